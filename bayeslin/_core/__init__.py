@@ -1,0 +1,1 @@
+"""What every layer shares: the statement of a problem, errors, limits and array helpers."""

@@ -1,0 +1,57 @@
+"""Passes over tall arrays in blocks, and the factorisation that both routes start from."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import lapack
+
+type Floats = NDArray[np.float64]
+type Mask = NDArray[np.bool_]
+type Indices = NDArray[np.intp]
+# Values by variable name: one point, or draws with leading axes of their own.
+type Values = dict[str, Any]
+
+EPS = float(np.finfo(float).eps)
+
+
+def blocks(rows: int, width: int, cells: int = 1 << 18, least: int = 1) -> Iterator[slice]:
+    """Row slices of about `cells` cells each; the default fits in a processor's cache."""
+    step = max(cells // max(width, 1), least, 1)
+    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+def tall_blocks(rows: int, width: int) -> Iterator[slice]:
+    """Blocks tall enough that adding one to a width x width matrix is worth the trip."""
+    return blocks(rows, width, least=4 * width)
+
+
+def triangular_factor(pieces: Iterable[Floats]) -> Floats:
+    """R of the QR factorisation of the stacked pieces, by Householder reflections."""
+    factor = None
+    for piece in pieces:
+        stacked = piece if factor is None else np.vstack([factor, piece])
+        size = min(stacked.shape)
+        if size:
+            stacked = lapack.dgeqrt(min(size, 32), stacked)[0]
+        factor = np.triu(stacked[:size])
+    assert factor is not None
+    return factor
+
+
+def row_space(design: Floats, noise: Floats) -> tuple[Floats, Floats, Floats]:
+    """The SVD of a design with columns of one length, without directions lost in rounding.
+
+    `noise` is each column's size before centring over its size after: a column near
+    1,000,000 that varies by 1 holds six fewer digits than it seems to.
+    """
+    left, singular, right = np.linalg.svd(design, full_matrices=False)
+    rounding = 30 * EPS * singular.max(initial=0) * np.linalg.norm(right * noise, axis=1)
+    kept = singular > rounding
+    return left[:, kept], singular[kept], right[kept]
+
+
+def dependent_columns(basis: Floats) -> Mask:
+    """Columns that take part in a linear dependence, given a basis of the row space."""
+    return np.asarray(1 - np.sum(basis**2, axis=0) > 1e-10)

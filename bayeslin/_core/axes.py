@@ -1,0 +1,37 @@
+"""What Fisher's axes are, given class means and a precision matrix; and their signs."""
+
+import numpy as np
+
+from bayeslin._core.arrays import Floats, Indices
+
+
+def fisher_axes(means: Floats, root: Floats, counts: Indices) -> tuple[Floats, Floats]:
+    """Solve S_b v = e (n P^-1) v for P = root root', over any leading axes.
+
+    Returns the axes (terms by axes), scaled so that v'(n P^-1)v = n - K, and their
+    eigenvalues. On each axis the last class that is off the centre is on the positive side.
+    """
+    rows, classes = counts.sum(), len(counts)
+    centred = means - (counts @ means / rows)[..., None, :]
+    between = np.sqrt(counts / rows)[:, None] * centred @ root
+    positions, singular, directions = np.linalg.svd(between, full_matrices=False)
+    size = min(classes - 1, means.shape[-1])
+    positions = positions[..., ::-1, :size]
+    last = np.argmax(np.abs(positions) > 1e-6, axis=-2)[..., None, :]
+    signs = np.sign(np.take_along_axis(positions, last, axis=-2))
+    axes = root @ directions[..., :size, :].mT * signs
+    return axes * np.sqrt(1 - classes / rows), singular[..., :size] ** 2
+
+
+def axis_names(size: int) -> list[str]:
+    return [f"LD{number}" for number in range(1, size + 1)]
+
+
+def class_scores(X: Floats, means: Floats, weights: Floats, shares: Floats) -> Floats:
+    """log p(class | x) up to a constant in each row, with rows and classes last.
+
+    `weights` is P (mean_k - centre) for each class, where the centre is `shares @ means`.
+    """
+    midpoints = (means + (shares @ means)[..., None, :]) / 2
+    offsets = np.log(shares) - np.sum(midpoints * weights, axis=-1)
+    return np.asarray(X @ weights.mT + offsets[..., None, :])

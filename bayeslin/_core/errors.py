@@ -1,0 +1,45 @@
+"""The one error and the one warning that bayeslin raises, and help in wording them."""
+
+import difflib
+import warnings
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+_PACKAGE = str(Path(__file__).parent.parent)
+
+
+class BayeslinError(ValueError):
+    """Input that bayeslin cannot use. The message names the cause and the way out."""
+
+    __module__ = "bayeslin"
+
+
+class BayeslinWarning(UserWarning):
+    """A result that exists but needs a caveat."""
+
+    __module__ = "bayeslin"
+
+
+def warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        warnings.warn(message, BayeslinWarning, skip_file_prefixes=(_PACKAGE,))
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """Quote names for a message: 'a', 'b' and 'c'."""
+    quoted = [f"'{name}'" if isinstance(name, str) else str(name) for name in names]
+    if len(quoted) > most:
+        return f"{', '.join(quoted[:most])} and {len(quoted) - most:,} more"
+    return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def suggestion(name: str, known: Sequence[str]) -> str:
+    by_key = {option.casefold(): option for option in known}
+    close = difflib.get_close_matches(name.casefold(), by_key, n=1)
+    if close:
+        return f"Did you mean '{by_key[close[0]]}'?"
+    return f"The choices are {listing(known, most=20)}."

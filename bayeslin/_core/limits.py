@@ -1,0 +1,46 @@
+"""Stated limits, checked before anything large is allocated."""
+
+import math
+from numbers import Integral, Real
+
+from bayeslin._core.errors import BayeslinError
+
+ROWS = 10_000_000
+TERMS = 10_000
+CELLS = 250_000_000
+LEVELS = 1_000
+CLASSES = 100
+LDA_TERMS = 2_000
+LDA_POSTERIOR_TERMS = 200
+DRAWS = 1_000_000
+CHAINS = 64
+POSTERIOR_VALUES = 250_000_000
+PENALTIES = 1_000
+FILE_BYTES = 2_000_000_000
+# Squares of sums of squares must stay inside float64.
+MAGNITUDE = 1e60
+
+
+def check(size: int, limit: int, what: str, way_out: str) -> None:
+    if size > limit:
+        raise BayeslinError(f"{size:,} {what} is past the limit of {limit:,}. {way_out}")
+
+
+def check_shape(rows: int, terms: int) -> None:
+    check(rows, ROWS, "rows", "Use a random sample of the rows.")
+    check(terms, TERMS, "terms", "Use fewer columns, category levels or interactions.")
+    check(rows * terms, CELLS, "cells (rows x terms)", "Use fewer rows or fewer terms.")
+
+
+def is_number(value: object, low: float = 0.0, high: float = math.inf) -> bool:
+    """Whether a setting is a finite number in [low, high]."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return False
+    return math.isfinite(value) and low <= float(value) <= high
+
+
+def check_whole(value: object, name: str, low: int, high: int) -> None:
+    if not isinstance(value, Integral) or not is_number(value, low, high):
+        raise BayeslinError(
+            f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}."
+        )

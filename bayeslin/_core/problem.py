@@ -1,0 +1,179 @@
+"""A problem is data, a likelihood and a penalty. Both routes start here and nowhere else."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from bayeslin._core import limits
+from bayeslin._core.arrays import Floats, Indices, Mask, blocks
+from bayeslin._core.errors import BayeslinError, listing
+
+type Likelihood = Literal["gaussian", "bernoulli", "discriminant"]
+type PriorKind = Literal["flat", "normal", "laplace", "mixed"]
+
+INTERCEPT = "Intercept"
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """l1 * |w|_1 + (l2 / 2) * |w|_2^2."""
+
+    lam: float
+    l1_ratio: float = 0.0
+
+    @property
+    def l1(self) -> float:
+        return self.lam * self.l1_ratio
+
+    @property
+    def l2(self) -> float:
+        return self.lam * (1 - self.l1_ratio)
+
+    @property
+    def kind(self) -> PriorKind:
+        if self.l1:
+            return "mixed" if self.l2 else "laplace"
+        return "normal" if self.l2 else "flat"
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Where the columns sit and how much they vary.
+
+    Calculations run on (X - centre) / spread, whatever the penalty, so that units never
+    decide a rank or a stopping rule. The penalty applies to coef * weight.
+    """
+
+    centre: Floats
+    spread: Floats
+    weight: Floats
+
+    @classmethod
+    def from_moments(cls, problem: "Problem", mean: Floats, variance: Floats) -> Self:
+        sd = np.sqrt(variance)
+        spread = sd if problem.fit_intercept else np.hypot(sd, mean)
+        extreme = ~((spread < limits.MAGNITUDE) & (spread > 1 / limits.MAGNITUDE))
+        if extreme.any():
+            raise BayeslinError(
+                f"The values in {listing(problem.named(extreme))} are too large or too small to "
+                f"square. Change their units to bring them within {limits.MAGNITUDE:.0e} of 1."
+            )
+        scaled = problem.standardize & (sd > 1e-12 * spread)
+        return cls(mean * problem.fit_intercept, spread, np.where(scaled, sd, 1.0))
+
+    @property
+    def noise(self) -> Floats:
+        """How much centring magnifies each column's rounding error."""
+        return np.hypot(1, self.centre / self.spread)
+
+    def scale(self, X: Floats) -> Floats:
+        scaled = X - self.centre
+        scaled /= self.spread
+        return scaled
+
+    def strengths(self, penalty: Penalty) -> tuple[Floats, Floats]:
+        """l1 and l2 for each coefficient of the scaled columns."""
+        ratio = self.weight / self.spread
+        return penalty.l1 * ratio, penalty.l2 * ratio**2
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """`X` holds only the columns that vary; `kept` marks them among `terms`.
+
+    For a classifier `y` holds positions in `classes`.
+    """
+
+    likelihood: Likelihood
+    X: Floats
+    y: Floats
+    terms: tuple[str, ...]
+    kept: Mask
+    classes: tuple[Any, ...]
+    penalty: Penalty
+    fit_intercept: bool
+    standardize: bool
+    sigma: float | None
+
+    @classmethod
+    def of(cls, X: Floats, *, fit_intercept: bool, **fields: Any) -> Self:
+        """Set aside the columns that carry no information."""
+        level = X[0] * fit_intercept
+        # A few rows clear most columns, which saves a pass over the data.
+        kept = _differs(X[:: max(len(X) // 16, 1)], level)
+        for column in np.flatnonzero(~kept):
+            kept[column] = _differs(X[:, column], level[column])
+        varying = X if kept.all() else X[:, kept]
+        return cls(X=varying, kept=kept, fit_intercept=fit_intercept, **fields)
+
+    @property
+    def rows(self) -> int:
+        return len(self.X)
+
+    @property
+    def width(self) -> int:
+        return int(self.X.shape[1])
+
+    @cached_property
+    def labels(self) -> Indices:
+        return self.y.astype(np.intp)
+
+    @cached_property
+    def counts(self) -> Indices:
+        return np.bincount(self.labels, minlength=len(self.classes))
+
+    @cached_property
+    def columns(self) -> Columns:
+        total, squares = np.zeros(self.width), np.zeros(self.width)
+        with np.errstate(over="ignore", invalid="ignore"):
+            rough = self.X.mean(axis=0)
+            for block in blocks(*self.X.shape):
+                centred = self.X[block] - rough
+                total += centred.sum(axis=0)
+                squares += np.einsum("ij,ij->j", centred, centred)
+            shift = total / self.rows
+            variance = np.maximum(squares / self.rows - shift**2, 0)
+            return Columns.from_moments(self, rough + shift, variance)
+
+    def at(self, lam: float) -> Self:
+        """The same problem at another penalty, keeping what is known of the data."""
+        moved = replace(self, penalty=Penalty(float(lam), self.penalty.l1_ratio))
+        vars(moved).update({**vars(self), **vars(moved)})
+        return moved
+
+    def subset(self, rows: Indices) -> "Problem":
+        """The problem on some of the rows, over the columns that this one kept."""
+        settings = ("likelihood", "classes", "penalty", "fit_intercept", "standardize", "sigma")
+        return self.of(
+            self.X[rows],
+            y=self.y[rows],
+            terms=self.named(),
+            **{name: getattr(self, name) for name in settings},
+        )
+
+    def named(self, chosen: Mask | slice = slice(None)) -> tuple[str, ...]:
+        """The names of some of X's columns."""
+        return tuple(self.terms[index] for index in np.flatnonzero(self.kept)[chosen])
+
+    def widen(self, values: Floats, axis: int = -1) -> Floats:
+        """Put zeros back for the columns that were set aside."""
+        if self.kept.all():
+            return values
+        moved = np.moveaxis(values, axis, -1)
+        full = np.zeros((*moved.shape[:-1], len(self.kept)))
+        full[..., self.kept] = moved
+        return np.moveaxis(full, -1, axis)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        constant = [term for term, kept in zip(self.terms, self.kept, strict=True) if not kept]
+        if not constant:
+            return ()
+        return (f"Ignored because constant, with a coefficient of 0: {listing(constant)}.",)
+
+
+def _differs(values: Floats, level: Floats) -> Any:
+    """Whether a column departs from a level by more than the rounding of its last bits."""
+    return np.any(np.abs(values - level) > 4 * np.spacing(np.abs(level)), axis=0)

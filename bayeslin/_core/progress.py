@@ -1,0 +1,9 @@
+"""Long steps announce themselves on the "bayeslin" logger, which the command displays."""
+
+import logging
+
+LOGGER = logging.getLogger("bayeslin")
+
+
+def announce(step: str) -> None:
+    LOGGER.info("%s", step)

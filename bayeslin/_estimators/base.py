@@ -1,0 +1,174 @@
+"""What the estimators share: checking settings and data, choosing a penalty, solving."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from bayeslin._core import limits
+from bayeslin._core.arrays import Floats
+from bayeslin._core.errors import BayeslinError, listing, warn
+from bayeslin._core.problem import Likelihood, Penalty, Problem
+from bayeslin._estimators import selection
+from bayeslin._estimators.selection import Choice
+from bayeslin._solvers.registry import solve
+from bayeslin._solvers.solution import Solution
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A problem at its chosen penalty, and the estimate."""
+
+    problem: Problem
+    choice: Choice
+    solution: Solution
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        ambiguity = self.solution.ambiguity
+        least_norm = [f"{ambiguity} This is the minimum-norm fit."] if ambiguity else []
+        return (*self.problem.notes, *self.choice.notes, *self.solution.notes, *least_norm)
+
+
+@contextmanager
+def own_errors() -> Iterator[None]:
+    """Raise scikit-learn's complaints about data as bayeslin's error."""
+    try:
+        yield
+    except BayeslinError:
+        raise
+    except ValueError as error:
+        # What follows the first line of the NaN message recommends other estimators.
+        first_line = str(error).partition("\n")[0]
+        message = f"{first_line} Drop or fill those rows." if "NaN" in first_line else str(error)
+        raise BayeslinError(message) from error
+
+
+class Estimator(BaseEstimator):
+    _name: ClassVar[str]
+    _likelihood: ClassVar[Likelihood]
+    _rules: ClassVar[tuple[str, ...]] = ("cv", "cv-1se")
+    # What an estimator means by a setting that it does not take.
+    _implied: ClassVar[dict[str, Any]] = {}
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Compute the point estimate."""
+        fit = self._fit(self._problem(X, y))
+        warn(fit.notes)
+        return self
+
+    def _settings(self) -> dict[str, Any]:
+        common = {"lam": 0.0, "l1_ratio": 0.0, "fit_intercept": True, "sigma": None, "cv": None}
+        return {**common, "random_state": 0, **self._implied, **self.get_params(deep=False)}
+
+    def _check_settings(self) -> None:
+        settings = self._settings()
+        lam, l1_ratio, sigma = settings["lam"], settings["l1_ratio"], settings["sigma"]
+        if not (lam in self._rules if isinstance(lam, str) else limits.is_number(lam, 0, 1e100)):
+            raise BayeslinError(
+                f"lam must be a number from 0 to 1e100, or one of {listing(self._rules)}, "
+                f"not {lam!r}."
+            )
+        if not limits.is_number(l1_ratio, 0, 1):
+            raise BayeslinError(f"l1_ratio must be a number from 0 to 1, not {l1_ratio!r}.")
+        if sigma is not None and not limits.is_number(
+            sigma, 1 / limits.MAGNITUDE, limits.MAGNITUDE
+        ):
+            raise BayeslinError(
+                f"sigma must be a positive number, or left out if unknown, not {sigma!r}."
+            )
+        for name in ("fit_intercept", "standardize"):
+            if not isinstance(settings[name], bool | np.bool_):
+                raise BayeslinError(f"{name} must be True or False, not {settings[name]!r}.")
+
+    def _problem(self, X: Any, y: Any, terms: Sequence[str] | None = None) -> Problem:
+        """Check everything and state the problem, with the penalty at 0 if still to be chosen."""
+        self._check_settings()
+        if len(getattr(X, "shape", ())) == 2:
+            limits.check_shape(*X.shape)
+        with own_errors():
+            X, y = validate_data(self, X, y, dtype=np.float64, ensure_min_features=terms is None)
+            classes, y = self._encode_classes(y) if is_classifier(self) else ((), y)
+            y = np.asarray(y, dtype=float)
+        limits.check_shape(*X.shape)
+        size = np.abs(y).max()
+        if size and not 1 / limits.MAGNITUDE < size < limits.MAGNITUDE:
+            raise BayeslinError(
+                "The response is missing, or too large or too small to square. Drop its empty "
+                f"rows, or change its units to bring it within {limits.MAGNITUDE:.0e} of 1."
+            )
+        if terms is None:
+            terms = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
+        settings = self._settings()
+        lam, sigma = settings["lam"], settings["sigma"]
+        return Problem.of(
+            X,
+            y=y,
+            likelihood=self._likelihood,
+            terms=tuple(terms),
+            classes=classes,
+            penalty=Penalty(
+                0.0 if isinstance(lam, str) else float(lam), float(settings["l1_ratio"])
+            ),
+            fit_intercept=bool(settings["fit_intercept"]),
+            standardize=bool(settings["standardize"]),
+            sigma=None if sigma is None else float(sigma),
+        )
+
+    def _encode_classes(self, y: Any) -> tuple[tuple[Any, ...], Any]:
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        classes = tuple(self.classes_.tolist())
+        if len(classes) < 2:
+            raise BayeslinError(
+                f"The response has only one class, {classes[0]!r}. A classifier needs two."
+            )
+        limits.check(len(classes), limits.CLASSES, "classes", "Merge the rare ones.")
+        return classes, codes
+
+    def _choose(self, problem: Problem) -> Choice:
+        settings = self._settings()
+        lam = settings["lam"]
+        if not isinstance(lam, str):
+            return Choice(float(lam))
+        if lam == "evidence":
+            return selection.by_evidence(problem)
+        return selection.by_cross_validation(problem, lam, settings["cv"], settings["random_state"])
+
+    def _solve(self, problem: Problem) -> Solution:
+        return solve(problem)
+
+    def _fit(self, problem: Problem) -> Fit:
+        choice = self._choose(problem)
+        problem = problem.at(choice.lam)
+        solution = self._solve(problem)
+        self.lam_ = choice.lam
+        self.lam_curve_ = choice.curve
+        self._store(problem, solution)
+        return Fit(problem, choice, solution)
+
+    def _store(self, problem: Problem, solution: Solution) -> None:
+        raise NotImplementedError
+
+    def _rows(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        with own_errors():
+            return np.asarray(validate_data(self, X, dtype=np.float64, reset=False))
+
+
+class LinearEstimator(Estimator):
+    """An estimator with one coefficient for each column."""
+
+    def _store(self, problem: Problem, solution: Solution) -> None:
+        self.coef_ = problem.widen(solution.values["coef"])
+        self.intercept_ = solution.values["intercept"]
+        self.n_iter_ = solution.iterations
+        self.history_ = dict(zip(("objective", "kkt_residual"), solution.history.T, strict=True))
+
+    def _linear(self, X: Any) -> Floats:
+        return np.asarray(self._rows(X) @ self.coef_ + self.intercept_)

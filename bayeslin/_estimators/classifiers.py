@@ -1,0 +1,173 @@
+"""Logistic regression and Fisher's discriminant."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, softmax
+from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from bayeslin._core import limits
+from bayeslin._core.arrays import Floats
+from bayeslin._core.axes import class_scores
+from bayeslin._core.errors import BayeslinError
+from bayeslin._core.problem import Problem
+from bayeslin._estimators.base import Estimator, LinearEstimator
+from bayeslin._solvers.solution import Solution
+
+
+class Logistic(ClassifierMixin, LinearEstimator):
+    """Minimise the summed log-loss ``+ l1 |w|_1 + (l2 / 2) |w|^2``, for two classes.
+
+    The MAP under ``Normal(0, 1 / sqrt(lam))`` at ``l1_ratio=0`` and ``Laplace(0, 1 / lam)``
+    at ``l1_ratio=1``. The positive class is ``classes_[1]``.
+
+    Parameters
+    ----------
+    lam
+        A number, "cv" or "cv-1se". 0 is maximum likelihood, which is refused when the classes
+        are separated.
+    l1_ratio
+        The share of `lam` that is ``l1``; the rest is ``l2``.
+    solver
+        "newton" or "gradient".
+    fit_intercept, standardize, cv, random_state
+        As for `Lasso`.
+
+    Attributes
+    ----------
+    coef_, intercept_, lam_, lam_curve_
+        As for `Ridge`; ``coef_`` has one entry for each column.
+    history_
+        The objective and the KKT residual at the start and after each of ``n_iter_`` steps.
+    """
+
+    _name = "logistic"
+    _likelihood = "bernoulli"
+
+    def __init__(
+        self,
+        lam: float | str = 1.0,
+        l1_ratio: float = 0.0,
+        solver: str = "newton",
+        *,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        cv: Any = None,
+        random_state: int | None = 0,
+    ) -> None:
+        self.lam = lam
+        self.l1_ratio = l1_ratio
+        self.solver = solver
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.cv = cv
+        self.random_state = random_state
+
+    def decision_function(self, X: Any) -> Floats:
+        """The log odds of the positive class."""
+        return self._linear(X)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each of ``classes_``."""
+        log_odds = self._linear(X)
+        return np.asarray(expit(np.column_stack([-log_odds, log_odds])))
+
+    def predict(self, X: Any) -> Any:
+        """The more probable class."""
+        positive = self._linear(X) > 0
+        return self.classes_[positive.astype(int)]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        if self.solver not in ("newton", "gradient"):
+            raise BayeslinError(f"solver must be 'newton' or 'gradient', not {self.solver!r}.")
+
+    def _encode_classes(self, y: Any) -> tuple[tuple[Any, ...], Any]:
+        classes, codes = super()._encode_classes(y)
+        if len(classes) > 2:
+            raise BayeslinError(
+                "Only binary classification is supported. "
+                f"The response has {len(classes)} classes: use LDA."
+            )
+        return classes, codes
+
+    def _solve(self, problem: Problem) -> Solution:
+        from bayeslin._solvers import bernoulli  # Loads numba.
+
+        return next(bernoulli.solutions(problem, [problem.penalty.lam], self.solver))
+
+
+class LDA(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, Estimator):
+    """Fisher's axes, which solve ``S_b v = e (S_w + lam I) v``, for two or more classes.
+
+    They are the MAP when each class is Normal with a shared precision matrix ``P`` whose prior
+    is proportional to ``exp(-lam * trace(P) / 2)``.
+
+    Parameters
+    ----------
+    lam
+        The shrinkage: a number, "cv" or "cv-1se".
+    standardize, cv, random_state
+        As for `Lasso`.
+
+    Attributes
+    ----------
+    scalings_
+        Terms by axes, scaled so that ``v'(S_w + lam I)v = n - K``. On each axis the last class
+        that is off the centre lies on the positive side.
+    eigenvalues_, explained_variance_ratio_
+        Each axis's ratio of between-class to within-class scatter, and its share of their sum.
+    means_, priors_
+        Each class's mean and its share of the rows.
+    """
+
+    _name = "lda"
+    _likelihood = "discriminant"
+
+    def __init__(
+        self,
+        lam: float | str = 0.0,
+        *,
+        standardize: bool = False,
+        cv: Any = None,
+        random_state: int | None = 0,
+    ) -> None:
+        self.lam = lam
+        self.standardize = standardize
+        self.cv = cv
+        self.random_state = random_state
+
+    def transform(self, X: Any) -> Floats:
+        """Each row's position on the axes, measured from the mean of the training rows."""
+        return np.asarray((self._rows(X) - self.priors_ @ self.means_) @ self.scalings_)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each of ``classes_``."""
+        scores = class_scores(self._rows(X), self.means_, self._weights, self.priors_)
+        return np.asarray(softmax(scores, axis=1))
+
+    def predict(self, X: Any) -> Any:
+        """The most probable class."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _problem(self, X: Any, y: Any, terms: Sequence[str] | None = None) -> Problem:
+        problem = super()._problem(X, y, terms)
+        limits.check(len(problem.terms), limits.LDA_TERMS, "terms for LDA", "Use fewer columns.")
+        return problem
+
+    def _store(self, problem: Problem, solution: Solution) -> None:
+        values = solution.values
+        self.scalings_ = problem.widen(values["scalings"], axis=0)
+        self.eigenvalues_ = values["eigenvalues"]
+        self.explained_variance_ratio_ = self.eigenvalues_ / (self.eigenvalues_.sum() or 1)
+        self.means_ = problem.widen(values["class_mean"])
+        self.priors_ = problem.counts / problem.rows
+        self._weights = problem.widen(values["class_weights"])
+        self._n_features_out = self.scalings_.shape[1]

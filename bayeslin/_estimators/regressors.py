@@ -1,0 +1,133 @@
+"""Four names for least squares with a penalty."""
+
+from typing import Any, ClassVar
+
+from sklearn.base import RegressorMixin
+
+from bayeslin._core.arrays import Floats
+from bayeslin._estimators.base import LinearEstimator
+
+
+class _Regressor(RegressorMixin, LinearEstimator):
+    _likelihood = "gaussian"
+
+    def predict(self, X: Any) -> Floats:
+        """The expected response for each row."""
+        return self._linear(X)
+
+
+class _PenalisedRegressor(_Regressor):
+    def __init__(
+        self,
+        lam: float | str = 1.0,
+        *,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        sigma: float | None = None,
+        cv: Any = None,
+        random_state: int | None = 0,
+    ) -> None:
+        self.lam = lam
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.sigma = sigma
+        self.cv = cv
+        self.random_state = random_state
+
+
+class OLS(_Regressor):
+    """Least squares: minimise ``RSS / 2``. The MAP under a flat prior.
+
+    With dependent columns it warns and returns the minimum-norm fit.
+
+    Parameters
+    ----------
+    fit_intercept
+        Whether to fit an intercept, which is never penalised.
+    standardize
+        Whether the penalty (here, the minimum norm) applies to columns of unit sd.
+        Coefficients are in the columns' own units either way.
+    sigma
+        The noise sd in the Bayesian model, or None if unknown. The estimate ignores it.
+
+    Attributes
+    ----------
+    coef_, intercept_, lam_
+        The estimate, and the penalty it was made at.
+    """
+
+    _name = "ols"
+
+    def __init__(
+        self, *, fit_intercept: bool = True, standardize: bool = False, sigma: float | None = None
+    ) -> None:
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.sigma = sigma
+
+
+class Ridge(_PenalisedRegressor):
+    """Minimise ``RSS / 2 + (lam / 2) |w|^2``. The MAP under ``Normal(0, sigma / sqrt(lam))``.
+
+    Parameters
+    ----------
+    lam
+        A number; "cv" for the least held-out error; "cv-1se" for the largest penalty within
+        a standard error of that; or "evidence" for the greatest marginal likelihood.
+    cv, random_state
+        A number of folds or a scikit-learn splitter, and the seed that shuffles the rows.
+        The default is exact leave-one-out, or ten folds with ``standardize=True``.
+    fit_intercept, standardize, sigma
+        As for `OLS`.
+
+    Attributes
+    ----------
+    coef_, intercept_, lam_
+        The estimate, and the penalty it was made at.
+    lam_curve_
+        The curve that chose the penalty, as a dict of arrays; None if `lam` is a number.
+    """
+
+    _name = "ridge"
+    _rules = ("cv", "cv-1se", "evidence")
+
+
+class Lasso(_PenalisedRegressor):
+    """Minimise ``RSS / 2 + lam |w|_1``. The MAP under ``Laplace(0, sigma^2 / lam)``.
+
+    `lam` is n times scikit-learn's ``alpha``. Parameters and attributes are those of `Ridge`,
+    without "evidence" and with ten folds by default. ``history_`` holds the objective and
+    the KKT residual after each round of coordinate descent.
+    """
+
+    _name = "lasso"
+    _implied: ClassVar[dict[str, Any]] = {"l1_ratio": 1.0}
+
+
+class ElasticNet(_Regressor):
+    """Minimise ``RSS / 2 + l1 |w|_1 + (l2 / 2) |w|^2``, with ``l1 = lam * l1_ratio``.
+
+    ``l2`` is the rest of `lam`. The estimate is the MAP under a prior proportional to
+    ``exp(-(l1 |w| + l2 w^2 / 2) / sigma^2)``. Otherwise as `Lasso`.
+    """
+
+    _name = "elastic-net"
+
+    def __init__(
+        self,
+        lam: float | str = 1.0,
+        l1_ratio: float = 0.5,
+        *,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        sigma: float | None = None,
+        cv: Any = None,
+        random_state: int | None = 0,
+    ) -> None:
+        self.lam = lam
+        self.l1_ratio = l1_ratio
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.sigma = sigma
+        self.cv = cv
+        self.random_state = random_state

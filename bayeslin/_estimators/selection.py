@@ -1,0 +1,176 @@
+"""Choosing a penalty by held-out error or by marginal likelihood."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayeslin._core.arrays import Floats, Indices, blocks
+from bayeslin._core.errors import BayeslinError, listing
+from bayeslin._core.problem import Problem
+from bayeslin._core.progress import announce
+from bayeslin._solvers.reduction import reduce
+from bayeslin._solvers.registry import solver_for
+from bayeslin._solvers.spectrum import Spectrum
+
+FOLDS = 10
+GRID_SIZE = 50
+
+type Folds = list[tuple[Indices, Indices]]
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A loss at each penalty, from the largest penalty down."""
+
+    lams: Floats
+    error: Floats
+    se: Floats
+    method: str
+
+    @property
+    def best(self) -> float:
+        return float(self.lams[np.argmin(self.error)])
+
+    @property
+    def one_se(self) -> float:
+        """The largest penalty whose error is within one standard error of the least."""
+        best = np.argmin(self.error)
+        return float(self.lams[np.argmax(self.error <= self.error[best] + self.se[best])])
+
+
+@dataclass(frozen=True)
+class Choice:
+    lam: float
+    # How the penalty was tuned on these rows; empty if it was given.
+    method: str = ""
+    notes: tuple[str, ...] = ()
+    curve: dict[str, Floats] | None = None
+
+
+def grid(problem: Problem, size: int = GRID_SIZE) -> Floats:
+    """Penalties from one that leaves next to nothing down to one that does next to nothing."""
+    if not problem.width:
+        return np.geomspace(1e3, 1e-3, size)
+    columns = problem.columns
+    if problem.penalty.l1_ratio:
+        # With no intercept, a logistic model without coefficients predicts one half.
+        baseline = problem.y.mean() if problem.fit_intercept else 0.5 * bool(problem.classes)
+        residual = problem.y - baseline
+        slopes = sum(
+            residual[b] @ (problem.X[b] - columns.centre) for b in blocks(*problem.X.shape)
+        )
+        largest = np.abs(slopes / columns.weight).max() / problem.penalty.l1_ratio or 1.0
+        depth = 1e-4 if problem.rows > problem.width else 1e-2
+        return np.geomspace(largest, largest * depth, size)
+    squares = problem.rows * (columns.spread / columns.weight) ** 2
+    return np.geomspace(100 * squares.sum(), 1e-2 * squares.min() / problem.rows, size)
+
+
+def is_ridge(problem: Problem) -> bool:
+    return problem.likelihood == "gaussian" and not problem.penalty.l1_ratio
+
+
+def held_out(problem: Problem, lams: Floats, cv: Any = None, seed: Any = 0) -> Curve:
+    """Mean squared error or log-loss on rows that the fit did not see."""
+    if problem.rows < 3:
+        raise BayeslinError(
+            f"Cross-validation needs at least 3 rows, and there are n_samples={problem.rows}. "
+            "Give lam a number."
+        )
+    # Leaving a row out changes the columns' sds, so the shortcut is exact only unscaled.
+    if cv is None and is_ridge(problem) and not problem.standardize and lams.min() > 0:
+        error, se = Spectrum.of(reduce(problem)).leave_one_out(problem, lams)
+        return Curve(lams, error, se, "exact leave-one-out cross-validation")
+    solver = solver_for(problem)
+    folds = _folds(problem, cv, seed)
+    errors = np.empty((len(folds), len(lams)))
+    for number, (train, test) in enumerate(folds):
+        announce(f"Cross-validating, fold {number + 1} of {len(folds)}")
+        fold = problem.subset(train)
+        X, y = problem.X[test][:, fold.kept], problem.y[test]
+        errors[number] = [
+            solver.losses(fold, solution.values, X, y).mean()
+            for solution in solver.solutions(fold, list(lams))
+        ]
+        del fold  # Or two copies of the data would be alive at once.
+    se = errors.std(axis=0, ddof=min(len(folds) - 1, 1)) / np.sqrt(len(folds))
+    return Curve(lams, errors.mean(axis=0), se, f"{len(folds)}-fold cross-validation")
+
+
+def _folds(problem: Problem, cv: Any, seed: Any) -> Folds:
+    from sklearn.model_selection import KFold, StratifiedKFold, check_cv
+
+    most = problem.rows
+    if problem.classes:
+        most = int(problem.counts.min())
+        if most < 2:
+            single = [problem.classes[k] for k in np.flatnonzero(problem.counts < 2)]
+            raise BayeslinError(
+                f"Cross-validation needs two rows of each class, and {listing(single)} has one. "
+                "Give lam a number."
+            )
+    try:
+        if cv is None or isinstance(cv, int | np.integer):
+            splitter = StratifiedKFold if problem.classes else KFold
+            cv = splitter(min(FOLDS, most) if cv is None else cv, shuffle=True, random_state=seed)
+        folds = list(check_cv(cv).split(problem.X, problem.y))
+    except (ValueError, TypeError) as error:
+        raise BayeslinError(f"cv cannot split these rows: {error}") from error
+    if problem.classes and any(
+        len(np.unique(problem.y[train])) < len(problem.classes) for train, _ in folds
+    ):
+        raise BayeslinError("cv leaves a class out of a training fold. Use stratified folds.")
+    return folds
+
+
+def by_cross_validation(problem: Problem, rule: str, cv: Any, seed: Any) -> Choice:
+    curve = held_out(problem, grid(problem), cv, seed)
+    one_se = rule == "cv-1se"
+    lam = curve.one_se if one_se else curve.best
+    return Choice(
+        lam,
+        curve.method + " with the one-standard-error rule" * one_se,
+        edge_notes(lam, curve.lams),
+        {"lam": curve.lams, "error": curve.error, "se": curve.se},
+    )
+
+
+def log_evidence(problem: Problem, lams: Floats) -> Floats:
+    spectrum = Spectrum.of(reduce(problem))
+    return np.array([spectrum.log_evidence(problem, lam) for lam in lams])
+
+
+def by_evidence(problem: Problem) -> Choice:
+    from scipy.optimize import minimize_scalar
+
+    spectrum = Spectrum.of(reduce(problem))
+    if problem.sigma is None and not spectrum.reduced.response.any():
+        raise BayeslinError(
+            "The response is constant, so the evidence has no maximum. Give lam a number."
+        )
+    lams = grid(problem)
+    evidence = np.array([spectrum.log_evidence(problem, lam) for lam in lams])
+    best = int(evidence.argmax())
+    lam = float(lams[best])
+    if 0 < best < len(lams) - 1:
+        peak = minimize_scalar(
+            lambda log_lam: -spectrum.log_evidence(problem, np.exp(log_lam)),
+            bounds=np.log(lams[[best + 1, best - 1]]),
+            options={"xatol": 1e-9},
+        )
+        lam = float(np.exp(peak.x))
+    curve = {"lam": lams, "log_evidence": evidence}
+    return Choice(lam, "maximum marginal likelihood", edge_notes(lam, lams), curve)
+
+
+def edge_notes(lam: float, lams: Floats) -> tuple[str, ...]:
+    if len(lams) < 2 or lams.min() < lam < lams.max():
+        return ()
+    if lam == lams.max():
+        end, reading = "largest", "The columns may predict nothing, or a larger one may do better."
+    else:
+        end, reading = "smallest", "A smaller one, or none at all, may predict as well or better."
+    return (
+        f"The chosen penalty, {lam:.4g}, is the {end} tried, at the edge of the grid. {reading}",
+    )

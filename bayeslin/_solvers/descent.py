@@ -1,0 +1,123 @@
+"""Coordinate descent for  |r - A w|^2 / 2 + sum(l1 |w|) + sum(l2 w^2) / 2.
+
+Sweeps over a working set find which coefficients are non-zero. On correlated columns they
+then crawl, so each round ends by solving exactly for those coefficients. The solver stops
+on the KKT residual over all columns.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cho_solve
+
+from bayeslin._core.arrays import EPS, Floats, triangular_factor
+from bayeslin._core.jit import vector_jit
+from bayeslin._solvers.reduction import safe_cholesky
+
+_ROUNDS = 2_000
+_SWEEPS = 100
+# A KKT residual is zero once it is within this many roundings of the sums behind it.
+_ROUNDINGS = 16
+
+
+@dataclass(frozen=True)
+class Descent:
+    coef: Floats
+    history: Floats
+    converged: bool
+
+
+def kkt_residual(slope: Floats, coef: Floats, l1: Floats) -> Floats:
+    """How far each coefficient is from optimal; `slope` is minus the smooth part's gradient."""
+    at_zero = np.maximum(np.abs(slope) - l1, 0)
+    return np.where(coef == 0, at_zero, np.abs(slope - l1 * np.sign(coef)))
+
+
+def descend(design: Floats, response: Floats, l1: Floats, l2: Floats, start: Floats) -> Descent:
+    lengths = np.sqrt(np.einsum("ij,ij->j", design, design))
+    coef = start.copy()
+    history = []
+    exact = not coef.any()
+    for _ in range(_ROUNDS):
+        residual = response - design @ coef
+        slope = residual @ design - l2 * coef
+        violation = kkt_residual(slope, coef, l1)
+        objective = residual @ residual / 2 + l1 @ np.abs(coef) + l2 @ coef**2 / 2
+        history.append((objective, violation.max(initial=0)))
+        fitted_size = np.linalg.norm(response) + lengths @ np.abs(coef)
+        tolerance = _ROUNDINGS * EPS * (lengths * fitted_size + l2 * np.abs(coef))
+        if exact and np.all(violation <= tolerance):
+            return Descent(coef, np.array(history), converged=True)
+
+        # The working set: the non-zero coefficients, and as many of the worst of the rest.
+        entering = np.flatnonzero((coef == 0) & (violation > tolerance))
+        active = np.flatnonzero(coef)
+        room = max(len(active), 10)
+        crowded = len(entering) > room
+        if crowded:
+            worst = np.argpartition(-violation[entering] / lengths[entering], room)
+            entering = entering[worst[:room]]
+        chosen = np.concatenate([active, entering])
+        part = design[:, chosen]
+        products = part.T @ part
+        products[np.diag_indices_from(products)] += l2[chosen]
+        values = coef[chosen]
+        _sweep(products, slope[chosen], values, l1[chosen], tolerance[chosen])
+        # While many columns still wait to enter, an exact solve would be thrown away.
+        exact = not crowded or len(history) % 8 == 0
+        if exact:
+            _solve_on_support(part, response, products, values, l1[chosen], l2[chosen])
+        coef[chosen] = values
+    return Descent(coef, np.array(history), converged=False)
+
+
+@vector_jit
+def _sweep(products: Floats, slope: Floats, coef: Floats, l1: Floats, tolerance: Floats) -> None:
+    """Soft-threshold each coefficient in turn, until the moves have shrunk a hundredfold."""
+    first = 0.0
+    for sweep in range(_SWEEPS):
+        largest = 0.0
+        for j in range(len(coef)):
+            curvature = products[j, j]
+            pull = slope[j] + curvature * coef[j]
+            excess = abs(pull) - l1[j]
+            new = np.sign(pull) * excess / curvature if excess > tolerance[j] / 2 else 0.0
+            change = new - coef[j]
+            if change != 0:
+                coef[j] = new
+                row = products[j]
+                for k in range(len(coef)):
+                    slope[k] -= change * row[k]
+                largest = max(largest, change * change * curvature)
+        if sweep == 0:
+            first = largest
+        if largest <= 1e-4 * first:
+            break
+
+
+def _solve_on_support(
+    design: Floats, response: Floats, products: Floats, coef: Floats, l1: Floats, l2: Floats
+) -> None:
+    """Minimise in place with the signs held, dropping each coefficient that reaches zero."""
+    while (support := np.flatnonzero(coef)).size:
+        part, values = design[:, support], coef[support]
+        factor = safe_cholesky(products[np.ix_(support, support)], worst=1e10)
+        if factor is None:
+            # With dependent columns, the tiny ridge sends the step along the dependence
+            # until one of them leaves.
+            ridge = l2[support] + 1e-26 * np.diag(products)[support]
+            factor = triangular_factor([part, np.diag(np.sqrt(ridge))])
+        held = l1[support] * np.sign(values)
+        target = values
+        for _ in range(2):  # The second solve removes the error of working from A'A.
+            slope = (response - part @ target) @ part - l2[support] * target - held
+            target = target + cho_solve((factor, False), slope, check_finite=False)
+            crossing = np.flatnonzero(target * held < 0)
+            if crossing.size:
+                break
+        else:
+            coef[support] = target
+            return
+        reach = values[crossing] / (values - target)[crossing]
+        coef[support] = values + reach.min() * (target - values)
+        coef[support[crossing[reach.argmin()]]] = 0

@@ -1,0 +1,108 @@
+"""Fisher's discriminant: the generalised eigenproblem  S_b v = e (S_w + lam I) v.
+
+With R'R = S_w + lam I it is an ordinary singular value problem in the coordinates R v.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.special import log_softmax
+
+from bayeslin._core.arrays import (
+    EPS,
+    Floats,
+    Values,
+    dependent_columns,
+    row_space,
+    tall_blocks,
+    triangular_factor,
+)
+from bayeslin._core.axes import class_scores, fisher_axes
+from bayeslin._core.errors import BayeslinError, listing
+from bayeslin._core.problem import Columns, Problem
+from bayeslin._solvers.reduction import safe_cholesky
+from bayeslin._solvers.solution import Solution
+
+
+def solutions(problem: Problem, lams: Sequence[float]) -> Iterator[Solution]:
+    counts, rows = problem.counts, problem.rows
+    if not problem.width:
+        raise BayeslinError("Every column is constant, so nothing can tell the classes apart.")
+    if rows <= len(counts):
+        raise BayeslinError(
+            "Every class has one row, so nothing shows the spread within a class. Add rows."
+        )
+    means, within, columns, well_conditioned = _within_classes(problem)
+    for lam in lams:
+        if lam == 0 and not well_conditioned:
+            _require_full_rank(problem, within, columns)
+        factor = triangular_factor([within, np.diag(np.sqrt(lam) * columns.weight)])
+        root = solve_triangular(factor, np.sqrt(rows) * np.eye(problem.width))
+        scalings, eigenvalues = fisher_axes(means, root, counts)
+        # Predictions use the unbiased covariance (S_w + lam I) / (n - K).
+        weights = (means - counts @ means / rows) @ root @ root.T * (1 - len(counts) / rows)
+        yield Solution(
+            {
+                "scalings": scalings,
+                "eigenvalues": eigenvalues,
+                "class_mean": means,
+                "class_weights": weights,
+            }
+        )
+
+
+def losses(problem: Problem, values: Values, X: Floats, y: Floats) -> Floats:
+    shares = problem.counts / problem.rows
+    scores = class_scores(X, values["class_mean"], values["class_weights"], shares)
+    return np.asarray(-log_softmax(scores, axis=1)[np.arange(len(y)), y.astype(int)])
+
+
+def _within_classes(problem: Problem) -> tuple[Floats, Floats, Columns, bool]:
+    """The class means, and a factor of S_w: from cross-products if that is safe, else by QR."""
+    X, labels, counts = problem.X, problem.labels, problem.counts
+    slices = list(tall_blocks(*X.shape))
+    members = np.eye(len(counts))
+    with np.errstate(over="ignore", invalid="ignore"):
+        means = sum(members[:, labels[block]] @ X[block] for block in slices) / counts[:, None]
+        scatter = np.zeros((problem.width, problem.width))
+        for block in slices:
+            centred = means[labels[block]]
+            centred -= X[block]
+            scatter += centred.T @ centred
+        centre = counts @ means / problem.rows
+        variance = (np.diag(scatter) + counts @ (means - centre) ** 2) / problem.rows
+    columns = Columns.from_moments(problem, centre, variance)
+    factor = safe_cholesky(scatter)
+    if factor is not None and not _constant_within(problem, factor, columns).any():
+        return means, factor, columns, True
+    factor = triangular_factor(X[block] - means[labels[block]] for block in slices)
+    return means, factor, columns, False
+
+
+def _constant_within(problem: Problem, within: Floats, columns: Columns) -> np.ndarray:
+    sd = np.linalg.norm(within, axis=0) / np.sqrt(problem.rows)
+    return np.asarray(sd <= EPS * max(problem.rows, 100) * columns.spread * columns.noise)
+
+
+def _require_full_rank(problem: Problem, within: Floats, columns: Columns) -> None:
+    way_out = "Use shrinkage (lam > 0)"
+    constant = _constant_within(problem, within, columns)
+    if constant.any():
+        raise BayeslinError(
+            f"Constant within every class: {listing(problem.named(constant))}. That separates the "
+            f"classes perfectly and leaves Fisher's axis undefined. {way_out} or remove it."
+        )
+    if problem.width > problem.rows - len(problem.counts):
+        raise BayeslinError(
+            f"{problem.rows:,} rows in {len(problem.counts)} classes cannot determine the "
+            f"covariance of {problem.width:,} columns. {way_out}."
+        )
+    lengths = np.linalg.norm(within, axis=0)
+    noise = columns.noise * columns.spread * np.sqrt(problem.rows) / lengths
+    basis = row_space(within / lengths, noise)[2]
+    if len(basis) < problem.width:
+        raise BayeslinError(
+            f"{listing(problem.named(dependent_columns(basis)))} are linearly dependent within "
+            f"the classes, so Fisher's axis is not unique. {way_out} or remove one."
+        )
