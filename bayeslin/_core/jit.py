@@ -1,23 +1,29 @@
 """Numba compilation, cached on disk."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, cast
 
 import numba
 
 
-def jit[F: Callable[..., Any]](function: F, *, reorder: bool = False) -> F:
-    options: dict[str, Any] = {
-        "nogil": True,
-        "error_model": "numpy",
-        "fastmath": {"reassoc", "contract"} if reorder else False,
-    }
+def _cached(compiler: Callable[..., Any], function: Callable[..., Any]) -> Any:
     try:
-        return cast(F, numba.njit(cache=True, **options)(function))
+        return compiler(cache=True, error_model="numpy")(function)
     except RuntimeError:  # Neither the install nor the user's cache folder is writable.
-        return cast(F, numba.njit(**options)(function))
+        return compiler(error_model="numpy")(function)
+
+
+def jit[F: Callable[..., Any]](function: F) -> F:
+    return cast(F, _cached(partial(numba.njit, nogil=True), function))
 
 
 def vector_jit[F: Callable[..., Any]](function: F) -> F:
     """Compile with leave to reorder sums, so that inner loops use vector instructions."""
-    return jit(function, reorder=True)
+    compiler = partial(numba.njit, nogil=True, fastmath={"reassoc", "contract"})
+    return cast(F, _cached(compiler, function))
+
+
+def callback(function: Callable[..., Any], signature: Any) -> Any:
+    """Compile a function that foreign code can call through its `address`."""
+    return _cached(partial(numba.cfunc, signature), function)

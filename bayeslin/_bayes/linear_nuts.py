@@ -1,0 +1,36 @@
+"""NUTS on a linear model, in coordinates where its posterior is nearly a standard normal."""
+
+import numpy as np
+
+from bayeslin._bayes import nuts
+from bayeslin._bayes.linear import Linear
+from bayeslin._bayes.linear_density import Coordinates
+from bayeslin._bayes.records import Draws, Sampling
+from bayeslin._bayes.whitening import Whitening
+from bayeslin._core.arrays import Floats
+
+
+def sample(target: Linear, centre: Floats, sampling: Sampling) -> Draws:
+    target.check_noise(centre)
+    coordinates = around(target, centre)
+    positions, stats = nuts.run(coordinates.density(), coordinates.size, sampling)
+    return Draws(target.to_user(*coordinates.unpack(positions)), stats)
+
+
+def around(target: Linear, centre: Floats) -> Coordinates:
+    l1, l2 = target.strengths
+    freedom = max(target.problem.rows - np.sum(l1 + l2 == 0), 1)
+    sigma = target.sigma or np.sqrt(2 * target.objective(centre) / freedom)
+    # A Laplace prior acts like a Normal of the same variance near 0, and fades away from it.
+    rate = l1 / sigma**2
+    laplace = (sigma * rate) ** 2 / (2 + (rate * centre) ** 2)
+    whitening = Whitening.of(target.curvature(centre), l2 + laplace)
+    return Coordinates(
+        target,
+        centre,
+        whitening,
+        sigma,
+        sigma_step=(target.sigma is None) / np.sqrt(2 * freedom),
+        # Spread grows as sigma where data or a Normal prior rule, and as sigma^2 under a Laplace.
+        power=1 + np.mean(np.minimum(laplace * whitening.sd**2, 1)),
+    )

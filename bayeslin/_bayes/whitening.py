@@ -1,0 +1,54 @@
+"""Coordinates in which a Gaussian with precision  A'A + diag(prior)  is a standard normal."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from bayeslin._core.arrays import Floats, triangular_factor
+
+# Past this width, and the number of rows, a square factor costs more than it is worth.
+_WIDE = 200
+
+
+@dataclass(frozen=True)
+class Whitening:
+    """The matrix  diag(diagonal) + left @ right,  where `right` has orthonormal rows.
+
+    The fields may be NumPy arrays or PyTensor variables.
+    """
+
+    diagonal: Any
+    left: Any
+    right: Any
+
+    @classmethod
+    def of(cls, design: Floats, prior: Floats) -> Self:
+        rows, width = design.shape
+        squares = np.einsum("ij,ij->j", design, design)
+        if width > max(rows, _WIDE) and prior[1:].all():
+            # Only an intercept can lack a prior here; a negligible one stands in.
+            sd = 1 / np.sqrt(np.where(prior > 0, prior, 1e-10 * squares))
+            _, singular, right = np.linalg.svd(design * sd, full_matrices=False)
+            return cls(sd, sd[:, None] * right.T * (1 / np.hypot(1, singular) - 1), right)
+        floor = 1e-30 * squares + 1e-300
+        factor = triangular_factor([design, np.diag(np.sqrt(prior + floor))])
+        identity = np.eye(width)
+        return cls(np.zeros(width), solve_triangular(factor, identity), identity)
+
+    @classmethod
+    def scaling(cls, diagonal: Floats) -> Self:
+        return cls(diagonal, np.zeros((len(diagonal), 1)), np.eye(1, len(diagonal)))
+
+    def __call__(self, position: Any) -> Any:
+        return self.diagonal * position + (position @ self.right.T) @ self.left.T
+
+    def transposed(self, slope: Floats) -> Floats:
+        return np.asarray(self.diagonal * slope + (slope @ self.left) @ self.right)
+
+    @property
+    def sd(self) -> Floats:
+        crossed = np.einsum("ij,ji->i", self.left, self.right)
+        squares = np.einsum("ij,ij->i", self.left, self.left)
+        return np.sqrt(np.abs(self.diagonal**2 + 2 * self.diagonal * crossed + squares))
