@@ -92,6 +92,10 @@ class Discriminant:
         sampling.check_size(self.problem.width**2 + 2 * self.means.size)
         return sample(self, estimate, sampling)
 
+    @property
+    def has_direct(self) -> bool:
+        return True
+
     def direct(self, estimate: Values, sampling: Sampling) -> Draws:
         rng, width = np.random.default_rng(sampling.seed), self.problem.width
         sampling.check_size(width**2 + 2 * self.means.size)

@@ -66,14 +66,16 @@ class Gaussian(Linear):
                 "Remove any column that copies the response, or give sigma a value."
             )
 
+    @property
+    def has_direct(self) -> bool:
+        return self.problem.penalty.kind != "mixed"
+
     def direct(self, estimate: Values, sampling: Sampling) -> Draws:
         sampling.check_size(self.size)
         if not self.strengths[0].any():
             from bayeslin._bayes.conjugate import Conjugate
 
             return Conjugate(self).draw(sampling)
-        if self.strengths[1].any():
-            return super().direct(estimate, sampling)
         from bayeslin._bayes.gibbs import sample
 
         return sample(self, self.from_user(estimate), sampling)

@@ -33,7 +33,9 @@ type Layout = tuple[tuple[str, int], ...]
 
 POINTER = types.CPointer(types.float64)
 _RECIPES: dict[str, tuple[Builder, Layout]] = {}
-_inner = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
+# Code that only other compiled code calls needs no wrappers, and compiles sooner without.
+_NO_WRAPPERS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_inner = numba.njit(**_NO_WRAPPERS)
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ def _evaluate(key: str, position: Floats, data: Floats) -> Any:
     """A name for compiled code to call. Numba asks for its body only on a cache miss."""
 
 
-@overload(_evaluate, prefer_literal=True, inline="always")
+@overload(_evaluate, prefer_literal=True, jit_options=_NO_WRAPPERS)
 def _body(key, position, data):  # type: ignore[no-untyped-def]  # Numba compares the signatures.
     builder, layout = _RECIPES[key.literal_value]
     native, read = _from_pymc(builder, layout), _reader(layout)
@@ -130,6 +132,5 @@ def _from_pymc(builder: Builder, layout: Layout) -> Any:
     )
     # The graphs are written stably; these rewrites would only repeat an exponential.
     mode = get_mode("NUMBA").excluding("stabilize", "specialize")
-    with pytensor.config.change_flags(numba__cache=False):  # The whole is cached instead.
-        function: Any = pytensor.function(inputs, [logp, pt.grad(logp, inputs[0])], mode=mode)
+    function: Any = pytensor.function(inputs, [logp, pt.grad(logp, inputs[0])], mode=mode)
     return function.vm.jit_fn

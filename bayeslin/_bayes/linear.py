@@ -14,7 +14,6 @@ import numpy as np
 
 from bayeslin._bayes.records import Draws, Mode, Sampling
 from bayeslin._core.arrays import EPS, Floats, Indices, Values
-from bayeslin._core.errors import BayeslinError
 from bayeslin._core.problem import Problem
 
 
@@ -116,11 +115,12 @@ class Linear:
         sampling.check_size(self.size)
         return sample(self, self.from_user(estimate), sampling)
 
+    @property
+    def has_direct(self) -> bool:
+        return False
+
     def direct(self, estimate: Values, sampling: Sampling) -> Draws:
-        raise BayeslinError(
-            "This model has no direct sampler; only OLS, ridge, the lasso and LDA do. "
-            "Use NUTS (sampler='nuts')."
-        )
+        raise NotImplementedError
 
     def exact_quantiles(self, values: Values) -> Floats | None:
         return None

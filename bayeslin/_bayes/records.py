@@ -70,6 +70,10 @@ class Mode:
 class Posterior(Protocol):
     """One class for each likelihood has these."""
 
+    @property
+    def has_direct(self) -> bool:
+        """Whether `direct` can run."""
+
     def at(self, lam: float) -> Self:
         """The posterior at another penalty, without another pass over the data."""
 

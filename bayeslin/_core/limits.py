@@ -44,3 +44,8 @@ def check_whole(value: object, name: str, low: int, high: int) -> None:
         raise BayeslinError(
             f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}."
         )
+
+
+def check_probability(prob: object) -> None:
+    if not is_number(prob, 0, 1) or prob in (0, 1):
+        raise BayeslinError(f"prob must lie between 0 and 1, such as 0.95, not {prob!r}.")

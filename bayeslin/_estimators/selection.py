@@ -147,7 +147,8 @@ def by_evidence(problem: Problem) -> Choice:
     spectrum = Spectrum.of(reduce(problem))
     if problem.sigma is None and not spectrum.reduced.response.any():
         raise BayeslinError(
-            "The response is constant, so the evidence has no maximum. Give lam a number."
+            f"The response is constant (n_samples={problem.rows}), so the evidence has no maximum. "
+            "Give lam a number."
         )
     lams = grid(problem)
     evidence = np.array([spectrum.log_evidence(problem, lam) for lam in lams])

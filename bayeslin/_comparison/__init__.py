@@ -1,0 +1,1 @@
+"""Joins the two routes: the verdict, diagnostics, prediction, paths, ranking and storage."""

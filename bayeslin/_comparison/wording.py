@@ -1,0 +1,144 @@
+"""A comparison in a few sentences and a table, for a terminal or a notebook."""
+
+import html
+from collections.abc import Sequence
+
+import pandas as pd
+
+from bayeslin._comparison.record import Record
+from bayeslin._core.errors import count
+from bayeslin._core.problem import Problem
+
+_TITLES = {
+    "ols": "Least squares",
+    "ridge": "Ridge",
+    "lasso": "Lasso",
+    "elastic-net": "Elastic net",
+    "logistic": "Logistic regression",
+    "lda": "Fisher's discriminant",
+}
+_PENALTIES = {"normal": "L2", "laplace": "L1", "mixed": "L1 and L2"}
+_FORMATS = {"r_hat": "{:.3f}", "ess": "{:.0f}", "axis": "{}"}
+
+
+def title(name: str, problem: Problem) -> str:
+    kind = problem.penalty.kind
+    penalised = name == "logistic" and kind != "flat"
+    return _TITLES[name] + (f", {_PENALTIES[kind]} penalty" if penalised else "")
+
+
+def setup(problem: Problem, method: str) -> str:
+    """The penalty and where it came from, and the positive class."""
+    penalty = problem.penalty
+    parts = [f"lam = {penalty.lam:.4g}" if penalty.lam else "no penalty"]
+    if method:
+        parts[0] += f", chosen by {method}"
+    if penalty.kind == "mixed":
+        parts.append(f"l1_ratio = {penalty.l1_ratio:.3g}")
+    if len(problem.classes) == 2:
+        parts.append(f"the positive class is '{problem.classes[1]}'")
+    return "; ".join(parts)
+
+
+def distinct_labels(records: Sequence[Record]) -> list[str]:
+    labels = [record.name for record in records]
+    for detail in ("{0} (lam={1:.3g})", "{0} #{2}"):
+        labels = [
+            detail.format(label, record.problem.penalty.lam, place)
+            if labels.count(label) > 1
+            else label
+            for place, (label, record) in enumerate(zip(labels, records, strict=True), 1)
+        ]
+    return labels
+
+
+def verdict_sentence(record: Record) -> str:
+    verdict = record.verdict
+    gap = f"gap {verdict.gap:.1e}"
+    if verdict.word != "agrees":
+        cause = ": the problem is ill-conditioned" * (verdict.word == "ill-conditioned")
+        return f"The MAP disagrees with the estimate ({gap}){cause}."
+    if record.mode.tied:
+        gap += " in the fitted values"
+    elif record.problem.penalty.l1:
+        gap += f", {count(int(sum(record.estimate['coef'] == 0)), 'exact zero')} in both"
+    return f"The MAP agrees with the estimate ({gap})."
+
+
+def sampling_sentence(record: Record) -> str:
+    found, sampling = record.diagnostics, record.sampling
+    nuts = sampling.sampler == "nuts"
+    sentence = (
+        f"{'NUTS' if nuts else 'Direct sampler'}, {count(sampling.chains, 'chain')} of "
+        f"{sampling.draws:,} draws: R-hat up to {found.r_hat:.3f}, ESS from {found.ess:,.0f}"
+        + (f", {count(found.divergences, 'divergence')}." if nuts else ".")
+    )
+    if found.matches_exact is not None:
+        sentence += (
+            f" The draws {'match' if found.matches_exact else 'miss'} the exact posterior (worst "
+            f"{found.exact_z:.1f} Monte Carlo standard errors, limit {found.exact_limit:.1f})."
+        )
+    return sentence if found.ok else f"The sampler's diagnostics failed. {sentence}"
+
+
+def sigma_sentence(record: Record) -> str:
+    if "sigma" not in record.draws:
+        return ""
+    return (
+        f"Noise sd sigma: posterior mean {record.draws['sigma'].mean():.4g}; "
+        f"joint MAP {record.mode.values['sigma']:.4g}, which is biased low."
+    )
+
+
+def foreign_sentence(record: Record) -> str:
+    if record.foreign_gap is None:
+        return ""
+    return (
+        f"scikit-learn's {record.foreign.name} (the column 'foreign') stopped "
+        f"{record.foreign_gap:.1e} from the optimum."
+    )
+
+
+def heading(record: Record) -> str:
+    problem = record.problem
+    return (
+        f"{title(record.name, problem)} for '{record.source.response}' on "
+        f"{count(problem.rows, 'row')}: {setup(problem, record.choice.method)}"
+    )
+
+
+def details(record: Record) -> list[str]:
+    sentences = [
+        f"Prior: {record.family.prior(record.draws)}.",
+        f"'lower' and 'upper' bound the central {record.prob * 100:g}% of the posterior.",
+        sigma_sentence(record),
+        foreign_sentence(record),
+        sampling_sentence(record),
+    ]
+    return [sentence for sentence in sentences if sentence]
+
+
+def formatted(table: pd.DataFrame) -> pd.DataFrame:
+    """Four significant digits; an exact zero is the only value shown as 0."""
+    return pd.DataFrame(
+        {name: table[name].map(_FORMATS.get(name, "{:z.4g}").format) for name in table}
+    )
+
+
+def as_text(record: Record, warnings: Sequence[str]) -> str:
+    table = formatted(record.table).to_string(max_rows=60, index_names=False)
+    notes = [f"Warning: {warning}" for warning in warnings]
+    return "\n".join([heading(record), verdict_sentence(record), table, *details(record), *notes])
+
+
+def as_html(record: Record, warnings: Sequence[str]) -> str:
+    passed = record.verdict.word == "agrees" and record.diagnostics.ok
+    style = f"border-left:4px solid {'#009E73' if passed else '#C62828'};padding-left:.6em"
+    lines = [*details(record), *(f"Warning: {warning}" for warning in warnings)]
+    # The two classes keep a notebook from reading dollar signs as mathematics.
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore"><p style="{style}">'
+        f"<strong>{html.escape(verdict_sentence(record))}</strong><br>"
+        f"{html.escape(heading(record))}</p>{formatted(record.table).to_html(max_rows=60)}"
+        f"<p>{'<br>'.join(map(html.escape, lines))}</p></div>"
+    )

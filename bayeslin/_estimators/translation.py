@@ -1,0 +1,246 @@
+"""scikit-learn's linear models as the bayeslin estimators with the same optimum."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn import linear_model
+from sklearn.base import clone
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.validation import check_is_fitted
+
+from bayeslin._core import limits
+from bayeslin._core.arrays import Values
+from bayeslin._core.errors import BayeslinError, listing
+from bayeslin._core.problem import Penalty
+from bayeslin._estimators.base import Estimator, own_errors
+from bayeslin._estimators.classifiers import LDA
+from bayeslin._estimators.conventions import estimator_for
+
+
+@dataclass(frozen=True)
+class Translation:
+    estimator: Estimator
+    # The columns that the estimator sees, and the pipeline steps that made them, if any.
+    X: Any
+    steps: Any = None
+    name: str = ""
+    # The foreign model's own answer, if it was fitted.
+    values: Values | None = None
+    # How the foreign model tuned its penalty, if it did.
+    method: str = ""
+    notes: tuple[str, ...] = ()
+
+
+def translate(foreign: Any, X: Any, y: Any) -> Any:
+    """The unfitted bayeslin estimator with the same optimum as a scikit-learn model on X and y.
+
+    Takes ``LinearRegression``, ``Ridge``, ``Lasso``, ``ElasticNet``, ``LogisticRegression``,
+    ``LinearDiscriminantAnalysis``, a fitted ``BayesianRidge``, ``*CV`` form or grid search, and
+    a ``Pipeline`` that ends in one. A last ``StandardScaler`` becomes ``standardize=True``; if
+    other steps remain, the result is a pipeline of them that ends in the estimator.
+    """
+    found = translation(foreign, X, y)
+    if found.steps is None:
+        return found.estimator
+    return Pipeline([*deepcopy(found.steps.steps), ("bayeslin", found.estimator)])
+
+
+def translation(foreign: Any, X: Any, y: Any) -> Translation:
+    if hasattr(foreign, "best_estimator_"):
+        return replace(translation(foreign.best_estimator_, X, y), method=type(foreign).__name__)
+    if isinstance(foreign, Pipeline):
+        return _pipeline(foreign, X, y)
+    if isinstance(foreign, Estimator):
+        return Translation(clone(foreign), X)
+    name = type(foreign).__name__
+    if type(foreign) not in _READERS:
+        known = listing([kind.__name__ for kind in _READERS], most=20)
+        raise BayeslinError(
+            f"{name} has no equivalent here. Give a bayeslin estimator such as bl.Lasso(), "
+            f"or one of scikit-learn's {known}."
+        )
+    for option, reason in _REFUSED.items():
+        value = getattr(foreign, option, None)
+        if value is not None and value is not False:
+            _refuse(foreign, f"{option}={value!r}", reason)
+    if np.ndim(y) > 1 and np.shape(y)[1] > 1:
+        raise BayeslinError("y has several columns. Compare one response at a time.")
+    if _is_fitted(foreign) and foreign.n_features_in_ != np.shape(X)[-1]:
+        raise BayeslinError(
+            f"The {name} was fitted on {foreign.n_features_in_} columns, and X has "
+            f"{np.shape(X)[-1]}. Give the data that it was fitted on."
+        )
+    if hasattr(foreign, "feature_names_in_") and hasattr(X, "columns"):
+        if set(X.columns) != set(foreign.feature_names_in_):
+            raise BayeslinError(f"The {name} was fitted on {listing(foreign.feature_names_in_)}.")
+        X = X[list(foreign.feature_names_in_)]
+    tuned = name.endswith("CV") or name == "BayesianRidge"
+    if tuned and not _is_fitted(foreign):
+        raise BayeslinError(f"A {name} has no penalty until it is fitted. Fit it first.")
+    return replace(_READERS[type(foreign)](foreign, X, y), name=name, method=name * tuned)
+
+
+_REFUSED = {
+    "positive": "constrains the coefficients, which no prior here does",
+    "class_weight": "weights the rows, which no likelihood here does",
+    "priors": "sets the class shares, which here come from the data",
+    "covariance_estimator": "replaces the covariance with one that is not a mode",
+    "alpha_per_target": "is for several responses",
+}
+
+
+def _refuse(foreign: Any, option: str, reason: str) -> None:
+    raise BayeslinError(
+        f"{type(foreign).__name__} with {option} has no equivalent here: it {reason}. "
+        "Refit without that option."
+    )
+
+
+def _is_fitted(model: Any) -> bool:
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        return False
+    return True
+
+
+def _setting(foreign: Any, name: str) -> float:
+    """A `*CV` model keeps the value it chose under the name with an underscore."""
+    value = np.ravel(getattr(foreign, f"{name}_", getattr(foreign, name, None))).tolist()
+    if len(value) != 1 or not limits.is_number(value[0]):
+        raise BayeslinError(f"{type(foreign).__name__}'s {name} must be one number, not {value}.")
+    return float(value[0])
+
+
+def _linear(foreign: Any, X: Any, penalty: Penalty, logistic: bool = False) -> Translation:
+    values = None
+    if _is_fitted(foreign):
+        values = {"coef": np.ravel(foreign.coef_), "intercept": np.ravel(foreign.intercept_)[0]}
+    estimator = estimator_for(penalty, logistic, fit_intercept=foreign.fit_intercept)
+    return Translation(estimator, X, values=values)
+
+
+def _least_squares(foreign: Any, X: Any, y: Any) -> Translation:
+    return _linear(foreign, X, Penalty(0.0))
+
+
+def _ridge(foreign: Any, X: Any, y: Any) -> Translation:
+    return _linear(foreign, X, Penalty(_setting(foreign, "alpha")))
+
+
+def _bayesian_ridge(foreign: Any, X: Any, y: Any) -> Translation:
+    return _linear(foreign, X, Penalty(foreign.lambda_ / foreign.alpha_))
+
+
+def _elastic_net(foreign: Any, X: Any, y: Any) -> Translation:
+    share = 1.0 if "Lasso" in type(foreign).__name__ else _setting(foreign, "l1_ratio")
+    return _linear(foreign, X, Penalty(len(y) * _setting(foreign, "alpha"), share))
+
+
+def _logistic(foreign: Any, X: Any, y: Any) -> Translation:
+    if "liblinear" in (foreign.solver, getattr(foreign, "solver_", None)):
+        _refuse(foreign, "solver='liblinear'", "penalises the intercept")
+    if getattr(foreign, "refit", True) is False:
+        _refuse(foreign, "refit=False", "averages the folds' coefficients")
+    if len(np.unique(y)) > 2:
+        raise BayeslinError("Multinomial LogisticRegression has no equivalent here. Use LDA.")
+    uses_c = not isinstance(getattr(foreign, "C", ""), str)
+    if uses_c and not foreign.C > 0:
+        raise BayeslinError(f"LogisticRegression's C must be positive, not {foreign.C!r}.")
+    lam = 1 / foreign.C if uses_c else _setting(foreign, "alpha")
+    return _linear(foreign, X, Penalty(lam, _setting(foreign, "l1_ratio") if lam else 0.0), True)
+
+
+def _discriminant(foreign: Any, X: Any, y: Any) -> Translation:
+    share = foreign.shrinkage or 0
+    if share in ("auto", 1):
+        _refuse(foreign, f"shrinkage={share!r}", "is not the mode under any prior here")
+    if not share:
+        scalings = getattr(foreign, "scalings_", None)
+        return Translation(LDA(), X, values=None if scalings is None else {"scalings": scalings})
+    with own_errors():
+        columns, labels = np.asarray(X, dtype=float), np.ravel(y)
+    parts = (columns[labels == label] for label in np.unique(labels))
+    mean_scatter = sum(len(part) * part.var(axis=0).mean() for part in parts)
+    note = (
+        f"shrinkage={share} gives a covariance proportional to this one, so the class boundaries "
+        "have the same directions; scikit-learn's probabilities are more extreme."
+    )
+    has_axis = _is_fitted(foreign) and len(foreign.classes_) == 2
+    values = {"scalings": foreign.coef_.T} if has_axis else None
+    lam = float(share / (1 - share) * mean_scatter)
+    return Translation(LDA(lam), X, values=values, notes=(note,))
+
+
+_READERS: dict[type, Callable[[Any, Any, Any], Translation]] = {
+    linear_model.LinearRegression: _least_squares,
+    linear_model.Ridge: _ridge,
+    linear_model.RidgeCV: _ridge,
+    linear_model.BayesianRidge: _bayesian_ridge,
+    linear_model.Lasso: _elastic_net,
+    linear_model.LassoCV: _elastic_net,
+    linear_model.ElasticNet: _elastic_net,
+    linear_model.ElasticNetCV: _elastic_net,
+    linear_model.LogisticRegression: _logistic,
+    linear_model.LogisticRegressionCV: _logistic,
+    LinearDiscriminantAnalysis: _discriminant,
+}
+
+
+def _pipeline(pipeline: Any, X: Any, y: Any) -> Translation:
+    last = pipeline.steps[-1][1]
+    steps = [pair for pair in pipeline.steps[:-1] if pair[1] not in (None, "passthrough")]
+    if not steps:
+        return translation(last, X, y)
+    head = Pipeline(deepcopy(steps))
+    with own_errors():
+        if not _is_fitted(last):
+            head.fit(X, y)
+        scaler, before = head[-1], transformed(head[:-1], X)
+        found = translation(last, transformed(head[-1:], before), y)
+    settings = found.estimator._settings()
+    if found.steps or not _standardizes(scaler, before) or not settings["fit_intercept"]:
+        return replace(
+            found, steps=Pipeline(head.steps + (found.steps.steps if found.steps else []))
+        )
+    values = found.values
+    if values:
+        values = {name: (value.T / scaler.scale_).T for name, value in values.items() if value.ndim}
+        if "coef" in values and found.values:
+            shift = scaler.mean_ @ values["coef"] * scaler.with_mean
+            values["intercept"] = found.values["intercept"] - shift
+    found.estimator.set_params(standardize=True)
+    return replace(found, X=before, steps=head[:-1] if len(head) > 1 else None, values=values)
+
+
+def _standardizes(scaler: Any, X: Any) -> bool:
+    """Whether a step does to these rows what `standardize=True` would."""
+    if type(scaler) is not StandardScaler or not scaler.with_std:
+        return False
+    return bool(np.allclose(scaler.var_, np.asarray(X, dtype=float).var(axis=0), 1e-9, 0))
+
+
+def transformed(steps: Any, X: Any) -> Any:
+    """The steps' output, dense, and with names if they give any."""
+    import pandas as pd
+
+    names = getattr(X, "columns", None)
+    index = X.index if names is not None else None
+    for _, step in steps.steps:
+        # A step that was fitted without names warns if it is given them.
+        named = hasattr(step, "feature_names_in_") or not hasattr(step, "n_features_in_")
+        X = step.transform(X if named or not hasattr(X, "columns") else X.to_numpy())
+        gives_names = hasattr(step, "get_feature_names_out")
+        names = step.get_feature_names_out(names) if gives_names else getattr(X, "columns", None)
+    if hasattr(X, "toarray"):
+        limits.check_shape(*X.shape)
+        X = X.toarray()
+    if names is None or hasattr(X, "columns"):
+        return X
+    return pd.DataFrame(X, columns=names, index=index)
