@@ -73,7 +73,7 @@ def join(inputs: Inputs, sampling: Sampling, prob: float) -> Comparison:
     record = Record(
         name=inputs.estimator._name,
         settings={key: _plain(value) for key, value in settings.items()},
-        problem=problem,
+        problem=problem.detached(),
         source=inputs.source,
         choice=replace(fit.choice, method=fit.choice.method or foreign.method),
         estimate=estimate,

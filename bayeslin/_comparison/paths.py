@@ -61,6 +61,7 @@ class Path:
     warnings: list[str]
     _spreads: Floats
     _prob: float
+    _loss: str
 
     @property
     def table(self) -> pd.DataFrame:
@@ -121,6 +122,7 @@ def path(
         warnings=notes,
         _spreads=family.spreads(),
         _prob=prob,
+        _loss=family.loss,
     )
 
 

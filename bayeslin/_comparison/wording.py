@@ -100,11 +100,12 @@ def foreign_sentence(record: Record) -> str:
 
 
 def heading(record: Record) -> str:
-    problem = record.problem
-    return (
-        f"{title(record.name, problem)} for '{record.source.response}' on "
-        f"{count(problem.rows, 'row')}: {setup(problem, record.choice.method)}"
-    )
+    return heading_of(record.name, record.problem, record.source.response, record.choice.method)
+
+
+def heading_of(name: str, problem: Problem, response: str, method: str) -> str:
+    rows = count(problem.rows, "row")
+    return f"{title(name, problem)} for '{response}' on {rows}: {setup(problem, method)}"
 
 
 def details(record: Record) -> list[str]:

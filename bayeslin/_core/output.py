@@ -10,6 +10,14 @@ from bayeslin._core.errors import BayeslinError
 
 type PathLike = str | os.PathLike[str]
 
+_UNFINISHED: set[Path] = set()
+
+
+def discard_unfinished() -> None:
+    """For a process that is about to exit without unwinding."""
+    for scratch in list(_UNFINISHED):
+        scratch.unlink(missing_ok=True)
+
 
 @contextmanager
 def _scratch_beside(path: Path) -> Iterator[Path]:
@@ -23,11 +31,13 @@ def _scratch_beside(path: Path) -> Iterator[Path]:
             raise BayeslinError(
                 f"Cannot write '{path}': there is no folder '{path.parent}'. Create it first."
             )
+        _UNFINISHED.add(scratch)
         scratch.touch()
         try:
             yield scratch
         finally:
             scratch.unlink(missing_ok=True)
+            _UNFINISHED.discard(scratch)
     except OSError as error:
         raise BayeslinError(
             f"Cannot write '{path}': {error.strerror or error}. Choose another place."
@@ -61,3 +71,13 @@ def make_folder(path: Path) -> None:
         raise BayeslinError(
             f"Cannot create the folder '{path}': {error.strerror}. Choose another place."
         ) from error
+
+
+def check_distinct(*paths: PathLike | None) -> None:
+    """Refuse to write over an input, or two outputs to one file."""
+    given = [Path(path) for path in paths if path]
+    for place, path in enumerate(given):
+        if path.resolve() in (earlier.resolve() for earlier in given[:place]):
+            raise BayeslinError(
+                f"Writing '{path}' would replace a file in use. Choose another name."
+            )

@@ -143,6 +143,12 @@ class Problem:
         vars(moved).update({**vars(self), **vars(moved)})
         return moved
 
+    def detached(self) -> Self:
+        """With its own copy of the data, which later edits to the user's arrays cannot reach."""
+        copy = self.at(self.penalty.lam)
+        vars(copy).update(X=self.X.copy(), y=self.y.copy())
+        return copy
+
     def subset(self, rows: Indices) -> "Problem":
         """The problem on some of the rows, over the columns that this one kept."""
         settings = ("likelihood", "classes", "penalty", "fit_intercept", "standardize", "sigma")

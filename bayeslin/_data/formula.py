@@ -103,7 +103,7 @@ def _check(expression: str) -> None:
                 raise refusal
             case ast.BinOp(op=ast.Pow(), left=base, right=power):
                 # Only whole numbers can grow without bound; a column's powers just overflow.
-                if not (ALIAS.search(ast.unparse(node)) or _is_small(base) and _is_small(power)):
+                if not (ALIAS.search(ast.unparse(node)) or (_is_small(base) and _is_small(power))):
                     raise refusal
             case ast.Call(func=ast.Name(id=name), args=args, keywords=keywords) if (
                 name in _EXPANDING

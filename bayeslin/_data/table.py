@@ -96,7 +96,7 @@ class Table:
     def unfit_as_predictor(self, name: str) -> str:
         """Why a column should be left out unless it is asked for; empty if it should not."""
         column, named = self.column(name), cells.key(re.sub("(?<=[a-z])I[dD]$", " id", name))
-        if column.dtype.kind in "Mm" or _DATE_NAME.fullmatch(named) and self._is_stamp(name):
+        if column.dtype.kind in "Mm" or (_DATE_NAME.fullmatch(named) and self._is_stamp(name)):
             return "a date"
         if self.is_numeric(name):
             values = self._parse(name)[0].dropna().to_numpy()

@@ -11,7 +11,7 @@ from bayeslin._core.errors import BayeslinError, listing
 from bayeslin._core.problem import Problem
 from bayeslin._solvers.descent import Descent
 from bayeslin._solvers.gaussian import describe_dependence
-from bayeslin._solvers.logit import Objective, gradient_descent, newton
+from bayeslin._solvers.logit import GRADIENT_STEPS, Objective, gradient_descent, newton
 from bayeslin._solvers.reduction import safe_cholesky
 from bayeslin._solvers.solution import Solution
 
@@ -21,7 +21,7 @@ _THINNING = 16
 
 
 def solutions(
-    problem: Problem, lams: Sequence[float], method: str = "newton"
+    problem: Problem, lams: Sequence[float], method: str = "newton", steps: int = GRADIENT_STEPS
 ) -> Iterator[Solution]:
     columns, first = problem.columns, int(problem.fit_intercept)
     design = np.empty((problem.rows, first + problem.width))
@@ -38,7 +38,7 @@ def solutions(
         opening = _head_start(objective, start) if index == 0 else start
         found = _maximum_likelihood(problem, objective, opening) if lam == 0 else None
         if method == "gradient":
-            found = gradient_descent(objective, start)
+            found = gradient_descent(objective, start, steps)
         elif found is None:
             found = _penalised(objective, opening, first)
         start = found.coef

@@ -14,7 +14,7 @@ from bayeslin._solvers.descent import Descent, descend, kkt_residual
 from bayeslin._solvers.reduction import safe_cholesky
 
 _NEWTON_STEPS = 200
-_GRADIENT_STEPS = 100_000
+GRADIENT_STEPS = 100_000
 # Newton's error after a step is about the square of the step.
 _LAST_STEP = 1e-7
 
@@ -123,7 +123,7 @@ def _proximal_target(objective: Objective, coef: Floats, margins: Floats, slope:
     return descend(design, design @ coef + working, objective.l1, objective.l2, coef).coef
 
 
-def gradient_descent(objective: Objective, start: Floats) -> Descent:
+def gradient_descent(objective: Objective, start: Floats, steps: int = GRADIENT_STEPS) -> Descent:
     """Steps along the gradient, soft-thresholded for L1, each of which lowers the objective.
 
     The trial length comes from the last two gradients (Barzilai and Borwein).
@@ -137,7 +137,7 @@ def gradient_descent(objective: Objective, start: Floats) -> Descent:
     while True:
         residual = kkt_residual(slope, coef, objective.l1).max(initial=0)
         history.append((objective.value(coef, margins), residual))
-        if residual <= 1e-13 * rows or len(history) > _GRADIENT_STEPS:
+        if residual <= 1e-13 * rows or len(history) > steps:
             break
         while length > 1e-12:
             moved = coef + length * slope / scale

@@ -1,0 +1,3 @@
+from bayeslin._cli.main import main
+
+main(prog_name="bayeslin")

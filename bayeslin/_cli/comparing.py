@@ -1,0 +1,94 @@
+"""The `compare` command."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bayeslin._bayes.records import Sampling
+from bayeslin._cli import printing
+from bayeslin._cli.fitting import Request
+from bayeslin._cli.session import CHECK_FAILED, notice
+from bayeslin._comparison.inputs import Inputs
+from bayeslin._comparison.joining import join
+from bayeslin._comparison.result import Comparison, records_of
+from bayeslin._core import limits
+from bayeslin._core.output import check_distinct, check_writable
+from bayeslin._report import findings, writing
+from bayeslin._report.content import Content, ranking_grid
+
+
+def compare(
+    as_json: bool,
+    sampler: str,
+    draws: int,
+    chains: int,
+    prob: float,
+    out: Path | None,
+    save: Path | None,
+    **options: Any,
+) -> None:
+    request = Request(**options)
+    sampling = Sampling.checked(sampler, draws, chains, request.seed)
+    limits.check_probability(prob)
+    check_distinct(request.data, out, save)
+    if out:
+        writing.check_destination(out)
+    if save:
+        check_writable(save)
+    dataset = request.dataset()
+
+    def run(inputs: Inputs) -> Comparison:
+        return shown(join(inputs, sampling, prob), as_json)
+
+    results, skipped = request.each(dataset, run)
+    content = Content(records_of(results), skipped, command=_command(request, sampling))
+    show_ranking(content, as_json)
+    if as_json:
+        click.echo(content.as_json())
+    for result in results if save else ():
+        assert save
+        several = len(results) + len(skipped) > 1
+        path = save.with_stem(f"{save.stem}-{result.name}") if several else save
+        result.save(path)
+        notice(f"Saved {path}")
+    if out:
+        writing.write(content, out)
+        notice(f"Wrote {out}")
+    if not content.passed:
+        sys.exit(CHECK_FAILED)
+
+
+def shown(result: Comparison, as_json: bool) -> Comparison:
+    printing.warnings(result.name, result._record.warnings)
+    if not as_json:
+        printing.comparison(result._record)
+    return result
+
+
+def show_ranking(content: Content, as_json: bool) -> None:
+    for table in content.rankings:
+        printing.warnings("ranking", table.attrs["warnings"])
+        if not as_json:
+            grid = ranking_grid(table)
+            printing.say(f"Ranking: {table.attrs['method']}", "bold")
+            printing.table(grid.headings, grid.rows)
+            printing.say(findings.about_ranking(table))
+            printing.say()
+    printing.warnings("ranking", content.unranked)
+
+
+def _command(request: Request, sampling: Sampling) -> str:
+    """With files by name alone, since a report is handed on."""
+    words = ["bayeslin", "compare", Path(request.data).name]
+    for name, value in vars(request).items():
+        flag = "--" + {"models": "model"}.get(name, name.replace("_", "-"))
+        if name == "standardize":
+            words += ["--no-standardize"] * (not value)
+        elif name not in ("data", "seed") and value is not None:
+            for each in value if isinstance(value, tuple) else [value]:
+                words += [flag, str(each)]
+    words += [f"--{name}={value}" for name, value in vars(sampling).items()]
+    return " ".join(shlex.join(words).splitlines())

@@ -1,0 +1,176 @@
+"""The commands and their options. The work is imported only once a command runs."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bayeslin import __version__
+from bayeslin._cli.session import session
+
+MODELS = ("ols", "ridge", "lasso", "elastic-net", "logistic", "lda")
+LIBRARIES = ("sklearn", "statsmodels", "glmnet")
+
+type Decorator = Callable[[Any], Any]
+
+
+def _together(*options: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+_FILE = click.Path(path_type=Path)
+_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, at full precision.")
+_quiet = click.option("--quiet", is_flag=True, help="Show no progress or notices.")
+_reading = _together(
+    click.option("--encoding", help="The file's text encoding, such as cp1252 or gbk."),
+    click.option("--sep", help="The separator: one character, or 'tab'."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    click.option("--sheet", help="The workbook's sheet, by name or number."),
+)
+_modelling = _together(
+    click.argument("data"),
+    click.option("--target", metavar="COL", help="The response; other columns are predictors."),
+    click.option("--formula", help='In place of --target, such as "y ~ a + log(b)".'),
+    click.option("--drop", metavar="COL", multiple=True, help="A column to leave out. Repeatable."),
+    click.option("--positive", metavar="CLASS", help="The class whose probability is modelled."),
+    click.option(
+        "--model",
+        "models",
+        type=click.Choice(MODELS, case_sensitive=False),
+        multiple=True,
+        help="Repeatable. By default, all that suit the response.",
+    ),
+    click.option("--lam", help="The penalty: a number, cv, cv-1se or evidence. [cv; LDA: 0]"),
+    click.option("--l1-ratio", type=float, help="L1 share. [elastic-net: 0.5; logistic: 0]"),
+    click.option("--sigma", type=float, help="The noise sd, if it is known."),
+    click.option(
+        "--standardize/--no-standardize",
+        default=True,
+        help="Penalise columns scaled to unit sd. [on]",
+    ),
+    _reading,
+    click.option(
+        "--seed", type=click.IntRange(0, 2**32 - 1), help="Seeds the draws; folds are fixed."
+    ),
+    _json,
+    _quiet,
+)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="bayeslin")
+def main() -> None:
+    """Every penalty is a prior: linear models as point estimates and as posteriors.
+
+    DATA is a CSV, TSV, Excel or Parquet file, or one of example:diabetes, example:breast-cancer,
+    example:iris and example:wine.
+
+    Exit codes: 0 fine; 1 the MAP disagrees or the sampler's diagnostics failed; 2 bad input.
+    """
+
+
+@main.command()
+@click.option("--out", type=_FILE, default="reports", help="The folder for the reports. [reports]")
+@click.option("--report/--no-report", default=True, help="Write the reports and figures. [on]")
+@_json
+@_quiet
+def demo(quiet: bool, **options: Any) -> None:
+    """Run every model on bundled data, and write a lesson."""
+    with session(quiet):
+        from bayeslin._cli import demo
+
+        demo.run(**options)
+
+
+@main.command()
+@_modelling
+def fit(quiet: bool, **options: Any) -> None:
+    """Compute point estimates only."""
+    with session(quiet):
+        from bayeslin._cli import fitting
+
+        fitting.fit(**options)
+
+
+@main.command()
+@_modelling
+@click.option(
+    "--sampler",
+    type=click.Choice(["nuts", "direct"]),
+    default="nuts",
+    help="direct draws exactly or by Gibbs sampling. [nuts]",
+)
+@click.option("--draws", type=int, default=1000, help="Draws in each chain. [1000]")
+@click.option("--chains", type=int, default=4, help="[4]")
+@click.option("--prob", type=float, default=0.95, help="The intervals' probability. [0.95]")
+@click.option("--out", type=_FILE, help="Write a report: .html, .md or .json.")
+@click.option("--save", type=_FILE, help="Save the result as netCDF; with several, FILE-MODEL.nc.")
+def compare(quiet: bool, **options: Any) -> None:
+    """Compare the estimate, the MAP and the posterior."""
+    with session(quiet):
+        from bayeslin._cli import comparing
+
+        comparing.compare(**options)
+
+
+@main.command()
+@click.argument("result", type=_FILE)
+@click.argument("data")
+@click.option("--keep", metavar="COL", multiple=True, help="A column to copy over. Repeatable.")
+@click.option("--out", type=_FILE, help="Write the CSV here instead of printing it.")
+@_reading
+@_quiet
+def predict(quiet: bool, **options: Any) -> None:
+    """Predict with intervals from a saved result, as CSV."""
+    with session(quiet):
+        from bayeslin._cli import saved
+
+        saved.predict(**options)
+
+
+@main.command()
+@click.argument("results", type=_FILE, nargs=-1, required=True)
+@click.option("--out", type=_FILE, required=True, help="The report: .html, .md or .json.")
+@_quiet
+def report(quiet: bool, **options: Any) -> None:
+    """Write a report from saved results, without sampling again."""
+    with session(quiet):
+        from bayeslin._cli import saved
+
+        saved.report(**options)
+
+
+@main.command()
+@click.argument(
+    "source", type=click.Choice([*LIBRARIES, "normal", "laplace"], case_sensitive=False)
+)
+@click.option(
+    "--model",
+    type=click.Choice(MODELS[1:-1]),
+    help="The library's model. With a prior, only logistic needs naming.",
+)
+@click.option("--strength", type=float, help="alpha in sklearn and statsmodels; lambda in glmnet.")
+@click.option("--C", "inverse_strength", type=float, help="sklearn's C, in place of --strength.")
+@click.option("--l1-ratio", type=float, help="l1_ratio, L1_wt, or glmnet's alpha.")
+@click.option("--scale", type=float, help="The Normal prior's sd, or the Laplace prior's scale.")
+@click.option("--sigma", type=float, help="The noise sd of a regression.")
+@click.option("--rows", type=click.IntRange(1), help="The number of rows fitted.")
+@click.option("--y-sd", type=float, help="The response's sd (divisor n), for glmnet's ridge part.")
+@_json
+def translate(**options: Any) -> None:
+    """Turn a library's penalty into a prior, or a prior into each library's penalty.
+
+    \b
+    bayeslin translate sklearn --model lasso --strength 0.1 --rows 442
+    bayeslin translate normal --scale 2 --sigma 54 --rows 442 --y-sd 77
+    """
+    with session(quiet=False):
+        from bayeslin._cli import translating
+
+        translating.translate(**options)

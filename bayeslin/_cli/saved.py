@@ -1,0 +1,61 @@
+"""The commands that start from saved results."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+import pandas as pd
+
+from bayeslin._cli.session import erase_progress, notice
+from bayeslin._comparison import prediction, storage
+from bayeslin._comparison.result import load
+from bayeslin._core import output
+from bayeslin._core.errors import count, listing
+from bayeslin._data import cells, files
+from bayeslin._report import writing
+
+
+def predict(result: Path, data: str, keep: Sequence[str], out: Path | None, **reading: Any) -> None:
+    output.check_distinct(result, data, out)
+    if out:
+        output.check_writable(out)
+    record, table = storage.load(result), files.read(data, files.Reading(**reading))
+    for text in table.notices:
+        notice(text)
+    kept = pd.DataFrame({column.name: column for column in map(table.column, keep)})
+    values, rows = record.source.encoding.read(table), table.frame.index
+    complete = ~np.isnan(values).any(axis=1)
+    if not complete.all():
+        gaps = rows[~complete]
+        notice(f"No prediction for {count(len(gaps), 'row')} with missing values: {listing(gaps)}.")
+    frame = prediction.for_values(record, values[complete], rows[complete])
+    if len(record.problem.classes) == 2 and "class" not in frame:
+        notice(f"These are probabilities of '{record.problem.classes[1]}'.")
+    frame = pd.concat([kept, frame.astype({"class": object} if "class" in frame else {})], axis=1)
+    frame = frame.reindex(rows).rename(columns=_inert)
+    for place, dtype in enumerate(frame.dtypes):
+        if dtype.kind not in "biuf":
+            frame.isetitem(place, frame.iloc[:, place].astype(object).map(_inert))
+    text = frame.to_csv(index=False, lineterminator="\n")
+    if out:
+        output.write(out, text)
+        notice(f"Wrote {out}")
+    else:
+        erase_progress()
+        click.echo(text, nl=False)
+
+
+def _inert(cell: Any) -> Any:
+    """A leading apostrophe stops a spreadsheet from running text as a formula."""
+    if not isinstance(cell, str) or cells.is_number(cell):
+        return cell
+    risky = cell.startswith(("\t", "\r", "\n")) or cells.key(cell).startswith(tuple("=+-@"))
+    return f"'{cell}" if risky else cell
+
+
+def report(results: Sequence[Path], out: Path) -> None:
+    writing.check_destination(out)
+    writing.report([load(path) for path in results], out)
+    notice(f"Wrote {out}")

@@ -1,0 +1,85 @@
+"""What surrounds every command: progress and notices on stderr, and the exit code."""
+
+import io
+import logging
+import os
+import re
+import signal
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from bayeslin._core.errors import BayeslinError
+from bayeslin._core.output import discard_unfinished
+from bayeslin._core.progress import LOGGER
+
+CHECK_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+
+def printable(text: object) -> str:
+    """Users' text cannot move the cursor or change the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda c: ascii(c[0])[1:-1], str(text))
+
+
+class _Stderr(logging.Handler):
+    """Notices stay. Progress rewrites one line on a terminal, and elsewhere skips repeats."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.recent: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text = printable(record.getMessage())
+        erase_progress()
+        if record.levelno > logging.INFO:
+            click.echo(text, err=True)
+        elif sys.stderr.isatty():
+            click.echo(f"{text[:70]}...", err=True, nl=False)
+        elif (step := re.sub(r"\d+", "", text)) not in self.recent[-2:]:
+            self.recent.append(step)
+            click.echo(f"{text}...", err=True)
+
+
+def erase_progress() -> None:
+    if sys.stderr.isatty():
+        click.echo("\r\x1b[K", err=True, nl=False)
+
+
+def notice(text: str) -> None:
+    LOGGER.warning("%s", text)
+
+
+def _interrupted(*_: Any) -> None:
+    # An exception could be swallowed by a compiler's callback, or wait for a sampler's threads.
+    discard_unfinished()
+    os.write(2, b"\nInterrupted.\n")
+    os._exit(INTERRUPTED)
+
+
+@contextmanager
+def session(quiet: bool) -> Iterator[None]:
+    os.environ["MPLBACKEND"] = "agg"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    handler, before = _Stderr(), signal.signal(signal.SIGINT, _interrupted)
+    LOGGER.addHandler(handler)
+    LOGGER.setLevel(logging.ERROR if quiet else logging.INFO)
+    LOGGER.propagate = False
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            yield
+    except BayeslinError as error:
+        LOGGER.error("Error: %s", error)
+        sys.exit(BAD_INPUT)
+    except MemoryError:
+        LOGGER.error("Error: Out of memory. Use fewer rows, terms or draws.")
+        sys.exit(BAD_INPUT)
+    finally:
+        erase_progress()
+        LOGGER.removeHandler(handler)
+        signal.signal(signal.SIGINT, before)

@@ -1,0 +1,82 @@
+"""The JSON that `--json` prints and a .json report holds."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import pandas as pd
+
+from bayeslin._comparison.record import Record
+from bayeslin._core.problem import Problem
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Skipped:
+    name: str
+    reason: str
+
+
+def model_entry(
+    name: str, problem: Problem, table: pd.DataFrame, warnings: Sequence[str], **more: Any
+) -> dict[str, Any]:
+    classes = problem.classes
+    return {
+        "name": name,
+        "lam": problem.penalty.lam,
+        **more,
+        "l1_ratio": problem.penalty.l1_ratio,
+        "standardize": problem.standardize,
+        **({"classes": classes} if classes else {}),
+        **({"positive": classes[1]} if len(classes) == 2 else {}),
+        "terms": table.reset_index().to_dict("records"),
+        "warnings": list(warnings),
+    }
+
+
+def comparison_entry(record: Record) -> dict[str, Any]:
+    prior, found = record.family.prior(record.draws), record.diagnostics
+    return model_entry(
+        record.name,
+        record.problem,
+        record.table,
+        record.warnings,
+        gap=record.verdict.gap,
+        agrees=record.verdict.word == "agrees",
+        verdict=record.verdict.word,
+        prior={**asdict(prior), "text": str(prior)},
+        diagnostics={**asdict(found), "ok": found.ok},
+        sampling={**asdict(record.sampling), "prob": record.prob},
+    )
+
+
+def as_json(
+    rows: int,
+    dropped: int,
+    models: list[dict[str, Any]],
+    skipped: Sequence[Skipped],
+    rankings: Sequence[pd.DataFrame] = (),
+) -> str:
+    document: dict[str, Any] = {
+        "format": FORMAT,
+        "rows": rows,
+        "dropped": dropped,
+        "models": models,
+        "skipped": [asdict(each) for each in skipped],
+    }
+    if rankings:
+        document["ranking"] = [row for t in rankings for row in t.reset_index().to_dict("records")]
+        document["ranking_warnings"] = [note for t in rankings for note in t.attrs["warnings"]]
+    return json.dumps(_finite(document), indent=1, default=str)
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN or infinity."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

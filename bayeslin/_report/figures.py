@@ -1,0 +1,154 @@
+"""Which figures a model's report shows, and what each is for."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.figure import Figure
+
+from bayeslin import plots
+from bayeslin._comparison import paths
+from bayeslin._comparison.record import Record
+from bayeslin._comparison.result import Comparison
+from bayeslin._core.progress import announce
+
+
+@dataclass(frozen=True)
+class Illustration:
+    name: str
+    title: str
+    caption: str
+    figure: Figure
+
+    def png(self) -> bytes:
+        from PIL import Image
+
+        full, small = io.BytesIO(self._saved("png", dpi=130)), io.BytesIO()
+        Image.open(full).convert("RGB").quantize(128).save(small, "png")
+        return small.getvalue()
+
+    def svg_url(self) -> str:
+        """Text stays text, so the browser draws scripts for which matplotlib has no font."""
+        settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "bayeslin"}
+        with mpl.rc_context(settings), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            content = self._saved("svg", dpi=130, metadata=dict.fromkeys(("Date", "Creator")))
+        return "data:image/svg+xml;base64," + base64.b64encode(content).decode()
+
+    def _saved(self, kind: str, **options: Any) -> bytes:
+        buffer = io.BytesIO()
+        self.figure.savefig(buffer, format=kind, facecolor="white", **options)
+        return buffer.getvalue()
+
+
+# By function: the fewest terms that it needs, its title and its caption.
+_CATALOGUE: dict[Callable[..., Figure], tuple[int, str, str]] = {
+    plots.forest: (
+        1,
+        "How sure the coefficients are",
+        "Each cross (the estimate) should sit inside its ring (the MAP). The blue lines show the "
+        "uncertainty that both leave out.",
+    ),
+    plots.path: (
+        1,
+        "Along the penalty",
+        "A larger penalty is a narrower prior. Below, the error on rows that the fit did not see.",
+    ),
+    plots.prior_posterior: (
+        1,
+        "From prior to posterior",
+        "The estimate is the peak of the joint posterior. It need not be the peak, or the mean, of "
+        "one coefficient's curve.",
+    ),
+    plots.contours: (
+        2,
+        "Where likelihood and prior meet",
+        "Two coefficients, with the others held at the estimate. With a penalty, the MAP is where "
+        "a likelihood contour touches a prior contour. The draws let the others vary too.",
+    ),
+    plots.fit: (
+        1,
+        "The fit",
+        "Along the strongest term, with any other terms at their means.",
+    ),
+    plots.predictive_check: (
+        0,
+        "Could the model have made these data?",
+        "Where the black curve leaves the blue ones, the data have a feature that the model lacks.",
+    ),
+    plots.boundary: (
+        2,
+        "The decision boundary",
+        "Inside the band, the posterior is unsure which class is the likelier. Any other terms "
+        "take the values expected from these two.",
+    ),
+    plots.calibration: (
+        0,
+        "Calibration",
+        "Good probabilities lie on the diagonal. These are the fitted rows, which flatters them.",
+    ),
+    plots.convergence: (
+        1,
+        "Newton against gradient descent",
+        "Both head for the same estimate. Newton's method uses the curvature, so its correct "
+        "digits double with each of its last steps.",
+    ),
+    plots.projection: (
+        1,
+        "The classes on Fisher's axes",
+        "Each blue line is the direction of an axis in one posterior draw.",
+    ),
+    plots.gap: (
+        1,
+        "MAP minus estimate",
+        "The two routes share no solver. They agree when every ring is left of the dotted line.",
+    ),
+    plots.diagnostics: (
+        0,
+        "The sampler's diagnostics",
+        "Above, the worst-mixing parameters: chains that explore the same posterior stay mostly "
+        "inside the grey envelope.",
+    ),
+}
+_PARTICULAR: dict[str, tuple[Callable[..., Figure], ...]] = {
+    "gaussian": (plots.contours, plots.fit, plots.predictive_check),
+    "bernoulli": (plots.contours, plots.boundary, plots.calibration, plots.convergence),
+    "discriminant": (plots.projection, plots.calibration),
+}
+
+
+def for_model(record: Record) -> dict[str, Illustration]:
+    particular = _PARTICULAR[record.problem.likelihood]
+    if record.problem.width == 1:  # With one term, the fit shows the boundary.
+        particular = tuple(plots.fit if draw is plots.boundary else draw for draw in particular)
+    along = (plots.path,) if paths.slider(record) else ()
+    wanted = (
+        plots.forest,
+        *along,
+        plots.prior_posterior,
+        *particular,
+        plots.gap,
+        plots.diagnostics,
+    )
+    announce(f"Drawing the figures for {record.name}")
+    return {
+        draw.__name__: Illustration(draw.__name__, title, caption, draw(Comparison(record)))
+        for draw in wanted
+        for needs, title, caption in [_CATALOGUE[draw]]
+        if record.problem.width >= needs
+    }
+
+
+def for_ranking(table: Any) -> Illustration:
+    caption = "A model whose line crosses zero predicts about as well as the best."
+    return Illustration("ranking", "Which model predicts best", caption, plots.ranking(table))
+
+
+def for_several(records: dict[str, Record]) -> Illustration:
+    figure = plots.forest({label: Comparison(record) for label, record in records.items()})
+    caption = "The same terms under each model's prior."
+    return Illustration("models", "The models side by side", caption, figure)

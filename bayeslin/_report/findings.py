@@ -1,0 +1,79 @@
+"""Results in plain sentences, for a reader who knows regression but not Bayesian methods."""
+
+import numpy as np
+import pandas as pd
+
+from bayeslin._comparison import summaries, wording
+from bayeslin._comparison.record import Record
+from bayeslin._core.errors import count, listing
+
+_READINGS = {
+    "normal": "It expects small coefficients and shrinks all of them.",
+    "laplace": "Its sharp peak at zero is what lets the mode be exactly zero.",
+    "elastic-net": "It has the Laplace's peak at zero and the Normal's thin tails.",
+    "wishart": "It pulls the classes' shared covariance towards a sphere.",
+}
+
+
+def about(record: Record) -> list[str]:
+    sentences = [
+        _prior(record),
+        _certainty(record),
+        _zeros(record),
+        wording.foreign_sentence(record),
+    ]
+    return [sentence for sentence in sentences if sentence]
+
+
+def _prior(record: Record) -> str:
+    prior = record.family.prior(record.draws)
+    if prior.family == "flat":
+        return f"Using no penalty amounts to {prior}."
+    return f"The penalty amounts to this prior: {prior}. {_READINGS[prior.family]}"
+
+
+def _certainty(record: Record) -> str:
+    table, weights, names = record.table, summaries.importance(record), record.family.row_names()
+    total, share = int(np.count_nonzero(weights)), f"{record.prob * 100:g}%"
+    if not total:
+        return ""
+    clear = np.flatnonzero(((table["lower"] > 0) | (table["upper"] < 0)) & (weights > 0))
+    if not clear.size:
+        return f"No coefficient's sign is settled: every {share} interval includes zero."
+    clear = clear[np.argsort(-weights[clear])]
+    top = table.iloc[clear[0]]
+    return (
+        f"The {share} interval excludes zero for {len(clear)} of {count(total, 'coefficient')}: "
+        f"{listing(names[clear], 5)}. The strongest, '{names[clear[0]]}', is estimated at "
+        f"{top['estimate']:.3g} and lies between {top['lower']:.3g} and {top['upper']:.3g} with "
+        f"{share} probability."
+    )
+
+
+def _zeros(record: Record) -> str:
+    zeros = summaries.zeroed(record)
+    if not zeros.size:
+        return ""
+    names, worst = record.table.index[zeros], record.table.iloc[zeros[0]]
+    return (
+        f"The penalty sets {listing(names, 5)} to exactly zero, but zero is only the posterior's "
+        "peak. The posterior mean averages over the whole curve, so it is not zero, and the "
+        f"effect remains uncertain: '{names[0]}' has a mean of {worst['mean']:.3g} and could lie "
+        f"anywhere from {worst['lower']:.3g} to {worst['upper']:.3g}."
+    )
+
+
+def about_ranking(table: pd.DataFrame) -> str:
+    best, second = table.index[:2]
+    behind, error = -table["elpd_diff"].iloc[1], table["dse"].iloc[1]
+    if behind <= 2 * error:
+        reading = "within two standard errors, so the data do not separate them"
+    elif behind < 4:
+        reading = "more than two standard errors, but too small (under 4) to matter"
+    else:
+        reading = "more than two standard errors, so the difference is real"
+    doubt = "" if table["reliable"].all() else " This ranking is unreliable; the warning says why."
+    return (
+        f"On rows left out one at a time, {best} predicts best. Its lead over {second} is "
+        f"{behind:.2g} in log density with a standard error of {error:.2g}: {reading}.{doubt}"
+    )

@@ -1,0 +1,65 @@
+"""Write a report in the format that its file's extension names."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from bayeslin._comparison.result import records_of
+from bayeslin._core import output
+from bayeslin._core.errors import BayeslinError
+from bayeslin._core.output import PathLike
+from bayeslin._report.content import Content
+from bayeslin._report.rendering import render
+
+
+def report(comparisons: Any, path: PathLike, *, title: str = "") -> Path:
+    """Write a report of one comparison, a list, or a dict by label, and return its path.
+
+    The extension chooses the format: ``.html`` (one self-contained file), ``.md`` (with PNG
+    figures in a folder beside it) or ``.json``. Models of the same response are ranked.
+    """
+    check_destination(path)
+    write(Content(records_of(comparisons), title=title), Path(path))
+    return Path(path)
+
+
+def check_destination(path: PathLike) -> None:
+    if Path(path).suffix.lower() not in _WRITERS:
+        raise BayeslinError(f"A report's name must end in .html, .md or .json, unlike '{path}'.")
+    output.check_writable(path)
+
+
+def write(content: Content, path: Path) -> None:
+    _WRITERS[path.suffix.lower()](content, path)
+
+
+def _html(content: Content, path: Path) -> None:
+    output.write(path, render("report.html", content=content))
+
+
+def _json(content: Content, path: Path) -> None:
+    output.write(path, content.as_json() + "\n")
+
+
+def _markdown(content: Content, path: Path) -> None:
+    folder, images = path.with_name(f"{path.stem}-figures"), {}
+
+    def link(prefix: str, illustration: Any) -> str:
+        name = f"{prefix}-{illustration.name}.png".replace("_", "-")
+        images[name] = illustration.png()
+        return quote(f"{folder.name}/{name}")
+
+    text = render("report.md", content=content, link=link)
+    output.make_folder(folder)
+    for name, image in images.items():
+        output.write(folder / name, image)
+    output.write(path, text)
+
+
+_WRITERS: dict[str, Callable[[Content, Path], None]] = {
+    ".html": _html,
+    ".htm": _html,
+    ".md": _markdown,
+    ".json": _json,
+}

@@ -1,0 +1,27 @@
+"""Figures of comparisons. Each function returns a matplotlib figure and changes no settings.
+
+The estimate is always an orange cross or dashed line, the MAP a black ring, and the posterior
+blue. A figure shows itself in a notebook; elsewhere, call its ``savefig``.
+"""
+
+from bayeslin.plots._checks import diagnostics, gap, ranking
+from bayeslin.plots._classifiers import boundary, calibration, convergence, projection
+from bayeslin.plots._coefficients import contours, forest, prior_posterior
+from bayeslin.plots._fits import fit, predictive_check
+from bayeslin.plots._paths import path
+
+__all__ = [
+    "boundary",
+    "calibration",
+    "contours",
+    "convergence",
+    "diagnostics",
+    "fit",
+    "forest",
+    "gap",
+    "path",
+    "predictive_check",
+    "prior_posterior",
+    "projection",
+    "ranking",
+]

@@ -1,0 +1,136 @@
+"""Figures of the checks: the gap, the sampler's diagnostics, and the ranking."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.figure import Figure
+
+from bayeslin._comparison import diagnostics as thresholds
+from bayeslin._comparison import summaries
+from bayeslin._comparison.ranking import ranked
+from bayeslin._comparison.result import Comparison, records_of
+from bayeslin._comparison.verdict import TOLERANCE
+from bayeslin._core.errors import count
+from bayeslin.plots import _choosing as choosing
+from bayeslin.plots import _style as style
+
+_FLOOR = 1e-18
+_DEFAULTS: style.Look = {"color": style.PINK, "marker": "s", "ms": 5, "ls": ""}
+
+
+@style.styled
+def gap(comparison: Comparison, *, default_map: bool = False) -> Figure:
+    """MAP minus estimate for each term, on a log scale, against the tolerance.
+
+    ``default_map=True`` adds what `pm.find_MAP` returns at its defaults on `pymc_model`.
+    """
+    record = choosing.record_of(comparison, terms=1)
+    family = record.family
+    differences = np.abs(
+        family.flat({family.parameter: record.verdict.differences, "intercept": 0})
+    )
+    chosen = summaries.leading((differences + _FLOOR) * (family.spreads() > 0), 12)
+    figure = style.canvas(1.4 + 0.22 * len(chosen))
+    axes, heights = figure.subplots(), -np.arange(len(chosen))
+    axes.plot(np.maximum(differences[chosen], _FLOOR), heights, **{**style.MAP, "ms": 8})
+    entries = {"MAP": style.MAP}
+    if default_map:
+        summaries.default_map(
+            choosing.record_of(comparison, choosing.REGRESSION + choosing.LOGISTIC)
+        )
+    if record.default_map is not None:
+        plain = record.relative_to_estimate({"coef": record.default_map})
+        axes.plot(np.maximum(plain[chosen], _FLOOR), heights, **_DEFAULTS)
+        entries["find_MAP at its defaults"] = _DEFAULTS
+    tolerance = {"color": style.INK, "ls": ":", "lw": 1.2}
+    axes.axvline(TOLERANCE, **tolerance)
+    axes.set(xscale="log", xlim=(_FLOOR / 5, max(5, 5 * differences.max())))
+    axes.set_xticks([_FLOOR, 1e-15, 1e-12, 1e-9, 1e-6, 1e-3, 1])
+    axes.set_xticklabels(["0", "1e-15", "1e-12", "1e-9", "1e-6", "1e-3", "1"])
+    axes.minorticks_off()
+    axes.set_yticks(heights, [style.label(name, 24) for name in family.row_names()[chosen]])
+    axes.set_ylim(heights[-1] - 0.7, 0.7)
+    total = int(np.count_nonzero(family.spreads()))
+    note = f"\nThe {len(chosen)} farthest of {total:,} terms" * (len(chosen) < total)
+    axes.set_xlabel("Distance from the estimate / largest coefficient" + note)
+    style.legend(figure, {**entries, "Tolerance": tolerance})
+    return figure
+
+
+@style.styled
+def diagnostics(comparison: Comparison) -> Figure:
+    """ArviZ's rank plots for the worst-mixing terms, every R-hat and ESS, and the divergences."""
+    from arviz_plots import plot_rank
+
+    record = choosing.record_of(comparison)
+    draws, (r_hat, ess) = record.family.monitored(record.chains), record.mixing
+    names = [*record.family.row_names(), "sigma"]
+    worst = summaries.leading(r_hat * (np.ptp(draws, axis=(0, 1)) > 0), 3)
+    if len(draws) == 1:  # One chain's halves stand in for two.
+        draws = np.stack(np.split(draws[0, : draws.shape[1] // 2 * 2], 2))
+    coords = {"chain": range(len(draws)), "row": range(len(worst))}
+    posterior = xr.Dataset(
+        {"w": (("chain", "draw", "row"), draws[:, :: draws.shape[1] // 251 + 1, worst])}, coords
+    )
+    collection = style.by_arviz(
+        plot_rank,
+        xr.DataTree.from_dict({"posterior": posterior}),
+        4.2,
+        method="envelope",
+        thin=False,
+        color=[style.BLUE, style.SKY, style.GREEN, style.PINK] * 16,
+        stats={"ecdf_pit": {"n_simulations": 100}},
+        visuals={"xlabel": False, "title": False, "ecdf_lines": {"width": 0.8}},
+    )
+    figure = collection.get_viz("figure")
+    grid = figure.add_gridspec(2, len(worst))
+    for column, (axes, place) in enumerate(zip(figure.axes, worst, strict=True)):
+        axes.set_subplotspec(grid[0, column])
+        axes.set(title=style.label(names[place], 20), xlabel="Rank, by chain", yticks=[])
+        axes.set_xticks([0, 0.5, 1])
+        for line in axes.lines:
+            line.set_rasterized(True)
+    figure.axes[0].yaxis.set_visible(True)
+    figure.axes[0].set_ylabel("Excess over uniform")
+    axes = figure.add_subplot(grid[1, :])
+    axes.plot(ess, r_hat, **style.MEAN, alpha=0.7, rasterized=True)
+    axes.axhline(thresholds.R_HAT[0], color=style.INK, ls=":", lw=1.2)
+    axes.axvline(thresholds.ESS[0], color=style.INK, ls=":", lw=1.2)
+    axes.set(xlabel="Effective sample size (ESS) of each parameter", ylabel="R-hat", xlim=(0, None))
+    style.few_ticks(axes.yaxis, 4)
+    divergences = count(record.diagnostics.divergences, "divergence")
+    axes.set_title(f"Good values lie below and to the right of the lines; {divergences}")
+    return figure
+
+
+@style.styled
+def ranking(comparisons: Any) -> Figure:
+    """Each model's LOO accuracy behind the best, with one and two standard errors.
+
+    Takes comparisons, or the result of `rank`.
+    """
+    table = (
+        comparisons if isinstance(comparisons, pd.DataFrame) else ranked(records_of(comparisons))
+    )
+    figure = style.canvas(1.3 + 0.32 * len(table))
+    axes, heights = figure.subplots(), -np.arange(len(table))
+    for errors, width in ((2, 1.2), (1, 3)):
+        reach = errors * table["dse"]
+        axes.hlines(
+            heights, table["elpd_diff"] - reach, table["elpd_diff"] + reach, style.BLUE, lw=width
+        )
+    axes.plot(table["elpd_diff"], heights, **{**style.MEAN, "ms": 7})
+    axes.axvline(0, **style.GUIDE)
+    names = [
+        style.label(name, 26) + "\n(unreliable)" * (not ok)
+        for name, ok in table["reliable"].items()
+    ]
+    axes.set_yticks(heights, names)
+    axes.set(
+        xlabel="Leave-one-out log density (elpd), minus the best", ylim=(heights[-1] - 0.6, 0.6)
+    )
+    errors_shown = {"One standard error": {**style.POSTERIOR, "lw": 3}, "Two": style.POSTERIOR}
+    style.legend(figure, errors_shown)
+    return figure

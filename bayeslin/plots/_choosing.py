@@ -1,0 +1,49 @@
+"""Check that a figure suits a model, and find the terms that it should show."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from bayeslin._comparison import summaries
+from bayeslin._comparison.record import Record
+from bayeslin._comparison.result import Comparison
+from bayeslin._core.errors import BayeslinError, count, suggestion
+
+REGRESSION = ("gaussian",)
+LOGISTIC = ("bernoulli",)
+LDA = ("discriminant",)
+_NAMES = {"gaussian": "regression", "bernoulli": "logistic regression", "discriminant": "LDA"}
+
+
+def record_of(comparison: Any, suits: Sequence[str] = tuple(_NAMES), terms: int = 0) -> Record:
+    if not isinstance(comparison, Comparison):
+        raise BayeslinError(f"Give one result of bl.compare, not a {type(comparison).__name__}.")
+    record = comparison._record
+    if record.problem.likelihood not in suits:
+        raise BayeslinError(
+            f"This figure is for {' and '.join(_NAMES[kind] for kind in suits)}, not {record.name}."
+        )
+    if record.problem.width < terms:
+        raise BayeslinError(f"This figure needs a model with at least {count(terms, 'term')}.")
+    return record
+
+
+def places(record: Record, terms: Sequence[str] | str | None, most: int) -> list[int]:
+    """Rows of the table: those named, or the most telling."""
+    if terms is None:
+        return summaries.telling(record, most).tolist()
+    names = zip(record.family.row_names(), record.family.spreads(), strict=True)
+    known = {name: place for place, (name, spread) in enumerate(names) if spread}
+    terms = [terms] if isinstance(terms, str) else list(dict.fromkeys(terms))
+    if not terms:
+        raise BayeslinError("Name at least one term, or leave terms out.")
+    for term in terms:
+        if term not in known:
+            raise BayeslinError(f"There is no term '{term}'. {suggestion(str(term), list(known))}")
+    return [known[term] for term in terms]
+
+
+def pair(record: Record, terms: Sequence[str] | None, default: list[int]) -> list[int]:
+    chosen = default if terms is None else places(record, terms, 2)
+    if len(chosen) != 2:
+        raise BayeslinError(f"This figure takes two terms, not {len(chosen)}.")
+    return chosen

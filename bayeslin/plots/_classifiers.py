@@ -1,0 +1,139 @@
+"""Figures for logistic regression and Fisher's discriminant."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from bayeslin._comparison import summaries
+from bayeslin._comparison.result import Comparison
+from bayeslin.plots import _choosing as choosing
+from bayeslin.plots import _style as style
+
+_NAMED_CLASSES = 12
+
+
+@style.styled
+def calibration(comparison: Comparison) -> Figure:
+    """Predicted probability against how often the class came true, on the fitted rows."""
+    record = choosing.record_of(comparison, choosing.LOGISTIC + choosing.LDA)
+    bins, classes = summaries.calibration(record), record.problem.classes
+    figure = style.canvas(3.4)
+    axes = figure.subplots()
+    axes.plot([0, 1], [0, 1], **style.GUIDE)
+    axes.vlines(bins["predicted"], bins["lower"], bins["upper"], **style.POSTERIOR)
+    axes.plot(bins["predicted"], bins["observed"], **{**style.MEAN, "ms": 6})
+    outcome = style.label(classes[1], 24) if len(classes) == 2 else "a class"
+    axes.set(xlabel=f"Predicted probability of {outcome}", ylabel="Share that came true")
+    binned = f"Binned rows, with a {style.percent(record.prob)} interval"
+    style.legend(figure, {binned: {**style.MEAN, "ls": "-"}, "Perfect calibration": style.GUIDE})
+    return figure
+
+
+def _scatter_classes(axes: Any, points: Any, labels: Any, classes: Sequence[Any]) -> dict[str, Any]:
+    looks = list(style.class_looks(classes))
+    for code, (_, look) in enumerate(looks):
+        axes.plot(*points[labels == code].T, **look)
+    return dict(looks[:_NAMED_CLASSES])
+
+
+@style.styled
+def boundary(comparison: Comparison, terms: Sequence[str] | None = None) -> Figure:
+    """Logistic regression's decision boundary over two terms, and where it is uncertain.
+
+    Any other terms take the values expected of them given these two.
+    """
+    record = choosing.record_of(comparison, choosing.LOGISTIC, terms=2)
+    largest = summaries.leading(summaries.importance(record), 2).tolist()
+    chosen = choosing.pair(record, terms, largest)
+    columns = [summaries.column_of(record, place) for place in chosen]
+    problem, rows = record.problem, summaries.some_rows(record)
+    points = problem.X[rows][:, columns]
+    margin = np.ptp(points, axis=0) / 20 + 1e-3 * problem.columns.spread[columns]
+    x, y = np.meshgrid(*np.linspace(points.min(axis=0) - margin, points.max(axis=0) + margin, 70).T)
+    odds = summaries.boundary(record, columns, x, y)
+    figure = style.canvas(4.2)
+    axes = figure.subplots()
+    entries = _scatter_classes(axes, points, problem.labels[rows], problem.classes)
+    for name, look in (("lower", None), ("upper", None), ("estimate", style.ESTIMATE_LINE)):
+        look = look or {**style.POSTERIOR, "lw": 0.7, "ls": "-"}
+        if odds[name].min() < 0 < odds[name].max():
+            axes.contour(
+                x,
+                y,
+                odds[name],
+                [0],
+                colors=look["color"],
+                linestyles=look["ls"],
+                linewidths=look["lw"],
+                zorder=4,
+            )
+    doubt = np.minimum(odds["upper"], -odds["lower"])
+    if doubt.max() > 0:
+        axes.contourf(
+            x, y, doubt, [0, np.inf], colors=[style.BLUE], alpha=style.BAND["alpha"], zorder=3
+        )
+    first, second = (style.label(record.table.index[place], 40) for place in chosen)
+    axes.set(xlabel=first, ylabel=second)
+    entries |= {
+        "Estimate": style.ESTIMATE_LINE,
+        f"{style.percent(record.prob)} posterior": style.BAND,
+    }
+    style.legend(figure, entries)
+    return figure
+
+
+@style.styled
+def convergence(comparison: Comparison) -> Figure:
+    """Newton's method against gradient descent: distance from optimality at each iteration."""
+    histories = summaries.histories(choosing.record_of(comparison, choosing.LOGISTIC))
+    figure = style.canvas(3.2)
+    axes = figure.subplots()
+    looks = {
+        "newton": ("Newton's method", {"color": style.GREEN, "marker": "o", "ms": 3.5, "lw": 1.4}),
+        "gradient": ("Gradient descent", {"color": style.PINK, "lw": 0.9}),
+    }
+    entries = {}
+    for method, (name, look) in looks.items():
+        residuals = np.maximum(histories[method], 1e-16)
+        axes.loglog(np.arange(1, len(residuals) + 1), residuals, **look)
+        entries[f"{name}, {len(residuals) - 1:,} steps"] = look
+    axes.minorticks_off()
+    axes.set(xlabel="Iteration", ylabel="Largest gradient (KKT residual)")
+    style.legend(figure, entries)
+    return figure
+
+
+@style.styled
+def projection(comparison: Comparison) -> Figure:
+    """The classes on Fisher's axis or plane, with posterior draws of the axes' directions."""
+    record = choosing.record_of(comparison, choosing.LDA)
+    found, classes = summaries.projection(record), record.problem.classes
+    one_axis, has_plane = record.family.axes == 1, found.points.shape[1] == 2
+    figure = style.canvas(0.9 + 1.4 * one_axis + 3.2 * has_plane)
+    ratios = [1.4] * one_axis + [3.2] * has_plane
+    panels = figure.subplots(len(ratios), height_ratios=ratios, sharex=True, squeeze=False)[:, 0]
+    entries = {}
+    if one_axis:
+        edges = np.histogram_bin_edges(found.points[:, 0], 30)
+        for code, (name, look) in enumerate(style.class_looks(classes)):
+            entries[name] = {"color": look["color"], "alpha": 0.6, "lw": 0}
+            along = found.points[found.labels == code, 0]
+            panels[0].hist(along, edges, histtype="stepfilled", **entries[name])
+        panels[0].set_ylabel("Rows")
+    if has_plane:
+        axes = panels[-1]
+        entries = _scatter_classes(axes, found.points, found.labels, classes)
+        reach = np.abs(found.points).max(axis=0)[: found.directions.shape[1], None]
+        ends = (found.directions * reach).reshape(-1, 2)
+        lines = np.stack([-ends, ends], axis=1)
+        axes.add_collection(LineCollection(list(lines), color=style.BLUE, alpha=0.18, lw=0.7))
+        for end in np.eye(2)[: len(reach)] * reach:
+            axes.plot(*np.stack([-end, end]).T, **style.ESTIMATE_LINE)
+        axes.set_ylabel("Where the axis is least certain" if one_axis else "LD2")
+        entries |= {"Estimated axis": style.ESTIMATE_LINE, "Posterior draws": style.POSTERIOR}
+    panels[-1].set_xlabel("LD1, in within-class standard deviations")
+    style.legend(figure, entries, 4 if len(entries) == 4 else 3)
+    return figure

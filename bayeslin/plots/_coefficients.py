@@ -1,0 +1,192 @@
+"""Figures of the coefficients: intervals, priors, and the geometry of the penalty."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.figure import Figure
+
+from bayeslin._comparison import summaries, trees
+from bayeslin._comparison.record import Record
+from bayeslin._comparison.result import Comparison, records_of
+from bayeslin._core import limits
+from bayeslin._core.errors import BayeslinError
+from bayeslin.plots import _choosing as choosing
+from bayeslin.plots import _style as style
+
+
+@style.styled
+def forest(comparisons: Any, *, most: int = 20, scaled: bool = True) -> Figure:
+    """Posterior intervals with the estimate and the MAP marked, for one model or several.
+
+    Coefficients are multiplied by their column's sd unless ``scaled=False``, and only the `most`
+    largest are shown.
+    """
+    from arviz_plots import plot_forest
+
+    limits.check_whole(most, "most", 1, 200)
+    records = records_of(comparisons)
+    rows, note = _forest_rows(records, most, scaled)
+    prob = next(iter(records.values())).prob
+    fewest = min(map(len, rows["draws"]))
+    draws = np.array([each[:fewest] for each in rows["draws"]]).T
+    collection = style.by_arviz(
+        plot_forest,
+        xr.DataTree.from_dict(
+            {"posterior": xr.Dataset({"w": (("draw", "row"), draws)}, {"row": rows.index})}
+        ),
+        1.3 + 0.24 * len(rows) + 0.2 * bool(note),
+        sample_dims="draw",
+        labels=["row"],
+        point_estimate="mean",
+        ci_kind="eti",
+        ci_probs=(min(0.5, prob / 2), prob),
+        visuals={
+            "trunk": {"color": style.BLUE, "width": 3},
+            "twig": {"color": style.BLUE, "width": 1.2},
+            "point_estimate": {"color": style.BLUE, "size": 30},
+        },
+    )
+    figure = collection.get_viz("figure")
+    spare, axes = figure.axes
+    spare.remove()
+    axes.set_subplotspec(figure.add_gridspec()[0])
+    heights = np.ravel(collection.aes["y"]["w"])
+    axes.plot(rows["estimate"], heights, **style.ESTIMATE)
+    axes.plot(rows["map"], heights, **style.MAP)
+    axes.axvline(0, **style.GUIDE)
+    if len(records) > 1:
+        firsts = heights[~rows["term"].duplicated()][1:]
+        for height in firsts:
+            axes.axhline(height + 0.5, color="#dddddd", lw=0.6)
+    axes.yaxis.set_visible(True)
+    axes.set_yticks(heights, rows["label"])
+    axes.tick_params(axis="y", labelleft=True, length=0)
+    axes.set_ylim(heights.min() - 0.7, heights.max() + 0.7)
+    style.few_ticks(axes.xaxis, 5)
+    axes.set_xlabel(("Coefficient × sd of its column" if scaled else "Coefficient") + note)
+    interval = f"Posterior mean and {style.percent(prob)} interval"
+    style.legend(
+        figure, {"Estimate": style.ESTIMATE, "MAP": style.MAP, interval: {**style.MEAN, "ls": "-"}}
+    )
+    return figure
+
+
+def _forest_rows(records: dict[str, Record], most: int, scaled: bool) -> tuple[pd.DataFrame, str]:
+    weights = (
+        pd.concat(
+            pd.Series(summaries.importance(r), r.family.row_names()) for r in records.values()
+        )
+        .groupby(level=0, sort=False)
+        .max()
+    )
+    room = max(most // len(records), min(most, 6))
+    terms = weights.index[summaries.leading(weights.to_numpy(), room)]
+    if terms.empty:
+        raise BayeslinError("This figure needs a model with at least 1 term.")
+    rows = []
+    for name, record in records.items():
+        draws, spreads = record.family.flat(record.draws), record.family.spreads()
+        for order, place in enumerate(record.family.row_names().get_indexer(terms)):
+            if place >= 0:
+                unit = spreads[place] if scaled else 1.0
+                term = style.label(terms[order], 30 if len(records) == 1 else 20)
+                rows.append(
+                    {
+                        "term": order,
+                        "label": term if len(records) == 1 else f"{term} · {style.label(name, 20)}",
+                        "draws": draws[:, place] * unit,
+                        **record.table.iloc[place][["estimate", "map"]] * unit,
+                    }
+                )
+    total = np.count_nonzero(weights)
+    note = f"\nThe {len(terms)} largest of {total:,} terms" if len(terms) < total else ""
+    return pd.DataFrame(rows).sort_values("term", kind="stable", ignore_index=True), note
+
+
+@style.styled
+def prior_posterior(comparison: Comparison, terms: Sequence[str] | None = None) -> Figure:
+    """Prior, posterior, estimate and MAP for each of `terms`; by default for six of them."""
+    record = choosing.record_of(comparison, terms=1)
+    chosen, prior = choosing.places(record, terms, 6), comparison.prior
+    figure = style.canvas(0.9 + 1.5 * (1 if len(chosen) < 4 else -(-len(chosen) // 3)))
+    entries = {"Posterior": style.BAND, "Its mean": style.MEAN}
+    for axes, place in zip(style.panels(figure, len(chosen)), chosen, strict=True):
+        row = record.table.iloc[place]
+        grid, density = summaries.posterior_curve(record, place)
+        axes.fill_between(grid, density, **style.BAND)
+        axes.plot(grid, density, **style.POSTERIOR)
+        reach = 2 * row["sd"]
+        wide = np.union1d(np.linspace(min(grid[0], -reach), max(grid[-1], reach), 120), 0)
+        if (curve := summaries.prior_curve(record, place, wide, prior)) is not None:
+            axes.plot(wide, curve, **style.PRIOR)
+            entries = {"Prior": style.PRIOR, **entries}
+        axes.axvline(row["estimate"], **{**style.ESTIMATE_LINE, "lw": 1})
+        axes.plot(row["estimate"], 0, **style.ESTIMATE, clip_on=False)
+        axes.plot(row["map"], 0, **style.MAP, clip_on=False)
+        axes.plot(row["mean"], np.interp(row["mean"], grid, density), **style.MEAN)
+        axes.set(title=style.label(record.family.row_names()[place], 20), yticks=[], ylim=(0, None))
+        axes.spines["left"].set_visible(False)
+        style.few_ticks(axes.xaxis)
+    figure.supxlabel("Coefficient, in its own units")
+    figure.supylabel("Density")
+    style.legend(figure, {**entries, "Estimate": style.ESTIMATE, "MAP": style.MAP}, 5)
+    return figure
+
+
+@style.styled
+def contours(comparison: Comparison, terms: Sequence[str] | None = None) -> Figure:
+    """Two coefficients: the likelihood's contours meet the prior's circle or diamond at the MAP.
+
+    The other coefficients are held at the estimate.
+    """
+    record = choosing.record_of(comparison, choosing.REGRESSION + choosing.LOGISTIC, terms=2)
+    chosen = choosing.pair(record, terms, summaries.telling(record, 2).tolist())
+    columns = [summaries.column_of(record, place) for place in chosen]
+    penalty, weight = record.problem.penalty, record.problem.columns.weight[columns]
+    draws = trees.pooled(record.chains, 1_000)["coef"][:, columns] * weight
+    estimate, mode = (record.table[name].iloc[chosen] * weight for name in ("estimate", "map"))
+    outline = _prior_outline(penalty.l1, penalty.l2, mode.to_numpy())
+    shown = np.vstack([np.quantile(draws, [0.001, 0.999], axis=0), outline, mode])
+    middle, span = (shown.max(axis=0) + shown.min(axis=0)) / 2, np.ptp(shown, axis=0) * 0.6
+    square = span.max() < 8 * span.min()
+    if square:
+        span = max(span[0] / 1.4, span[1]) * np.array([1.4, 1])
+    x, y = np.meshgrid(*np.linspace(middle - span, middle + span, 90).T)
+    loss = summaries.likelihood_slice(record, columns, x / weight[0], y / weight[1])
+
+    figure = style.canvas(4.3)
+    axes = figure.subplots()
+    levels = loss.min() + np.array([1, 3, 6, 10]) ** 2 / 2
+    if loss.min() < -0.05:  # Space them from the one through the MAP.
+        rings = np.sqrt(-2 * loss.min()) + np.array([-4, -2, 0, 2, 4, 6])
+        levels = loss.min() + rings[rings > 0] ** 2 / 2
+    axes.contour(x, y, loss, levels, colors=style.GREY, linewidths=0.8, linestyles="-")
+    axes.plot(*draws.T, **style.DOTS, color=style.BLUE)
+    entries = {"Likelihood": style.GUIDE, "Posterior draws": {**style.DOTS, "color": style.BLUE}}
+    if outline.size:
+        axes.fill(*outline.T, color=style.GREEN, alpha=0.1, lw=0)
+        axes.plot(*outline.T, **style.PRIOR)
+        axes.axhline(0, color="#dddddd", lw=0.6, zorder=0)
+        axes.axvline(0, color="#dddddd", lw=0.6, zorder=0)
+        entries = {"Prior": style.PRIOR, **entries}
+    axes.plot(*estimate, **style.ESTIMATE)
+    axes.plot(*mode, **style.MAP)
+    unit = "Coefficient × sd: " if record.problem.standardize else "Coefficient: "
+    first, second = (unit + style.label(record.table.index[place], 24) for place in chosen)
+    axes.set(xlabel=first, ylabel=second, aspect="equal" if square else "auto")
+    style.legend(figure, {**entries, "Estimate": style.ESTIMATE, "MAP": style.MAP}, 5)
+    return figure
+
+
+def _prior_outline(l1: float, l2: float, through: Any) -> Any:
+    """The points with the same penalty as a given one."""
+    level = l1 * np.abs(through).sum() + l2 * through @ through / 2
+    if not level:
+        return np.empty((0, 2))
+    angles = np.linspace(0, 2 * np.pi, 161)
+    rays = np.column_stack([np.cos(angles), np.sin(angles)])
+    slope = l1 * np.abs(rays).sum(axis=1, keepdims=True)
+    return rays * 2 * level / (slope + np.sqrt(slope**2 + 2 * l2 * level))

@@ -1,0 +1,84 @@
+"""The figure of the penalty path."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
+
+from bayeslin._comparison import paths, summaries
+from bayeslin._comparison.paths import Path
+from bayeslin._comparison.result import Comparison
+from bayeslin._core.errors import BayeslinError, suggestion
+from bayeslin.plots import _choosing as choosing
+from bayeslin.plots import _style as style
+
+_CHOSEN: style.Look = {"color": style.INK, "ls": ":", "lw": 1.2}
+_ONE_SE: style.Look = {"color": style.GREY, "ls": "-.", "lw": 1}
+
+
+@style.styled
+def path(result: Path | Comparison, terms: Sequence[str] | None = None) -> Figure:
+    """Estimates and posterior bands along the penalty, above the held-out error.
+
+    Takes the result of `bl.path`, or a comparison, for which it computes a short path.
+    """
+    if isinstance(result, Path):
+        found = {
+            name: getattr(result, name).to_numpy()
+            for name in ("estimate", "mean", "lower", "upper")
+        }
+        found |= {"lam": result.lams, "curve_lam": result.lams}
+        found |= {f"curve_{name}": result.error[name].to_numpy() for name in ("error", "se")}
+        names, prob, loss = list(result.estimate.columns), result._prob, result._loss
+        sizes = (np.abs(found["estimate"]) + np.abs(found["mean"])).sum(axis=0) * result._spreads
+        chosen = summaries.leading(sizes, 6).tolist() if terms is None else _named(names, terms)
+        marks = {"Least error": (result.best, _CHOSEN), "One-SE rule": (result.one_se, _ONE_SE)}
+    else:
+        record = choosing.record_of(result, terms=1)
+        if not (found := paths.slider(record)):
+            raise BayeslinError(
+                "This model is unpenalised, tiny or large. Plot bl.path(...) instead."
+            )
+        names, prob, loss = list(record.family.row_names()), record.prob, record.family.loss
+        chosen, marks = choosing.places(record, terms, 6), {"Chosen": (result.lam, _CHOSEN)}
+    figure = style.canvas(2.9 + 1.3 * -(-len(chosen) // 3))
+    top, bottom = figure.subfigures(2, height_ratios=[0.3 + 1.3 * -(-len(chosen) // 3), 2])
+    lams, panels = found["lam"], style.panels(top, len(chosen))
+    for axes, place in zip(panels, chosen, strict=True):
+        axes.fill_between(lams, found["lower"][:, place], found["upper"][:, place], **style.BAND)
+        axes.plot(lams, found["mean"][:, place], **style.POSTERIOR)
+        axes.plot(lams, found["estimate"][:, place], **style.ESTIMATE_LINE)
+        axes.axhline(0, **style.GUIDE)
+        axes.set_title(style.label(names[place], 18))
+        style.few_ticks(axes.yaxis)
+    top.supylabel("Coefficient")
+    errors = bottom.subplots()
+    grid, error, se = (found[f"curve_{name}"] for name in ("lam", "error", "se"))
+    errors.fill_between(grid, error - se, error + se, color=style.GREY, alpha=0.25, lw=0)
+    errors.plot(grid, error, color=style.INK, lw=1.4)
+    errors.set(xlabel="Penalty, lam", ylabel="Held-out error", title=f"{loss.capitalize()} ± 1 SE")
+    for axes in [*panels, errors]:
+        if lams.min() > 0:
+            axes.set_xscale("log")
+            axes.xaxis.set_major_locator(LogLocator(numticks=6 if axes is errors else 3))
+        else:
+            axes.set_xscale("symlog", linthresh=lams[lams > 0].min(initial=lams.max() or 1))
+        axes.minorticks_off()
+        for lam, look in marks.values():
+            axes.axvline(lam, **look)
+    entries = {
+        "Estimate": style.ESTIMATE_LINE,
+        "Posterior mean": style.POSTERIOR,
+        f"{style.percent(prob)} interval": style.BAND,
+    }
+    entries |= {name: look for name, (_, look) in marks.items()}
+    style.legend(top, entries, 4 if len(entries) == 4 else 3)
+    return figure
+
+
+def _named(names: list[str], terms: Sequence[str]) -> list[int]:
+    for term in terms:
+        if term not in names:
+            raise BayeslinError(f"There is no term '{term}'. {suggestion(str(term), names)}")
+    return [names.index(term) for term in terms]
