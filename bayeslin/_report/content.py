@@ -22,8 +22,8 @@ _HEADINGS = {
     "elpd": "elpd",
     "elpd_diff": "Difference",
     "dse": "Its SE",
-    "p": "Effective terms",
-    "max_k": "Largest Pareto k",
+    "p": "p_loo",
+    "max_k": "Max k",
 }
 
 

@@ -25,9 +25,8 @@ def _markdown(text: object) -> str:
 def _mathml(latex: str) -> Markup:
     from latex2mathml.converter import convert
 
-    return Markup(
-        convert(latex, display="block").replace(' xmlns="http://www.w3.org/1998/Math/MathML"', "")
-    )
+    mathml = convert(latex.replace(r"\sim", r"\; ∼ \;"), display="block")
+    return Markup(re.sub(' xmlns="[^"]*"', "", mathml))
 
 
 @cache

@@ -46,7 +46,7 @@ def forest(comparisons: Any, *, most: int = 20, scaled: bool = True) -> Figure:
         visuals={
             "trunk": {"color": style.BLUE, "width": 3},
             "twig": {"color": style.BLUE, "width": 1.2},
-            "point_estimate": {"color": style.BLUE, "size": 30},
+            "point_estimate": {"facecolor": style.BLUE, "edgecolor": style.BLUE, "size": 30},
         },
     )
     figure = collection.get_viz("figure")
@@ -60,7 +60,7 @@ def forest(comparisons: Any, *, most: int = 20, scaled: bool = True) -> Figure:
     if len(records) > 1:
         firsts = heights[~rows["term"].duplicated()][1:]
         for height in firsts:
-            axes.axhline(height + 0.5, color="#dddddd", lw=0.6)
+            axes.axhline(height + 0.5, color="#cccccc", lw=0.6)
     axes.yaxis.set_visible(True)
     axes.set_yticks(heights, rows["label"])
     axes.tick_params(axis="y", labelleft=True, length=0)
