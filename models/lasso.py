@@ -13,7 +13,6 @@ import numpy as np
 import pymc as pm
 from sklearn.datasets import load_diabetes
 
-
 # %% [markdown]
 # With the other coefficients fixed, the best w_j is its least-squares value pulled towards zero
 # by lam, and stopped at zero. Coordinate descent repeats that until nothing moves.

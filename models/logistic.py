@@ -13,7 +13,6 @@ import pymc as pm
 from scipy.special import expit
 from sklearn.datasets import load_breast_cancer
 
-
 # %% [markdown]
 # Gradient descent takes short steps downhill. Newton's method fits a quadratic and jumps to where
 # that quadratic's derivative is zero. (Setting its increment to zero would go twice as far.)

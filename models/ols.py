@@ -11,7 +11,6 @@ import numpy as np
 import pymc as pm
 from sklearn.datasets import load_diabetes
 
-
 # %% [markdown]
 # Setting the gradient of RSS to zero gives the normal equations, X'X w = X'y. Centring the
 # columns first takes the intercept out of them.

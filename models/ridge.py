@@ -14,7 +14,6 @@ import numpy as np
 import pymc as pm
 from sklearn.datasets import load_diabetes
 
-
 # %% [markdown]
 # The penalty adds lam * w to the gradient, so the normal equations become (X'X + lam I) w = X'y.
 

@@ -34,7 +34,7 @@ type Layout = tuple[tuple[str, int], ...]
 POINTER = types.CPointer(types.float64)
 _RECIPES: dict[str, tuple[Builder, Layout]] = {}
 # Code that only other compiled code calls needs no wrappers, and compiles sooner without.
-_NO_WRAPPERS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_NO_WRAPPERS: Any = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _inner = numba.njit(**_NO_WRAPPERS)
 
 
@@ -132,5 +132,6 @@ def _from_pymc(builder: Builder, layout: Layout) -> Any:
     )
     # The graphs are written stably; these rewrites would only repeat an exponential.
     mode = get_mode("NUMBA").excluding("stabilize", "specialize")
-    function: Any = pytensor.function(inputs, [logp, pt.grad(logp, inputs[0])], mode=mode)
+    gradient: Any = pt.grad(logp, inputs[0])
+    function: Any = pytensor.function(inputs, [logp, gradient], mode=mode)
     return function.vm.jit_fn

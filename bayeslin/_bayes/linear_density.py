@@ -4,6 +4,7 @@ Its prior,  exp(-(l1 |w| + l2 w^2 / 2) / sigma^2)  normalised, is flat, Normal, 
 elastic net according to its inputs. So are the coordinates, so nothing compiles twice.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -65,7 +66,7 @@ class Coordinates:
                 [target.problem.rows * varies, np.log(self.sigma), self.sigma_step, self.power]
             ),
         }
-        return graph.density(target.problem.likelihood, _builder(type(target)), inputs)
+        return graph.density(target.problem.likelihood, _builder(target.log_likelihood), inputs)
 
     def unpack(self, position: Floats) -> tuple[Floats, Any]:
         """The coefficients and sigma, over any leading axes."""
@@ -98,7 +99,7 @@ def log_erfcx(x: Any) -> Any:
 
 
 @cache
-def _builder(likelihood: type[Linear]) -> graph.Builder:
+def _builder(log_likelihood: Callable[[Any, Any, Any], Any]) -> graph.Builder:
     def log_density(position: Any, inputs: Values) -> Any:
         rows, log_centre, sigma_step, power = (inputs["scalars"][k] for k in range(4))
         width, negatives = inputs["centre"].shape[0], inputs["split"].shape[0]
@@ -114,7 +115,7 @@ def _builder(likelihood: type[Linear]) -> graph.Builder:
         penalty = each.sum() + (inputs["split"] * negative).sum()
         a, b, c = (inputs["normaliser"][k] for k in range(3))
         return (
-            likelihood.log_likelihood(fit, log_sigma, rows)
+            log_likelihood(fit, log_sigma, rows)
             - penalty * pt.exp(-2 * log_sigma)
             - a * log_sigma
             - b * log_erfcx(c * pt.exp(-log_sigma))

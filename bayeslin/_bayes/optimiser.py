@@ -41,7 +41,7 @@ def run_find_map(model: pm.Model, **options: Any) -> Any:
             jitter=False,
             return_inferencedata=True,
             progressbar=False,
-            compile_kwargs={"mode": Mode(linker="py", optimizer=None)},
+            compile_kwargs={"mode": Mode(linker="py", optimizer="None")},
             **options,
         )
 
@@ -54,7 +54,7 @@ class Optimiser:
     def maximise(self, density: Density, start: Floats, **options: Any) -> Floats:
         with pm.Model() as model:
             position = pm.Flat("position", shape=len(start), initval=start)
-            pm.Potential("density", _Compiled(density)(position, return_list=True)[0])
+            pm.Potential("density", _Compiled(density).make_node(position).outputs[0])
         result = run_find_map(model, method="L-BFGS-B", ftol=0, **options).optimizer_result
         self.passes += 1
         self.evaluations += int(result.get("nfev", 0))

@@ -115,9 +115,10 @@ def _chapters(as_json: bool) -> list[Chapter]:
             regression,
             "contours",
             (
-                "Derivations often drop σ². A prior of precision λ gives the ridge penalty λσ², and "
-                "a Laplace prior of rate λ gives the lasso penalty λσ², not λ/2. Here, reading the "
-                f"penalty as the precision puts the MAP {_slip(regression.records['ridge']):.0%} "
+                "Derivations often drop σ². A prior of precision λ gives the ridge penalty λσ², "
+                "and a Laplace prior of rate λ gives the lasso penalty λσ², not λ/2. Here, "
+                "reading the penalty "
+                f"as the precision puts the MAP {_slip(regression.records['ridge']):.0%} "
                 "away from ridge.",
                 "The lasso's zeros belong to the mode alone. Posterior means are not sparse, and "
                 "the intervals are statements under this prior, not confidence intervals adjusted "

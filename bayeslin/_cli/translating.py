@@ -31,7 +31,12 @@ def translate(source: str, model: str | None, as_json: bool, **numbers: Any) -> 
     shown = {key: getattr(estimator, key) for key in ("lam", "l1_ratio") if hasattr(estimator, key)}
     ours = f"bl.{type(estimator).__name__}({', '.join(f'{k}={v:.6g}' for k, v in shown.items())})"
     if as_json:
-        found = {"format": 1, "lam": penalty.lam, "l1": penalty.l1, "l2": penalty.l2}
+        found: dict[str, Any] = {
+            "format": 1,
+            "lam": penalty.lam,
+            "l1": penalty.l1,
+            "l2": penalty.l2,
+        }
         found |= {"prior": words, "pymc": code, "bayeslin": ours, "libraries": libraries}
         click.echo(json.dumps(found, indent=1))
         return

@@ -41,7 +41,9 @@ class Family(ABC):
     # The variable that the table lists, and what is measured on held-out rows.
     parameter: ClassVar[str]
     loss: ClassVar[str] = "log-loss"
-    judge: ClassVar[Callable[[Problem, Values, Mode], Verdict]]
+
+    @abstractmethod
+    def judge(self, estimate: Values, mode: Mode) -> Verdict: ...
 
     @abstractmethod
     def labels(self) -> pd.DataFrame:
@@ -108,7 +110,9 @@ class Family(ABC):
 
 class _Linear(Family):
     parameter = "coef"
-    judge = staticmethod(verdict.judge_linear)
+
+    def judge(self, estimate: Values, mode: Mode) -> Verdict:
+        return verdict.judge_linear(self.problem, estimate, mode)
 
     def labels(self) -> pd.DataFrame:
         terms = self.problem.terms
@@ -183,7 +187,9 @@ class Classification(_Linear):
 
 class Discrimination(Family):
     parameter = "scalings"
-    judge = staticmethod(verdict.judge_axes)
+
+    def judge(self, estimate: Values, mode: Mode) -> Verdict:
+        return verdict.judge_axes(self.problem, estimate, mode)
 
     @property
     def axes(self) -> int:

@@ -59,7 +59,8 @@ class Inputs:
             if plain.source.steps or plain.foreign.values:
                 raise BayeslinError("Give a fitted model or a pipeline its own X and y.")
             return replace(cls.of_dataset(plain.estimator, dataset), foreign=plain.foreign)
-        steps, notes, foreign = None, (), Foreign()
+        notes: tuple[str, ...] = ()
+        steps, foreign = None, Foreign()
         if isinstance(estimator, Estimator):
             estimator = clone(estimator)
         else:

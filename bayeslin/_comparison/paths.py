@@ -113,7 +113,7 @@ def path(
     family = family_of(problem)
     return Path(
         lams,
-        *(pd.DataFrame(found[name], index, family.row_names()) for name in _SUMMARIES),
+        **{name: pd.DataFrame(found[name], index, family.row_names()) for name in _SUMMARIES},
         error=error,
         method=curve.method,
         best=curve.best,

@@ -56,7 +56,7 @@ def same_response(first: Record, second: Record) -> bool:
     if not a.classes:
         return bool(np.array_equal(a.y, b.y))
     names = [np.array([str(label) for label in each.classes])[each.labels] for each in (a, b)]
-    return bool(np.array_equal(*names))
+    return bool(np.array_equal(names[0], names[1]))
 
 
 def ranked(records: dict[str, Record]) -> pd.DataFrame:

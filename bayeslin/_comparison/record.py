@@ -56,7 +56,7 @@ class Record:
 
     @cached_property
     def verdict(self) -> Verdict:
-        return type(self.family).judge(self.problem, self.estimate, self.mode)
+        return self.family.judge(self.estimate, self.mode)
 
     @cached_property
     def mixing(self) -> tuple[Floats, Floats]:

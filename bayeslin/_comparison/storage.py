@@ -111,7 +111,7 @@ def load(path: PathLike) -> Record:
 
 def _record(tree: xr.DataTree, facts: Any) -> Record:
     def arrays(group: str) -> Values:
-        return {name: value.to_numpy()[()] for name, value in tree[group].data_vars.items()}
+        return {str(name): value.to_numpy()[()] for name, value in tree[group].data_vars.items()}
 
     def frozen(fields: dict[str, Any]) -> dict[str, Any]:
         return {key: tuple(v) if isinstance(v, list) else v for key, v in fields.items()}

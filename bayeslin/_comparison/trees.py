@@ -72,9 +72,9 @@ def from_tree(problem: Problem, tree: xr.DataTree) -> Values:
     values = {}
     for name, variable in tree["posterior"].data_vars.items():
         array = variable.to_numpy()
-        for axis in () if problem.kept.all() else _term_axes(name):
+        for axis in () if problem.kept.all() else _term_axes(str(name)):
             array = array.compress(problem.kept, axis)
-        values[name] = array
+        values[str(name)] = array
     return values
 
 

@@ -74,7 +74,6 @@ def _text(path: Path, options: Reading) -> Table:
             na_values=["", "NA"],
             skip_blank_lines=False,
             skipinitialspace=True,
-            float_precision="round_trip",
             low_memory=False,
         )
     except (csv.Error, pd.errors.ParserError) as error:

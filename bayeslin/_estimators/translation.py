@@ -112,7 +112,7 @@ def _is_fitted(model: Any) -> bool:
 
 def _setting(foreign: Any, name: str) -> float:
     """A `*CV` model keeps the value it chose under the name with an underscore."""
-    value = np.ravel(getattr(foreign, f"{name}_", getattr(foreign, name, None))).tolist()
+    value = np.ravel(getattr(foreign, f"{name}_", getattr(foreign, name, []))).tolist()
     if len(value) != 1 or not limits.is_number(value[0]):
         raise BayeslinError(f"{type(foreign).__name__}'s {name} must be one number, not {value}.")
     return float(value[0])

@@ -63,7 +63,7 @@ def remarks(problem: Problem) -> str:
         parts.append(f"Here λ = {penalty.lam:.4g}.")
     if problem.standardize and penalty.lam:
         parts.append(
-            "The penalty applies to columns scaled to unit sd; the tables are in the original units."
+            "The penalty applies to columns scaled to unit sd; tables keep the original units."
         )
     unknown = "log σ has a flat prior too." if problem.sigma is None else f"σ is {problem.sigma:g}."
     intercept = "The intercept b has a flat prior. " * problem.fit_intercept

@@ -7,12 +7,19 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from bayeslin._core.problem import Problem
 from bayeslin._report import findings
 from bayeslin._report.content import ranking_grid
 
 
 def render(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(**values)
+
+
+def pymc_code(problem: Problem) -> str:
+    """A script that gets the same MAP from X and y. It holds numbers, never a user's text."""
+    family = "discriminant" if problem.likelihood == "discriminant" else "linear"
+    return render(f"{family}.py.jinja", problem=problem).strip()
 
 
 def _markdown(text: object) -> str:
@@ -45,9 +52,6 @@ def _environment() -> jinja2.Environment:
         ranking_grid=ranking_grid,
         reproduction=lambda content: render("reproduce.txt", content=content).strip(),
         about_ranking=findings.about_ranking,
-        pymc_code=lambda problem: render(
-            "discriminant.py.jinja" if problem.likelihood == "discriminant" else "linear.py.jinja",
-            problem=problem,
-        ).strip(),
+        pymc_code=pymc_code,
     )
     return environment

@@ -93,7 +93,7 @@ def _maximum_likelihood(problem: Problem, objective: Objective, start: Floats) -
         basis = row_space(factor, problem.columns.noise)[2]
         if len(basis) < problem.width:
             raise BayeslinError(
-                f"{describe_dependence(problem, basis)} Remove a column, or use a penalty (lam > 0)."
+                f"{describe_dependence(problem, basis)} Drop a column, or use a penalty (lam > 0)."
             )
     found = newton(objective, start, _UNPENALISED_STEPS)
     # Under separation every Newton step moves some margin by about 1, so a step that

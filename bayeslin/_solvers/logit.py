@@ -114,7 +114,7 @@ def _proximal_target(objective: Objective, coef: Floats, margins: Floats, slope:
     root = _root_weights(margins)
     if rows > width:
         weighted = (objective.design[b] * root[b, None] for b in tall_blocks(rows, width))
-        design = safe_cholesky(sum(part.T @ part for part in weighted), worst=1e10)
+        design = safe_cholesky(np.asarray(sum(part.T @ part for part in weighted)), worst=1e10)
         if design is not None:
             working = design @ cho_solve((design, False), slope + objective.l2 * coef)
             return descend(design, design @ coef + working, objective.l1, objective.l2, coef).coef
@@ -153,5 +153,5 @@ def gradient_descent(objective: Objective, start: Floats, steps: int = GRADIENT_
         miss = expit(-margins)
         slope, before = objective.slope(coef, miss), slope
         bend = before - slope
-        length = (step @ bend) / (bend @ (bend / scale)) if step @ bend > 0 else 2 * length
+        length = float((step @ bend) / (bend @ (bend / scale))) if step @ bend > 0 else 2 * length
     return Descent(coef, np.array(history), bool(residual <= 1e-10 * rows))

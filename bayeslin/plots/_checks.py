@@ -44,8 +44,7 @@ def gap(comparison: Comparison, *, default_map: bool = False) -> Figure:
         plain = record.relative_to_estimate({"coef": record.default_map})
         axes.plot(np.maximum(plain[chosen], _FLOOR), heights, **_DEFAULTS)
         entries["find_MAP at its defaults"] = _DEFAULTS
-    tolerance = {"color": style.INK, "ls": ":", "lw": 1.2}
-    axes.axvline(TOLERANCE, **tolerance)
+    axes.axvline(TOLERANCE, **style.MARK)
     axes.set(xscale="log", xlim=(_FLOOR / 5, max(5, 5 * differences.max())))
     axes.set_xticks([_FLOOR, 1e-15, 1e-12, 1e-9, 1e-6, 1e-3, 1])
     axes.set_xticklabels(["0", "1e-15", "1e-12", "1e-9", "1e-6", "1e-3", "1"])
@@ -55,7 +54,7 @@ def gap(comparison: Comparison, *, default_map: bool = False) -> Figure:
     total = int(np.count_nonzero(family.spreads()))
     note = f"\nThe {len(chosen)} farthest of {total:,} terms" * (len(chosen) < total)
     axes.set_xlabel("Distance from the estimate / largest coefficient" + note)
-    style.legend(figure, {**entries, "Tolerance": tolerance})
+    style.legend(figure, {**entries, "Tolerance": style.MARK})
     return figure
 
 
@@ -96,8 +95,8 @@ def diagnostics(comparison: Comparison) -> Figure:
     figure.axes[0].set_ylabel("Excess over uniform")
     axes = figure.add_subplot(grid[1, :])
     axes.plot(ess, r_hat, **style.MEAN, alpha=0.7, rasterized=True)
-    axes.axhline(thresholds.R_HAT[0], color=style.INK, ls=":", lw=1.2)
-    axes.axvline(thresholds.ESS[0], color=style.INK, ls=":", lw=1.2)
+    axes.axhline(thresholds.R_HAT[0], **style.MARK)
+    axes.axvline(thresholds.ESS[0], **style.MARK)
     axes.set(xlabel="Effective sample size (ESS) of each parameter", ylabel="R-hat", xlim=(0, None))
     style.few_ticks(axes.yaxis, 4)
     divergences = count(record.diagnostics.divergences, "divergence")

@@ -13,7 +13,6 @@ from bayeslin._core.errors import BayeslinError, suggestion
 from bayeslin.plots import _choosing as choosing
 from bayeslin.plots import _style as style
 
-_CHOSEN: style.Look = {"color": style.INK, "ls": ":", "lw": 1.2}
 _ONE_SE: style.Look = {"color": style.GREY, "ls": "-.", "lw": 1}
 
 
@@ -33,7 +32,7 @@ def path(result: Path | Comparison, terms: Sequence[str] | None = None) -> Figur
         names, prob, loss = list(result.estimate.columns), result._prob, result._loss
         sizes = (np.abs(found["estimate"]) + np.abs(found["mean"])).sum(axis=0) * result._spreads
         chosen = summaries.leading(sizes, 6).tolist() if terms is None else _named(names, terms)
-        marks = {"Least error": (result.best, _CHOSEN), "One-SE rule": (result.one_se, _ONE_SE)}
+        marks = {"Least error": (result.best, style.MARK), "One-SE rule": (result.one_se, _ONE_SE)}
     else:
         record = choosing.record_of(result, terms=1)
         if not (found := paths.slider(record)):
@@ -41,9 +40,11 @@ def path(result: Path | Comparison, terms: Sequence[str] | None = None) -> Figur
                 "This model is unpenalised, tiny or large. Plot bl.path(...) instead."
             )
         names, prob, loss = list(record.family.row_names()), record.prob, record.family.loss
-        chosen, marks = choosing.places(record, terms, 6), {"Chosen": (result.lam, _CHOSEN)}
-    figure = style.canvas(2.9 + 1.3 * -(-len(chosen) // 3))
-    top, bottom = figure.subfigures(2, height_ratios=[0.3 + 1.3 * -(-len(chosen) // 3), 2])
+        chosen, marks = choosing.places(record, terms, 6), {"Chosen": (result.lam, style.MARK)}
+    upper = 0.3 + 1.3 * -(-len(chosen) // 3)
+    figure = style.canvas(upper + 2.6)
+    halves = figure.add_gridspec(2, height_ratios=[upper, 2])
+    top, bottom = map(figure.add_subfigure, (halves[0], halves[1]))
     lams, panels = found["lam"], style.panels(top, len(chosen))
     for axes, place in zip(panels, chosen, strict=True):
         axes.fill_between(lams, found["lower"][:, place], found["upper"][:, place], **style.BAND)

@@ -31,6 +31,7 @@ POSTERIOR: Look = {"color": BLUE, "lw": 1.5}
 BAND: Look = {"color": BLUE, "alpha": 0.22, "lw": 0}
 PRIOR: Look = {"color": GREEN, "lw": 1.6}
 GUIDE: Look = {"color": GREY, "lw": 0.8, "zorder": 1}
+MARK: Look = {"color": INK, "ls": ":", "lw": 1.2}
 DOTS: Look = {"marker": ".", "ms": 3.5, "ls": "", "alpha": 0.45, "mew": 0, "rasterized": True}
 
 WIDTH = 5.8
