@@ -1,0 +1,93 @@
+import arviz as az
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import xarray as xr
+from scipy import stats
+from scipy.special import softmax
+
+import bayeslin as bl
+from tests.support import classification, regression
+
+DIRECT = {"sampler": "direct", "seed": 0}
+
+
+def exact_loo(X, y):
+    """Under flat priors, a held-out row's externally studentised residual is Student's t."""
+    influence = sm.OLS(y, sm.add_constant(X)).fit().get_influence()
+    residual, leverage, freedom = (
+        influence.resid,
+        influence.hat_matrix_diag,
+        len(y) - X.shape[1] - 2,
+    )
+    variance = (residual @ residual - residual**2 / (1 - leverage)) / freedom
+    scale = np.sqrt(variance / (1 - leverage))
+    return stats.t(freedom, scale=scale).logpdf(residual / (1 - leverage))
+
+
+@pytest.mark.parametrize(("rows", "method"), [(80, "every row"), (30_000, "most influential")])
+def test_loo_and_its_errors_are_the_exact_ones(rows, method):
+    X, y = regression(rows)
+    table = bl.rank(
+        {name: bl.compare(bl.OLS(), X[:, :k], y, **DIRECT) for name, k in [("few", 2), ("all", 5)]}
+    )
+    full, few = exact_loo(X, y), exact_loo(X[:, :2], y)
+    assert table.index.tolist() == ["all", "few"]
+    assert table["elpd"].tolist() == pytest.approx([full.sum(), few.sum()], abs=0.4)
+    assert table.loc["few", "dse"] == pytest.approx(np.sqrt(rows * np.var(full - few)), rel=0.02)
+    assert table["reliable"].all()
+    assert method in table.attrs["method"]
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_logistic_loo_is_arvizs():
+    X, y = classification()
+    result = bl.compare(bl.Logistic(), X, y, seed=0)
+    tree = result.posterior.copy()
+    odds = tree.posterior["coef"].values @ X.T + tree.posterior["intercept"].values[..., None]
+    pointwise = stats.bernoulli(1 / (1 + np.exp(-odds))).logpmf(y)
+    tree["log_likelihood"] = xr.Dataset({"y": (("chain", "draw", "row"), pointwise)})
+    assert bl.rank([result])["elpd"].item() == pytest.approx(az.loo(tree).elpd, abs=0.01)
+
+
+def test_lda_is_scored_on_the_class_given_the_columns():
+    X, y = classification(40, 2)
+    refitted = 0
+    for row in range(40):
+        rest, labels = np.delete(X, row, axis=0), np.delete(y, row)
+        counts, means = np.bincount(labels), [rest[labels == k].mean(axis=0) for k in (0, 1)]
+        scatter = sum(np.cov(rest[labels == k].T) * (counts[k] - 1) for k in (0, 1))
+        freedom = 39 - 2 + 2
+        densities = [
+            stats.multivariate_t(means[k], scatter * (1 + 1 / counts[k]) / freedom, freedom).logpdf(
+                X[row]
+            )
+            for k in (0, 1)
+        ]
+        refitted += np.log(softmax(densities)[y[row]])
+    table = bl.rank([bl.compare(bl.LDA(), X, y, **DIRECT), bl.compare(bl.Logistic(), X, y, seed=0)])
+    assert table.loc["lda", "elpd"] == pytest.approx(refitted, abs=0.4)
+
+
+def test_an_outlier_is_named_and_the_ranking_marked():
+    X, y = regression(20, 1)
+    X[7], y[7] = 25, -30
+    frame = pd.DataFrame(X, index=[f"case {row}" for row in range(20)])
+    results = [bl.compare(model, frame, y, **DIRECT) for model in (bl.OLS(), bl.Ridge())]
+    with pytest.warns(bl.BayeslinWarning, match=r"unreliable.*'case 7'"):
+        table = bl.rank(results)
+    assert not table["reliable"].any()
+    assert table.attrs["influential"]["ols"] == ["case 7"]
+
+
+def test_a_tuned_penalty_makes_loo_optimistic():
+    results = [bl.compare(bl.Ridge(lam), *regression(), **DIRECT) for lam in ("cv", 1000)]
+    with pytest.warns(bl.BayeslinWarning, match=r"optimistic for 'ridge \(lam=[\d.]+\)':"):
+        bl.rank(results)
+
+
+def test_different_responses_are_not_ranked():
+    X, y = regression()
+    with pytest.raises(bl.BayeslinError, match="same response"):
+        bl.rank([bl.compare(bl.OLS(), X, each, **DIRECT) for each in (y, y[::-1])])

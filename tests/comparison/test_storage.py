@@ -1,0 +1,104 @@
+import json
+
+import arviz as az
+import h5netcdf
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from numpy.testing import assert_allclose
+from sklearn.linear_model import LassoCV
+
+import bayeslin as bl
+from bayeslin._comparison import trees
+from tests.support import AWKWARD, ROOT, classification
+
+FORMULA = "y ~ kind * center(a) + poly(b, 2) + bs(c, df=4)"
+
+
+def table():
+    X, y = classification(90, 3)
+    return pd.DataFrame(X, columns=list("abc")).assign(y=y, kind=np.resize(["p", "q/r", "面"], 90))
+
+
+@pytest.mark.parametrize(
+    "estimator", [bl.Lasso("cv"), bl.OLS(sigma=1), bl.Logistic(), bl.LDA(1)], ids=repr
+)
+def test_a_saved_result_reports_and_predicts_without_sampling(tmp_path, monkeypatch, estimator):
+    result = bl.compare(estimator, table(), FORMULA, draws=100, seed=5)
+    result.save(tmp_path / "r.nc")
+    monkeypatch.delattr(trees, "draw")
+    loaded = bl.load(tmp_path / "r.nc")
+    assert (repr(loaded), loaded.seed) == (repr(result), 5)
+    xr.testing.assert_identical(loaded.posterior, result.posterior)
+    pd.testing.assert_frame_equal(loaded.predict(table()[3:5]), result.predict(table())[3:5])
+    pages = [bl.report(each, tmp_path / "r.html").read_bytes() for each in (result, loaded)]
+    assert pages[0] == pages[1]
+
+
+def test_names_survive_and_arviz_opens_the_file(tmp_path, awkward):
+    awkward[0].save(tmp_path / "r.nc")
+    assert bl.load(tmp_path / "r.nc").table.index.tolist() == ["Intercept", *AWKWARD]
+    with az.from_netcdf(tmp_path / "r.nc") as tree:
+        assert tree.posterior["term"].values.tolist() == AWKWARD
+        assert "pymc" in json.loads(tree.attrs["bayeslin"])["versions"]
+
+
+def test_a_foreign_models_coefficients_are_kept(tmp_path, diabetes):
+    result = bl.compare(LassoCV().fit(*diabetes), *diabetes, sampler="direct")
+    result.save(tmp_path / "r.nc")
+    assert bl.load(tmp_path / "r.nc").foreign_gap == result.foreign_gap > 0
+
+
+def test_the_format_1_file_opens_whole(tmp_path):
+    """Never regenerate these fixtures: they stand for files that users hold."""
+    expected = json.loads((ROOT / "tests/fixtures/format-1.json").read_text(encoding="utf-8"))
+    result = bl.load(ROOT / "tests/fixtures/format-1.nc")
+    assert (result.agrees, result.lam, result.seed) == (True, expected["lam"], 1)
+    frames = {"table": result.table, "predictions": result.predict(pd.DataFrame(expected["rows"]))}
+    for name, frame in frames.items():
+        assert frame.index.tolist() == expected[name]["index"]
+        assert_allclose(frame[expected[name]["columns"]], expected[name]["data"], rtol=1e-6)
+    assert 'type="range"' in bl.report(result, tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+def test_an_interrupted_save_leaves_the_earlier_file(tmp_path, monkeypatch, awkward):
+    def interrupted(tree, path, **options):
+        path.write_bytes(b"half")
+        raise KeyboardInterrupt
+
+    awkward[0].save(tmp_path / "r.nc")
+    monkeypatch.setattr(xr.DataTree, "to_netcdf", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        awkward[0].save(tmp_path / "r.nc")
+    assert [path.name for path in tmp_path.iterdir()] == ["r.nc"]
+    assert bl.load(tmp_path / "r.nc").agrees
+
+
+@pytest.mark.parametrize("cause", ["truncated", "not a result", "newer", "no such file", "damaged"])
+def test_unusable_files(tmp_path, awkward, cause):
+    path = tmp_path / "r.nc"
+    awkward[0].save(path)
+    if cause == "truncated":
+        path.write_bytes(path.read_bytes()[:9000])
+    elif cause == "not a result":
+        awkward[0].posterior.to_netcdf(path)
+    elif cause == "no such file":
+        path.unlink()
+    else:
+        with h5netcdf.File(path, "a") as file:
+            file.attrs.update({"bayeslin_format": 2} if cause == "newer" else {"bayeslin": "{}"})
+    with pytest.raises(bl.BayeslinError, match=cause):
+        bl.load(path)
+
+
+def test_a_tampered_formula_is_not_run(tmp_path):
+    path, marker = tmp_path / "r.nc", tmp_path / "marker"
+    bl.compare(bl.OLS(), table(), "y ~ a", sampler="direct").save(path)
+    with h5netcdf.File(path, "a") as file:
+        facts = json.loads(file.attrs["bayeslin"])
+        facts["encoding"]["formula"] = f"I(open({str(marker)!r}, 'w').write('x') + v0)"
+        file.attrs["bayeslin"] = json.dumps(facts)
+    with pytest.raises(bl.BayeslinError, match="may use only"):
+        bl.load(path).predict(table())
+    assert not marker.exists()

@@ -1,0 +1,49 @@
+import json
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from hypothesis import HealthCheck, settings
+from sklearn.datasets import load_diabetes
+
+import bayeslin as bl
+from bayeslin._cli.main import main
+from tests.support import AWKWARD, regression
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    max_examples=25,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def diabetes():
+    return load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+
+
+@pytest.fixture(scope="session")
+def awkward():
+    """A lasso on columns whose names trip plots, pages and netCDF; and its data."""
+    X, y = regression(terms=len(AWKWARD))
+    X = pd.DataFrame(X, columns=AWKWARD)
+    y = pd.Series(y, name="</script><i>$y$</i>")
+    return bl.compare(bl.Lasso(15), X, y, sampler="direct", seed=1), X
+
+
+@pytest.fixture
+def cli():
+    """Run the command in this process. A traceback fails the test."""
+
+    def run(*arguments, code=0):
+        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        if "--json" in arguments and code != 2:
+            result.json = json.loads(result.stdout)
+        return result
+
+    return run

@@ -1,0 +1,88 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+
+import bayeslin as bl
+from tests.support import AWKWARD, regression
+
+QUICK = {"sampler": "direct", "draws": 20, "seed": 0}
+
+
+@pytest.fixture
+def frame():
+    X, y = regression(60, 2)
+    columns = {"a": X[:, 0], "b": np.exp(X[:, 1] / 3), "y": y + 20}
+    return pd.DataFrame(columns).assign(g=np.resize(["p", "q", "r"], 60), k=np.resize([10, 2], 60))
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y ~ a + np.log(b)",
+        "y ~ g * a + I(b ** 2)",
+        "np.log(y) ~ C(k) + g:a",
+        "y ~ 0 + g + center(a)",
+        "y ~ C(g, Treatment('q')) + bs(a, df=4)",
+        "y ~ I(a > 1) + Q('b')",
+    ],
+)
+def test_formulas_mean_what_they_do_in_statsmodels(frame, formula):
+    theirs, ours = smf.ols(formula, frame).fit(), bl.compare(bl.OLS(), frame, formula, **QUICK)
+    assert len(ours.table) == len(theirs.params)
+    assert_allclose(ours.predict(frame[7:9])["estimate"], theirs.fittedvalues[7:9])
+
+
+def test_terms_are_named_after_columns_and_levels(frame):
+    frame.loc[0, "b"] = np.nan
+    result = bl.compare(bl.Ridge(), frame, "Y ~ . - b - k - g + C(g, 'r') + C(k)", **QUICK)
+    assert result.table.index.tolist() == ["Intercept", "a", "g[T.p]", "g[T.q]", "k[T.10]"]
+    assert "on 60 rows" in repr(result)
+
+
+def test_an_unseen_level_is_an_error(frame):
+    for response in ("y", "y ~ g"):
+        result = bl.compare(bl.Ridge(), frame, response, **QUICK)
+        with pytest.raises(bl.BayeslinError, match=r"'g' has 'z'"):
+            result.predict(frame[:3].assign(g=["p", "z", "q"]))
+
+
+@pytest.mark.parametrize(
+    ("formula", "cause"),
+    [
+        ("y ~ aa", "Did you mean 'a'"),
+        ("y ~ log(a - 50)", "no finite value in row 0"),
+        ("y ~ log(g)", "numeric"),
+        ("y ~ a +", "cannot be read"),
+        ("y ~ ", "one '~'"),
+        ("y ~ (1 | g)", "Bambi"),
+        ("y ~ print(a)", "not a known function"),
+        ("y ~ I(a.__class__)", "no column"),
+        ("y ~ I(a * 9 ** 9 ** 9)", "powers"),
+        ("y ~ poly(a, 100000)", "degrees"),
+        ("y + a ~ b", "one column"),
+    ],
+)
+def test_bad_formulas(frame, formula, cause):
+    with pytest.raises(bl.BayeslinError, match=cause):
+        bl.compare(bl.OLS(), frame, formula)
+
+
+def test_names_and_labels_are_never_evaluated(frame):
+    names = [*AWKWARD, "1/0", "exit()", "v0", "log", "a ~ b"]
+    X, y = regression(terms=len(names))
+    data = pd.DataFrame(X, columns=names).assign(y=y, g=np.resize(["1/0", "v1[T.0]"], len(y)))
+    for response in ("y", "y ~ .", f"y ~ {' + '.join(f'`{name}`' for name in names)} + g"):
+        index = bl.compare(bl.OLS(), data, response, **QUICK).table.index
+        assert index.tolist() == ["Intercept", *names, "g[T.v1[T.0]]"]
+
+
+@pytest.mark.parametrize(
+    ("no", "yes"), [("No", "Yes"), (False, True), ("nein", "ja"), (0, 1), ("b", "m")]
+)
+def test_the_positive_class_is_stated(frame, no, yes):
+    frame["y"] = np.where(frame["y"] > frame["y"].median(), yes, no)
+    result = bl.compare(bl.Logistic(), frame, "y ~ a", draws=20, seed=0)
+    assert f"the positive class is '{yes}'" in repr(result)
+    assert result.table.loc["a", "estimate"] > 0

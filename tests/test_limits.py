@@ -1,0 +1,149 @@
+"""Size, memory, interrupts and other processes."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayeslin as bl
+from tests.support import ROOT, python, regression
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc and sends signals")
+
+PEAK = """
+import numpy as np, bayeslin as bl
+def peak():
+    return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024
+def data(rows, terms):
+    X = np.random.default_rng(0).standard_normal((rows, terms))
+    return X, X[:, :3].sum(axis=1) + np.random.default_rng(1).standard_normal(rows)
+"""
+COMMAND = [sys.executable, "-m", "bayeslin", "compare", "example:diabetes", "--model", "lasso"]
+
+
+def test_ranking_200_000_rows_stays_under_1_5_gb():
+    code = """
+X, y = data(200_000, 3)
+results = [bl.compare(model, X, y, seed=0) for model in (bl.OLS(), bl.Lasso(100))]
+assert bl.rank(results)["reliable"].all() and len(results[0].predict(X[:30_000])) == 30_000
+print(peak())
+"""
+    assert int(python("-c", PEAK + code)) < 1.5e9
+
+
+def test_a_million_rows_peak_under_three_times_the_data():
+    code = """
+bl.compare(bl.Lasso(), *data(100, 3))
+imports, (X, y) = peak(), data(1_000_000, 50)
+assert all(bl.compare(model, X, y, seed=0).agrees for model in (bl.Ridge("cv"), bl.Lasso(1e3)))
+print((peak() - imports) / X.nbytes)
+"""
+    assert float(python("-c", PEAK + code)) < 3
+
+
+@pytest.mark.parametrize("estimator", [bl.Ridge(100), bl.Lasso(150)], ids=repr)
+def test_5000_terms(estimator):
+    result = bl.compare(
+        estimator, *regression(200, 5000), sampler="direct", draws=20, chains=1, seed=0
+    )
+    assert result.agrees
+    assert np.isfinite(result.table["sd"]).all()
+
+
+def test_input_past_a_limit_is_refused_under_a_memory_cap():
+    code = """
+import resource, pandas as pd
+X, y = data(3000, 2)
+frame = pd.DataFrame({"y": y, "a": np.arange(3000) % 999, "b": np.arange(3000) % 997, "c": X[:, 0]})
+bl.sample(bl.OLS(), frame, "y ~ c", sampler="direct"), bl.compare, bl.LDA
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + 300_000_000,) * 2)
+zeros = lambda *shape: np.broadcast_to(np.float32(0), shape)
+for call in (
+    lambda: bl.Ridge().fit(zeros(20_000_000, 5), zeros(20_000_000)),
+    lambda: bl.Ridge().fit(zeros(3000, 50_000), y),
+    lambda: bl.compare(bl.Ridge(), zeros(9_000_000, 900), zeros(9_000_000)),
+    lambda: bl.compare(bl.Ridge(), frame, "y ~ C(a):C(b)"),
+    lambda: bl.compare(bl.Ridge(), frame, "y ~ C(c)"),
+    lambda: bl.LDA().fit(X, frame["a"]),
+    lambda: bl.sample(bl.LDA(1), data(300, 201)[0], np.arange(300) % 2),
+    lambda: bl.sample(bl.Ridge(), *data(30, 100), draws=1_000_000),
+):
+    try:
+        call()
+    except bl.BayeslinError as error:
+        print(error)
+"""
+    lines = python("-c", PEAK + code).splitlines()
+    causes = ["rows", "terms", "cells", "terms", "levels", "classes", "LDA", "posterior values"]
+    for line, cause in zip(lines, causes, strict=True):
+        assert cause in line.partition("past the limit")[0]
+
+
+def test_ctrl_c_stops_the_command_and_leaves_no_file(tmp_path):
+    options = ["--draws", "1000000", "--save", tmp_path / "r.nc", "--out", tmp_path / "r.html"]
+    with subprocess.Popen([*COMMAND, *options], stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if "Sampling" in line)
+        process.send_signal(signal.SIGINT)
+        assert process.stderr.read().strip() == "Interrupted."
+    assert process.returncode == 130
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_ctrl_c_in_python_raises_rather_than_returning_part_of_the_draws():
+    code = """
+import os, signal, threading
+bl.sample(bl.Ridge(), *data(50, 5))
+threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+try:
+    bl.sample(bl.Ridge(), *data(50, 5), draws=1_000_000)
+except KeyboardInterrupt:
+    print(bl.sample(bl.Ridge(), *data(50, 5)).posterior.sizes["draw"])
+"""
+    assert python("-c", PEAK + code).strip() == "1000"
+
+
+def test_two_runs_share_a_cold_cache_and_an_output_file(tmp_path):
+    """From an install where no cache can be written, whoever the user is."""
+    package = shutil.copytree(
+        ROOT / "bayeslin", tmp_path / "bayeslin", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    for folder in [package, *filter(lambda path: path.is_dir(), package.iterdir())]:
+        (folder / "__pycache__").touch()
+    options = {"cwd": tmp_path, "env": {**os.environ, "XDG_CACHE_HOME": str(tmp_path / "cache")}}
+    command = [*COMMAND, "--lam", "100", "--seed", "1", "--out", "r.json"]
+    runs = [
+        subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
+        )
+        for _ in "ab"
+    ]
+    (first, progress), (second, _) = (run.communicate() for run in runs)
+    assert [run.returncode for run in runs] == [0, 0]
+    assert "Compiling" in progress
+    later = subprocess.run(command, capture_output=True, text=True, check=True, **options)
+    assert first == second == later.stdout
+    assert "Compiling" not in later.stderr
+    assert "Warning" not in progress + later.stderr
+    assert pd.read_json(tmp_path / "r.json", typ="series")["rows"] == 442
+
+
+def test_spawned_workers_and_threads(tmp_path):
+    script = """
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing import get_context
+def run(seed):
+    return bl.compare(bl.Ridge(), *data(50, 3), seed=seed)
+if __name__ == "__main__":
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        spawned = pool.submit(run, 1).result()
+    with ThreadPoolExecutor(2) as pool:
+        print([result.table.equals(spawned.table) for result in pool.map(run, [1, 2])])
+"""
+    (tmp_path / "script.py").write_text(PEAK + script)
+    assert python(tmp_path / "script.py").strip() == "[True, False]"

@@ -1,0 +1,67 @@
+"""The manual's examples run, and imports run one way."""
+
+import ast
+import re
+import shlex
+
+import pytest
+
+import bayeslin as bl
+from tests.support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# Each layer may import only those on earlier lines.
+LAYERS = [
+    {"_core"},
+    {"_solvers", "_data", "_bayes"},
+    {"_estimators"},
+    {"_comparison"},
+    {"plots"},
+    {"_report"},
+    {"_cli"},
+]
+
+
+def examples(page):
+    blocks = re.findall(r"```(python|sh)\n(.*?)```", page.read_text(encoding="utf-8"), re.S)
+    return [
+        (kind, text) for kind, text in blocks if kind == "python" or text.startswith("bayeslin")
+    ]
+
+
+@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+def test_the_examples_run(page, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "docs").symlink_to(ROOT / "docs")
+    names = {}
+    for kind, text in examples(page):
+        if kind == "python":
+            exec(text, names)
+        else:
+            for line in text.replace("\\\n", "").splitlines():
+                cli(*shlex.split(line, comments=True)[1:])
+
+
+@pytest.mark.parametrize(
+    "page", [*PAGES, *(ROOT / "reports").glob("*.md")], ids=lambda page: page.name
+)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_public_name_is_in_the_manual():
+    manual = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    assert [name for name in [*bl.__all__, *bl.plots.__all__] if f"`{name}" not in manual] == []
+    assert all(getattr(bl, name).__doc__ for name in bl.__all__)
+
+
+def test_imports_run_downwards():
+    for level, layers in enumerate(LAYERS):
+        for layer in layers:
+            paths = (ROOT / "bayeslin" / layer).glob("*.py")
+            nodes = [node for path in paths for node in ast.walk(ast.parse(path.read_bytes()))]
+            modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
+            used = {module.split(".")[1] for module in modules if module.startswith("bayeslin.")}
+            assert layer in used
+            assert used <= {layer}.union(*LAYERS[:level])

@@ -1,0 +1,78 @@
+import numpy as np
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone, is_classifier
+
+import bayeslin as bl
+from benchmarks.sweep import KINDS, problem
+from tests.support import kkt_violation
+
+seeds = st.integers(0, 2**31)
+problems = st.builds(problem, seeds, st.sampled_from(KINDS))
+
+
+def fitted(estimator, X, y):
+    try:
+        return clone(estimator).fit(X, y)
+    except bl.BayeslinError as error:
+        assert "separated" in str(error) or "not unique" in str(error)
+        return assume(False)
+
+
+def assert_same_predictions(first, second, X, other_X, columns=slice(None)):
+    if is_classifier(first):
+        assert_allclose(
+            first.predict_proba(X), second.predict_proba(other_X)[:, columns], atol=1e-6
+        )
+    else:
+        expected = first.predict(X)
+        assert_allclose(second.predict(other_X), expected, atol=1e-6 * np.abs(expected).max())
+
+
+@settings(max_examples=40)
+@given(problems)
+def test_the_estimate_is_the_map(case):
+    fitted(*case)
+    assert bl.compare(*case, draws=10, chains=1, seed=0).agrees
+
+
+@settings(max_examples=100)
+@given(st.builds(problem, seeds, st.sampled_from(KINDS[:-1])))
+def test_the_kkt_conditions_hold(case):
+    assert kkt_violation(fitted(*case), *case[1:]) < 1e-9
+
+
+@given(problems, seeds)
+def test_row_and_column_order_change_nothing(case, seed):
+    estimator, X, y = case
+    rows, columns = (np.random.default_rng(seed).permutation(size) for size in X.shape)
+    shuffled = fitted(estimator, X[rows][:, columns], y[rows])
+    assert_same_predictions(fitted(*case), shuffled, X, X[:, columns])
+
+
+@given(st.builds(problem, seeds, st.sampled_from(["logistic", "lda"])))
+def test_class_names_change_nothing(case):
+    estimator, X, y = case
+    renamed = fitted(estimator, X, np.array(["z", "y", "x", "w"])[y])
+    assert_same_predictions(fitted(*case), renamed, X, X, slice(None, None, -1))
+
+
+@given(problems, seeds)
+def test_with_standardisation_units_change_nothing(case, seed):
+    estimator, X, y = case
+    estimator.set_params(standardize=True)
+    units = 10 ** np.random.default_rng(seed).uniform(-8, 8, X.shape[1])
+    assert_same_predictions(fitted(*case), fitted(estimator, X * units, y), X, X * units)
+
+
+@settings(max_examples=15)
+@given(st.builds(problem, seeds, st.sampled_from(["ridge", "lasso", "lda"])), seeds, st.booleans())
+def test_a_seed_fixes_the_draws(case, seed, direct):
+    first, again, other = (
+        bl.sample(*case, sampler="direct" if direct else "nuts", draws=10, chains=2, seed=each)
+        for each in (seed, seed, seed + 1)
+    )
+    for name, values in first.posterior.data_vars.items():
+        assert_array_equal(values, again.posterior[name])
+    assert not first.posterior.to_dataset().equals(other.posterior.to_dataset())
