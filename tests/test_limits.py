@@ -98,6 +98,7 @@ def test_ctrl_c_stops_the_command_and_leaves_no_file(tmp_path):
 def test_ctrl_c_in_python_raises_rather_than_returning_part_of_the_draws():
     code = """
 import os, signal, threading
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts without it.
 bl.sample(bl.Ridge(), *data(50, 5))
 threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
 try:

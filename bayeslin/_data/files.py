@@ -136,7 +136,7 @@ def _workbook(path: Path, options: Reading) -> Table:
     try:
         with pd.ExcelFile(path, engine="calamine") as book:
             chosen = _sheet_names([str(name) for name in book.sheet_names], options.sheet)
-            sheets = book.parse(chosen, header=None, dtype=object, keep_default_na=False)
+            sheets = pd.read_excel(book, chosen, header=None, dtype=object, keep_default_na=False)
     except CalamineError as error:
         raise BayeslinError(f"'{path}' is damaged, locked or not a workbook: {error}.") from error
     # A cover sheet of notes has a single column.

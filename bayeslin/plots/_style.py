@@ -96,8 +96,9 @@ def by_arviz(plot: Callable[..., Any], data: Any, height: float, **options: Any)
     from matplotlib import pyplot
 
     figure = {"figsize": (WIDTH, height), "layout": "constrained", "FigureClass": Picture}
-    # ArviZ calls xarray by names that xarray has deprecated.
+    # ArviZ calls xarray by names that xarray has deprecated, and advises plots of its own.
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        warnings.filterwarnings("ignore", category=UserWarning, module="arviz|bayeslin")
         collection = plot(data, backend="matplotlib", figure_kwargs=figure, **options)
     pyplot.close(collection.get_viz("figure"))
     return collection

@@ -138,10 +138,21 @@ def test_posteriordb(name, sampler):
     estimator.set_params(fit_intercept=answers["intercept"])
     X = frame[answers["features"]]
     draws = bl.sample(estimator, X, frame["y"], sampler=sampler, draws=5000, seed=0).posterior
+    # The published priors matter to sigma alone: they are all but flat on sigma, not on its log,
+    # and diamonds' Normal(0, 1) on the coefficients does not scale with it.
+    sigma, coef = draws["sigma"], draws["coef"]
+    to_published = np.log(sigma)
+    if isinstance(estimator, bl.Ridge):
+        precision = estimator.lam / sigma**2
+        to_published += (((precision - 1) * coef**2 - np.log(precision)) / 2).sum("term")
+    reweighted = sigma.weighted(np.exp(to_published - to_published.max()))
     for term, published in answers["posterior"].items():
-        values = draws["coef"].sel(term=term) if term in X else draws[term]
+        values = coef.sel(term=term) if term in X else {**draws, "sigma": reweighted}[term]
         assert abs(values.mean() - published["mean"]) < 0.1 * published["sd"]
         assert abs(values.std() / published["sd"] - 1) < 0.06
+    if name.startswith(("diamonds", "mesquite")):
+        published = answers["posterior"]["sigma"]
+        assert abs(sigma.mean() - published["mean"]) > 0.1 * published["sd"]
 
 
 @pytest.mark.parametrize("estimator", [bl.OLS(), bl.Ridge(9, sigma=2), bl.LDA(1)], ids=repr)

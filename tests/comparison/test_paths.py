@@ -40,7 +40,8 @@ def test_the_ridge_path_holds_the_exact_posterior_and_leave_one_out():
 @pytest.mark.parametrize("estimator", [bl.Logistic(l1_ratio=1), bl.LDA()], ids=repr)
 def test_classifiers_shrink_along_the_path(estimator):
     found = bl.path(estimator, *classification(), [0, 3, 300], seed=0)
-    assert (found.upper - found.lower)["x0"].is_monotonic_increasing
+    assert found.estimate["x0"].abs().is_monotonic_increasing
+    assert found.mean["x0"].abs().is_monotonic_increasing
     assert found.one_se >= found.best
 
 

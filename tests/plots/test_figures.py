@@ -99,6 +99,7 @@ def test_400_terms_are_cut_with_a_note():
 @pytest.mark.parametrize("rows", [80, 1200])
 def test_the_contours_are_the_likelihood(rows):
     X, y = classification(rows)
+    X -= X.mean(axis=0)  # The slice holds the intercept of the centred columns.
     result = bl.compare(bl.Logistic(), X, y, draws=10, seed=0)
     at, step = result.table["estimate"].to_numpy(), np.array([0, 0.02, 0, -0.03, 0])
     loss = [np.logaddexp(0, (1 - 2 * y) * (w[0] + X @ w[1:])).sum() for w in (at, at + step)]
