@@ -88,7 +88,8 @@ def sampling(slow: bool) -> Iterator[Row]:
     rates = ess_rates(bl.Lasso(442), lasso, X, y, "direct", 2)
     yield "Direct sampler, lasso, diabetes", "plain PyMC", *rates, "ESS/s", 200
 
-    fresh = iter([(X[start:], y[start:], 400.0 + start) for start in range(1, 9)])
+    resamples = np.random.default_rng(0).integers(len(y), size=(8, len(y)))
+    fresh = ((X[rows], y[rows], 400.0 + rows[0]) for rows in resamples)
 
     def compare() -> None:
         X, y, lam = next(fresh)

@@ -13,7 +13,8 @@ from bayeslin._core.arrays import Floats
 def sample(target: Linear, centre: Floats, sampling: Sampling) -> Draws:
     target.check_noise(centre)
     coordinates = around(target, centre)
-    positions, stats = nuts.run(coordinates.density(), coordinates.size, sampling)
+    smooth = not target.problem.penalty.l1
+    positions, stats = nuts.run(coordinates.density(), coordinates.size, sampling, smooth)
     return Draws(target.to_user(*coordinates.unpack(positions)), stats)
 
 

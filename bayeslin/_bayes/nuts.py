@@ -25,7 +25,9 @@ _STATS = ("diverging", "energy", "depth", "n_steps", "step_size", "maxdepth_reac
 _TUNE = 200
 
 
-def run(density: Density, size: int, sampling: Sampling) -> tuple[Floats, Values]:
+def run(
+    density: Density, size: int, sampling: Sampling, smooth: bool = True
+) -> tuple[Floats, Values]:
     """Positions by chain and draw, and the sampler's statistics."""
     announce("Sampling with NUTS")
     model = CompiledPyMCModel(
@@ -50,6 +52,8 @@ def run(density: Density, size: int, sampling: Sampling) -> tuple[Floats, Values
         tune=_TUNE,
         chains=sampling.chains,
         seed=sampling.seed,
+        # At a kink the error falls only as fast as the step, so small steps repay less.
+        target_accept=0.8 if smooth else 0.6,
         progress_bar=False,
         blocking=False,
         return_raw_trace=True,

@@ -91,9 +91,9 @@ def _chapters(as_json: bool) -> list[Chapter]:
         "Logistic regression on the breast cancer data",
         example("breast-cancer"),
         {
-            "logistic (3 columns)": (Logistic(0), few),
-            "logistic (Normal prior)": (Logistic(2, standardize=True), "diagnosis"),
-            "logistic (Laplace prior)": (Logistic(2, 1, standardize=True), "diagnosis"),
+            "3 columns": (Logistic(0), few),
+            "Normal prior": (Logistic(2, standardize=True), "diagnosis"),
+            "Laplace prior": (Logistic(2, 1, standardize=True), "diagnosis"),
         },
     )
     iris = example("iris").query("species != 'setosa'")

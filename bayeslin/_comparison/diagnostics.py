@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from bayeslin._core.arrays import Floats, Values, blocks
 from bayeslin._core.errors import count
@@ -99,6 +98,8 @@ def mixing(draws: Floats) -> tuple[Floats, Floats]:
 
 
 def _normal_scores(values: Floats) -> Floats:
+    from scipy.stats import rankdata  # A second to import, which `bayeslin fit` is spared.
+
     ranks = rankdata(values.reshape(len(values), -1), axis=1)
     return np.asarray(ndtri((ranks - 3 / 8) / (ranks.shape[1] + 1 / 4)).reshape(values.shape))
 

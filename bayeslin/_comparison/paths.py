@@ -196,7 +196,7 @@ def _affordable(problem: Problem) -> bool:
 def _slider(record: Record) -> Values:
     problem, lam = record.problem, record.problem.penalty.lam
     grid = selection.grid(problem)
-    lams = np.geomspace(max(grid[0], lam), min(max(grid[-1], lam / 100), lam), _SLIDER_STOPS)
+    lams = np.geomspace(max(grid[0], lam), min(max(grid[-1], lam / 30), lam), _SLIDER_STOPS)
     here = np.argmin(np.abs(np.log(lams / lam)))
     lams[here] = lam
     sampling = replace(record.sampling, sampler="nuts", draws=500, chains=2)

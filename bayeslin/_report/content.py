@@ -137,7 +137,8 @@ class Content:
         if len(self.sections) == 1 and self.passed:
             return str(self.sections[0].text["verdict"])
         if self.passed:
-            return f"In all {len(self.sections)} models, the MAP agrees with the estimate."
+            which = "both" if len(self.sections) == 2 else f"all {len(self.sections)}"
+            return f"In {which} models, the MAP agrees with the estimate."
         failures = [
             f"{section.title}: "
             + (

@@ -3,11 +3,12 @@
 import base64
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import matplotlib as mpl
+from matplotlib import style
 from matplotlib.figure import Figure
 
 from bayeslin import plots
@@ -17,6 +18,15 @@ from bayeslin._comparison.result import Comparison
 from bayeslin._core.progress import announce
 
 
+@contextmanager
+def _for_a_page() -> Iterator[None]:
+    """Text stays text, so the browser draws scripts for which matplotlib has no font."""
+    settings = {"svg.fonttype": "none", "svg.hashsalt": "bayeslin"}
+    with style.context(["default", settings]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
 @dataclass(frozen=True)
 class Illustration:
     name: str
@@ -24,18 +34,23 @@ class Illustration:
     caption: str
     figure: Figure
 
+    def __post_init__(self) -> None:
+        # Lay it out once. With an engine in place, each save would first draw it in vain.
+        engine: Any = self.figure.get_layout_engine()
+        with _for_a_page():
+            engine.execute(self.figure)
+            self.figure.set_layout_engine(None)
+
     def png(self) -> bytes:
         from PIL import Image
 
-        full, small = io.BytesIO(self._saved("png", dpi=130)), io.BytesIO()
-        Image.open(full).convert("RGB").quantize(128).save(small, "png")
+        with style.context("default"):
+            full, small = io.BytesIO(self._saved("png", dpi=130)), io.BytesIO()
+        Image.open(full).convert("RGB").quantize(256, Image.Quantize.FASTOCTREE).save(small, "png")
         return small.getvalue()
 
     def svg_url(self) -> str:
-        """Text stays text, so the browser draws scripts for which matplotlib has no font."""
-        settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "bayeslin"}
-        with mpl.rc_context(settings), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing")
+        with _for_a_page():
             content = self._saved("svg", dpi=130, metadata=dict.fromkeys(("Date", "Creator")))
         return "data:image/svg+xml;base64," + base64.b64encode(content).decode()
 
@@ -73,7 +88,7 @@ _CATALOGUE: dict[Callable[..., Figure], tuple[int, str, str]] = {
     plots.fit: (
         1,
         "The fit",
-        "Along the strongest term, with any other terms at their means.",
+        "Along the term with the largest estimated effect, with any other terms at their means.",
     ),
     plots.predictive_check: (
         0,

@@ -42,9 +42,10 @@ def _certainty(record: Record) -> str:
         return f"No coefficient's sign is settled: every {share} interval includes zero."
     clear = clear[np.argsort(-weights[clear])]
     top = table.iloc[clear[0]]
+    subject = f"The strongest of them, '{names[clear[0]]}'," if len(clear) > 1 else "It"
     return (
         f"The {share} interval excludes zero for {len(clear)} of {count(total, 'coefficient')}: "
-        f"{listing(names[clear], 5)}. The strongest, '{names[clear[0]]}', is estimated at "
+        f"{listing(names[clear], 5)}. {subject} is estimated at "
         f"{top['estimate']:.3g} and lies between {top['lower']:.3g} and {top['upper']:.3g} with "
         f"{share} probability."
     )
@@ -74,6 +75,6 @@ def about_ranking(table: pd.DataFrame) -> str:
         reading = "more than two standard errors, so the difference is real"
     doubt = "" if table["reliable"].all() else " This ranking is unreliable; the warning says why."
     return (
-        f"On rows left out one at a time, {best} predicts best. Its lead over {second} is "
+        f"On rows left out one at a time, '{best}' predicts best. Its lead over '{second}' is "
         f"{behind:.2g} in log density with a standard error of {error:.2g}: {reading}.{doubt}"
     )

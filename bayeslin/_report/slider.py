@@ -20,10 +20,10 @@ def stops(record: Record) -> dict[str, Any] | None:
         return None
     places = summaries.telling(record, _TERMS)
     spreads = record.family.spreads()[places]
-    reach = 1.05 * max(
-        np.abs(found[name][:, places] * spreads).max() for name in ("lower", "upper", "estimate")
-    )
     own, penalty = record.family.prior(record.draws), record.problem.penalty
+    ends = np.abs([found[name][:, places] * spreads for name in ("lower", "upper", "estimate")])
+    # With nearly separated classes, the intervals at the smallest penalty would dwarf the rest.
+    reach = 1.05 * min(ends.max(), 3 * ends[:, found["lam"] >= penalty.lam].max())
     made = []
     for stop in np.argsort(found["lam"]):
         prior = priors.matching(
@@ -43,7 +43,7 @@ def stops(record: Record) -> dict[str, Any] | None:
             rows.append(
                 {
                     "text": {name: f"{value:z.3g}" for name, value in values.items()},
-                    "at": {k: round(50 + 50 * v * spread / reach, 2) for k, v in values.items()},
+                    "at": {name: _percent(v * spread / reach) for name, v in values.items()},
                     "prior": []
                     if curve is None
                     else np.rint(99 * curve / curve.max()).astype(int).tolist(),
@@ -56,3 +56,7 @@ def stops(record: Record) -> dict[str, Any] | None:
         "start": int(np.sum(found["lam"] < penalty.lam)),
         "stops": made,
     }
+
+
+def _percent(share: float) -> float:
+    return round(50 + 50 * float(np.clip(share, -1, 1)), 2)
