@@ -18,6 +18,8 @@ MISSING_NUMBER = MISSING | {"none", "nil", "unknown", "nd", "n.d."}
 
 _SPACES = " \u00a0\u202f'’"
 _UNITS = "%$€£¥"
+_FULL_WIDTH = {0xFEE0 + code: code for code in range(0x21, 0x7F)}
+_DEBIT = re.compile(r"^\((.+)\)$|^(.+)-$")
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _DATE = re.compile(
     r"(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{4}[-/]\d\d$|\d{4}年\d|\d{1,2}:\d\d"
@@ -42,8 +44,13 @@ def key(text: object) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(text)).split()).casefold()
 
 
+def _respelled(cell: str) -> str:
+    """Full-width digits as plain ones, and an account's (12) or 12- as -12."""
+    return _DEBIT.sub(r"-\1\2", cell.translate(_FULL_WIDTH))
+
+
 def is_number(cell: str) -> bool:
-    return any(pattern.fullmatch(cell) for pattern in _NUMBER.values())
+    return any(pattern.fullmatch(_respelled(cell)) for pattern in _NUMBER.values())
 
 
 def is_date(cell: str) -> bool:
@@ -53,7 +60,7 @@ def is_date(cell: str) -> bool:
 def decimal_mark(cells: Iterable[str], separator: str) -> str:
     """Decide between 1.5 and 1,5 from the cells that can be read only one way."""
     votes, doubtful = {".": 0, ",": 0}, {}
-    for cell in cells:
+    for cell in map(_respelled, cells):
         fits = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell)]
         if len(fits) == 1:
             votes[fits[0]] += 1
@@ -72,7 +79,11 @@ def decimal_mark(cells: Iterable[str], separator: str) -> str:
 
 def to_numbers(text: pd.Series, decimal: str) -> pd.Series:
     """NaN wherever the text is not a number."""
-    numbers = text.where(text.str.fullmatch(_NUMBER[decimal].pattern))
+    pattern = _NUMBER[decimal].pattern
+    unusual = text.str.contains("[-)]$|[０-９]").to_numpy()
+    text = text.copy()
+    text[unusual] = [_respelled(cell) for cell in text[unusual]]
+    numbers = text.where(text.str.fullmatch(pattern))
     ornaments = f"[{'.' if decimal == ',' else ','}{_SPACES}{_UNITS}]"
     plain = numbers.str.replace(ornaments, "", regex=True).str.replace(",", ".")
     return plain.str.replace("−", "-").astype(np.float64)

@@ -55,10 +55,23 @@ def tidy(frame: pd.DataFrame, names: list[str], decimal: str, notices: list[str]
     repeated = (frame.iloc[:, -1].astype(str) == frame.columns[-1]) if frame.size else None
     if repeated is not None and repeated.any():
         frame = frame[~(repeated & (frame.iloc[:, 0].astype(str) == frame.columns[0]))]
+    if _holds_units(frame.head(10)):
+        notices.append(f"Left out row {frame.index[0]}, which reads as units under the header.")
+        frame = frame.iloc[1:]
     while len(frame) and (label := _footer(frame.iloc[-1])):
         notices.append(f"Left out row {frame.index[-1]}, which reads as a footer: '{label[:60]}'.")
         frame = frame.iloc[:-1]
     return Table(frame, decimal, tuple(notices))
+
+
+def _holds_units(top: pd.DataFrame) -> bool:
+    """Whether the first row has no numbers, and has words mostly over columns of numbers."""
+    text = top.astype(str).fillna("").map(str.strip)
+    if len(text) < 3 or any(cell[:1].isdigit() or cells.is_number(cell) for cell in text.iloc[0]):
+        return False
+    words = ~text.iloc[0].str.lower().isin(cells.MISSING_NUMBER)
+    numeric = text.iloc[1:].map(cells.is_number).mean() > 0.5
+    return bool((words & numeric).sum() > (words & ~numeric).sum())
 
 
 def _footer(row: pd.Series) -> str:

@@ -1,6 +1,7 @@
 """Files as people save them give the clean file's result, or a message that names the cause."""
 
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,10 @@ TEXTS = {
     "thousands": GROUPED.to_csv(index=False),
     "German thousands": GROUPED.to_csv(index=False, sep=";").translate(str.maketrans(",.", ".,")),
     "currency": GROUPED.assign(income="$" + GROUPED["income"]).to_csv(index=False),
+    "accounts' brackets": re.sub(r"-([\d.]+)", r"(\1)", CLEAN),
+    "trailing minus": re.sub(r"-([\d.]+)", r"\1-", CLEAN),
+    "full-width digits": CLEAN.translate(str.maketrans("0123456789.", "０１２３４５６７８９．")),
+    "units": f"{HEADER}\nm2,$,,(kg)\n{BODY}",
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "title": "Survey of 2024, final\n\nexported by: analyst,,,\n" + CLEAN,
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
