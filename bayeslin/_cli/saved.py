@@ -21,7 +21,9 @@ def predict(result: Path, data: str, keep: Sequence[str], out: Path | None, **re
     output.check_distinct(result, data, out)
     if out:
         output.check_writable(out)
-    record, table = storage.load(result), files.read(data, files.Reading(**reading))
+    record = storage.load(result)
+    record.source.require_steps()
+    table = files.read(data, files.Reading(**reading))
     for text in table.notices:
         notice(text)
     kept = pd.DataFrame({column.name: column for column in map(table.column, keep)})

@@ -15,6 +15,11 @@ from bayeslin._data.encoding import Encoding
 from bayeslin._data.table import Table
 from bayeslin._estimators.base import Estimator
 
+STEPS_LOST = (
+    "A saved result does not hold a pipeline's earlier steps, so it cannot predict. To save one "
+    "that can, use a formula, or compare pipeline[-1] on the columns that those steps make."
+)
+
 
 @dataclass(frozen=True)
 class Source:
@@ -27,6 +32,12 @@ class Source:
     notices: tuple[str, ...] = ()
     # Fitted pipeline steps. They are code, so they are not saved.
     steps: Any = None
+    steps_lost: bool = False
+
+    def require_steps(self) -> None:
+        """Steps often keep the columns' names, so raw rows would pass for transformed ones."""
+        if self.steps_lost:
+            raise BayeslinError(STEPS_LOST)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ BLOCK = 1 << 21
 
 def predict(record: Record, X: Any) -> pd.DataFrame:
     source = record.source
+    source.require_steps()
     if source.steps is not None:
         from bayeslin._estimators.translation import transformed
 

@@ -11,10 +11,10 @@ import xarray as xr
 
 from bayeslin._bayes.records import Mode, Sampling
 from bayeslin._comparison import paths
-from bayeslin._comparison.inputs import Foreign, Source
+from bayeslin._comparison.inputs import STEPS_LOST, Foreign, Source
 from bayeslin._comparison.record import Record
 from bayeslin._core.arrays import Values
-from bayeslin._core.errors import BayeslinError
+from bayeslin._core.errors import BayeslinError, warn
 from bayeslin._core.output import PathLike, atomic, check_writable
 from bayeslin._core.problem import Penalty, Problem
 from bayeslin._data.encoding import Encoding
@@ -44,7 +44,8 @@ def save(record: Record, path: PathLike) -> None:
         "notes": record.notes,
         "response": source.response,
         "dropped": source.dropped,
-        "notices": [*source.notices, *[_STEPS_LOST] * (source.steps is not None)],
+        "notices": source.notices,
+        "steps_lost": source.steps_lost or source.steps is not None,
         "encoding": source.encoding.to_json(),
         "versions": record.versions,
     }
@@ -66,12 +67,8 @@ def save(record: Record, path: PathLike) -> None:
     tree.attrs = {"bayeslin_format": FORMAT, "bayeslin": json.dumps(facts, default=str)}
     with atomic(path) as scratch:
         tree.to_netcdf(scratch, engine="h5netcdf")
-
-
-_STEPS_LOST = (
-    "The pipeline's earlier steps were not saved. To predict, apply them first and give the "
-    "columns that they make."
-)
+    if source.steps is not None:
+        warn([STEPS_LOST])
 
 
 def _group(values: Values) -> xr.Dataset:
@@ -124,14 +121,20 @@ def _record(tree: xr.DataTree, facts: Any) -> Record:
         penalty=Penalty(**facts["penalty"]),
         **frozen(facts["problem"]),
     )
-    encoding = Encoding.from_json(facts["encoding"])
-    rows = pd.Index(data["row_label"])
+    source = Source(
+        response=facts["response"],
+        rows=pd.Index(data["row_label"]),
+        encoding=Encoding.from_json(facts["encoding"]),
+        dropped=facts["dropped"],
+        notices=facts["notices"],
+        steps_lost=facts.get("steps_lost", False),
+    )
     return Record(
         **{
             name: facts[name] for name in ("name", "settings", "prob", "exact", "notes", "versions")
         },
         problem=problem,
-        source=Source(facts["response"], rows, encoding, facts["dropped"], facts["notices"]),
+        source=source,
         choice=Choice(problem.penalty.lam, facts["method"], curve=arrays("curve") or None),
         estimate=arrays("estimate"),
         mode=Mode(arrays("mode"), **frozen(facts["mode"])),

@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose
-from sklearn.linear_model import LassoCV
+from sklearn.linear_model import LassoCV, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import bayeslin as bl
 from bayeslin._comparison import trees
@@ -51,6 +53,20 @@ def test_a_foreign_models_coefficients_are_kept(tmp_path, diabetes):
     result = bl.compare(LassoCV().fit(*diabetes), *diabetes, sampler="direct")
     result.save(tmp_path / "r.nc")
     assert bl.load(tmp_path / "r.nc").foreign_gap == result.foreign_gap > 0
+
+
+def test_a_saved_pipeline_predicts_only_if_no_step_was_lost(tmp_path):
+    X, y, path = table()[["a", "b"]], table()["c"], tmp_path / "r.nc"
+    scaled = make_pipeline(StandardScaler(), Ridge()).fit(X, y)
+    bl.compare(scaled, X, y, sampler="direct", seed=0).save(path)
+    assert_allclose(bl.load(path).predict(X)["estimate"], scaled.predict(X))
+
+    result = bl.compare(make_pipeline(MinMaxScaler(), Ridge()), X, y, sampler="direct", seed=0)
+    with pytest.warns(bl.BayeslinWarning, match="cannot predict"):
+        result.save(path)
+    bl.load(path).save(path)
+    with pytest.raises(bl.BayeslinError, match="earlier steps"):
+        bl.load(path).predict(X)
 
 
 def test_the_format_1_file_opens_whole(tmp_path):
