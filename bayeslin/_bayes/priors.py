@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import erfcx
 
 from bayeslin._core.arrays import Floats
+from bayeslin._core.errors import rounded
 from bayeslin._core.problem import Penalty
 
 
@@ -41,20 +42,19 @@ class Prior:
         noise = ""
         if self.sigma is not None:
             source = "given" if self.sigma_known else "its posterior median"
-            noise = f", at sigma = {self.sigma:.4g} ({source})"
+            noise = f", at sigma = {rounded(self.sigma)} ({source})"
         sigma, variance = ("1", "1") if self.sigma is None else ("sigma", "sigma^2")
-        scale = f"{self.scale or 0:.4g}"
+        l1, l2, scale = map(rounded, (self.l1, self.l2, self.scale or 0))
         over = "" if self.sigma is None else " / sigma^2"
         return {
             "flat": "a flat prior, which favours no value over another",
-            "normal": f"Normal(0, sd = {sigma} / sqrt({self.l2:.4g}) = {scale}) on {each}{noise}",
-            "laplace": f"Laplace(0, scale = {variance} / {self.l1:.4g} = {scale}) on {each}{noise}",
+            "normal": f"Normal(0, sd = {sigma} / sqrt({l2}) = {scale}) on {each}{noise}",
+            "laplace": f"Laplace(0, scale = {variance} / {l1} = {scale}) on {each}{noise}",
             "elastic-net": (
-                f"a density proportional to exp(-({self.l1:.4g} |w| + {self.l2:.4g} w^2 / 2){over})"
-                f" on {each}{noise}"
+                f"a density proportional to exp(-({l1} |w| + {l2} w^2 / 2){over}) on {each}{noise}"
             ),
             "wishart": (
-                f"a density proportional to exp(-{self.l2:.4g} trace(P) / 2) on the precision "
+                f"a density proportional to exp(-{l2} trace(P) / 2) on the precision "
                 f"matrix P{' of the standardised columns' * self.standardized}, which is a Wishart"
             ),
         }[self.family]

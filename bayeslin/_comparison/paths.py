@@ -14,7 +14,7 @@ from bayeslin._comparison.inputs import Inputs
 from bayeslin._comparison.record import Record
 from bayeslin._core import limits
 from bayeslin._core.arrays import Floats, Values
-from bayeslin._core.errors import BayeslinError, warn
+from bayeslin._core.errors import BayeslinError, rounded, warn
 from bayeslin._core.problem import Problem
 from bayeslin._core.progress import announce
 from bayeslin._estimators import selection
@@ -70,9 +70,10 @@ class Path:
         return pd.DataFrame(stacked)
 
     def __repr__(self) -> str:
+        first, last = rounded(self.lams[0]), rounded(self.lams[-1])
         return (
-            f"Path over {len(self.lams)} penalties from {self.lams[0]:.4g} to {self.lams[-1]:.4g}. "
-            f"By {self.method}, best = {self.best:.4g} and one_se = {self.one_se:.4g}."
+            f"Path over {len(self.lams)} penalties from {first} to {last}. "
+            f"By {self.method}, best = {rounded(self.best)} and one_se = {rounded(self.one_se)}."
         )
 
 

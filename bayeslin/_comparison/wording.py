@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from bayeslin._comparison.record import Record
-from bayeslin._core.errors import count
+from bayeslin._core.errors import count, rounded
 from bayeslin._core.problem import Problem
 
 _TITLES = {
@@ -18,7 +18,7 @@ _TITLES = {
     "lda": "Fisher's discriminant",
 }
 _PENALTIES = {"normal": "L2", "laplace": "L1", "mixed": "L1 and L2"}
-_FORMATS = {"r_hat": "{:.3f}", "ess": "{:.0f}", "axis": "{}"}
+_FORMATS = {"r_hat": "{:.3f}".format, "ess": "{:.0f}".format, "axis": str}
 
 
 def title(name: str, problem: Problem) -> str:
@@ -30,11 +30,11 @@ def title(name: str, problem: Problem) -> str:
 def setup(problem: Problem, method: str) -> str:
     """The penalty and where it came from, and the positive class."""
     penalty = problem.penalty
-    parts = [f"lam = {penalty.lam:.4g}" if penalty.lam else "no penalty"]
+    parts = [f"lam = {rounded(penalty.lam)}" if penalty.lam else "no penalty"]
     if method:
         parts[0] += f", chosen by {method}"
     if penalty.kind == "mixed":
-        parts.append(f"l1_ratio = {penalty.l1_ratio:.3g}")
+        parts.append(f"l1_ratio = {rounded(penalty.l1_ratio, 3)}")
     if len(problem.classes) == 2:
         parts.append(f"the positive class is '{problem.classes[1]}'")
     return "; ".join(parts)
@@ -42,9 +42,9 @@ def setup(problem: Problem, method: str) -> str:
 
 def distinct_labels(records: Sequence[Record]) -> list[str]:
     labels = [record.name for record in records]
-    for detail in ("{0} (lam={1:.3g})", "{0} #{2}"):
+    for detail in ("{0} (lam={1})", "{0} #{2}"):
         labels = [
-            detail.format(label, record.problem.penalty.lam, place)
+            detail.format(label, rounded(record.problem.penalty.lam, 3), place)
             if labels.count(label) > 1
             else label
             for place, (label, record) in enumerate(zip(labels, records, strict=True), 1)
@@ -85,8 +85,8 @@ def sigma_sentence(record: Record) -> str:
     if "sigma" not in record.draws:
         return ""
     return (
-        f"Noise sd sigma: posterior mean {record.draws['sigma'].mean():.4g}; "
-        f"joint MAP {record.mode.values['sigma']:.4g}, which is biased low."
+        f"Noise sd sigma: posterior mean {rounded(record.draws['sigma'].mean())}; "
+        f"joint MAP {rounded(record.mode.values['sigma'])}, which is biased low."
     )
 
 
@@ -121,9 +121,7 @@ def details(record: Record) -> list[str]:
 
 def formatted(table: pd.DataFrame) -> pd.DataFrame:
     """Four significant digits; an exact zero is the only value shown as 0."""
-    return pd.DataFrame(
-        {name: table[name].map(_FORMATS.get(name, "{:z.4g}").format) for name in table}
-    )
+    return pd.DataFrame({name: table[name].map(_FORMATS.get(name, rounded)) for name in table})
 
 
 def as_text(record: Record, warnings: Sequence[str]) -> str:

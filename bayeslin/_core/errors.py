@@ -37,6 +37,11 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def rounded(value: float, digits: int = 4) -> str:
+    """To that many significant digits, with no exponent below a billion: 17690, not 1.769e+04."""
+    return f"{float(f'{value:.{digits}g}'):z.9g}"
+
+
 def suggestion(name: str, known: Sequence[str]) -> str:
     by_key = {option.casefold(): option for option in known}
     close = difflib.get_close_matches(name.casefold(), by_key, n=1)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayeslin._core.arrays import Floats, Indices, blocks
-from bayeslin._core.errors import BayeslinError, listing
+from bayeslin._core.errors import BayeslinError, listing, rounded
 from bayeslin._core.problem import Problem
 from bayeslin._core.progress import announce
 from bayeslin._solvers.reduction import reduce
@@ -173,5 +173,6 @@ def edge_notes(lam: float, lams: Floats) -> tuple[str, ...]:
     else:
         end, reading = "smallest", "A smaller one, or none at all, may predict as well or better."
     return (
-        f"The chosen penalty, {lam:.4g}, is the {end} tried, at the edge of the grid. {reading}",
+        f"The chosen penalty, {rounded(lam)}, is the {end} tried, at the edge of the grid. "
+        + reading,
     )

@@ -5,7 +5,7 @@ import pandas as pd
 
 from bayeslin._comparison import summaries, wording
 from bayeslin._comparison.record import Record
-from bayeslin._core.errors import count, listing
+from bayeslin._core.errors import count, listing, rounded
 
 _READINGS = {
     "normal": "It expects small coefficients and shrinks all of them.",
@@ -46,8 +46,8 @@ def _certainty(record: Record) -> str:
     return (
         f"The {share} interval excludes zero for {len(clear)} of {count(total, 'coefficient')}: "
         f"{listing(names[clear], 5)}. {subject} is estimated at "
-        f"{top['estimate']:.3g} and lies between {top['lower']:.3g} and {top['upper']:.3g} with "
-        f"{share} probability."
+        f"{rounded(top['estimate'], 3)} and lies between {rounded(top['lower'], 3)} and "
+        f"{rounded(top['upper'], 3)} with {share} probability."
     )
 
 
@@ -59,8 +59,8 @@ def _zeros(record: Record) -> str:
     return (
         f"The penalty sets {listing(names, 5)} to exactly zero, but zero is only the posterior's "
         "peak. The posterior mean averages over the whole curve, so it is not zero, and the "
-        f"effect remains uncertain: '{names[0]}' has a mean of {worst['mean']:.3g} and could lie "
-        f"anywhere from {worst['lower']:.3g} to {worst['upper']:.3g}."
+        f"effect remains uncertain: '{names[0]}' has a mean of {rounded(worst['mean'], 3)} and "
+        f"could lie anywhere from {rounded(worst['lower'], 3)} to {rounded(worst['upper'], 3)}."
     )
 
 

@@ -1,5 +1,6 @@
 """Each model's objective and prior in LaTeX."""
 
+from bayeslin._core.errors import rounded
 from bayeslin._core.problem import Problem
 
 _SIZE, _SQUARE = r"\sum_j |w_j|", r"\sum_j w_j^2"
@@ -58,9 +59,9 @@ def formulas(problem: Problem) -> dict[str, str]:
 def remarks(problem: Problem) -> str:
     penalty, parts = problem.penalty, []
     if penalty.kind == "mixed":
-        parts.append(f"Here λ₁ = {penalty.l1:.4g} and λ₂ = {penalty.l2:.4g}.")
+        parts.append(f"Here λ₁ = {rounded(penalty.l1)} and λ₂ = {rounded(penalty.l2)}.")
     elif penalty.lam:
-        parts.append(f"Here λ = {penalty.lam:.4g}.")
+        parts.append(f"Here λ = {rounded(penalty.lam)}.")
     if problem.standardize and penalty.lam:
         parts.append(
             "The penalty applies to columns scaled to unit sd; tables keep the original units."

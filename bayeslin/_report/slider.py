@@ -8,6 +8,7 @@ import numpy as np
 from bayeslin._bayes import priors
 from bayeslin._comparison import paths, summaries
 from bayeslin._comparison.record import Record
+from bayeslin._core.errors import rounded
 
 _TERMS = 8
 _POINTS = 81
@@ -42,17 +43,17 @@ def stops(record: Record) -> dict[str, Any] | None:
             curve = summaries.prior_curve(record, place, grid, prior)
             rows.append(
                 {
-                    "text": {name: f"{value:z.3g}" for name, value in values.items()},
+                    "text": {name: rounded(value, 3) for name, value in values.items()},
                     "at": {name: _percent(v * spread / reach) for name, v in values.items()},
                     "prior": []
                     if curve is None
                     else np.rint(99 * curve / curve.max()).astype(int).tolist(),
                 }
             )
-        made.append({"lam": f"{found['lam'][stop]:.4g}", "prior": str(prior), "rows": rows})
+        made.append({"lam": rounded(found["lam"][stop]), "prior": str(prior), "rows": rows})
     return {
         "terms": list(record.family.row_names()[places]),
-        "reach": f"{reach:.3g}",
+        "reach": rounded(reach, 3),
         "start": int(np.sum(found["lam"] < penalty.lam)),
         "stops": made,
     }

@@ -82,3 +82,10 @@ def test_the_reports_pymc_code_gets_the_same_map(estimator):
         np.testing.assert_allclose(names["coef"], found.coef, atol=1e-6)
         assert np.array_equal(names["coef"] == 0, found.coef == 0)
         assert names.get("intercept", 0) == pytest.approx(found.intercept, abs=1e-6)
+
+
+def test_prices_are_shown_without_exponents(diabetes):
+    X, y = diabetes
+    result = bl.compare(bl.OLS(), X, y * 1000, sampler="direct", seed=0)
+    assert "e+" not in repr(result)
+    assert f" {round(result.table['estimate'].iloc[0], -2):.0f} " in repr(result)
