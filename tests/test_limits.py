@@ -55,6 +55,12 @@ def test_5000_terms(estimator):
     assert np.isfinite(result.table["sd"]).all()
 
 
+def test_wide_data_point_to_the_faster_sampler_before_nuts_starts(caplog):
+    result = bl.compare(bl.Ridge(100), *regression(20, 600), draws=20, chains=1, seed=0)
+    assert result.agrees
+    assert caplog.text.count("sampler 'direct'") == 1
+
+
 def test_input_past_a_limit_is_refused_under_a_memory_cap():
     code = """
 import resource, pandas as pd

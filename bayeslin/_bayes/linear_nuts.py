@@ -8,10 +8,18 @@ from bayeslin._bayes.linear_density import Coordinates
 from bayeslin._bayes.records import Draws, Sampling
 from bayeslin._bayes.whitening import Whitening
 from bayeslin._core.arrays import Floats
+from bayeslin._core.progress import notice
+
+_SLOW_WIDTH = 500
 
 
 def sample(target: Linear, centre: Floats, sampling: Sampling) -> Draws:
     target.check_noise(centre)
+    if target.has_direct and target.problem.width > _SLOW_WIDTH:
+        notice(
+            f"With {target.problem.width:,} terms NUTS can take many minutes. The sampler 'direct' "
+            "draws from the same posterior, usually much sooner."
+        )
     coordinates = around(target, centre)
     smooth = not target.problem.penalty.l1
     positions, stats = nuts.run(coordinates.density(), coordinates.size, sampling, smooth)

@@ -10,12 +10,13 @@ import click
 from bayeslin._bayes.records import Sampling
 from bayeslin._cli import printing
 from bayeslin._cli.fitting import Request
-from bayeslin._cli.session import CHECK_FAILED, notice
+from bayeslin._cli.session import CHECK_FAILED
 from bayeslin._comparison.inputs import Inputs
 from bayeslin._comparison.joining import join
 from bayeslin._comparison.result import Comparison, records_of
 from bayeslin._core import limits
 from bayeslin._core.output import check_distinct, check_writable
+from bayeslin._core.progress import notice
 from bayeslin._report import findings, writing
 from bayeslin._report.content import Content, ranking_grid
 

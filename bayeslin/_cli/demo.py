@@ -10,12 +10,13 @@ import click
 import numpy as np
 
 from bayeslin._cli.comparing import show_ranking, shown
-from bayeslin._cli.session import CHECK_FAILED, notice
+from bayeslin._cli.session import CHECK_FAILED
 from bayeslin._comparison import summaries
 from bayeslin._comparison.joining import compare
 from bayeslin._comparison.record import Record
 from bayeslin._comparison.result import records_of
 from bayeslin._core import output
+from bayeslin._core.progress import notice
 from bayeslin._data.examples import example
 from bayeslin._estimators.classifiers import LDA, Logistic
 from bayeslin._estimators.regressors import OLS, Lasso, Ridge

@@ -8,12 +8,11 @@ import click
 import numpy as np
 
 from bayeslin._cli import printing
-from bayeslin._cli.session import notice
 from bayeslin._comparison import wording
 from bayeslin._comparison.families import family_of
 from bayeslin._comparison.inputs import Inputs
 from bayeslin._core.errors import BayeslinError
-from bayeslin._core.progress import announce
+from bayeslin._core.progress import announce, notice
 from bayeslin._data import files
 from bayeslin._data.dataset import Dataset, build
 from bayeslin._estimators.base import Estimator

@@ -8,9 +8,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from bayeslin._cli.session import erase_progress, notice, printable
+from bayeslin._cli.session import erase_progress, printable
 from bayeslin._comparison import wording
 from bayeslin._comparison.record import Record
+from bayeslin._core.progress import notice
 
 _MOST_ROWS = 500
 

@@ -8,11 +8,12 @@ import click
 import numpy as np
 import pandas as pd
 
-from bayeslin._cli.session import erase_progress, notice
+from bayeslin._cli.session import erase_progress
 from bayeslin._comparison import prediction, storage
 from bayeslin._comparison.result import load
 from bayeslin._core import output
 from bayeslin._core.errors import count, listing
+from bayeslin._core.progress import notice
 from bayeslin._data import cells, files
 from bayeslin._report import writing
 

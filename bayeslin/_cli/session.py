@@ -49,10 +49,6 @@ def erase_progress() -> None:
         click.echo("\r\x1b[K", err=True, nl=False)
 
 
-def notice(text: str) -> None:
-    LOGGER.warning("%s", text)
-
-
 def _interrupted(*_: Any) -> None:
     # An exception could be swallowed by a compiler's callback, or wait for a sampler's threads.
     discard_unfinished()
@@ -82,4 +78,6 @@ def session(quiet: bool) -> Iterator[None]:
     finally:
         erase_progress()
         LOGGER.removeHandler(handler)
+        LOGGER.setLevel(logging.NOTSET)
+        LOGGER.propagate = True
         signal.signal(signal.SIGINT, before)

@@ -7,3 +7,8 @@ LOGGER = logging.getLogger("bayeslin")
 
 def announce(step: str) -> None:
     LOGGER.info("%s", step)
+
+
+def notice(text: str) -> None:
+    """Shown at once, even where logging is not set up."""
+    LOGGER.warning("%s", text)
