@@ -72,7 +72,8 @@ def compiled(name: str, builder: Builder, layout: Layout) -> Any:
         )
         total = logp_out[0] = logp[()]
         for j in range(size):
-            gradient_out[j] = gradient[j]
+            # nutpie can crash on an exact 0, which separated classes give by underflow.
+            gradient_out[j] = gradient[j] + 1e-100
             total += gradient[j]
         return 0 if np.isfinite(total) else 4  # nutpie counts a 4 as a divergence.
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
+from pytensor.gradient import disconnected_grad
 
 from bayeslin._bayes import graph
 from bayeslin._bayes.linear import Linear
@@ -27,6 +28,9 @@ class Coordinates:
 
     With `signs` given, |w| is taken to be signs * w, which is smooth. With `split`, z and v are
     w's positive and negative parts and must be kept at or above 0.
+
+    Within `blur` of 0, the gradient is that of a parabola in place of |w|. The density itself is
+    untouched, so NUTS stays exact, but its steps no longer gain an error at each crossing.
     """
 
     target: Linear
@@ -38,6 +42,7 @@ class Coordinates:
     free: Indices | slice = field(default_factory=lambda: slice(None))
     signs: Floats | None = None
     split: bool = False
+    blur: Floats | float = 1.0
 
     @property
     def size(self) -> int:
@@ -53,6 +58,7 @@ class Coordinates:
             "offset": target.fit(self.centre),
             "centre": self.centre[free],
             "kink": l1 * (signs is None),
+            "blur": self.blur * np.ones(len(l1)),
             "tilt": 0 * l1 if signs is None else l1 * signs[free],
             # u + v = w + 2 v
             "split": 2 * l1 * self.sigma * whitening.diagonal if self.split else np.zeros(0),
@@ -108,15 +114,20 @@ def _builder(log_likelihood: Callable[[Any, Any, Any], Any]) -> graph.Builder:
         shift = sigma_step * position[-1]
         log_sigma = log_centre + shift
         whitening = Whitening(inputs["diagonal"], inputs["left"], inputs["right"])
-        step = pt.exp(power * shift) * whitening(parts)
+        stretch = pt.exp(power * shift)
+        step = stretch * whitening(parts)
         fit = inputs["offset"] + inputs["design"] @ step
         coef = inputs["centre"] + step
         each = inputs["kink"] * abs(coef) + (inputs["tilt"] + inputs["l2"] * coef / 2) * coef
         penalty = each.sum() + (inputs["split"] * negative).sum()
+        blur = stretch * inputs["blur"]
+        inside = pt.maximum(blur - abs(coef), 0)
+        excess = (inputs["kink"] * inside * inside / (2 * blur)).sum() * pt.exp(-2 * log_sigma)
         a, b, c = (inputs["normaliser"][k] for k in range(3))
         return (
             log_likelihood(fit, log_sigma, rows)
             - penalty * pt.exp(-2 * log_sigma)
+            - (excess - disconnected_grad(excess))
             - a * log_sigma
             - b * log_erfcx(c * pt.exp(-log_sigma))
             + width * power * shift

@@ -11,6 +11,7 @@ from bayeslin._core.arrays import Floats
 from bayeslin._core.progress import notice
 
 _SLOW_WIDTH = 500
+_BLUR_VARIANCE = 0.06
 
 
 def sample(target: Linear, centre: Floats, sampling: Sampling) -> Draws:
@@ -42,4 +43,17 @@ def around(target: Linear, centre: Floats) -> Coordinates:
         sigma_step=(target.sigma is None) / np.sqrt(2 * freedom),
         # Spread grows as sigma where data or a Normal prior rule, and as sigma^2 under a Laplace.
         power=1 + np.mean(np.minimum(laplace * whitening.sd**2, 1)),
+        blur=_blur(rate, sigma * whitening.sd),
     )
+
+
+def _blur(rate: Floats, sd: Floats) -> Floats:
+    """How far to round each kink for the gradient, within a budget that the kinks share.
+
+    Rounding within d of 0 adds variance  p(0) rate^2 d^3 / 10  to a trajectory's energy error.
+    Smaller steps do not reduce it, and near a total of 0.5 the step size would tune itself to 0.
+    """
+    sharpness = rate * sd
+    peak = sharpness / 2 + 0.4  # About the most that p(0) can be, in units of 1 / sd.
+    cost = np.count_nonzero(rate) * peak * sharpness**2 / (10 * _BLUR_VARIANCE)
+    return np.asarray(sd / np.maximum(np.cbrt(cost), 1.5))

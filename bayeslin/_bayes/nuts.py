@@ -52,8 +52,8 @@ def run(
         tune=_TUNE,
         chains=sampling.chains,
         seed=sampling.seed,
-        # At a kink the error falls only as fast as the step, so small steps repay less.
-        target_accept=0.8 if smooth else 0.6,
+        # Near a kink, small steps repay less.
+        target_accept=0.8 if smooth else 0.7,
         progress_bar=False,
         blocking=False,
         return_raw_trace=True,

@@ -55,7 +55,7 @@ def complaints(found: Diagnostics) -> list[str]:
     if not found.r_hat <= R_HAT[0]:
         messages.append(
             f"The chains mixed poorly: R-hat reaches {found.r_hat:.3f}, above {R_HAT[0]}. "
-            "Take more draws before relying on the intervals."
+            "Take more draws, or use the direct sampler if the model has one."
         )
     if not found.ess >= ESS[0]:
         messages.append(

@@ -209,3 +209,17 @@ def test_models_without_a_direct_sampler_point_to_nuts(estimator):
 def test_calibration_holds_and_catches_a_doubled_penalty(name, sampler):
     assert calibration.p_value(name, sampler, 100) > 0.01
     assert calibration.p_value(name, sampler, 100, error=2) < 1e-4
+
+
+def test_rounding_the_kinks_shortens_trajectories_on_wide_data():
+    """With the true gradient they take over 100 steps; rounded too far, they hit the cap."""
+    tree = bl.sample(bl.Lasso(5), *regression(40, 400), draws=200, chains=2, seed=0)
+    assert tree.sample_stats["n_steps"].mean() < 70
+
+
+def test_separated_classes_under_a_tiny_penalty_fail_the_checks_without_a_crash():
+    X = np.linspace(-1, 1, 10)[:, None]
+    for seed in range(8):  # The gradient underflows during tuning for only some seeds.
+        result = bl.compare(bl.Logistic(1e-6, 1), X, X[:, 0] > 0, draws=200, seed=seed)
+        assert result.agrees
+        assert not result.diagnostics.ok
