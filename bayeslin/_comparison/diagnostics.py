@@ -98,10 +98,14 @@ def mixing(draws: Floats) -> tuple[Floats, Floats]:
 
 
 def _normal_scores(values: Floats) -> Floats:
-    from scipy.stats import rankdata  # A second to import, which `bayeslin fit` is spared.
-
-    ranks = rankdata(values.reshape(len(values), -1), axis=1)
-    return np.asarray(ndtri((ranks - 3 / 8) / (ranks.shape[1] + 1 / 4)).reshape(values.shape))
+    """Of average ranks. `rankdata` and a quantile for each draw take far longer."""
+    rows = values.reshape(len(values), -1)
+    size, scores = rows.shape[1], np.empty(rows.shape)
+    by_half_rank = ndtri((np.arange(2, 2 * size + 1) / 2 - 3 / 8) / (size + 1 / 4))
+    for row, out in zip(rows, scores, strict=True):
+        _, distinct, counts = np.unique(row, return_inverse=True, return_counts=True)
+        out[:] = by_half_rank[2 * np.cumsum(counts) - counts - 1][distinct]
+    return scores.reshape(values.shape)
 
 
 def against_exact(quantiles: Floats) -> tuple[float, float]:
