@@ -51,7 +51,7 @@ def path(result: Path | Comparison, terms: Sequence[str] | None = None) -> Figur
         axes.plot(lams, found["mean"][:, place], **style.POSTERIOR)
         axes.plot(lams, found["estimate"][:, place], **style.ESTIMATE_LINE)
         axes.axhline(0, **style.GUIDE)
-        axes.set_title(style.label(names[place], 18))
+        axes.set_title(style.label(names[place], 15))
         style.few_ticks(axes.yaxis)
     top.supylabel("Coefficient")
     errors = bottom.subplots()
