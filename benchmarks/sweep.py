@@ -61,7 +61,7 @@ def main(count: int = 1_200, first: int = 0) -> None:
             continue
         outcomes[result.verdict] += 1
         gaps.append(result.gap)
-        if not result.agrees or result.gap > 1e-9:
+        if not (result.agrees and result.map.converged) or result.gap > 1e-9:
             print(f"seed {seed}: {result.name} {result.verdict}, gap {result.gap:.1e}", flush=True)
     print(dict(outcomes))
     print(

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -76,3 +77,10 @@ def test_a_seed_fixes_the_draws(case, seed, direct):
     for name, values in first.posterior.data_vars.items():
         assert_array_equal(values, again.posterior[name])
     assert not first.posterior.to_dataset().equals(other.posterior.to_dataset())
+
+
+@pytest.mark.parametrize("seed", [550, 5230, 5849, 6275])
+def test_l1_logistic_with_separated_classes_and_almost_no_penalty(seed):
+    result = bl.compare(*problem(seed, "logistic"), draws=10, chains=1, seed=0)
+    assert result.agrees
+    assert result.gap < 1e-9

@@ -71,4 +71,6 @@ class Optimiser:
         start = offset * np.random.default_rng(0).choice([-1.0, 1.0], size)
         reach = 4 * (np.linalg.norm(density(np.zeros(size))[1]) + offset * size)
         bounds = [(-reach, reach)] * size
-        return self.maximise(density, start, bounds=bounds, gtol=1e-5 * offset, maxiter=50)
+        # Near-separated classes make that step far too long; SciPy's 20 tries cannot shorten it.
+        limits = {"maxiter": 50, "maxls": 200}
+        return self.maximise(density, start, bounds=bounds, gtol=1e-5 * offset, **limits)

@@ -38,7 +38,7 @@ class MAP:
         The largest violation of the optimality conditions, for each row, with the columns and
         the response scaled to unit spread.
     converged
-        Whether that is within 1e-8, or within rounding. The optimiser's own flag is not used.
+        Whether that is within 1e-8. The optimiser's own flag is not used.
     passes, evaluations
         How often `pm.find_MAP` ran, and how often it evaluated the density.
     """
@@ -64,7 +64,7 @@ def published(problem: Problem, mode: Mode) -> MAP:
         intercept=float(values.get("intercept", 0.0)) if "coef" in values else None,
         sigma=float(values["sigma"]) if "sigma" in values else problem.sigma,
         kkt_residual=mode.kkt_residual,
-        converged=mode.kkt_residual <= max(_CONVERGED, mode.attainable),
+        converged=mode.kkt_residual <= _CONVERGED,
         passes=mode.passes,
         evaluations=mode.evaluations,
     )
