@@ -6,7 +6,6 @@ With R'R = S_w + lam I it is an ordinary singular value problem in the coordinat
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.linalg import solve_triangular
 from scipy.special import log_softmax
 
 from bayeslin._core.arrays import (
@@ -37,8 +36,10 @@ def solutions(problem: Problem, lams: Sequence[float]) -> Iterator[Solution]:
     for lam in lams:
         if lam == 0 and not well_conditioned:
             _require_full_rank(problem, within, columns)
-        factor = triangular_factor([within, np.diag(np.sqrt(lam) * columns.weight)])
-        root = solve_triangular(factor, np.sqrt(rows) * np.eye(problem.width))
+        shrinkage = np.diag(np.sqrt(lam) * columns.weight)
+        factor = triangular_factor([within, shrinkage]) if lam else within
+        # SciPy's triangular solver wakes a second BLAS, whose idle threads then slow NumPy's.
+        root = np.linalg.solve(factor, np.sqrt(rows) * np.eye(problem.width))
         scalings, eigenvalues = fisher_axes(means, root, counts)
         # Predictions use the unbiased covariance (S_w + lam I) / (n - K).
         weights = (means - counts @ means / rows) @ root @ root.T * (1 - len(counts) / rows)
@@ -65,11 +66,7 @@ def _within_classes(problem: Problem) -> tuple[Floats, Floats, Columns, bool]:
     members = np.eye(len(counts))
     with np.errstate(over="ignore", invalid="ignore"):
         means = sum(members[:, labels[block]] @ X[block] for block in slices) / counts[:, None]
-        scatter = np.zeros((problem.width, problem.width))
-        for block in slices:
-            centred = means[labels[block]]
-            centred -= X[block]
-            scatter += centred.T @ centred
+        scatter = _scatter(problem, means, slices)
         centre = counts @ means / problem.rows
         variance = (np.diag(scatter) + counts @ (means - centre) ** 2) / problem.rows
     columns = Columns.from_moments(problem, centre, variance)
@@ -78,6 +75,23 @@ def _within_classes(problem: Problem) -> tuple[Floats, Floats, Columns, bool]:
         return means, factor, columns, True
     factor = triangular_factor(X[block] - means[labels[block]] for block in slices)
     return means, factor, columns, False
+
+
+def _scatter(problem: Problem, means: Floats, slices: Sequence[slice]) -> Floats:
+    X, labels, counts = problem.X, problem.labels, problem.counts
+    # Subtracting the means afterwards is faster, and safe where they are small beside the spread.
+    sample = slice(None, None, max(problem.rows // 256, 1))
+    spread = np.std(X[sample] - means[labels[sample]], axis=0)
+    if len(slices) > 1 and np.all(np.abs(means) <= 3 * spread):
+        scatter: Floats = X.T @ X - (means.T * counts) @ means
+        if np.all(100 * np.diag(scatter) > counts @ means**2):
+            return scatter
+    scatter = np.zeros((problem.width, problem.width))
+    for block in slices:
+        centred = means[labels[block]]
+        centred -= X[block]
+        scatter += centred.T @ centred
+    return scatter
 
 
 def _constant_within(problem: Problem, within: Floats, columns: Columns) -> np.ndarray:

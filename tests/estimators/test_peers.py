@@ -83,6 +83,17 @@ def test_lda_probabilities_match_scikit_learn():
     assert_allclose(bl.LDA().fit(X, y).predict_proba(X), theirs, atol=0.02)
 
 
+@pytest.mark.parametrize("offset", [0, 2, 1e6])
+def test_lda_on_many_rows_keeps_its_digits_wherever_the_columns_sit(offset):
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=60_000)
+    X = rng.standard_normal((len(y), 10)) + rng.normal(0, 0.2, (3, 10))[y]
+    within = sum(np.cov(X[y == k].T) * (np.sum(y == k) - 1) for k in range(3))
+    between = np.cov(X.T) * (len(y) - 1) - within
+    expected = eigh(between, within, eigvals_only=True)[:-3:-1]
+    assert_allclose(bl.LDA().fit(X + offset, y).eigenvalues_, expected, rtol=1e-7)
+
+
 def test_cross_products_are_not_used_where_they_lose_digits():
     rng = np.random.default_rng(0)
     X = rng.standard_normal((40_000, 1)) + 1e-6 * rng.standard_normal((40_000, 4)) + 50
