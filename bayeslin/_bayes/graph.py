@@ -6,6 +6,7 @@ Data and penalty reach it in one buffer: its length, each input's bounds, then t
 
 import ctypes
 import hashlib
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -134,5 +135,8 @@ def _from_pymc(builder: Builder, layout: Layout) -> Any:
     # The graphs are written stably; these rewrites would only repeat an exponential.
     mode = get_mode("NUMBA").excluding("stabilize", "specialize")
     gradient: Any = pt.grad(logp, inputs[0])
-    function: Any = pytensor.function(inputs, [logp, gradient], mode=mode)
+    with warnings.catch_warnings():
+        # With no C++ compiler, PyTensor leaves its longest loops unfused. The values are the same.
+        warnings.filterwarnings("ignore", "Loop fusion failed")
+        function: Any = pytensor.function(inputs, [logp, gradient], mode=mode)
     return function.vm.jit_fn
