@@ -20,7 +20,12 @@ from bayeslin._core.arrays import (
 from bayeslin._core.axes import class_scores, fisher_axes
 from bayeslin._core.errors import BayeslinError, listing
 from bayeslin._core.problem import Columns, Problem
-from bayeslin._solvers.reduction import safe_cholesky
+from bayeslin._solvers.reduction import (
+    can_centre_afterwards,
+    centring_kept_digits,
+    safe_cholesky,
+    sampled_rows,
+)
 from bayeslin._solvers.solution import Solution
 
 
@@ -79,12 +84,10 @@ def _within_classes(problem: Problem) -> tuple[Floats, Floats, Columns, bool]:
 
 def _scatter(problem: Problem, means: Floats, slices: Sequence[slice]) -> Floats:
     X, labels, counts = problem.X, problem.labels, problem.counts
-    # Subtracting the means afterwards is faster, and safe where they are small beside the spread.
-    sample = slice(None, None, max(problem.rows // 256, 1))
-    spread = np.std(X[sample] - means[labels[sample]], axis=0)
-    if len(slices) > 1 and np.all(np.abs(means) <= 3 * spread):
+    sample = sampled_rows(problem.rows)
+    if len(slices) > 1 and can_centre_afterwards(means, X[sample] - means[labels[sample]]):
         scatter: Floats = X.T @ X - (means.T * counts) @ means
-        if np.all(100 * np.diag(scatter) > counts @ means**2):
+        if centring_kept_digits(np.diag(scatter), counts @ means**2):
             return scatter
     scatter = np.zeros((problem.width, problem.width))
     for block in slices:

@@ -53,20 +53,34 @@ def safe_cholesky(products: Floats, worst: float = _WORST_CONDITION) -> Floats |
     return np.asarray(factor * size)
 
 
+def sampled_rows(rows: int) -> slice:
+    """A few hundred evenly spaced rows: enough to judge a column's spread."""
+    return slice(None, None, max(rows // 256, 1))
+
+
+def can_centre_afterwards(means: Floats, sample: Floats) -> bool:
+    """Taking the means out of X'X is faster, but safe only if they are small beside the spread."""
+    return bool(np.all(np.abs(means) <= 3 * sample.std(axis=0)))
+
+
+def centring_kept_digits(remaining: Floats, removed: Floats) -> bool:
+    """Whether taking the means out of the squares cost under two digits; a sample can mislead."""
+    return bool(np.all(100 * remaining > removed))
+
+
 def _through_cross_products(problem: Problem, y: Floats, level: float) -> Reduced | None:
     X, rows = problem.X, problem.rows
-    # Subtracting the means afterwards is safe only where they are small beside the spread.
-    sample = X[:: max(rows // 256, 1)]
+    sample = X[sampled_rows(rows)]
     with np.errstate(over="ignore", invalid="ignore"):
         shift = sample.mean(axis=0) * problem.fit_intercept
-        if np.all(np.abs(shift) <= 3 * sample.std(axis=0)):
+        if can_centre_afterwards(shift, sample):
             shift = np.zeros_like(shift)
             products, (sums, with_y) = X.T @ X, np.stack([np.ones(rows), y]) @ X
         else:
             products, sums, with_y = _shifted_products(X, y, shift)
         offset = sums / rows
         variance = np.diag(products) / rows - offset**2
-    if not np.all(100 * variance > offset**2):
+    if not centring_kept_digits(variance, offset**2):
         return None
     columns = Columns.from_moments(problem, shift + offset, variance)
     if problem.fit_intercept:
