@@ -190,14 +190,14 @@ def processes(slow: bool) -> Iterator[Row]:
 
 def scaling(slow: bool) -> Iterator[Row]:
     """After the one pass over the data, which the library's own layers are used to leave out."""
+
     from bayeslin._bayes.records import Sampling
-    from bayeslin._bayes.registry import posterior_of
 
     def work(estimator: Any, rows: int) -> Callable[[], Any]:
         X, y = synthetic(rows, 20, binary=isinstance(estimator, bl.LDA))
         fit = estimator._fit(estimator._problem(X, y))
-        posterior, settings = posterior_of(fit.problem), Sampling("nuts", 1000, 4, 1)
-        return lambda: (posterior.mode(), posterior.nuts(fit.solution.values, settings))
+        likelihood, settings = fit.likelihood, Sampling("nuts", 1000, 4, 1)
+        return lambda: (likelihood.mode(), likelihood.nuts(fit.solution.estimate, settings))
 
     for estimator in (bl.Lasso(100), bl.LDA()):
         large, small = race(work(estimator, 1_000_000), work(estimator, 10_000), repeats=3)

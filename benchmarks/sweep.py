@@ -52,7 +52,7 @@ def problem(seed: int, kind: str | None = None) -> tuple[Any, np.ndarray, np.nda
 
 
 def main(count: int = 1_200, first: int = 0) -> None:
-    outcomes, gaps = Counter[str](), []
+    outcomes, found, powerless = Counter[str](), [], 0
     for seed in range(first, first + count):
         try:
             result = bl.compare(*problem(seed), draws=10, chains=1, seed=0)
@@ -60,15 +60,19 @@ def main(count: int = 1_200, first: int = 0) -> None:
             outcomes["refused: " + " ".join(str(error).split()[:4])] += 1
             continue
         outcomes[result.verdict] += 1
-        gaps.append(result.gap)
-        if not (result.agrees and result.map.converged) or result.gap > 1e-9:
-            print(f"seed {seed}: {result.name} {result.verdict}, gap {result.gap:.1e}", flush=True)
-    print(dict(outcomes))
-    print(
-        "gap: median {:.0e}, 99th percentile {:.0e}, largest {:.0e}".format(
-            *np.quantile(gaps, [0.5, 0.99, 1])
-        )
-    )
+        certificate = result.certificate
+        found.append((result.gap, certificate.stationarity, certificate.density, result.map.passes))
+        powerless += certificate.power is not None and certificate.power < 1e-5
+        if not (result.agrees and result.map.converged) or max(found[-1][:2]) > 1e-9:
+            print(
+                f"seed {seed}: {result.name} {result.verdict}, gap {result.gap:.1e}, {certificate}"
+            )
+    print(dict(outcomes), f"of which {powerless} had no power")
+    for name, values in zip(
+        ("gap", "stationarity", "density", "passes"), np.transpose(found), strict=True
+    ):
+        median, high, largest = np.quantile(values, [0.5, 0.99, 1])
+        print(f"{name}: median {median:.2g}, 99th percentile {high:.2g}, largest {largest:.2g}")
 
 
 if __name__ == "__main__":

@@ -87,6 +87,21 @@ def assert_same_posterior(first, second):
         np.testing.assert_array_less(np.abs(a - b), MCSE * np.hypot(a_error, b_error))
 
 
+def widen_distribution(monkeypatch, name, factor, only=None):
+    """Multiply the scale of one of PyMC's distributions, for every variable or for one."""
+    import pymc as pm
+
+    real = getattr(pm, name)
+
+    def widened(variable, *arguments, **options):
+        by = factor if only in (None, variable) else 1
+        if "V" in options:
+            return real(variable, **{**options, "V": by * options["V"]})
+        return real(variable, arguments[0], by * arguments[1], **options)
+
+    monkeypatch.setattr(pm, name, widened)
+
+
 def python(*arguments, **options):
     """Run a fresh interpreter, and return what it printed."""
     done = subprocess.run(

@@ -122,7 +122,13 @@ def test_two_runs_share_a_cold_cache_and_an_output_file(tmp_path):
     )
     for folder in [package, *filter(lambda path: path.is_dir(), package.iterdir())]:
         (folder / "__pycache__").touch()
-    options = {"cwd": tmp_path, "env": {**os.environ, "XDG_CACHE_HOME": str(tmp_path / "cache")}}
+    # PyTensor's own cache is made cold too. Code fresh from a compiler can round differently from
+    # code that was cached, so a cache shared with other tests would make this one depend on them.
+    caches = {
+        "XDG_CACHE_HOME": f"{tmp_path}/cache",
+        "PYTENSOR_FLAGS": f"base_compiledir={tmp_path}",
+    }
+    options = {"cwd": tmp_path, "env": os.environ | caches}
     command = [*COMMAND, "--lam", "100", "--seed", "1", "--out", "r.json"]
     runs = [
         subprocess.Popen(
@@ -132,10 +138,11 @@ def test_two_runs_share_a_cold_cache_and_an_output_file(tmp_path):
     ]
     (first, progress), (second, _) = (run.communicate() for run in runs)
     assert [run.returncode for run in runs] == [0, 0]
-    assert "Compiling" in progress
+    compiled = {path: path.stat().st_mtime_ns for path in (tmp_path / "cache").rglob("*.nbc")}
+    assert any("density" in path.name for path in compiled)
     later = subprocess.run(command, capture_output=True, text=True, check=True, **options)
     assert first == second == later.stdout
-    assert "Compiling" not in later.stderr
+    assert {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.nbc")} == compiled
     assert "Warning" not in progress + later.stderr
     assert pd.read_json(tmp_path / "r.json", typ="series")["rows"] == 442
 

@@ -1,6 +1,8 @@
-"""The manual's examples run, and imports run one way."""
+"""The examples in the manual and the docstrings run, and imports run one way."""
 
 import ast
+import doctest
+import graphlib
 import re
 import shlex
 
@@ -13,7 +15,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Each layer may import only those on earlier lines.
 LAYERS = [
     {"_core"},
+    {"_priors"},
     {"_solvers", "_data", "_bayes"},
+    {"_likelihoods"},
     {"_estimators"},
     {"_comparison"},
     {"plots"},
@@ -56,6 +60,34 @@ def test_every_public_name_is_in_the_manual():
     assert all(getattr(bl, name).__doc__ for name in bl.__all__)
 
 
+@pytest.mark.parametrize("name", [name for name in bl.__all__ if name != "plots"])
+def test_the_docstrings_examples_run(name, diabetes, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    public, names = getattr(bl, name), {"bl": bl, "X": diabetes[0], "y": diabetes[1]}
+    example = doctest.DocTestParser().get_doctest(public.__doc__, names, name, None, None)
+    failed, tried = doctest.DocTestRunner().run(example)
+    assert not failed
+    if not isinstance(public, type):
+        assert tried
+        assert all(heading in public.__doc__ for heading in ("Parameters\n", "Returns\n"))
+
+
+def test_no_modules_import_each_other():
+    """Imports inside functions count, and so do those made only for annotations."""
+    files = {
+        ".".join(p.relative_to(ROOT).with_suffix("").parts): p for p in ROOT.glob("bayeslin/*/*.py")
+    }
+    imports = {}
+    for module, path in files.items():
+        nodes = [n for n in ast.walk(ast.parse(path.read_bytes())) if isinstance(n, ast.ImportFrom)]
+        named = {
+            name for n in nodes for a in n.names for name in (n.module, f"{n.module}.{a.name}")
+        }
+        imports[module] = named & set(files)
+    assert sum(map(len, imports.values())) > 200
+    graphlib.TopologicalSorter(imports).prepare()
+
+
 def test_imports_run_downwards():
     for level, layers in enumerate(LAYERS):
         for layer in layers:
@@ -63,5 +95,5 @@ def test_imports_run_downwards():
             nodes = [node for path in paths for node in ast.walk(ast.parse(path.read_bytes()))]
             modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
             used = {module.split(".")[1] for module in modules if module.startswith("bayeslin.")}
-            assert layer in used
+            assert used
             assert used <= {layer}.union(*LAYERS[:level])

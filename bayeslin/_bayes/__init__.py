@@ -1,1 +1,1 @@
-"""The Bayesian route: priors, PyMC models, the mode and the samplers. It never calls a solver."""
+"""The Bayesian route: PyMC models, the mode search and the samplers. It never calls a solver."""

@@ -8,26 +8,26 @@ the method of Bhattacharya, Chakraborty and Mallick (2016).
 
 import numpy as np
 
-from bayeslin._bayes.linear import Linear
+from bayeslin._bayes.linear import LinearPosterior
 from bayeslin._bayes.records import Draws, Sampling
 from bayeslin._core.arrays import Floats, blocks
 from bayeslin._core.errors import BayeslinError
-from bayeslin._core.jit import vector_jit
+from bayeslin._core.jit import dot, vector_jit
+from bayeslin._core.parameters import Coefficients
 
 _WARM_UP = 100
 
 
-def sample(target: Linear, start: Floats, sampling: Sampling) -> Draws:
-    target.check_noise(start)
-    rng, first = np.random.default_rng(sampling.seed), target.first
-    design = np.ascontiguousarray(target.design[first:, first:])
-    response, l1 = target.response[first:], target.strengths[0][first:]
-    (height, width), rows = design.shape, target.problem.rows - first
+def sample(posterior: LinearPosterior, start: Floats, sampling: Sampling) -> Draws[Coefficients]:
+    rng, intercepts = np.random.default_rng(sampling.seed), posterior.intercepts
+    design = np.ascontiguousarray(posterior.rows.design[intercepts:, intercepts:])
+    response, l1 = posterior.rows.response[intercepts:], posterior.strengths[0][intercepts:]
+    (height, width), rows = design.shape, posterior.problem.rows - intercepts
     products = np.empty((0, 0)) if width > height else design.T @ design
     steps = _WARM_UP + sampling.draws
     coef, variance = np.empty((sampling.chains, steps, width)), np.empty((sampling.chains, steps))
     for chain in range(sampling.chains):
-        current = start[first:].copy()
+        current = start[intercepts:].copy()
         # Short calls, so that an interrupt is heard between them.
         for block in blocks(steps, min(height, width) ** 2 * width + 100 * width, cells=1 << 28):
             size = block.stop - block.start
@@ -37,7 +37,7 @@ def sample(target: Linear, start: Floats, sampling: Sampling) -> Draws:
                 products,
                 l1,
                 rows,
-                (target.sigma or 0.0) ** 2,
+                (posterior.sigma or 0.0) ** 2,
                 current,
                 rng.gamma(rows / 2 + width, size=size),
                 rng.standard_normal((size, 2 * width + (height + 1) * (width > height))),
@@ -51,9 +51,11 @@ def sample(target: Linear, start: Floats, sampling: Sampling) -> Draws:
             "Use NUTS (sampler='nuts')."
         )
     sigma = np.sqrt(variance[:, _WARM_UP:])
-    intercept = rng.standard_normal((*sampling.shape, first)) * sigma[..., None]
-    both = np.dstack([intercept / np.sqrt(target.problem.rows), coef[:, _WARM_UP:]])
-    return Draws(target.to_user(both, sigma))
+    intercept = rng.standard_normal((*sampling.shape, intercepts)) * sigma[..., None]
+    both = np.dstack([intercept / np.sqrt(posterior.problem.rows), coef[:, _WARM_UP:]])
+    probed, power = sigma[sampling.probes], posterior.problem.rows + 2 * width
+    log_density = -posterior.objective(both[sampling.probes]) / probed**2 - power * np.log(probed)
+    return Draws(posterior.to_user(both, sigma), log_density)
 
 
 @vector_jit
@@ -78,7 +80,7 @@ def _sweeps(
         noise, uniform = normals[step], uniforms[step]
         misfit = 0.0
         for i in range(height):
-            misfit += (response[i] - _dot(design[i], coef, width)) ** 2 / 2
+            misfit += (response[i] - dot(design[i], coef, width)) ** 2 / 2
         for j in range(width):
             misfit += l1[j] * abs(coef[j])
         variance = known_variance if known_variance else misfit / gammas[step]
@@ -169,7 +171,7 @@ def _draw_wide(
         coef[j] = stretch * np.sqrt(prior[j]) * noise[j]
     miss = np.empty(height)
     for i in range(height):
-        miss[i] = response[i] - _dot(design[i], coef, width) - np.sqrt(variance) * noise[width + i]
+        miss[i] = response[i] - dot(design[i], coef, width) - np.sqrt(variance) * noise[width + i]
     _solve_forward(work, miss)
     _solve_backward(work, miss)
     correction = np.dot(miss, weighted)
@@ -199,26 +201,18 @@ def _log_marginal(
 
 # At ten or twenty columns a call into LAPACK costs more than these loops.
 @vector_jit
-def _dot(a: Floats, b: Floats, length: int) -> float:
-    total = 0.0
-    for k in range(length):
-        total += a[k] * b[k]
-    return total
-
-
-@vector_jit
 def _cholesky(lower: Floats) -> None:
     for i in range(len(lower)):
         row = lower[i]
         for j in range(i):
-            row[j] = (row[j] - _dot(row, lower[j], j)) / lower[j, j]
-        row[i] = np.sqrt(row[i] - _dot(row, row, i))
+            row[j] = (row[j] - dot(row, lower[j], j)) / lower[j, j]
+        row[i] = np.sqrt(row[i] - dot(row, row, i))
 
 
 @vector_jit
 def _solve_forward(lower: Floats, values: Floats) -> None:
     for i in range(len(values)):
-        values[i] = (values[i] - _dot(lower[i], values, i)) / lower[i, i]
+        values[i] = (values[i] - dot(lower[i], values, i)) / lower[i, i]
 
 
 @vector_jit

@@ -1,126 +1,100 @@
-"""The posterior of a linear predictor, in units where columns and response have spread 1.
+"""The posterior of a linear predictor in NumPy, for choosing coordinates and for the samplers.
 
-    log density = -(loss(design @ w - response) + l1 |w| + l2 w^2 / 2) / sigma^2 + terms in sigma
+    log density = -(loss(design @ w, response) + l1 |w| + l2 w^2 / 2) / sigma^2 + terms in sigma
 
-`w` starts with the intercept, if there is one, whose l1 and l2 are 0. This module holds the
-NumPy side; the methods that need PyMC import it when they are called.
+`w` is over scaled columns and starts with any intercept, whose l1 and l2 are 0. No verdict rests
+on this module: the mode is PyMC's, and the samplers' densities are certified against PyMC's.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from bayeslin._bayes.records import Draws, Mode, Sampling
-from bayeslin._core.arrays import EPS, Floats, Indices, Values
-from bayeslin._core.problem import Problem
+from bayeslin._bayes.rows import Rows, Scaling
+from bayeslin._core.arrays import EPS, Floats, Indices, tall_blocks, triangular_factor
+from bayeslin._core.errors import BayeslinError
+from bayeslin._core.parameters import Coefficients
+from bayeslin._core.problem import Problem, RowLoss
+from bayeslin._priors.base import PriorFamily
 
 
 @dataclass(frozen=True, eq=False)
-class Linear:
+class LinearPosterior:
     problem: Problem
-    design: Floats
-    response: Floats
-    # The response was shifted by `level` and divided by `unit`.
-    level: float = 0.0
-    unit: float = 1.0
-
-    @staticmethod
-    def log_likelihood(fit: Any, log_sigma: Any, rows: Any) -> Any:
-        """As a PyTensor graph of `fit`, which is design @ w - response."""
-        raise NotImplementedError
-
-    def loss(self, fit: Floats) -> float:
-        raise NotImplementedError
-
-    def loss_slope(self, fit: Floats) -> Floats:
-        raise NotImplementedError
-
-    def curvature(self, coef: Floats, chosen: Indices | slice = slice(None)) -> Floats:
-        """A matrix A such that A'A is the loss's Hessian in the chosen coefficients."""
-        raise NotImplementedError
+    row_loss: RowLoss
+    prior: PriorFamily
+    scaling: Scaling
+    rows: Rows
+    # None if it is unknown, and 1 for a likelihood that has none.
+    sigma: float | None
 
     @property
-    def sigma(self) -> float | None:
-        """None if it is unknown."""
-        return 1.0
-
-    @property
-    def first(self) -> int:
-        """The position of the first penalised coefficient."""
+    def intercepts(self) -> int:
         return int(self.problem.fit_intercept)
 
     @property
     def size(self) -> int:
-        return int(self.design.shape[1])
+        return self.intercepts + self.problem.width
+
+    @property
+    def prior_scale(self) -> Floats:
+        return self.scaling.column_scale / self.scaling.spread
 
     @cached_property
     def strengths(self) -> tuple[Floats, Floats]:
-        l1, l2 = self.problem.columns.strengths(self.problem.penalty)
-        free = np.zeros(self.first)
-        return np.append(free, l1 / self.unit), np.append(free, l2)
+        return self.prior.strengths(np.pad(self.prior_scale, (self.intercepts, 0)))
 
-    def at(self, lam: float) -> Self:
-        return replace(self, problem=self.problem.at(lam))
+    def loss(self, coef: Floats) -> Any:
+        """Over any leading axes."""
+        return self.row_loss.loss(coef @ self.rows.design.T, self.rows.response).sum(axis=-1)
 
-    def fit(self, coef: Floats) -> Floats:
-        return self.design @ coef - self.response
-
-    def objective(self, coef: Floats) -> float:
+    def objective(self, coef: Floats) -> Any:
         l1, l2 = self.strengths
-        return self.loss(self.fit(coef)) + float(l1 @ np.abs(coef) + l2 @ coef**2 / 2)
+        return self.loss(coef) + np.abs(coef) @ l1 + coef**2 @ l2 / 2
 
-    def slope(self, coef: Floats) -> Floats:
-        """Minus the gradient of the objective's smooth part."""
-        return -self.loss_slope(self.fit(coef)) @ self.design - self.strengths[1] * coef
+    def row_gradients(self, coef: Floats) -> Floats:
+        return np.asarray(self.row_loss.gradient(self.rows.design @ coef, self.rows.response))
 
-    def fit_rounding(self, coef: Floats) -> float:
-        """The length of the rounding error in `fit`."""
-        return EPS * float(
-            np.linalg.norm(self.response) + np.sqrt(self.problem.rows) * np.abs(coef).sum()
-        )
+    def gradient(self, coef: Floats) -> Floats:
+        """Of the objective's smooth part."""
+        return self.row_gradients(coef) @ self.rows.design + self.strengths[1] * coef
 
-    def slope_rounding(self, coef: Floats) -> float:
-        pull = np.linalg.norm(self.loss_slope(self.fit(coef)))
-        return float(16 * np.sqrt(self.problem.rows) * (self.fit_rounding(coef) + EPS * pull))
+    def hessian_root(self, coef: Floats, chosen: Indices | slice = slice(None)) -> Floats:
+        """A matrix A such that A'A is the loss's Hessian in the chosen coefficients."""
+        design = self.rows.design
+        root = np.sqrt(self.row_loss.curvature(design @ coef, self.rows.response))[:, None]
+        pieces = (design[block][:, chosen] * root[block] for block in tall_blocks(*design.shape))
+        return triangular_factor(pieces) if len(design) > self.size + 1 else next(pieces)
 
-    def check_noise(self, coef: Floats) -> None:
-        """Refuse a fit so exact that an unknown sigma has no posterior."""
+    def predictor_rounding(self, coef: Floats) -> float:
+        """The length of the rounding error in the rows' linear predictors or residuals."""
+        # The response's last bits were lost before its level was taken off.
+        size = abs(self.rows.level) + self.rows.unit + np.abs(coef).sum()
+        return float(EPS * np.sqrt(self.problem.rows) * size)
 
-    def to_user(self, coef: Floats, sigma: Any = None) -> Values:
-        """Named values in the user's units, over any leading axes."""
-        columns = self.problem.columns
-        slopes = coef[..., self.first :] * (self.unit / columns.spread)
-        values = {"coef": slopes}
-        if self.first:
-            values["intercept"] = self.level + self.unit * coef[..., 0] - slopes @ columns.centre
-        if self.sigma is None:
-            values["sigma"] = sigma * self.unit
-        return values
+    def gradient_rounding(self, coef: Floats) -> float:
+        error = self.predictor_rounding(coef) + EPS * np.linalg.norm(self.row_gradients(coef))
+        return float(16 * np.sqrt(self.problem.rows) * error)
 
-    def from_user(self, values: Values) -> Floats:
-        columns = self.problem.columns
-        centred = values["intercept"] + columns.centre @ values["coef"] - self.level
-        return np.append([centred] * self.first, values["coef"] * columns.spread) / self.unit
+    def require_noise(self, coef: Floats) -> None:
+        residual = np.sqrt(2 * self.objective(coef)) if self.sigma is None else np.inf
+        if residual <= 30 * self.predictor_rounding(coef):
+            raise BayeslinError(
+                "The fit is perfect, so the noise sd would be 0 and there is no posterior. "
+                "Remove any column that copies the response, or give sigma a value."
+            )
 
-    def mode(self) -> Mode:
-        from bayeslin._bayes.linear_mode import search
+    def to_user(self, coef: Floats, sigma: Any = None) -> Coefficients:
+        """Over any leading axes."""
+        slopes, intercept = coef[..., self.intercepts :] / self.scaling.spread, None
+        if self.intercepts:
+            intercept = self.rows.level + coef[..., 0] - slopes @ self.scaling.centre
+        return Coefficients(slopes, intercept, sigma if self.sigma is None else None)
 
-        return search(self)
-
-    def nuts(self, estimate: Values, sampling: Sampling) -> Draws:
-        from bayeslin._bayes.linear_nuts import sample
-
-        sampling.check_size(self.size)
-        return sample(self, self.from_user(estimate), sampling)
-
-    @property
-    def has_direct(self) -> bool:
-        return False
-
-    def direct(self, estimate: Values, sampling: Sampling) -> Draws:
-        raise NotImplementedError
-
-    def exact_quantiles(self, values: Values) -> Floats | None:
-        return None
+    def from_user(self, values: Coefficients) -> Floats:
+        slopes = values.coef * self.scaling.spread
+        if not self.intercepts:
+            return slopes
+        return np.append(values.linear_predictor(self.scaling.centre) - self.rows.level, slopes)

@@ -1,141 +1,166 @@
 """Make `pm.find_MAP` land on the mode of a linear model, starting from zero.
 
-The first pass is over everything. A Laplace prior is split as w = u - v, with u and v
-exponential and bounded at 0, so the density is smooth and zeros are exact. Later passes
-hold the signs and sigma, and run over the non-zero coefficients in whitened coordinates.
-Between them, a coefficient that crossed zero is dropped and one that violates the
-optimality conditions is let in.
+Every pass maximises the PyMC model's own density, in coordinates that suit it. The first is over
+everything. Under a kink it writes w = u - v with u and v bounded at 0, so that |w| is the smooth
+u + v and zeros are exact. Later passes hold the signs and sigma, and run over the non-zero
+coefficients in whitened coordinates. Between them, a coefficient that crossed zero is dropped,
+and one that the model's gradient pulls off zero is let in.
 """
 
-import numpy as np
+from dataclasses import dataclass, field
+from typing import Any
 
-from bayeslin._bayes.linear import Linear
-from bayeslin._bayes.linear_density import Coordinates
+import numpy as np
+import pytensor.tensor as pt
+
+from bayeslin._bayes.linear import LinearPosterior
+from bayeslin._bayes.log_density import LogDensity
 from bayeslin._bayes.optimiser import Optimiser
-from bayeslin._bayes.records import Mode
-from bayeslin._bayes.support import attainable_error, independent, tied_columns
+from bayeslin._bayes.records import Mode, Point
+from bayeslin._bayes.support import attainable_error, independent, steepest_ascent, tied_columns
 from bayeslin._bayes.whitening import Whitening
 from bayeslin._core.arrays import EPS, Floats
+from bayeslin._core.parameters import Coefficients
 from bayeslin._core.progress import announce
 
 _MOST_PASSES = 1_000
 _LAST_STEP = 1e-7
 
 
-def search(target: Linear) -> Mode:
-    optimiser = Optimiser()
-    coef, sigma = _first_pass(target, optimiser)
-    rough = target.objective(coef)
-    coef = _settle(target, optimiser, coef, sigma)
-    target.check_noise(coef)
-    if target.sigma is None and abs(target.objective(coef) - rough) > 1e-12 * rough:
-        sigma = _sigma_pass(target, optimiser, coef)
-    return Mode(
-        target.to_user(coef, sigma),
-        kkt_residual=float(_violations(target, coef).max() / target.problem.rows),
-        passes=optimiser.passes,
-        evaluations=optimiser.evaluations,
-        attainable=attainable_error(target, coef),
-        tied=tied_columns(target, coef),
-    )
+@dataclass(frozen=True)
+class Search:
+    """`density` is the model over the summary's rows. `posterior` only suggests coordinates."""
 
+    density: LogDensity
+    posterior: LinearPosterior
+    optimiser: Optimiser = field(default_factory=Optimiser)
 
-def _first_pass(target: Linear, optimiser: Optimiser) -> tuple[Floats, float]:
-    (l1, l2), zero, rows = target.strengths, np.zeros(target.size), target.problem.rows
-    split = bool(l1.any())
-    coordinates = Coordinates(
-        target,
-        zero,
-        # Only a scaling keeps the split form's bounds simple.
-        Whitening.scaling((rows + l2) ** -0.5)
-        if split
-        else Whitening.of(target.curvature(zero), l2),
-        sigma=target.sigma or 1.0,
-        sigma_step=(target.sigma is None) / np.sqrt(2 * (rows + target.size)),
-        split=split,
-    )
-    # Past these bounds sigma is rounding error, or overflows.
-    sigma_reach = 36 / (coordinates.sigma_step or 1)
-    bounds = [(0 if split else None, None)] * (coordinates.size - 1) + [(-sigma_reach, sigma_reach)]
-    found = optimiser.maximise(
-        coordinates.density(),
-        np.zeros(coordinates.size),
-        bounds=bounds,
-        gtol=1e-7,
-        maxiter=1_500 if split else 200,
-    )
-    return coordinates.unpack(found)
+    def run(self) -> Mode[Coefficients]:
+        posterior = self.posterior
+        coef, sigma = self._first_pass()
+        rough = posterior.objective(coef)
+        coef = self._settle(coef, sigma)
+        posterior.require_noise(coef)
+        if posterior.sigma is None and abs(posterior.objective(coef) - rough) > 1e-12 * rough:
+            sigma = self._sigma_pass(coef)
+        natural_size = posterior.problem.rows * posterior.rows.unit
+        return Mode(
+            posterior.to_user(coef, sigma),
+            kkt_residual=float(np.abs(self._ascent(coef, sigma)).max() / natural_size),
+            passes=self.optimiser.passes,
+            evaluations=self.optimiser.evaluations,
+            attainable=attainable_error(posterior, coef),
+            tied=tied_columns(posterior, coef),
+        )
 
+    def _point(self, coef: Any, log_sigma: Any) -> Point:
+        slopes = coef[self.posterior.intercepts :]
+        return {"intercept": coef[0], "coef": slopes, "log_sigma": log_sigma}
 
-def _sigma_pass(target: Linear, optimiser: Optimiser, coef: Floats) -> float:
-    count = target.problem.rows + target.size
-    rough = np.sqrt(2 * target.objective(coef) / count)
-    coordinates = Coordinates(target, coef, Whitening.scaling(0 * coef), rough, (2 * count) ** -0.5)
-    found = optimiser.maximise(coordinates.density(), np.zeros(coordinates.size), gtol=1e-9)
-    return float(coordinates.unpack(found)[1])
+    def _vector(self, point: Point) -> Floats:
+        return np.append(point.get("intercept", []), point["coef"])
 
+    def _ascent(self, coef: Floats, sigma: float) -> Floats:
+        """The model's steepest way up, in the units of the objective's gradient."""
+        point = self._point(coef, np.log(sigma))
+        gradient = self._vector(self.density.likelihood_gradient(point))
+        return steepest_ascent(gradient, *self.density.prior_slopes(point, "coef")) * sigma**2
 
-def _violations(target: Linear, coef: Floats) -> Floats:
-    slope, l1 = target.slope(coef), target.strengths[0]
-    return np.where(coef, np.abs(slope - l1 * np.sign(coef)), np.maximum(np.abs(slope) - l1, 0))
+    def _first_pass(self) -> tuple[Floats, float]:
+        posterior, size, rows = self.posterior, self.posterior.size, self.posterior.problem.rows
+        l2, sigma = posterior.strengths[1], posterior.sigma or posterior.rows.unit
+        sigma_step = (2 * (rows + size)) ** -0.5
+        # Past these bounds sigma is rounding error, or overflows.
+        sigma_bounds: list[Any] = [(-36 / sigma_step, 36 / sigma_step)]
 
+        def split(position: Any) -> tuple[Point, Any]:
+            # Only a scaling keeps the bounds simple.
+            scale = sigma / np.sqrt(rows + l2)
+            positive, negative = scale * position[:size], scale * position[size:-1]
+            point = self._point(positive - negative, np.log(sigma) + sigma_step * position[-1])
+            return point, (positive + negative)[posterior.intercepts :]
 
-def _settle(target: Linear, optimiser: Optimiser, coef: Floats, sigma: float) -> Floats:
-    l1, l2 = target.strengths
-    signs = np.sign(coef) * (l1 > 0)
-    previous, idle = np.inf, 0
-    while optimiser.passes < _MOST_PASSES and idle < 5:
-        if optimiser.passes % 20 == 0:
-            announce(f"Running pm.find_MAP, pass {optimiser.passes}")
-        before = target.objective(coef)
-        if l1.any() and not l2.any():
-            coef, signs = independent(target, coef, signs)
-        moved = _held_pass(target, optimiser, coef, signs, sigma)
-        if np.any(moved * signs < 0):
-            coef, signs = _stop_at_zero(target, coef, moved, signs)
-            previous = np.inf
-            continue
-        step = np.abs(moved - coef).max() / (np.abs(moved).max() or 1)
-        coef = moved
-        rounding = target.slope_rounding(coef)
-        coef[(l1 > 0) & (np.abs(coef) * (target.problem.rows + l2) <= rounding / 2)] = 0
-        signs = signs * (coef != 0)
-        excess = _violations(target, coef) * (l1 > 0) * (coef == 0)
-        entering = np.argsort(-excess)[: min(np.sum(excess > rounding), 1 + np.sum(coef != 0))]
-        if entering.size:
-            signs[entering] = np.sign(target.slope(coef)[entering])
-            previous = np.inf
-        elif step <= _LAST_STEP or previous <= min(2 * step, 1e-3):
-            break
+        def whitened(position: Any) -> tuple[Point, Any]:
+            whitening = Whitening.of(posterior.hessian_root(np.zeros(size)), l2)
+            coef = sigma * whitening(position[:-1])
+            return self._point(coef, np.log(sigma) + sigma_step * position[-1]), None
+
+        if posterior.prior.has_kink:
+            coordinates, bounds, steps = split, [(0, None)] * 2 * size + sigma_bounds, 1_500
         else:
-            previous = step
-        idle = idle + 1 if target.objective(coef) >= before else 0
-    return coef
+            coordinates, bounds, steps = whitened, [(None, None)] * size + sigma_bounds, 200
+        found = self.optimiser.maximise(
+            self.density,
+            coordinates,
+            np.zeros(len(bounds)),
+            bounds=bounds,
+            gtol=1e-7,
+            maxiter=steps,
+        )
+        return self._vector(found), posterior.sigma or float(np.exp(found["log_sigma"]))
 
+    def _sigma_pass(self, coef: Floats) -> float:
+        count = self.posterior.problem.rows + self.posterior.size
+        rough = np.log(2 * self.posterior.objective(coef) / count) / 2
 
-def _held_pass(
-    target: Linear, optimiser: Optimiser, coef: Floats, signs: Floats, sigma: float
-) -> Floats:
-    l1, l2 = target.strengths
-    free = np.flatnonzero((signs != 0) | (l1 == 0))
-    if not free.size:
+        def coordinates(position: Any) -> tuple[Point, Any]:
+            return self._point(coef, rough + position[0] / np.sqrt(2 * count)), None
+
+        found = self.optimiser.maximise(self.density, coordinates, np.zeros(1), gtol=1e-9)
+        return float(np.exp(found["log_sigma"]))
+
+    def _settle(self, coef: Floats, sigma: float) -> Floats:
+        posterior, (l1, l2) = self.posterior, self.posterior.strengths
+        signs = np.where(l1 > 0, np.sign(coef), 0)
+        previous, idle = np.inf, 0
+        while self.optimiser.passes < _MOST_PASSES and idle < 5:
+            if self.optimiser.passes % 10 == 0:
+                announce(f"Running pm.find_MAP, pass {self.optimiser.passes}")
+            before = posterior.objective(coef)
+            if l1.any() and not l2.any():
+                coef, signs = independent(posterior, coef, signs)
+            moved = self._held_pass(coef, signs, sigma)
+            if np.any(moved * signs < 0):
+                coef, signs = self._stop_at_zero(coef, moved, signs)
+                previous = np.inf
+                continue
+            step = np.abs(moved - coef).max() / max(np.abs(moved).max(), 1e-9 * posterior.rows.unit)
+            coef, rounding = moved, posterior.gradient_rounding(moved)
+            coef[(l1 > 0) & (np.abs(coef) * (posterior.problem.rows + l2) <= rounding / 2)] = 0
+            signs[coef == 0] = 0
+            ascent = np.where((l1 > 0) & (coef == 0), self._ascent(coef, sigma), 0)
+            room = min(np.sum(np.abs(ascent) > rounding), 1 + np.count_nonzero(coef))
+            if room:
+                entering = np.argsort(-np.abs(ascent))[:room]
+                signs[entering], previous = np.sign(ascent[entering]), np.inf
+            elif step <= _LAST_STEP or previous <= min(2 * step, 1e-3):
+                break
+            else:
+                previous = step
+            idle = idle + 1 if posterior.objective(coef) >= before else 0
         return coef
-    whitening = Whitening.of(target.curvature(coef, free), l2[free])
-    coordinates = Coordinates(target, coef, whitening, sigma, free=free, signs=signs)
-    rounding = EPS * target.objective(coef) / sigma**2
-    return coordinates.unpack(optimiser.polish(coordinates.density(), coordinates.size, rounding))[
-        0
-    ]
 
+    def _held_pass(self, coef: Floats, signs: Floats, sigma: float) -> Floats:
+        posterior, (l1, l2) = self.posterior, self.posterior.strengths
+        free = np.flatnonzero((signs != 0) | (l1 == 0))
+        if not free.size:
+            return coef
+        whitening = Whitening.of(posterior.hessian_root(coef, free), l2[free])
 
-def _stop_at_zero(
-    target: Linear, coef: Floats, moved: Floats, signs: Floats
-) -> tuple[Floats, Floats]:
-    """Go part of the way: to the first crossing, or past several if that is better."""
-    crossing = moved * signs < 0
-    reach = np.full(len(coef), np.inf)
-    reach[crossing] = coef[crossing] / (coef - moved)[crossing]
-    stops = np.unique(np.quantile(reach[crossing], np.linspace(0, 1, 8), method="lower"))
-    points = [np.where(reach <= stop, 0, coef + stop * (moved - coef)) for stop in stops]
-    best = int(np.argmin([target.objective(point) for point in points]))
-    return points[best], signs * (reach > stops[best])
+        def coordinates(position: Any) -> tuple[Point, Any]:
+            moved = pt.as_tensor(coef)[free].inc(sigma * whitening(position))
+            return self._point(moved, np.log(sigma)), (signs * moved)[posterior.intercepts :]
+
+        noise = np.linalg.norm(posterior.row_gradients(coef)) * posterior.predictor_rounding(coef)
+        rounding = (EPS * abs(posterior.objective(coef)) + noise) / sigma**2
+        return self._vector(self.optimiser.polish(self.density, coordinates, len(free), rounding))
+
+    def _stop_at_zero(self, coef: Floats, moved: Floats, signs: Floats) -> tuple[Floats, Floats]:
+        """Go part of the way: to the first crossing, or past several if that is better."""
+        crossing = moved * signs < 0
+        reach = np.full(len(coef), np.inf)
+        reach[crossing] = coef[crossing] / (coef - moved)[crossing]
+        stops = np.unique(np.quantile(reach[crossing], np.linspace(0, 1, 8), method="lower"))
+        points = [np.where(reach <= stop, 0, coef + stop * (moved - coef)) for stop in stops]
+        best = int(np.argmin([self.posterior.objective(point) for point in points]))
+        return points[best], np.where(reach > stops[best], signs, 0)

@@ -1,43 +1,79 @@
-"""nutpie's NUTS on a compiled density.
+"""nutpie's NUTS on a tuned density, compiled once on a machine whatever the data.
 
-`nutpie.compile_pymc_model` fixes the number of parameters and takes seconds in each process,
-so its result is assembled here from code that is already compiled.
+`nutpie.compile_pymc_model` takes seconds in each process, so its result is assembled here, from
+names that nutpie keeps private. A density is `f(position, data, gradient_out, loss, gradient)`,
+where `data` is what `pack` made and the last two are a likelihood's functions, or None.
 """
 
+import hashlib
+import inspect
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
+import numba
 import numpy as np
-import nutpie
 import pyarrow
 from numba import types
-from nutpie.compile_pymc import CompiledPyMCModel
 
-from bayeslin._bayes.graph import POINTER, Density
 from bayeslin._bayes.records import Sampling
-from bayeslin._core.arrays import Floats, Values
+from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError
-from bayeslin._core.jit import callback
+from bayeslin._core.jit import callback, inner
 from bayeslin._core.progress import announce
 
-_STATS = ("diverging", "energy", "depth", "n_steps", "step_size", "maxdepth_reached")
+_POINTER = types.CPointer(types.float64)
+_STATISTICS = ("logp", "diverging", "energy", "depth", "n_steps", "step_size", "maxdepth_reached")
 # The coordinates are already whitened, which leaves little to tune.
 _TUNE = 200
 
 
+class NoFastPath(Exception):
+    """The installed nutpie lacks the private names that `run` relies on."""
+
+
+def pack(*arrays: Any) -> Floats:
+    """One buffer: its length, where each array starts and ends, and then their values."""
+    edges = 2 + len(arrays) + np.cumsum([0, *map(np.size, arrays)])
+    return np.concatenate([edges[-1], edges, *arrays], axis=None, dtype=float)
+
+
+@inner
+def unpack(data: Floats, place: int) -> Floats:
+    return data[int(data[place + 1]) : int(data[place + 2])]
+
+
 def run(
-    density: Density, size: int, sampling: Sampling, smooth: bool = True
-) -> tuple[Floats, Values]:
+    code: Any, data: Floats, size: int, sampling: Sampling, target_accept: float = 0.8
+) -> tuple[Floats, Mapping[str, Any]]:
     """Positions by chain and draw, and the sampler's statistics."""
     announce("Sampling with NUTS")
+    try:
+        draws, statistics = _arrow_trace(code, data, size, sampling, target_accept)
+        positions = [chain["position"].flatten().to_numpy().reshape(-1, size) for chain in draws]
+        named = {
+            name: np.stack([chain[name].to_numpy(zero_copy_only=False) for chain in statistics])
+            for name in _STATISTICS
+        }
+    except (ImportError, AttributeError, TypeError, KeyError) as error:
+        raise NoFastPath(str(error)) from error
+    except RuntimeError as error:
+        raise BayeslinError(f"NUTS could not run: {error}") from error
+    return np.stack(positions), named
+
+
+def _arrow_trace(code: Any, data: Floats, size: int, sampling: Sampling, accept: float) -> Any:
+    import nutpie
+    from nutpie.compile_pymc import CompiledPyMCModel
+
     model = CompiledPyMCModel(
         dims={},
-        compiled_logp_func=density.code,
+        compiled_logp_func=code,
         compiled_expand_func=_keep_position(),
         initial_point_func=lambda seed: np.random.default_rng(seed).uniform(-1, 1, size),
         shared_data={},
         shared_var_keys={},
-        user_data=density.data,
+        user_data=data,
         n_expanded=size,
         shape_info=(["position"], None, [(size,)]),
         logp_func=None,
@@ -52,8 +88,7 @@ def run(
         tune=_TUNE,
         chains=sampling.chains,
         seed=sampling.seed,
-        # Near a kink, small steps repay less.
-        target_accept=0.8 if smooth else 0.7,
+        target_accept=accept,
         progress_bar=False,
         blocking=False,
         return_raw_trace=True,
@@ -63,14 +98,28 @@ def run(
     except KeyboardInterrupt:
         sampler.cancel()  # nutpie's own blocking call would return the partial draws.
         raise
-    except RuntimeError as error:
-        raise BayeslinError(f"NUTS could not run: {error}") from error
-    draws, stats = ([pyarrow.record_batch(chain)[_TUNE:] for chain in part] for part in trace)
-    positions = [chain["position"].flatten().to_numpy().reshape(-1, size) for chain in draws]
-    return np.stack(positions), {
-        name: np.stack([chain[name].to_numpy(zero_copy_only=False) for chain in stats])
-        for name in _STATS
-    }
+    return [[pyarrow.record_batch(chain)[_TUNE:] for chain in part] for part in trace]
+
+
+@cache
+def compiled(density: Callable[..., float], loss: Any = None, gradient: Any = None) -> Any:
+    """The density with the C signature that nutpie's threads call."""
+    functions = [inner(function) for function in (density, loss, gradient) if function]
+
+    def call(size: int, position: Any, gradient_out: Any, logp_out: Any, pointer: Any) -> int:
+        data = numba.carray(pointer, int(numba.carray(pointer, 1, np.float64)[0]), np.float64)
+        out = numba.carray(gradient_out, size)
+        total = logp_out[0] = density(numba.carray(position, size), data, out, loss, gradient)
+        for j in range(size):
+            out[j] += 1e-100  # nutpie can crash on an exact 0, which underflow can give.
+            total += out[j]
+        return 0 if np.isfinite(total) else 4  # nutpie counts a 4 as a divergence.
+
+    # Numba's cache watches only this file, so the name covers the others that go into the code.
+    modules = [inspect.getmodule(function) or function for function in (inner, *functions)]
+    sources = "".join(map(inspect.getsource, modules))
+    call.__qualname__ = f"density_{hashlib.sha256(sources.encode()).hexdigest()[:12]}"
+    return callback(call, types.int64(types.uint64, _POINTER, _POINTER, _POINTER, types.voidptr))
 
 
 @cache
@@ -80,4 +129,5 @@ def _keep_position() -> Any:
             out[j] = position[j]
         return 0
 
-    return callback(copy, types.int64(types.uint64, types.uint64, POINTER, POINTER, types.voidptr))
+    signature = types.int64(types.uint64, types.uint64, _POINTER, _POINTER, types.voidptr)
+    return callback(copy, signature)

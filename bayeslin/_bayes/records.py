@@ -1,15 +1,21 @@
 """What the Bayesian route is asked for, and what it returns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
 
 from bayeslin._core import limits
-from bayeslin._core.arrays import Floats, Values
+from bayeslin._core.arrays import Floats, Indices
 from bayeslin._core.errors import BayeslinError
+from bayeslin._core.parameters import Parameters
 
-SAMPLERS = ("nuts", "direct")
+SAMPLERS = ("nuts", "direct", "pymc")
+_PROBES = 5
+
+# PyMC's own kind of point: a value for each of a model's free variables.
+type Point = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -23,7 +29,7 @@ class Sampling:
     def checked(cls, sampler: str, draws: int, chains: int, seed: Any) -> Self:
         """Without a seed, one is drawn here so that the run can be repeated."""
         if sampler not in SAMPLERS:
-            raise BayeslinError(f"sampler must be 'nuts' or 'direct', not {sampler!r}.")
+            raise BayeslinError(f"sampler must be 'nuts', 'direct' or 'pymc', not {sampler!r}.")
         limits.check_whole(draws, "draws", 10, limits.DRAWS)
         limits.check_whole(chains, "chains", 1, limits.CHAINS)
         if seed is None or isinstance(seed, np.random.Generator):
@@ -35,6 +41,12 @@ class Sampling:
     def shape(self) -> tuple[int, int]:
         return self.chains, self.draws
 
+    @property
+    def probes(self) -> tuple[Indices, ...]:
+        """The chain and draw of the few draws at which the sampler's density is certified."""
+        places = np.linspace(0, self.chains * self.draws - 1, _PROBES, dtype=int)
+        return np.unravel_index(places, self.shape)
+
     def check_size(self, values_per_draw: int) -> None:
         limits.check(
             self.chains * self.draws * values_per_draw,
@@ -45,18 +57,21 @@ class Sampling:
 
 
 @dataclass(frozen=True)
-class Draws:
-    """Arrays that start with (chain, draw), in the user's units, over the kept columns."""
-
-    values: Values
-    stats: Values = field(default_factory=dict)
+class Draws[P: Parameters]:
+    chains: P
+    # At the probes, the density that the sampler targets, up to a constant and with no Jacobian.
+    log_density: Floats
+    # By chain and draw, under ArviZ's names.
+    statistics: Mapping[str, Any] = field(default_factory=dict)
+    # Says why, if they come from another sampler than the one asked for.
+    fallback: str = ""
 
 
 @dataclass(frozen=True)
-class Mode:
-    """What `pm.find_MAP` reached, in the user's units, over the kept columns."""
+class Mode[P: Parameters]:
+    """What `pm.find_MAP` reached."""
 
-    values: Values
+    parameters: P
     # The largest violation of the optimality conditions, over the gradient's natural size.
     kkt_residual: float
     passes: int
@@ -65,26 +80,3 @@ class Mode:
     attainable: float
     # Columns among which an L1 penalty can move weight at no cost.
     tied: tuple[str, ...] = ()
-
-
-class Posterior(Protocol):
-    """One class for each likelihood has these."""
-
-    @property
-    def has_direct(self) -> bool:
-        """Whether `direct` can run."""
-
-    def at(self, lam: float) -> Self:
-        """The posterior at another penalty, without another pass over the data."""
-
-    def mode(self) -> Mode:
-        """Run `pm.find_MAP`."""
-
-    def nuts(self, estimate: Values, sampling: Sampling) -> Draws:
-        """Run NUTS in coordinates centred on the estimate."""
-
-    def direct(self, estimate: Values, sampling: Sampling) -> Draws:
-        """Draw exactly, or by Gibbs sampling from the estimate."""
-
-    def exact_quantiles(self, values: Values) -> Floats | None:
-        """Each draw's quantile under its exact marginal, or None if there is no closed form."""

@@ -1,32 +1,63 @@
-"""Linear algebra on a mode's non-zero coefficients: dependence, ties and conditioning."""
+"""Linear algebra on a mode's non-zero coefficients: optimality, ties and conditioning."""
 
 import numpy as np
 
-from bayeslin._bayes.linear import Linear
+from bayeslin._bayes.linear import LinearPosterior
 from bayeslin._bayes.whitening import Whitening
 from bayeslin._core.arrays import EPS, Floats, Indices, dependent_columns, row_space
 
 
-def _noise(target: Linear) -> Floats:
-    return np.append(np.ones(target.first), target.problem.columns.noise)
+def _noise(posterior: LinearPosterior) -> Floats:
+    return np.append(np.ones(posterior.intercepts), posterior.scaling.noise)
 
 
-def _basis(target: Linear, chosen: Indices) -> Floats:
-    part = target.curvature(np.zeros(target.size), chosen)
-    return row_space(part, _noise(target)[chosen])[2]
+def _basis(posterior: LinearPosterior, chosen: Indices) -> Floats:
+    part = posterior.hessian_root(np.zeros(posterior.size), chosen)
+    return row_space(part, _noise(posterior)[chosen])[2]
 
 
-def independent(target: Linear, coef: Floats, signs: Floats) -> tuple[Floats, Floats]:
+def steepest_ascent(likelihood_gradient: Floats, left: Floats, right: Floats) -> Floats:
+    """The log density's gradient, given the prior's one-sided slopes, which omit any intercept.
+
+    At a kink it is 0 if both slopes point back to it.
+    """
+    intercepts = (len(likelihood_gradient) - len(left), 0)
+    upwards = np.maximum(likelihood_gradient + np.pad(right, intercepts), 0)
+    return np.asarray(upwards + np.minimum(likelihood_gradient + np.pad(left, intercepts), 0))
+
+
+def newton_target(
+    posterior: LinearPosterior, coef: Floats, ascent: Floats, l2: Floats, tied: bool
+) -> Floats:
+    """Where Newton's step up the `ascent` leads, if no coefficient may pass through a kink."""
+    l1, root = posterior.strengths[0], posterior.hessian_root(coef)
+    curvature = np.einsum("ij,ij->j", root, root) + l2
+    # Among tied columns the Hessian is singular, and would blow up the gradient's rounding.
+    damping = l2 + 1e-8 * curvature if tied else l2
+    free = (coef != 0) | (l1 == 0)
+    step = np.where(free, 0, ascent / curvature)
+    while free.any():
+        whitening = Whitening.of(root[:, free], damping[free])
+        remaining = ascent - root.T @ (root @ np.where(free | (coef == 0), 0, step))
+        step[free] = whitening(whitening.transposed(remaining[free]))
+        crossing = (l1 > 0) & (coef * (coef + step) < 0)
+        if not crossing.any():
+            break
+        step[crossing], free[crossing] = -coef[crossing], False
+    return coef + step
+
+
+def independent(posterior: LinearPosterior, coef: Floats, signs: Floats) -> tuple[Floats, Floats]:
     """Shift weight among dependent columns until those in use are independent.
 
     No shift changes the fit or raises the L1 penalty, and whitening needs full rank.
     """
-    coef, signs, l1 = coef.copy(), signs.copy(), target.strengths[0]
-    batch = 2 * target.problem.rows + 2
+    coef, signs, l1 = coef.copy(), signs.copy(), posterior.strengths[0]
+    batch = 2 * posterior.problem.rows + 2
     while (chosen := np.flatnonzero((signs != 0) | (l1 == 0))).size:
         whole = len(chosen) <= batch
         chosen = chosen[np.argsort(np.abs(coef[chosen]) * (l1[chosen] > 0))[:batch]]
-        basis = _basis(target, chosen)
+        basis = _basis(posterior, chosen)
         null = np.linalg.qr(basis.T, mode="complete")[0][:, len(basis) :]
         while null.size:
             pull = -(l1 * signs)[chosen] @ null
@@ -55,27 +86,29 @@ def _without(null: Floats, row: int) -> Floats:
     return np.delete(reflected[:, 1:], row, axis=0)
 
 
-def tied_columns(target: Linear, coef: Floats) -> tuple[str, ...]:
+def tied_columns(posterior: LinearPosterior, coef: Floats) -> tuple[str, ...]:
     """The lasso's mode is unique if the columns that pull as hard as l1 are independent."""
-    l1, l2 = target.strengths
+    l1, l2 = posterior.strengths
     if l2.any() or not coef[l1 > 0].any():
         return ()
-    pulling = np.abs(target.slope(coef)) >= l1 * (1 - 1e-9) - target.slope_rounding(coef)
+    pulling = np.abs(posterior.gradient(coef)) >= l1 * (1 - 1e-9) - posterior.gradient_rounding(
+        coef
+    )
     chosen = np.flatnonzero(pulling | (coef != 0))
-    tied = np.zeros(target.size, dtype=bool)
-    tied[chosen] = dependent_columns(_basis(target, chosen))
-    return target.problem.named(tied[target.first :])
+    tied = np.zeros(posterior.size, dtype=bool)
+    tied[chosen] = dependent_columns(_basis(posterior, chosen))
+    return posterior.problem.named(tied[posterior.intercepts :])
 
 
-def attainable_error(target: Linear, coef: Floats) -> float:
+def attainable_error(posterior: LinearPosterior, coef: Floats) -> float:
     """The first-order bound on least squares: eps (cond + cond^2 residual / fit)."""
-    l1, l2 = target.strengths
+    l1, l2 = posterior.strengths
     free = np.flatnonzero((coef != 0) | (l1 == 0))
     if not coef.any():
         return EPS
-    root_rows = np.sqrt(target.problem.rows)
-    sd = Whitening.of(target.curvature(coef, free), l2[free]).sd
+    root_rows = np.sqrt(posterior.problem.rows)
+    sd = Whitening.of(posterior.hessian_root(coef, free), l2[free]).sd
     condition = root_rows * np.linalg.norm(sd)
-    residual = np.linalg.norm(target.loss_slope(target.fit(coef)))
+    residual = np.linalg.norm(posterior.row_gradients(coef))
     looseness = condition * residual / (root_rows * np.abs(coef).max())
-    return float(EPS * _noise(target)[free].max() * condition * (1 + looseness))
+    return float(EPS * _noise(posterior)[free].max() * condition * (1 + looseness))

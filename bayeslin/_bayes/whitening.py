@@ -14,14 +14,11 @@ _WIDE = 200
 
 @dataclass(frozen=True)
 class Whitening:
-    """The matrix  diag(diagonal) + left @ right,  where `right` has orthonormal rows.
+    """The matrix  diag(diagonal) + left @ right,  where `right` has orthonormal rows."""
 
-    The fields may be NumPy arrays or PyTensor variables.
-    """
-
-    diagonal: Any
-    left: Any
-    right: Any
+    diagonal: Floats
+    left: Floats
+    right: Floats
 
     @classmethod
     def of(cls, design: Floats, prior: Floats) -> Self:
@@ -37,15 +34,11 @@ class Whitening:
         identity = np.eye(width)
         return cls(np.zeros(width), solve_triangular(factor, identity), identity)
 
-    @classmethod
-    def scaling(cls, diagonal: Floats) -> Self:
-        return cls(diagonal, np.zeros((len(diagonal), 1)), np.eye(1, len(diagonal)))
-
     def __call__(self, position: Any) -> Any:
         return self.diagonal * position + (position @ self.right.T) @ self.left.T
 
-    def transposed(self, slope: Floats) -> Floats:
-        return np.asarray(self.diagonal * slope + (slope @ self.left) @ self.right)
+    def transposed(self, gradient: Floats) -> Floats:
+        return np.asarray(self.diagonal * gradient + (gradient @ self.left) @ self.right)
 
     @property
     def sd(self) -> Floats:

@@ -12,8 +12,8 @@ from bayeslin._cli import printing
 from bayeslin._cli.fitting import Request
 from bayeslin._cli.session import CHECK_FAILED
 from bayeslin._comparison.inputs import Inputs
-from bayeslin._comparison.joining import join
 from bayeslin._comparison.result import Comparison, records_of
+from bayeslin._comparison.routes import compare_inputs
 from bayeslin._core import limits
 from bayeslin._core.output import check_distinct, check_writable
 from bayeslin._core.progress import notice
@@ -42,7 +42,7 @@ def compare(
     dataset = request.dataset()
 
     def run(inputs: Inputs) -> Comparison:
-        return shown(join(inputs, sampling, prob), as_json)
+        return shown(compare_inputs(inputs, sampling, prob), as_json)
 
     results, skipped = request.each(dataset, run)
     content = Content(records_of(results), skipped, command=_command(request, sampling))
@@ -87,7 +87,7 @@ def _command(request: Request, sampling: Sampling) -> str:
     for name, value in vars(request).items():
         flag = "--" + {"models": "model"}.get(name, name.replace("_", "-"))
         if name == "standardize":
-            words += ["--no-standardize"] * (not value)
+            words += [] if value else ["--no-standardize"]
         elif name not in ("data", "seed") and value is not None:
             for each in value if isinstance(value, tuple) else [value]:
                 words += [flag, str(each)]

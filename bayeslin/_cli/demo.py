@@ -12,9 +12,9 @@ import numpy as np
 from bayeslin._cli.comparing import show_ranking, shown
 from bayeslin._cli.session import CHECK_FAILED
 from bayeslin._comparison import summaries
-from bayeslin._comparison.joining import compare
 from bayeslin._comparison.record import Record
 from bayeslin._comparison.result import records_of
+from bayeslin._comparison.routes import compare
 from bayeslin._core import output
 from bayeslin._core.progress import notice
 from bayeslin._data.examples import example
@@ -168,6 +168,6 @@ def _chapters(as_json: bool) -> list[Chapter]:
 
 def _slip(ridge: Record) -> float:
     """How far the MAP lands from ridge if the penalty is taken for the prior's precision."""
-    problem, variance = ridge.problem, float(np.median(ridge.draws["sigma"])) ** 2
+    problem, variance = ridge.problem, float(np.median(ridge.draws.sigma)) ** 2
     mistaken = Ridge(problem.penalty.lam * variance, standardize=True).fit(problem.X, problem.y)
-    return float(ridge.relative_to_estimate({"coef": mistaken.coef_}).max())
+    return float(ridge.relative_to_estimate(np.append(0, mistaken.coef_)).max())

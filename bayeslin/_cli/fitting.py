@@ -6,25 +6,20 @@ from typing import Any
 
 import click
 import numpy as np
+from sklearn.base import is_classifier
 
 from bayeslin._cli import printing
 from bayeslin._comparison import wording
-from bayeslin._comparison.families import family_of
 from bayeslin._comparison.inputs import Inputs
 from bayeslin._core.errors import BayeslinError
 from bayeslin._core.progress import announce, notice
+from bayeslin._core.registry import MODELS, estimator_class
 from bayeslin._data import files
 from bayeslin._data.dataset import Dataset, build
 from bayeslin._estimators.base import Estimator
-from bayeslin._estimators.classifiers import LDA, Logistic
-from bayeslin._estimators.regressors import OLS, ElasticNet, Lasso, Ridge
+from bayeslin._estimators.regressors import ElasticNet, Ridge
 from bayeslin._report import document
 from bayeslin._report.document import Skipped
-
-_REGRESSORS = {kind._name: kind for kind in (OLS, Ridge, Lasso, ElasticNet)}
-_CLASSIFIERS = {kind._name: kind for kind in (Logistic, LDA)}
-# Whole numbers with up to this many values may be class codes.
-_MOST_CODES = 10
 
 
 @dataclass(frozen=True)
@@ -47,7 +42,7 @@ class Request:
 
     def dataset(self) -> Dataset:
         """Check the settings, then read the data."""
-        self.estimator("ridge")._check_settings()
+        self.estimator(Ridge._name)._check_settings()
         ElasticNet(l1_ratio=0 if self.l1_ratio is None else self.l1_ratio)._check_settings()
         if self.target and self.formula:
             raise BayeslinError("Give --target or --formula, not both.")
@@ -68,7 +63,8 @@ class Request:
         )
         for text in dataset.notices:
             notice(text)
-        if self.standardize and set(self.models) != {"ols"}:
+        penalised = ("lam" in self.estimator(name).get_params() for name in self.models or MODELS)
+        if self.standardize and any(penalised):
             notice(
                 "Penalties apply to standardised columns (--no-standardize turns that off). "
                 "Coefficients are in the original units."
@@ -76,10 +72,11 @@ class Request:
         return dataset
 
     def estimator(self, name: str) -> Estimator:
-        kind = (_REGRESSORS | _CLASSIFIERS)[name]
+        kind = estimator_class(name)
         lam: Any = self.lam
         try:
-            lam = (0.0 if kind is LDA else "cv") if lam is None else float(lam)
+            # A model that is unpenalised by default stays so.
+            lam = ("cv" if kind()._settings().lam else 0.0) if lam is None else float(lam)
         except ValueError:
             lam = lam.lower()
         given = {"lam": lam, "l1_ratio": self.l1_ratio, "sigma": self.sigma}
@@ -89,16 +86,14 @@ class Request:
     def names(self, dataset: Dataset) -> list[str]:
         if self.models:
             return list(dict.fromkeys(self.models))
-        values, counts = np.unique(dataset.y, return_counts=True)
-        if len(values) == 2 or dataset.levels:
-            return list(_CLASSIFIERS) if len(values) <= 2 else ["lda"]
-        if 2 < len(values) <= _MOST_CODES and not np.any(values % 1) and np.median(counts) >= 5:
+        response = (*np.unique(dataset.y, return_counts=True), bool(dataset.levels))
+        names = [name for name in MODELS if estimator_class(name)._likelihood.suits(*response)]
+        if len({is_classifier(self.estimator(name)) for name in names}) > 1:
             notice(
-                f"'{dataset.response}' has {len(values)} whole values, so it is fitted both as a "
-                "number and as classes. --model chooses."
+                f"'{dataset.response}' has {len(response[0])} whole values, so it is fitted both "
+                "as a number and as classes. --model chooses."
             )
-            return [*_REGRESSORS, "lda"]
-        return list(_REGRESSORS)
+        return names
 
     def each[T](
         self, dataset: Dataset, run: Callable[[Inputs], T]
@@ -125,17 +120,17 @@ def fit(as_json: bool, **options: Any) -> None:
     request = Request(**options)
     dataset = request.dataset()
 
-    def estimate(inputs: Inputs) -> dict[str, Any]:
+    def estimate(inputs: Inputs) -> document.JSON:
         found, name = inputs.estimator._fit(inputs.problem), inputs.estimator._name
-        family = family_of(found.problem)
-        table = family.labels().assign(estimate=family.flat(found.solution.values))
+        likelihood = found.likelihood
+        table = likelihood.labels().assign(estimate=likelihood.column(found.solution.estimate))
         printing.warnings(name, found.notes)
         if not as_json:
-            heading = wording.heading_of(name, found.problem, dataset.response, found.choice.method)
+            heading = wording.heading_of(name, likelihood, dataset.response, found.choice.method)
             printing.say(heading, "bold")
             printing.terms(table)
             printing.say()
-        return document.model_entry(name, found.problem, table, found.notes)
+        return document.model_entry(name, likelihood.problem, table, found.notes)
 
     models, skipped = request.each(dataset, estimate)
     if as_json:

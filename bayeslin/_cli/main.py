@@ -8,9 +8,7 @@ import click
 
 from bayeslin import __version__
 from bayeslin._cli.session import session
-
-MODELS = ("ols", "ridge", "lasso", "elastic-net", "logistic", "lda")
-LIBRARIES = ("sklearn", "statsmodels", "glmnet")
+from bayeslin._core.registry import LIBRARIES, MODELS
 
 type Decorator = Callable[[Any], Any]
 
@@ -42,7 +40,7 @@ _modelling = _together(
     click.option(
         "--model",
         "models",
-        type=click.Choice(MODELS, case_sensitive=False),
+        type=click.Choice(list(MODELS), case_sensitive=False),
         multiple=True,
         help="Repeatable. By default, all that suit the response.",
     ),
@@ -102,9 +100,9 @@ def fit(quiet: bool, **options: Any) -> None:
 @_modelling
 @click.option(
     "--sampler",
-    type=click.Choice(["nuts", "direct"]),
+    type=click.Choice(["nuts", "direct", "pymc"]),
     default="nuts",
-    help="direct draws exactly or by Gibbs sampling. [nuts]",
+    help="direct draws exactly or by Gibbs sampling; pymc is plain pm.sample. [nuts]",
 )
 @click.option("--draws", type=int, default=1000, help="Draws in each chain. [1000]")
 @click.option("--chains", type=int, default=4, help="[4]")
@@ -139,7 +137,7 @@ def predict(quiet: bool, **options: Any) -> None:
 @click.option("--out", type=_FILE, required=True, help="The report: .html, .md or .json.")
 @_quiet
 def report(quiet: bool, **options: Any) -> None:
-    """Write a report from saved results, without sampling again."""
+    """Write a report from saved results."""
     with session(quiet):
         from bayeslin._cli import saved
 
@@ -152,7 +150,7 @@ def report(quiet: bool, **options: Any) -> None:
 )
 @click.option(
     "--model",
-    type=click.Choice(MODELS[1:-1]),
+    type=click.Choice(list(MODELS)),
     help="The library's model. With a prior, only logistic needs naming.",
 )
 @click.option("--strength", type=float, help="alpha in sklearn and statsmodels; lambda in glmnet.")

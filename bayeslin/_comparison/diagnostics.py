@@ -1,11 +1,12 @@
 """Checks of the draws: among the chains, and against the exact posterior where there is one."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
-from bayeslin._core.arrays import Floats, Values, blocks
+from bayeslin._core.arrays import Floats, blocks
 from bayeslin._core.errors import count
 
 # The first of each pair earns a warning and the second fails the run.
@@ -76,36 +77,23 @@ def complaints(found: Diagnostics) -> list[str]:
 
 
 def mixing(draws: Floats) -> tuple[Floats, Floats]:
-    """ArviZ's rank R-hat and bulk ESS for each column of (chain, draw, column).
-
-    The ranks are taken here for all columns at once, which is most of the work.
-    """
+    """ArviZ's rank R-hat and bulk ESS for each column of (chain, draw, column)."""
     from arviz_stats.base import array_stats
 
     chains, length, width = draws.shape
-    half = length // 2
     r_hat, ess = np.ones(width), np.full(width, float(chains * length))
     varying = np.flatnonzero(np.ptp(draws, axis=(0, 1)) != 0)
     for block in blocks(len(varying), chains * length, cells=1 << 21):
         part = np.moveaxis(draws[..., varying[block]], -1, 0)
-        split = np.hstack([part[..., :half], part[..., -half:]])
-        bulk = _normal_scores(split)
-        tail = _normal_scores(np.abs(split - np.median(split, axis=(1, 2), keepdims=True)))
-        both = array_stats.rhat(np.stack([bulk, tail]), method="identity")
-        r_hat[varying[block]] = both.max(axis=0)
-        ess[varying[block]] = array_stats.ess(bulk, method="identity")
+        r_hat[varying[block]] = array_stats.rhat(_two_chains(part), method="rank")
+        ess[varying[block]] = array_stats.ess(part, method="bulk")
     return r_hat, ess
 
 
-def _normal_scores(values: Floats) -> Floats:
-    """Of average ranks. `rankdata` and a quantile for each draw take far longer."""
-    rows = values.reshape(len(values), -1)
-    size, scores = rows.shape[1], np.empty(rows.shape)
-    by_half_rank = ndtri((np.arange(2, 2 * size + 1) / 2 - 3 / 8) / (size + 1 / 4))
-    for row, out in zip(rows, scores, strict=True):
-        _, distinct, counts = np.unique(row, return_inverse=True, return_counts=True)
-        out[:] = by_half_rank[2 * np.cumsum(counts) - counts - 1][distinct]
-    return scores.reshape(values.shape)
+def _two_chains(draws: Floats) -> Floats:
+    """ArviZ gives no R-hat for one chain, so its halves stand in for two."""
+    half = draws.shape[2] // 2
+    return draws if draws.shape[1] > 1 else np.hstack([draws[..., :half], draws[..., -half:]])
 
 
 def against_exact(quantiles: Floats) -> tuple[float, float]:
@@ -124,12 +112,10 @@ def against_exact(quantiles: Floats) -> tuple[float, float]:
     return float(worst), float(-ndtri(_FALSE_ALARM / (4 * quantiles.shape[-1])))
 
 
-def is_rough(draws: Floats, stats: Values) -> bool:
+def is_rough(draws: Floats, diverging: Any) -> bool:
     """A quick check for short runs: split R-hat without ranks, and divergences."""
     from arviz_stats.base import array_stats
 
-    half = draws.shape[1] // 2
     varying = np.moveaxis(draws[..., np.ptp(draws, axis=(0, 1)) > 0], -1, 0)
-    split = np.hstack([varying[..., :half], varying[..., -half:]])
-    r_hat = array_stats.rhat(split, method="identity").max(initial=1)
-    return bool(r_hat > R_HAT[1] or np.any(stats.get("diverging", False)))
+    r_hat = array_stats.rhat(_two_chains(varying), method="split").max(initial=1)
+    return bool(r_hat > R_HAT[1] or np.any(diverging))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
 
-from bayeslin._core.arrays import Values
+from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError
 from bayeslin._core.problem import Problem
 from bayeslin._data.dataset import Dataset, build
@@ -43,7 +43,8 @@ class Source:
 @dataclass(frozen=True)
 class Foreign:
     name: str = ""
-    values: Values = field(default_factory=dict)
+    coef: Floats | None = None
+    intercept: float = 0.0
     # How it tuned its penalty, if it did.
     method: str = ""
 
@@ -67,7 +68,7 @@ class Inputs:
             if isinstance(estimator, Estimator):
                 return cls.of_dataset(estimator, dataset)
             plain = cls.of(estimator, pd.DataFrame(dataset.X, columns=dataset.terms), dataset.y)
-            if plain.source.steps or plain.foreign.values:
+            if plain.source.steps or plain.foreign.coef is not None:
                 raise BayeslinError("Give a fitted model or a pipeline its own X and y.")
             return replace(cls.of_dataset(plain.estimator, dataset), foreign=plain.foreign)
         notes: tuple[str, ...] = ()
@@ -79,7 +80,7 @@ class Inputs:
 
             found = translation(estimator, X, y)
             estimator, X, steps, notes = found.estimator, found.X, found.steps, found.notes
-            foreign = Foreign(found.name, found.values or {}, found.method)
+            foreign = Foreign(found.name, found.coef, found.intercept, found.method)
         problem = estimator._problem(*_arrays(X, y))
         source = Source(
             response=str(getattr(y, "name", None) or "y"),

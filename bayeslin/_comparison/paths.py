@@ -1,5 +1,6 @@
 """The estimate, the posterior and the held-out error along the penalty."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,20 +8,18 @@ import numpy as np
 import pandas as pd
 
 from bayeslin._bayes.records import Sampling
-from bayeslin._bayes.registry import posterior_of
-from bayeslin._comparison import diagnostics, trees
-from bayeslin._comparison.families import family_of, interval
+from bayeslin._comparison import diagnostics
+from bayeslin._comparison import sampling as samplers
 from bayeslin._comparison.inputs import Inputs
-from bayeslin._comparison.record import Record
+from bayeslin._comparison.record import Record, Slider, Stops
 from bayeslin._core import limits
-from bayeslin._core.arrays import Floats, Values
+from bayeslin._core.arrays import Floats, interval
 from bayeslin._core.errors import BayeslinError, rounded, warn
-from bayeslin._core.problem import Problem
 from bayeslin._core.progress import announce
 from bayeslin._estimators import selection
-from bayeslin._solvers.registry import solver_for
+from bayeslin._likelihoods.base import Likelihood
 
-_SUMMARIES = ("estimate", "mean", "lower", "upper")
+SUMMARIES = ("estimate", "mean", "lower", "upper")
 _SLIDER_STOPS = 11
 # Rows x terms past which sampling at every stop would take minutes.
 _SLIDER_WORK = 150_000
@@ -66,7 +65,7 @@ class Path:
     @property
     def table(self) -> pd.DataFrame:
         """The four summaries in one DataFrame, indexed by penalty and term."""
-        stacked = {name: getattr(self, name).stack() for name in _SUMMARIES}
+        stacked = {name: getattr(self, name).stack() for name in SUMMARIES}
         return pd.DataFrame(stacked)
 
     def __repr__(self) -> str:
@@ -91,39 +90,55 @@ def path(
 ) -> Path:
     """Follow the estimate, the posterior and the held-out error along the penalty.
 
-    `lams` defaults to the 50 penalties that ``lam="cv"`` tries; the estimator's own `lam` is
-    not used. `sampler` defaults to "direct" where the model has one. Nothing is recompiled.
+    Parameters
+    ----------
+    est, X, y, prob
+        As for `compare`. The estimator's own `lam` is not used.
+    lams
+        The penalties; by default those that ``lam="cv"`` tries.
+    sampler, draws, chains, seed
+        As for `sample`, but `sampler` defaults to "direct" where the model has one.
+
+    Returns
+    -------
+    Path
+
+    Examples
+    --------
+    >>> bl.path(bl.Lasso(standardize=True), X, y, seed=1).entry_order[:3]
+    ['bmi', 's5', 'bp']
     """
     sampling = Sampling.checked(sampler or "nuts", draws, chains, seed)
     limits.check_probability(prob)
     inputs = Inputs.of(est, X, y)
     problem, settings = inputs.problem, inputs.estimator._settings()
+    likelihood = inputs.estimator._likelihood(problem)
     if "lam" not in inputs.estimator.get_params():
-        raise BayeslinError("OLS has no penalty to follow. Use Ridge or Lasso.")
-    lams = selection.grid(problem) if lams is None else _checked(lams)
-    curve = selection.held_out(problem, lams, settings["cv"], settings["random_state"])
-    found = follow(problem, lams, sampling, prob, prefer_direct=sampler is None)
-    index = pd.Index(lams, name="lam")
+        name = type(inputs.estimator).__name__
+        raise BayeslinError(f"{name} has no penalty to follow. Use Ridge or Lasso.")
+    lams = selection.grid(likelihood) if lams is None else _checked(lams)
+    curve = selection.held_out(likelihood, lams, settings.cv, settings.random_state)
+    stops = _follow(likelihood, lams, sampling, prob, prefer_direct=sampler is None)
+    index, names = pd.Index(lams, name="lam"), likelihood.row_names()
     error = pd.DataFrame({"error": curve.error, "se": curve.se}, index)
-    if selection.is_ridge(problem) and lams.min() > 0:
-        error["log_evidence"] = selection.log_evidence(problem, lams)
+    if lams.min() > 0 and (spectrum := likelihood.spectrum()):
+        error["log_evidence"] = [spectrum.log_evidence(problem, lam) for lam in lams]
     notes = [*inputs.source.notices, *problem.notes, *selection.edge_notes(curve.best, lams)]
-    if rough := int(found["rough"].sum()):
+    if rough := int(stops.rough.sum()):
         notes.append(f"The chains mixed poorly at {rough} of the penalties. Take more draws.")
     warn(notes)
-    family = family_of(problem)
     return Path(
         lams,
-        **{name: pd.DataFrame(found[name], index, family.row_names()) for name in _SUMMARIES},
+        **{name: pd.DataFrame(getattr(stops, name), index, names) for name in SUMMARIES},
         error=error,
         method=curve.method,
         best=curve.best,
         one_se=curve.one_se,
-        entry_order=_entry_order(problem, lams) if problem.penalty.l1_ratio else [],
+        entry_order=_entry_order(likelihood, lams),
         warnings=notes,
-        _spreads=family.spreads(),
+        _spreads=likelihood.spreads(),
         _prob=prob,
-        _loss=family.loss,
+        _loss=likelihood.held_out_loss,
     )
 
 
@@ -135,83 +150,68 @@ def _checked(lams: Any) -> Floats:
     return np.unique(np.array(values, dtype=float))[::-1]
 
 
-def follow(
-    problem: Problem, lams: Floats, sampling: Sampling, prob: float, prefer_direct: bool
-) -> Values:
-    """Arrays with a row for each penalty."""
-    family, posterior, rows = family_of(problem), posterior_of(problem), []
-    solutions = solver_for(problem).solutions(problem, list(lams))
-    for place, (lam, solution) in enumerate(zip(lams, solutions, strict=True), 1):
+def _follow(
+    likelihood: Likelihood[Any], lams: Floats, sampling: Sampling, prob: float, prefer_direct: bool
+) -> Stops:
+    here = likelihood
+    rows: list[tuple[Any, ...]] = []
+    for lam, solution in zip(lams, likelihood.solutions(list(lams)), strict=True):
         if solution.ambiguity:
             raise BayeslinError(f"{solution.ambiguity} Leave 0 out of the penalties.")
-        here = posterior.at(lam)
-        direct = prefer_direct and here.has_direct
-        draws = trees.draw(
-            here, solution.values, replace(sampling, sampler="direct") if direct else sampling
-        )
-        announce(f"Following the penalty, {place} of {len(lams)}")
-        chains, pooled = family.flat(draws.values), trees.pooled(draws.values)
-        flat = chains.reshape(-1, chains.shape[-1])
-        lower, upper = interval(flat, prob)
-        rows.append(
-            {
-                "estimate": family.flat(solution.values),
-                "mean": flat.mean(axis=0),
-                "lower": lower,
-                "upper": upper,
-                "sigma": family.prior(pooled).sigma or 1.0,
-                "rough": float(diagnostics.is_rough(chains, draws.stats)),
-            }
-        )
-    return {"lam": lams, **{name: np.array([row[name] for row in rows]) for name in rows[0]}}
+        # From the stop before, which has already summarised the rows.
+        here, estimate = here.at(lam), solution.estimate
+        how = replace(sampling, sampler="direct") if prefer_direct and here.has_direct else sampling
+        samplers.check(here, estimate, how)
+        draws = samplers.draw(here, estimate, how)
+        announce(f"Following the penalty, {len(rows) + 1} of {len(lams)}")
+        chains, sigma = here.column(draws.chains), here.typical_sigma(draws.chains.pooled())
+        pooled = chains.reshape(-1, chains.shape[-1])
+        rough = diagnostics.is_rough(chains, draws.statistics.get("diverging"))
+        summaries = (here.column(estimate), pooled.mean(axis=0), *interval(pooled, prob))
+        rows.append((lam, *summaries, sigma or 1.0, float(rough)))
+    return Stops(*map(np.array, zip(*rows, strict=True)))
 
 
-def _entry_order(problem: Problem, lams: Floats) -> list[str]:
+def _entry_order(likelihood: Likelihood[Any], lams: Floats) -> list[str]:
     """Read from a finer grid, since several terms can enter between two penalties."""
-    positive = lams[lams > 0]
-    if not positive.size:
+    problem, positive = likelihood.problem, lams[lams > 0]
+    largest = likelihood.zeroing_penalty() if problem.width else None
+    if not (largest and positive.size):
         return []
-    fine = np.geomspace(selection.grid(problem)[0], positive[-1], 400)
     order: dict[str, None] = {}
-    for solution in solver_for(problem).solutions(problem, list(fine)):
-        size = np.abs(solution.values["coef"] * problem.columns.spread)
-        names = problem.named()
+    for solution in likelihood.solutions(list(np.geomspace(largest, positive[-1], 400))):
+        size, names = np.abs(solution.estimate.coef * problem.columns.spread), problem.named()
         order |= dict.fromkeys(names[j] for j in np.argsort(-size)[: np.count_nonzero(size)])
     return list(order)
 
 
-def slider(record: Record) -> Values:
-    """A short path through the comparison's own penalty; empty if too costly or unpenalised."""
-    if record.slider is None:
-        record.slider = _slider(record) if _affordable(record.problem) else {}
+def slider(record: Record) -> Slider | None:
+    """None if the model is unpenalised, or the path would be too costly."""
+    problem = record.problem
+    rows = problem.rows if record.likelihood.reads_every_row else min(problem.rows, problem.width)
+    affordable = 0 < rows * problem.width <= _SLIDER_WORK and problem.width <= 500
+    if record.slider is None and affordable and problem.penalty.lam > 0:
+        # There can be too few rows to hold any out, or a perfect fit at a small penalty.
+        with suppress(BayeslinError):
+            record.slider = _slider(record)
     return record.slider
 
 
-def _affordable(problem: Problem) -> bool:
-    # Only the Bernoulli likelihood reads every row for every draw.
-    rows = problem.rows if problem.likelihood == "bernoulli" else min(problem.rows, problem.width)
-    small = 0 < rows * problem.width <= _SLIDER_WORK and problem.width <= 500
-    return small and problem.penalty.lam > 0
-
-
-def _slider(record: Record) -> Values:
-    problem, lam = record.problem, record.problem.penalty.lam
-    grid = selection.grid(problem)
+def _slider(record: Record) -> Slider:
+    likelihood, lam = record.likelihood, record.problem.penalty.lam
+    grid = selection.grid(likelihood)
+    if "error" in (chosen_by := record.choice.curve or {}):
+        curve = selection.Curve(chosen_by["lam"], chosen_by["error"], chosen_by["se"], "")
+    else:
+        wide = np.geomspace(max(grid[0], lam), min(grid[-1], lam), 30)
+        curve = selection.held_out(likelihood, wide)
     lams = np.geomspace(max(grid[0], lam), min(max(grid[-1], lam / 30), lam), _SLIDER_STOPS)
     here = np.argmin(np.abs(np.log(lams / lam)))
     lams[here] = lam
     sampling = replace(record.sampling, sampler="nuts", draws=500, chains=2)
-    try:
-        found = follow(problem, lams, sampling, record.prob, prefer_direct=True)
-        curve = record.choice.curve or {}
-        if "error" not in curve:
-            wide = np.geomspace(max(grid[0], lam), min(grid[-1], lam), 30)
-            held_out = selection.held_out(problem, wide)
-            curve = {"lam": wide, "error": held_out.error, "se": held_out.se}
-    except BayeslinError:  # Too few rows to hold any out, or a perfect fit at a small penalty.
-        return {}
+    stops = _follow(likelihood, lams, sampling, record.prob, prefer_direct=True)
     # At its own penalty the page shows the comparison's own numbers.
-    for name in _SUMMARIES:
-        found[name][here] = record.table[name]
-    found["sigma"][here] = record.family.prior(record.draws).sigma or 1.0
-    return found | {f"curve_{name}": values for name, values in curve.items()}
+    for name in SUMMARIES:
+        getattr(stops, name)[here] = record.table[name]
+    stops.sigma[here] = record.prior.sigma or 1.0
+    return Slider(stops, curve)

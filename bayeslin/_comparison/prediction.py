@@ -47,13 +47,13 @@ def for_values(record: Record, values: Floats, rows: pd.Index) -> pd.DataFrame:
 
 def for_design(record: Record, X: Floats) -> pd.DataFrame:
     """For rows over the columns that the problem kept."""
-    family, sampling = record.family, record.sampling
-    width = sampling.chains * sampling.draws * family.cells_per_row
+    likelihood, sampling = record.likelihood, record.sampling
+    width = sampling.chains * sampling.draws * likelihood.cells_per_row
     parts = [
-        family.predict(X[block], record.estimate, record.draws, record.prob, sampling.seed)
+        likelihood.predict(X[block], record.estimate, record.draws, record.prob, sampling.seed)
         for block in list(blocks(len(X), width, BLOCK)) or [slice(0)]
     ]
-    return pd.concat(parts, ignore_index=True)
+    return pd.concat(map(pd.DataFrame, parts), ignore_index=True)
 
 
 def _as_table(record: Record, X: Any) -> Table:

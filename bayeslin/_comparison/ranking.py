@@ -9,7 +9,6 @@ import pandas as pd
 import xarray as xr
 from scipy.special import logsumexp
 
-from bayeslin._comparison import trees
 from bayeslin._comparison.prediction import BLOCK
 from bayeslin._comparison.record import Record
 from bayeslin._comparison.result import records_of
@@ -39,10 +38,23 @@ class Pointwise:
 def rank(comparisons: Any) -> pd.DataFrame:
     """ArviZ's LOO comparison of models of the same response and rows, the best first.
 
-    Give a list of comparisons, or a dict from label to comparison. Beside ArviZ's columns
-    (``elpd``, ``se``, ``elpd_diff``, its standard error ``dse``, ``p`` and ``weight``) are
-    ``max_k``, the largest Pareto k, and ``reliable``. ``attrs`` holds the ``warnings``, the
-    ``method``, and by model the ``influential`` rows.
+    Parameters
+    ----------
+    comparisons
+        A list, or a dict from label to comparison.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Beside ArviZ's columns (``elpd``, ``se``, ``elpd_diff``, its standard error ``dse``, ``p``
+        and ``weight``) are ``max_k``, the largest Pareto k, and ``reliable``. ``attrs`` holds the
+        ``warnings``, the ``method``, and by model the ``influential`` rows.
+
+    Examples
+    --------
+    >>> results = [bl.compare(model, X, y, seed=1) for model in (bl.Ridge(1e6), bl.OLS())]
+    >>> bl.rank(results).index.tolist()
+    ['ols', 'ridge']
     """
     table = ranked(records_of(comparisons))
     warn(table.attrs["warnings"])
@@ -121,7 +133,7 @@ def pointwise(record: Record) -> Pointwise:
     found, chosen = np.full((3, rows), np.nan), np.arange(rows)
     method = "PSIS-LOO on every row, in blocks"
     if rows > _SMOOTHED_ROWS:
-        most = max(_ROUGH_CELLS // (rows * record.family.cells_per_row), _LEAST_DRAWS)
+        most = max(_ROUGH_CELLS // (rows * record.likelihood.cells_per_row), _LEAST_DRAWS)
         found = _weigh(record, chosen, most)
         chosen = np.argsort(-found[2])[:_SMOOTHED_ROWS]
         found[2] = np.nan
@@ -135,12 +147,13 @@ def pointwise(record: Record) -> Pointwise:
 
 def _weigh(record: Record, rows: Indices, most: int | None) -> Floats:
     """By row: elpd, the in-sample density, and Pareto k (or, if thinned, the weights' spread)."""
-    family, problem = record.family, record.problem
-    draws = family.prepared(trees.pooled(record.chains, most))
-    size = len(draws[family.parameter])
+    likelihood, draws = record.likelihood, record.chains.pooled(most)
+    size, log_likelihood = len(likelihood.column(draws)), likelihood.log_likelihood(draws)
     found = np.empty((3, len(rows)))
-    for block in blocks(len(rows), size * family.cells_per_row, BLOCK):
-        score, joint = family.log_likelihood(problem.X[rows[block]], problem.y[rows[block]], draws)
+    for block in blocks(len(rows), size * likelihood.cells_per_row, BLOCK):
+        # The weights undo what the posterior was multiplied by; the score is for the response.
+        joint, score = log_likelihood(rows[block]), likelihood.log_score(rows[block], draws)
+        score = joint if score is None else score
         if most is None:
             log_weights, shape = zip(*map(_smoothed, joint), strict=True)
             weights, found[2, block] = np.exp(log_weights), shape

@@ -1,8 +1,9 @@
 """All that a comparison computed. Everything it shows is derived from this, and this is saved."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -10,57 +11,104 @@ import xarray as xr
 
 from bayeslin._bayes.records import Mode, Sampling
 from bayeslin._comparison import diagnostics, trees
+from bayeslin._comparison.certificate import Certificate
 from bayeslin._comparison.diagnostics import Diagnostics
-from bayeslin._comparison.families import Family, family_of, interval
-from bayeslin._comparison.inputs import Foreign, Source
-from bayeslin._comparison.verdict import Verdict, reference_size
-from bayeslin._core.arrays import Floats, Values
+from bayeslin._comparison.inputs import Source
+from bayeslin._comparison.verdict import Verdict, judge
+from bayeslin._core.arrays import Floats, interval
 from bayeslin._core.problem import Problem
-from bayeslin._estimators.selection import Choice
+from bayeslin._estimators.selection import Choice, Curve
+from bayeslin._likelihoods.base import Agreement, Likelihood
+from bayeslin._priors.stated import Prior
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+
+@dataclass(frozen=True)
+class Stops:
+    """The table's columns, and the typical sigma, with a row for each penalty."""
+
+    lam: Floats
+    estimate: Floats
+    mean: Floats
+    lower: Floats
+    upper: Floats
+    sigma: Floats
+    # Whether the chains mixed poorly.
+    rough: Floats
+
+
+@dataclass(frozen=True)
+class Slider:
+    """A short path through a comparison's own penalty, and the held-out error around it."""
+
+    stops: Stops
+    curve: Curve
 
 
 @dataclass(eq=False)
 class Record:
     name: str
     # The estimator's arguments, those that JSON can hold.
-    settings: dict[str, Any]
-    problem: Problem
+    arguments: Mapping[str, str | float | None]
+    likelihood: Likelihood[Any]
     source: Source
     choice: Choice
-    estimate: Values
-    mode: Mode
+    estimate: Any
+    mode: Mode[Any]
     tree: xr.DataTree
     sampling: Sampling
     prob: float
+    certificate: Certificate | None
+    density_rounding: float
     # The check against the exact posterior: its z-score and its limit.
     exact: tuple[float, ...]
-    foreign: Foreign
+    # A fitted scikit-learn model's name, and its answer by row of the table.
+    foreign_name: str
+    foreign: Floats | None
     notes: tuple[str, ...]
-    versions: dict[str, str]
-    # Computed when a report or a save first needs it; empty if there is none.
-    slider: Values | None = None
-    # What `pm.find_MAP` gives at its defaults, if it was asked.
+    versions: Mapping[str, str]
+    # These two are computed when a figure first needs them. The second is what `pm.find_MAP`
+    # gives at its defaults, by row of the table.
+    slider: Slider | None = None
     default_map: Floats | None = None
 
-    @cached_property
-    def family(self) -> Family:
-        return family_of(self.problem)
+    def __getstate__(self) -> object:
+        """A PyMC model cannot be pickled, and is built again when it is wanted."""
+        return {name: value for name, value in vars(self).items() if name != "model"}
+
+    @property
+    def problem(self) -> Problem:
+        return self.likelihood.problem
 
     @cached_property
-    def chains(self) -> Values:
-        return trees.from_tree(self.problem, self.tree)
+    def model(self) -> "pm.Model":
+        return self.likelihood.model()
 
     @cached_property
-    def draws(self) -> Values:
-        return trees.pooled(self.chains)
+    def chains(self) -> Any:
+        return trees.from_tree(self.likelihood, self.tree)
+
+    @cached_property
+    def draws(self) -> Any:
+        return self.chains.pooled()
+
+    @cached_property
+    def prior(self) -> Prior:
+        return self.likelihood.stated_prior(self.likelihood.typical_sigma(self.draws))
+
+    @cached_property
+    def agreement(self) -> Agreement:
+        return self.likelihood.agreement(self.estimate, self.mode.parameters, self.mode.tied)
 
     @cached_property
     def verdict(self) -> Verdict:
-        return self.family.judge(self.estimate, self.mode)
+        return judge(self.agreement, self.mode, self.certificate, self.density_rounding)
 
     @cached_property
     def mixing(self) -> tuple[Floats, Floats]:
-        return diagnostics.mixing(self.family.monitored(self.chains))
+        return diagnostics.mixing(self.likelihood.monitored(self.chains))
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
@@ -70,13 +118,12 @@ class Record:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        family, labels = self.family, self.family.labels()
-        draws = family.flat(self.draws)
+        labels, draws = self.likelihood.labels(), self.likelihood.column(self.draws)
         lower, upper = interval(draws, self.prob)
         r_hat, ess = (part[: len(labels)] for part in self.mixing)
         table = labels.assign(
-            estimate=family.flat(self.estimate),
-            map=family.flat(self.verdict.aligned),
+            estimate=self.likelihood.column(self.estimate),
+            map=self.agreement.column,
             mean=draws.mean(axis=0),
             sd=draws.std(axis=0, ddof=1),
             lower=lower,
@@ -84,28 +131,26 @@ class Record:
             r_hat=r_hat,
             ess=ess,
         )
-        if self.foreign.values:
-            table["foreign"] = family.flat(self.foreign.values)
-        return table
+        return table if self.foreign is None else table.assign(foreign=self.foreign)
 
-    def relative_to_estimate(self, values: Values) -> Floats:
+    def relative_to_estimate(self, column: Floats) -> Floats:
         """The distance of each row of the table from the estimate, in the units of the gap."""
-        family, spreads = self.family, self.family.spreads()
-        estimate = family.flat(self.estimate) * spreads
-        other = family.flat({"intercept": 0.0, **values}) * spreads
-        return np.abs(other - estimate) / reference_size(self.problem, estimate)
+        spreads, estimate = self.likelihood.spreads(), self.likelihood.column(self.estimate)
+        size = self.likelihood.reference_size(estimate * spreads)
+        return np.abs(column - estimate) * spreads / size
 
     @cached_property
     def foreign_gap(self) -> float | None:
-        values = self.foreign.values
-        return float(self.relative_to_estimate(values).max()) if values else None
+        return (
+            None if self.foreign is None else float(self.relative_to_estimate(self.foreign).max())
+        )
 
     @cached_property
     def warnings(self) -> tuple[str, ...]:
         far = []
         if self.foreign_gap and self.foreign_gap > 0.05 and not self.mode.tied:
             far.append(
-                f"The fitted {self.foreign.name} is {self.foreign_gap:.0%} away from the optimum. "
+                f"The fitted {self.foreign_name} is {self.foreign_gap:.0%} away from the optimum. "
                 "Its solver stopped early (lower its tol, raise max_iter), or it was fitted on "
                 "other rows or with sample weights."
             )
@@ -113,6 +158,6 @@ class Record:
             *self.verdict.notes,
             *diagnostics.complaints(self.diagnostics),
             *self.notes,
-            *self.family.caveats(self.estimate, self.draws),
+            *self.likelihood.caveats(self.estimate, self.draws),
             *far,
         )

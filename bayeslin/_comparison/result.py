@@ -1,21 +1,81 @@
 """The public face of a comparison."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 import xarray as xr
 
-from bayeslin._bayes.priors import Prior
-from bayeslin._comparison import prediction, storage, wording
+from bayeslin._bayes.records import Mode
+from bayeslin._comparison import prediction, storage, trees, wording
+from bayeslin._comparison.certificate import Certificate
 from bayeslin._comparison.diagnostics import Diagnostics
 from bayeslin._comparison.record import Record
-from bayeslin._comparison.routes import MAP, published
+from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError
 from bayeslin._core.output import PathLike
+from bayeslin._core.problem import Problem
+from bayeslin._priors.stated import Prior
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+
+@dataclass(frozen=True, eq=False)
+class MAP:
+    """What `pm.find_MAP` found, in the user's units.
+
+    Attributes
+    ----------
+    coef, intercept
+        None for LDA.
+    sigma
+        The given sigma, or else the joint mode, which is biased low. None for classifiers.
+    scalings, class_mean, precision
+        LDA's axes (terms by axes), class means and precision matrix; otherwise None.
+    kkt_residual
+        The largest violation of the optimality conditions, for each row, with the columns and
+        the response scaled to unit spread.
+    converged
+        Whether that is within 1e-8. The optimiser's own flag is not used.
+    passes, evaluations
+        How often `pm.find_MAP` ran, and how often it evaluated the density.
+    """
+
+    coef: Floats | None
+    intercept: float | None
+    sigma: float | None
+    scalings: Floats | None
+    kkt_residual: float
+    converged: bool
+    passes: int
+    evaluations: int
+    class_mean: Floats | None = None
+    precision: Floats | None = None
+
+    @classmethod
+    def _of(cls, problem: Problem, mode: Mode[Any]) -> Self:
+        found = trees.with_constant_columns(problem, mode.parameters)
+        return cls(
+            **{name: found.get(name) for name in ("coef", "scalings", "class_mean", "precision")},
+            intercept=float(found.get("intercept", 0.0)) if "coef" in found else None,
+            sigma=float(found["sigma"]) if "sigma" in found else problem.sigma,
+            kkt_residual=mode.kkt_residual,
+            converged=mode.kkt_residual <= 1e-8,
+            passes=mode.passes,
+            evaluations=mode.evaluations,
+        )
 
 
 class Comparison:
-    """A point estimate beside its MAP and its posterior. Made by `compare` and `load`."""
+    """A point estimate beside its MAP and its posterior. Made by `compare` and `load`.
+
+    Examples
+    --------
+    >>> result = bl.compare(bl.Ridge(100), X, y, sampler="direct", seed=1)
+    >>> result.table.loc["bmi", ["estimate", "map"]].round(3).tolist()
+    [6.108, 6.108]
+    """
 
     __module__ = "bayeslin"
 
@@ -24,7 +84,7 @@ class Comparison:
 
     @property
     def name(self) -> str:
-        """One of "ols", "ridge", "lasso", "elastic-net", "logistic" and "lda"."""
+        """The model's name on the command line, such as "ridge"."""
         return self._record.name
 
     @property
@@ -36,19 +96,30 @@ class Comparison:
     def gap(self) -> float:
         """The largest difference between MAP and estimate over the largest coefficient.
 
-        Each coefficient is first multiplied by its column's sd.
+        Each coefficient is first multiplied by its column's sd. For LDA it covers the axes, the
+        class means and the precision.
         """
-        return self._record.verdict.gap
+        return self._record.agreement.gap
 
     @property
     def agrees(self) -> bool:
-        """Whether the gap is at most 1e-6 and the zeros coincide."""
+        """Whether the gap is at most 1e-6, the zeros coincide and the certificate holds."""
         return self.verdict == "agrees"
 
     @property
     def verdict(self) -> str:
         """One of "agrees", "disagrees" and "ill-conditioned" (rounding explains the gap)."""
         return self._record.verdict.word
+
+    @property
+    def certificate(self) -> Certificate | None:
+        """What `model` says of the estimate and the draws; None if saved without one."""
+        return self._record.certificate
+
+    @property
+    def model(self) -> "pm.Model":
+        """The PyMC model that the verdict is about: `pymc_model` at the chosen penalty."""
+        return self._record.model
 
     @property
     def table(self) -> pd.DataFrame:
@@ -60,18 +131,25 @@ class Comparison:
 
     @property
     def posterior(self) -> xr.DataTree:
-        """The draws, as `sample` returns them."""
-        return self._record.tree
+        """The draws, as `sample` returns them, with the groups that ArviZ's checks read.
+
+        ``log_prior``, ``log_likelihood`` and ``posterior_predictive`` are filled on first use and
+        never saved. Past 20,000,000 draws x rows the last two are left out.
+        """
+        record = self._record
+        if "log_prior" not in record.tree:
+            trees.add_pointwise(record.tree, record.likelihood, record.draws, record.sampling)
+        return record.tree
 
     @property
     def prior(self) -> Prior:
         """The prior under which the estimate is the MAP. It prints as a phrase."""
-        return self._record.family.prior(self._record.draws)
+        return self._record.prior
 
     @property
     def map(self) -> MAP:
         """The record that `find_map` returns."""
-        return published(self._record.problem, self._record.mode)
+        return MAP._of(self._record.problem, self._record.mode)
 
     @property
     def diagnostics(self) -> Diagnostics:
@@ -99,11 +177,20 @@ class Comparison:
         return self._record.sampling.seed
 
     def predict(self, X: Any) -> pd.DataFrame:
-        """A row for each row of X.
+        """Predict with intervals.
 
-        ``estimate``, ``mean``, ``lower`` and ``upper`` describe the expected response, or the
-        probability of the positive class. Regression adds ``pred_lower`` and ``pred_upper`` for
-        a new observation. LDA gives ``class``, and those four for each class, as ``mean[setosa]``.
+        Parameters
+        ----------
+        X
+            A DataFrame, matched by its columns' names, or an array.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each of X's. ``estimate``, ``mean``, ``lower`` and ``upper`` describe the
+            expected response, or the probability of the positive class. Regression adds
+            ``pred_lower`` and ``pred_upper`` for a new observation. LDA gives ``class``, and
+            those four for each class, as ``mean[setosa]``.
         """
         return prediction.predict(self._record, X)
 
@@ -119,7 +206,23 @@ class Comparison:
 
 
 def load(path: PathLike) -> Comparison:
-    """Open a file written by `Comparison.save`. Nothing in it is run as code."""
+    """Open a file written by `Comparison.save`. Nothing in it is run as code.
+
+    Parameters
+    ----------
+    path
+        The file, from this or any earlier release.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> bl.compare(bl.OLS(), X, y, sampler="direct").save("ols.nc")
+    >>> bl.load("ols.nc").agrees
+    True
+    """
     return Comparison(storage.load(path))
 
 

@@ -1,110 +1,172 @@
-"""The Bayesian route on its own: the model, its mode and its draws."""
+"""The two routes: held against each other, or the Bayesian one on its own."""
 
-from dataclasses import dataclass
+import gc
+import platform
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
+from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayeslin._bayes.records import Mode, Sampling
-from bayeslin._bayes.registry import posterior_of
-from bayeslin._comparison import trees
-from bayeslin._comparison.families import family_of
+from bayeslin import __version__
+from bayeslin._bayes.records import Sampling
+from bayeslin._comparison import diagnostics, trees
+from bayeslin._comparison import sampling as samplers
+from bayeslin._comparison.certificate import certify
 from bayeslin._comparison.inputs import Inputs
-from bayeslin._core.arrays import Floats
+from bayeslin._comparison.record import Record
+from bayeslin._comparison.result import MAP, Comparison
+from bayeslin._core import limits
 from bayeslin._core.errors import BayeslinError, warn
-from bayeslin._core.problem import Problem
+from bayeslin._core.progress import announce
 from bayeslin._estimators.base import Fit
+from bayeslin._likelihoods.base import Likelihood
 
 if TYPE_CHECKING:
     import pymc as pm
     import xarray as xr
 
-_CONVERGED = 1e-8
+_LIBRARIES = ("pymc", "pytensor", "nutpie", "arviz", "numpy", "scipy", "scikit-learn", "formulaic")
 
 
-@dataclass(frozen=True, eq=False)
-class MAP:
-    """What `pm.find_MAP` found, in the user's units.
+def compare(
+    est: Any,
+    X: Any,
+    y: Any,
+    *,
+    prob: float = 0.95,
+    sampler: str = "nuts",
+    draws: int = 1000,
+    chains: int = 4,
+    seed: int | None = None,
+) -> Comparison:
+    """Compute the point estimate, the MAP and the posterior, and hold them against each other.
 
-    Attributes
+    Parameters
     ----------
-    coef, intercept
-        None for LDA.
-    sigma
-        The given sigma, or else the joint mode, which is biased low. None for classifiers.
-    scalings
-        LDA's axes, terms by axes; otherwise None.
-    kkt_residual
-        The largest violation of the optimality conditions, for each row, with the columns and
-        the response scaled to unit spread.
-    converged
-        Whether that is within 1e-8. The optimiser's own flag is not used.
-    passes, evaluations
-        How often `pm.find_MAP` ran, and how often it evaluated the density.
+    est
+        A bayeslin estimator, or a scikit-learn model or pipeline that `translate` takes.
+        It is not changed.
+    X, y
+        The columns and the response. If `X` is a DataFrame, `y` may be the name of one of its
+        columns or a formula such as ``"y ~ a + log(b)"``.
+    prob
+        The probability inside each equal-tailed interval.
+    sampler, draws, chains, seed
+        As for `sample`.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> result = bl.compare(bl.Lasso(2000, standardize=True), X, y, seed=1)
+    >>> result.verdict, result.certificate.ok
+    ('agrees', True)
     """
-
-    coef: Floats | None
-    intercept: float | None
-    sigma: float | None
-    scalings: Floats | None
-    kkt_residual: float
-    converged: bool
-    passes: int
-    evaluations: int
+    sampling = Sampling.checked(sampler, draws, chains, seed)
+    limits.check_probability(prob)
+    return compare_inputs(Inputs.of(est, X, y), sampling, prob)
 
 
-def published(problem: Problem, mode: Mode) -> MAP:
-    values = mode.values
-    widened = {
-        name: problem.widen(values[name], axis=0) if name in values else None
-        for name in ("coef", "scalings")
-    }
-    return MAP(
-        **widened,
-        intercept=float(values.get("intercept", 0.0)) if "coef" in values else None,
-        sigma=float(values["sigma"]) if "sigma" in values else problem.sigma,
-        kkt_residual=mode.kkt_residual,
-        converged=mode.kkt_residual <= _CONVERGED,
-        passes=mode.passes,
-        evaluations=mode.evaluations,
+def compare_inputs(inputs: Inputs, sampling: Sampling, prob: float) -> Comparison:
+    sampling.check_size(inputs.problem.width + 1)
+    if inputs.problem.X.nbytes > 1e8:
+        gc.collect()  # A discarded result's rows linger in its PyMC model, which refers to itself.
+    announce("Computing the point estimate")
+    fit = _proper_fit(inputs)
+    estimate, foreign = fit.solution.estimate, inputs.foreign
+    likelihood = type(fit.likelihood)(fit.likelihood.problem.detached())
+    samplers.check(likelihood, estimate, sampling)
+    announce("Running pm.find_MAP")
+    mode = likelihood.mode()
+    draws = samplers.draw(likelihood, estimate, sampling)
+    if draws.fallback:
+        sampling = replace(sampling, sampler="pymc")
+    announce("Checking the estimate and the draws against the model")
+    model = likelihood.model()
+    certificate, density_rounding = certify(model, likelihood, estimate, mode, draws, sampling)
+    quantiles = None if sampling.sampler == "direct" else likelihood.exact_quantiles(draws.chains)
+    theirs = None
+    if foreign.coef is not None:
+        theirs = likelihood.foreign_column(foreign.coef, foreign.intercept, estimate)
+    record = Record(
+        name=inputs.estimator._name,
+        arguments={name: _plain(value) for name, value in inputs.estimator.get_params().items()},
+        # A new one, so that a result does not keep the samplers' copy of the rows.
+        likelihood=type(likelihood)(likelihood.problem),
+        source=inputs.source,
+        choice=replace(fit.choice, method=fit.choice.method or foreign.method),
+        estimate=estimate,
+        mode=mode,
+        tree=trees.to_tree(likelihood, draws.chains, draws.statistics, sampling),
+        sampling=sampling,
+        prob=float(prob),
+        certificate=certificate,
+        density_rounding=density_rounding,
+        exact=() if quantiles is None else diagnostics.against_exact(quantiles),
+        foreign_name=foreign.name,
+        foreign=theirs,
+        notes=(*fit.notes, draws.fallback) if draws.fallback else fit.notes,
+        versions=_versions(),
     )
+    record.model = model
+    return Comparison(record)
 
 
-def proper_fit(inputs: Inputs) -> Fit:
-    """The estimate, or an error if a flat prior leaves the posterior improper."""
-    fit = inputs.estimator._fit(inputs.problem)
-    if fit.solution.ambiguity:
-        raise BayeslinError(
-            f"{fit.solution.ambiguity} A flat prior then gives no posterior to sample. "
-            "Use a penalty such as ridge, or fewer columns."
-        )
-    return fit
-
-
-def _stated(est: Any, X: Any, y: Any) -> Problem:
-    """The problem at its penalty. No estimate leaves this function."""
-    inputs = Inputs.of(est, X, y)
-    warn([*inputs.source.notices, *inputs.problem.notes])
-    # Only a penalty still to be chosen, or none at all, needs the solver's word.
-    return inputs.problem if inputs.problem.penalty.lam else proper_fit(inputs).problem
-
-
-def pymc_model(est: Any, X: Any, y: Any) -> "pm.Model":
+def pymc_model(est: Any, X: Any, y: Any, *, mean: bool = False) -> "pm.Model":
     """The model as a person would write it, for PyMC's own functions or to extend.
 
-    A linear model has the data ``X``, the variables ``coef``, ``intercept`` and ``log_sigma``
-    (with ``sigma``), and the observed ``y``. LDA has ``class_mean``, ``precision`` and the
-    observed ``x``. Constant columns are left out.
-    """
-    from bayeslin._bayes.plain import build
+    Parameters
+    ----------
+    est, X, y
+        As for `compare`.
+    mean
+        Whether to add each row's expected value as ``mu``, which sampling then stores.
 
-    return build(_stated(est, X, y))
+    Returns
+    -------
+    pymc.Model
+        A linear model has the data ``X``, the variables ``coef``, ``intercept`` and ``log_sigma``
+        (with ``sigma``), and the observed ``y``. LDA has the data ``label``, ``class_mean``,
+        ``precision`` and the observed ``x``. If some columns are constant, their entries are
+        fixed at 0 and the free variables are named ``varying_coef`` and so on.
+
+    Examples
+    --------
+    >>> [variable.name for variable in bl.pymc_model(bl.Ridge(3), X, y).free_RVs]
+    ['log_sigma', 'coef', 'intercept']
+    """
+    from bayeslin._bayes.model import add_mean  # Loads PyMC.
+
+    model = _stated(est, X, y).model()
+    if mean:
+        add_mean(model)
+    return model
 
 
 def find_map(est: Any, X: Any, y: Any) -> MAP:
-    """Run `pm.find_MAP` from zero coefficients. It never sees the point estimate."""
-    problem = _stated(est, X, y)
-    return published(problem, posterior_of(problem).mode())
+    """Run `pm.find_MAP` on the model, from zero coefficients. It never sees the point estimate.
+
+    Parameters
+    ----------
+    est, X, y
+        As for `compare`.
+
+    Returns
+    -------
+    MAP
+
+    Examples
+    --------
+    >>> bl.find_map(bl.Lasso(5000, standardize=True), X, y).coef.round(1)
+    array([ 0. ,  0. ,  5. ,  0.4,  0. ,  0. , -0.2,  0. , 36.7,  0. ])
+    """
+    likelihood = _stated(est, X, y)
+    return MAP._of(likelihood.problem, likelihood.mode())
 
 
 def sample(
@@ -117,21 +179,76 @@ def sample(
     chains: int = 4,
     seed: int | None = None,
 ) -> "xr.DataTree":
-    """Draw from the posterior, and return an ArviZ ``DataTree``.
+    """Draw from the posterior, and warn if the sampler's diagnostics are poor.
 
-    ``sampler="direct"`` draws exactly (OLS, ridge, LDA) or by Gibbs sampling (the lasso),
-    without importing PyMC. NUTS warns if its diagnostics are poor.
+    Parameters
+    ----------
+    est, X, y
+        As for `compare`.
+    sampler
+        "nuts" runs nutpie on a tuned density. "direct" draws exactly (OLS, ridge, LDA) or by
+        Gibbs sampling (the lasso), without importing PyMC. "pymc" is `pm.sample` on `pymc_model`.
+    draws, chains
+        The draws kept from each chain, and the number of chains.
+    seed
+        Repeats the draws. Without one, the tree's ``posterior.attrs`` say which was used.
+
+    Returns
+    -------
+    xarray.DataTree
+        ArviZ's groups ``posterior``, ``sample_stats`` and ``observed_data``.
+
+    Examples
+    --------
+    >>> bl.sample(bl.Ridge(3), X, y, sampler="direct", seed=1).posterior["coef"].shape
+    (4, 1000, 10)
     """
     sampling = Sampling.checked(sampler, draws, chains, seed)
     inputs = Inputs.of(est, X, y)
     sampling.check_size(inputs.problem.width + 1)
-    fit = proper_fit(inputs)
-    found = trees.draw(posterior_of(fit.problem), fit.solution.values, sampling)
+    fit = _proper_fit(inputs)
+    likelihood, problem = fit.likelihood, fit.likelihood.problem
+    samplers.check(likelihood, fit.solution.estimate, sampling)
+    found = samplers.draw(likelihood, fit.solution.estimate, sampling)
     warn([*inputs.source.notices, *fit.notes])
-    if found.stats or fit.problem.width > fit.problem.rows:
-        from bayeslin._comparison import diagnostics
-
-        r_hat, ess = diagnostics.mixing(family_of(fit.problem).monitored(found.values))
-        divergences = int(np.sum(found.stats.get("diverging", 0)))
+    if found.fallback:
+        warn([found.fallback])
+        sampling = replace(sampling, sampler="pymc")
+    if found.statistics or problem.width > problem.rows:
+        r_hat, ess = diagnostics.mixing(likelihood.monitored(found.chains))
+        divergences = int(np.sum(found.statistics.get("diverging", 0)))
         warn(diagnostics.complaints(diagnostics.Diagnostics(r_hat.max(), ess.min(), divergences)))
-    return trees.to_tree(fit.problem, found, sampling)
+    return trees.to_tree(likelihood, found.chains, found.statistics, sampling)
+
+
+def _proper_fit(inputs: Inputs) -> Fit:
+    """The estimate, or an error if a flat prior leaves the posterior improper."""
+    fit = inputs.estimator._fit(inputs.problem)
+    if fit.solution.ambiguity:
+        raise BayeslinError(
+            f"{fit.solution.ambiguity} A flat prior then gives no posterior to sample. "
+            "Use a penalty such as ridge, or fewer columns."
+        )
+    return fit
+
+
+def _stated(est: Any, X: Any, y: Any) -> Likelihood[Any]:
+    """The likelihood at its penalty. No estimate leaves this function."""
+    inputs = Inputs.of(est, X, y)
+    warn([*inputs.source.notices, *inputs.problem.notes])
+    # Only a penalty still to be chosen, or none at all, needs the solver's word.
+    problem = (
+        inputs.problem if inputs.problem.penalty.lam else _proper_fit(inputs).likelihood.problem
+    )
+    return inputs.estimator._likelihood(problem.detached())
+
+
+def _plain(value: Any) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, str | int | float | None) else type(value).__name__
+
+
+@cache
+def _versions() -> Mapping[str, str]:
+    libraries = {name: version(name) for name in _LIBRARIES}
+    return {"bayeslin": __version__, "python": platform.python_version(), **libraries}

@@ -1,6 +1,7 @@
 """A comparison as one netCDF file: ArviZ's groups, arrays, and one JSON attribute."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,60 +11,64 @@ import pandas as pd
 import xarray as xr
 
 from bayeslin._bayes.records import Mode, Sampling
-from bayeslin._comparison import paths
-from bayeslin._comparison.inputs import STEPS_LOST, Foreign, Source
-from bayeslin._comparison.record import Record
-from bayeslin._core.arrays import Values
+from bayeslin._comparison import trees
+from bayeslin._comparison.certificate import Certificate
+from bayeslin._comparison.inputs import STEPS_LOST, Source
+from bayeslin._comparison.record import Record, Slider, Stops
 from bayeslin._core.errors import BayeslinError, warn
 from bayeslin._core.output import PathLike, atomic, check_writable
+from bayeslin._core.parameters import VARYING
 from bayeslin._core.problem import Penalty, Problem
+from bayeslin._core.registry import estimator_class
 from bayeslin._data.encoding import Encoding
-from bayeslin._estimators.selection import Choice
+from bayeslin._estimators.selection import Choice, Curve
+from bayeslin._likelihoods.base import Likelihood
 
-FORMAT = 1
+FORMAT = 2
 _ARVIZ_GROUPS = ("posterior", "sample_stats", "observed_data")
-_PROBLEM = ("likelihood", "terms", "classes", "fit_intercept", "standardize", "sigma")
+_PROBLEM = ("terms", "classes", "fit_intercept", "standardize", "sigma")
 _MODE = ("kkt_residual", "passes", "evaluations", "attainable", "tied")
+_PLAIN = ("name", "prob", "density_rounding", "exact", "foreign_name", "notes", "versions")
+_CURVE = {"curve_lam": "lams", "curve_error": "error", "curve_se": "se"}
 
 
 def save(record: Record, path: PathLike) -> None:
     check_writable(path)
-    problem, source = record.problem, record.source
-    numbered = source.rows.dtype.kind in "iu"
+    problem, source, slider = record.problem, record.source, record.slider
     facts = {
-        "name": record.name,
-        "settings": record.settings,
+        **{name: getattr(record, name) for name in _PLAIN},
+        "settings": record.arguments,
         "problem": {name: getattr(problem, name) for name in _PROBLEM},
         "penalty": asdict(problem.penalty),
         "method": record.choice.method,
         "mode": {name: getattr(record.mode, name) for name in _MODE},
         "sampling": asdict(record.sampling),
-        "prob": record.prob,
-        "exact": record.exact,
-        "foreign": {"name": record.foreign.name, "method": record.foreign.method},
-        "notes": record.notes,
+        "certificate": record.certificate and asdict(record.certificate),
         "response": source.response,
         "dropped": source.dropped,
         "notices": source.notices,
         "steps_lost": source.steps_lost or source.steps is not None,
         "encoding": source.encoding.to_json(),
-        "versions": record.versions,
     }
+    curve = {saved: getattr(slider.curve, name) for saved, name in _CURVE.items()} if slider else {}
     arrays = {
-        "constant_data": {
-            "X": problem.X,
-            "kept": problem.kept,
-            "row_label": np.array(source.rows if numbered else [str(row) for row in source.rows]),
-        },
-        "estimate": record.estimate,
-        "mode": record.mode.values,
-        "foreign": record.foreign.values,
+        "estimate": record.estimate.arrays(),
+        "mode": record.mode.parameters.arrays(),
+        "columns": {"foreign": record.foreign, "default_map": record.default_map},
         "curve": record.choice.curve or {},
-        "slider": paths.slider(record),
-        "default_map": {} if record.default_map is None else {"coef": record.default_map},
+        "slider": vars(slider.stops) | curve if slider else {},
     }
-    groups = {name: record.tree[name].to_dataset() for name in _ARVIZ_GROUPS}
-    tree = xr.DataTree.from_dict(groups | {name: _group(each) for name, each in arrays.items()})
+    labels = source.rows if source.rows.dtype.kind in "iu" else [str(row) for row in source.rows]
+    data = {
+        "X": (("row", VARYING + "term"), problem.X),
+        "kept": ("term", problem.kept),
+        "row_label": ("row", np.array(labels)),
+    }
+    tree = xr.DataTree.from_dict(
+        {name: record.tree[name].to_dataset() for name in _ARVIZ_GROUPS}
+        | {name: _group(each) for name, each in arrays.items()}
+        | {"constant_data": xr.Dataset(data)}
+    )
     tree.attrs = {"bayeslin_format": FORMAT, "bayeslin": json.dumps(facts, default=str)}
     with atomic(path) as scratch:
         tree.to_netcdf(scratch, engine="h5netcdf")
@@ -71,13 +76,22 @@ def save(record: Record, path: PathLike) -> None:
         warn([STEPS_LOST])
 
 
-def _group(values: Values) -> xr.Dataset:
+def _group(arrays: Mapping[str, Any]) -> xr.Dataset:
     return xr.Dataset(
         {
             name: ([f"{name}_dim_{axis}" for axis in range(np.ndim(value))], value)
-            for name, value in values.items()
+            for name, value in arrays.items()
+            if value is not None
         }
     )
+
+
+def _arrays(tree: xr.DataTree, group: str) -> Any:
+    return {name: value.to_numpy()[()] for name, value in tree[group].data_vars.items()}
+
+
+def _frozen(saved: Any) -> Any:
+    return {key: tuple(each) if isinstance(each, list) else each for key, each in saved.items()}
 
 
 def load(path: PathLike) -> Record:
@@ -99,48 +113,75 @@ def load(path: PathLike) -> Record:
             "Upgrade bayeslin."
         )
     try:
-        return _record(tree, json.loads(tree.attrs["bayeslin"]))
+        facts = _frozen(json.loads(tree.attrs["bayeslin"]))
+        likelihood = _likelihood(tree, facts)
+        if version == 1:
+            _upgrade_format_1(tree, facts, likelihood)
+        return _record(tree, facts, likelihood)
     except (KeyError, TypeError, ValueError) as error:
         raise BayeslinError(
             f"'{path}' is damaged or incomplete ({error}). Save it again."
         ) from error
 
 
-def _record(tree: xr.DataTree, facts: Any) -> Record:
-    def arrays(group: str) -> Values:
-        return {str(name): value.to_numpy()[()] for name, value in tree[group].data_vars.items()}
-
-    def frozen(fields: dict[str, Any]) -> dict[str, Any]:
-        return {key: tuple(v) if isinstance(v, list) else v for key, v in fields.items()}
-
-    data, facts = arrays("constant_data"), frozen(facts)
+def _likelihood(tree: xr.DataTree, facts: Any) -> Any:
+    data, stated = _arrays(tree, "constant_data"), _frozen(facts["problem"])
     problem = Problem(
         X=data["X"],
-        y=arrays("observed_data")["y"],
+        y=tree["observed_data"]["y"].to_numpy(),
         kept=data["kept"],
         penalty=Penalty(**facts["penalty"]),
-        **frozen(facts["problem"]),
+        **{name: stated[name] for name in _PROBLEM},
     )
+    return estimator_class(facts["name"])._likelihood(problem)
+
+
+def _upgrade_format_1(tree: xr.DataTree, facts: Any, likelihood: Likelihood[Any]) -> None:
+    """It has no certificate, and holds other answers by variable and not as table columns."""
+    facts.update(certificate=None, density_rounding=0.0, foreign_name=facts["foreign"]["name"])
+    saved = _arrays(tree, "estimate")
+    if saved.pop("class_weights", None) is not None:
+        saved["precision"] = likelihood.solve().estimate.precision
+    if not likelihood.problem.fit_intercept:
+        del saved["intercept"]
+    estimate, columns = likelihood.parameters(**saved), {}
+    for name in ("foreign", "default_map"):
+        if answer := _arrays(tree, name):
+            coef = likelihood.problem.widen(answer.get("coef", answer.get("scalings")), axis=0)
+            columns[name] = likelihood.foreign_column(coef, answer.get("intercept", 0.0), estimate)
+    tree["estimate"], tree["columns"] = _group(saved), _group(columns)
+    # Its draws lack some of the model's variables and labels.
+    chains, statistics = trees.from_tree(likelihood, tree), _arrays(tree, "sample_stats")
+    whole = trees.to_tree(likelihood, chains, statistics, Sampling(**facts["sampling"]))
+    tree.update({name: whole[name].copy() for name in _ARVIZ_GROUPS})
+
+
+def _record(tree: xr.DataTree, facts: Any, likelihood: Likelihood[Any]) -> Record:
     source = Source(
         response=facts["response"],
-        rows=pd.Index(data["row_label"]),
+        rows=pd.Index(_arrays(tree, "constant_data")["row_label"]),
         encoding=Encoding.from_json(facts["encoding"]),
         dropped=facts["dropped"],
         notices=facts["notices"],
         steps_lost=facts.get("steps_lost", False),
     )
+    slider = None
+    if stops := _arrays(tree, "slider"):
+        curve = Curve(**{name: stops.pop(saved) for saved, name in _CURVE.items()}, method="")
+        slider = Slider(Stops(**stops), curve)
+    columns, lam = _arrays(tree, "columns"), likelihood.problem.penalty.lam
     return Record(
-        **{
-            name: facts[name] for name in ("name", "settings", "prob", "exact", "notes", "versions")
-        },
-        problem=problem,
+        **{name: facts[name] for name in _PLAIN},
+        arguments=facts["settings"],
+        likelihood=likelihood,
         source=source,
-        choice=Choice(problem.penalty.lam, facts["method"], curve=arrays("curve") or None),
-        estimate=arrays("estimate"),
-        mode=Mode(arrays("mode"), **frozen(facts["mode"])),
+        choice=Choice(lam, facts["method"], curve=_arrays(tree, "curve") or None),
+        estimate=likelihood.parameters(**_arrays(tree, "estimate")),
+        mode=Mode(likelihood.parameters(**_arrays(tree, "mode")), **_frozen(facts["mode"])),
         tree=xr.DataTree.from_dict({name: tree[name].to_dataset() for name in _ARVIZ_GROUPS}),
         sampling=Sampling(**facts["sampling"]),
-        foreign=Foreign(values=arrays("foreign"), **facts["foreign"]),
-        slider=arrays("slider"),
-        default_map=arrays("default_map").get("coef"),
+        certificate=facts["certificate"] and Certificate(**facts["certificate"]),
+        foreign=columns.get("foreign"),
+        slider=slider,
+        default_map=columns.get("default_map"),
     )

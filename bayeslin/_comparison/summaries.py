@@ -6,14 +6,12 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from bayeslin._bayes import priors
-from bayeslin._bayes.discriminant import Discriminant
-from bayeslin._bayes.linear import Linear
-from bayeslin._bayes.registry import posterior_of
-from bayeslin._comparison import prediction, trees
-from bayeslin._comparison.families import Discrimination, Regression, interval
+from bayeslin._comparison import prediction
 from bayeslin._comparison.record import Record
-from bayeslin._core.arrays import Floats, Indices
+from bayeslin._core.arrays import Floats, Indices, interval
+from bayeslin._core.parameters import Coefficients
+from bayeslin._likelihoods.discriminant import Discriminant
+from bayeslin._likelihoods.linear import LinearLikelihood
 
 _SHOWN_ROWS = 1_500
 _SHOWN_DRAWS = 60
@@ -27,7 +25,7 @@ def some_rows(record: Record, most: int = _SHOWN_ROWS) -> Indices:
 def importance(record: Record) -> Floats:
     """The size of each row of the table per sd of its column; 0 for the intercept."""
     size = record.table[["estimate", "mean"]].abs().sum(axis=1).to_numpy()
-    spreads = record.family.spreads()
+    spreads = record.likelihood.spreads()
     return np.asarray(size * spreads + 1e-300 * (spreads > 0))
 
 
@@ -38,7 +36,7 @@ def leading(weights: Floats, most: int) -> Indices:
 
 def zeroed(record: Record) -> Indices:
     """The table's rows that the penalty set to zero, the least certain first."""
-    table, spreads = record.table, record.family.spreads()
+    table, spreads = record.table, record.likelihood.spreads()
     reach = table[["lower", "upper"]].abs().max(axis=1).to_numpy() * spreads
     places = np.flatnonzero((table["estimate"] == 0) & (spreads > 0))
     return places[np.argsort(-reach[places])] if record.problem.penalty.l1 else places[:0]
@@ -53,29 +51,34 @@ def telling(record: Record, most: int) -> Indices:
 
 def column_of(record: Record, place: int) -> int:
     """The column of the problem's X behind a row of a linear model's table."""
-    return int(np.count_nonzero(record.family.spreads()[:place]))
+    return int(np.count_nonzero(record.likelihood.spreads()[:place]))
 
 
-def prior_curve(record: Record, place: int, grid: Floats, prior: priors.Prior) -> Floats | None:
+def prior_curve(record: Record, place: int, grid: Floats, lam: float, sigma: Any) -> Floats | None:
     """The prior density of one coefficient in the user's units, if it has one of its own."""
-    if prior.family in ("flat", "wishart"):
+    likelihood = record.likelihood.at(lam)
+    if not (lam and isinstance(likelihood, LinearLikelihood)):
         return None
-    weight = record.problem.columns.weight[column_of(record, place)]
-    return priors.density(prior, grid * weight) * weight
+    column_scale = likelihood.scaling.column_scale[column_of(record, place)]
+    return np.exp(likelihood.prior.log_density(grid, sigma or 1.0, column_scale))
 
 
 def posterior_curve(record: Record, place: int) -> tuple[Floats, Floats]:
     from arviz_stats.base import array_stats
 
-    grid, density, _ = array_stats.kde(record.family.flat(record.draws)[:, place], bw="scott")
+    grid, density, _ = array_stats.kde(record.likelihood.column(record.draws)[:, place], bw="scott")
     return grid[::4], density[::4]
 
 
 def default_map(record: Record) -> Floats:
+    """What `pm.find_MAP` gives at its defaults, which stall at a Laplace prior's kink."""
     if record.default_map is None:
-        from bayeslin._bayes import plain
+        from bayeslin._bayes.optimiser import run_find_map  # Loads PyMC.
 
-        record.default_map = plain.default_map(record.problem)
+        model, start = record.likelihood.model(), np.log(record.problem.y.std() or 1.0)
+        found = run_find_map(model, initvals={"log_sigma": start} if "log_sigma" in model else None)
+        coef = found.posterior["coef"].to_numpy()[0, 0, record.problem.kept]
+        record.default_map = record.likelihood.column(Coefficients(coef, 0.0))
     return record.default_map
 
 
@@ -84,18 +87,22 @@ def likelihood_slice(record: Record, columns: list[int], x: Floats, y: Floats) -
 
     The other coefficients stay at the estimate. Past 1,000 rows it is taken to be quadratic.
     """
-    target = cast(Linear, posterior_of(record.problem))
-    centre, chosen = target.from_user(record.estimate), np.add(columns, target.first)
-    scale = record.problem.columns.spread[columns] / target.unit
-    steps = np.stack([x, y], axis=-1).reshape(-1, 2) * scale - centre[chosen]
-    fit, part = target.fit(centre), target.design[:, chosen]
-    if len(fit) <= 1_000:
-        losses = np.array([target.loss(fit + part @ step) for step in steps]) - target.loss(fit)
+    posterior = cast(LinearLikelihood, record.likelihood).posterior
+    centre, chosen = posterior.from_user(record.estimate), np.add(columns, posterior.intercepts)
+    points = np.stack([x, y], axis=-1).reshape(-1, 2) * posterior.scaling.spread[columns]
+    steps, design, response = (
+        points - centre[chosen],
+        posterior.rows.design,
+        posterior.rows.response,
+    )
+    if len(design) <= 1_000:
+        moved = design @ centre + steps @ design[:, chosen].T
+        losses = posterior.row_loss.loss(moved, response).sum(axis=1) - posterior.loss(centre)
     else:
-        root = np.linalg.qr(target.curvature(centre, chosen), mode="r")
-        losses = steps @ (target.loss_slope(fit) @ part) + np.sum((steps @ root.T) ** 2, axis=1) / 2
-    sigma = record.family.prior(record.draws).sigma or 1.0
-    return np.asarray(losses.reshape(x.shape) * (target.unit / sigma) ** 2)
+        root = np.linalg.qr(posterior.hessian_root(centre, chosen), mode="r")
+        gradient = posterior.row_gradients(centre) @ design[:, chosen]
+        losses = steps @ gradient + np.sum((steps @ root.T) ** 2, axis=1) / 2
+    return np.asarray(losses.reshape(x.shape) / (record.prior.sigma or 1.0) ** 2)
 
 
 def along(record: Record, column: int) -> tuple[pd.DataFrame, Floats, Floats]:
@@ -107,19 +114,17 @@ def along(record: Record, column: int) -> tuple[pd.DataFrame, Floats, Floats]:
     x, means = problem.X[:, column], problem.X.mean(axis=0)
     design = np.tile(means, (60, 1))
     design[:, column] = np.linspace(x.min(), x.max(), len(design))
-    others = np.delete(problem.X[rows] - means, column, axis=1)
-    shift = others @ np.delete(record.estimate["coef"], column) * (not problem.classes)
-    line = prediction.for_design(record, design).set_index(design[:, column])
-    return line, x[rows], problem.y[rows] - shift
+    shown = problem.y[rows]
+    if record.likelihood.has_sigma:
+        others = np.delete(problem.X[rows] - means, column, axis=1)
+        shown = shown - others @ np.delete(record.estimate.coef, column)
+    return prediction.for_design(record, design).set_index(design[:, column]), x[rows], shown
 
 
 def replicates(record: Record) -> tuple[Floats, Floats]:
     """Some responses, and data sets drawn from the fitted model for the same rows."""
-    family, rows = cast(Regression, record.family), some_rows(record)
-    draws = trees.pooled(record.chains, 20)
-    expected = family.predictor(record.problem.X[rows], draws)
-    noise = np.random.default_rng(record.sampling.seed).standard_normal(expected.shape)
-    return record.problem.y[rows], (expected + noise * family.sigma(draws)).T
+    rows, rng = some_rows(record), np.random.default_rng([record.sampling.seed, 1])
+    return record.problem.y[rows], record.likelihood.replicate(rows, record.chains.pooled(20), rng)
 
 
 def calibration(record: Record) -> pd.DataFrame:
@@ -146,30 +151,26 @@ def boundary(record: Record, columns: list[int], x: Floats, y: Floats) -> dict[s
     """The log odds over two columns. The others take their expected values given these two."""
     X = record.problem.X[some_rows(record, 20_000)]
     shown = np.column_stack([np.ones(len(X)), X[:, columns] - X[:, columns].mean(axis=0)])
-    sizes = np.linalg.norm(shown, axis=0)
+    sizes = np.maximum(np.linalg.norm(shown, axis=0), 1e-300)
     mapping = np.linalg.lstsq(shown / sizes, X)[0] / sizes[:, None]
     points = np.column_stack([x.ravel(), y.ravel()]) - X[:, columns].mean(axis=0)
 
-    def log_odds(values: Any) -> Floats:
-        level, *slopes = mapping @ values["coef"].T
-        return np.asarray(level + values.get("intercept", 0) + points @ np.array(slopes))
+    def log_odds(values: Coefficients) -> Floats:
+        level, slopes = values.linear_predictor(mapping[0]), mapping[1:] @ values.coef.T
+        return np.asarray(level + points @ slopes)
 
-    drawn = log_odds(trees.pooled(record.chains, 500))
+    drawn = log_odds(record.chains.pooled(500))
     lower, upper = interval(drawn, record.prob, axis=1)
     found = {"estimate": log_odds(record.estimate), "mean": drawn.mean(axis=1)}
     return {k: v.reshape(x.shape) for k, v in (found | {"lower": lower, "upper": upper}).items()}
 
 
 def histories(record: Record) -> dict[str, Floats]:
-    """The KKT residual at each step of both logistic solvers."""
-    from bayeslin._solvers import bernoulli
-
-    problem = record.problem
-    steps = int(np.clip(2e8 / max(problem.X.size, 1), 20, 5_000))
+    """The KKT residual at each step of Newton's method and of gradient descent."""
+    likelihood, lams = cast(LinearLikelihood, record.likelihood), [record.problem.penalty.lam]
+    steps = int(np.clip(2e8 / max(record.problem.X.size, 1), 20, 5_000))
     return {
-        method: next(bernoulli.solutions(problem, [problem.penalty.lam], method, steps)).history[
-            :, 1
-        ]
+        method: next(likelihood.solutions(lams, method=method, steps=steps)).history[:, 1]
         for method in ("newton", "gradient")
     }
 
@@ -185,12 +186,12 @@ class Projection:
 
 def projection(record: Record) -> Projection:
     problem, rows = record.problem, some_rows(record)
-    family = cast(Discrimination, record.family)
-    factor = cast(Discriminant, posterior_of(problem)).factor * problem.columns.spread
+    likelihood = cast(Discriminant, record.likelihood)
+    factor = likelihood.posterior.factor * likelihood.scaling.spread
     metric = factor / np.sqrt(problem.rows - len(problem.classes))
-    plane = metric @ record.estimate["scalings"][:, :2]
-    drawn = metric @ trees.pooled(record.chains, _SHOWN_DRAWS)["scalings"][..., :2]
-    if family.axes == 1 < problem.width:
+    plane = metric @ record.estimate.scalings[:, :2]
+    drawn = metric @ record.chains.pooled(_SHOWN_DRAWS).scalings[..., :2]
+    if likelihood.axes == 1 < problem.width:
         sideways = drawn[..., 0] - drawn[..., 0] @ plane @ plane.T
         plane = np.column_stack([plane, np.linalg.svd(sideways, full_matrices=False)[2][0]])
     points = (problem.X[rows] - problem.columns.centre) @ np.linalg.solve(metric, plane)

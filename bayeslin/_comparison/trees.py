@@ -1,84 +1,131 @@
 """Draws as an ArviZ DataTree, and back."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from bayeslin._bayes.records import Draws, Posterior, Sampling
-from bayeslin._comparison.families import DIMS
-from bayeslin._core.arrays import Values
+from bayeslin._bayes.records import Sampling
+from bayeslin._core.arrays import Floats, blocks
 from bayeslin._core.axes import axis_names
-from bayeslin._core.errors import BayeslinError
+from bayeslin._core.parameters import DIMS, VARYING, Parameters, varying_dims
 from bayeslin._core.problem import Problem
+from bayeslin._likelihoods.base import Likelihood
 
 _SAMPLE = ("chain", "draw")
+# Draws x rows past which the groups with a value for each would take gigabytes.
+MOST_POINTWISE = 20_000_000
+
+type Variables = Mapping[str, tuple[tuple[str, ...], Any]]
 
 
-def require_sampler(posterior: Posterior, sampling: Sampling) -> None:
-    if sampling.sampler == "direct" and not posterior.has_direct:
-        raise BayeslinError(
-            "This model has no direct sampler; only OLS, ridge, the lasso and LDA do. "
-            "Use NUTS (sampler 'nuts')."
-        )
-
-
-def draw(posterior: Posterior, estimate: Values, sampling: Sampling) -> Draws:
-    require_sampler(posterior, sampling)
-    sampler = posterior.direct if sampling.sampler == "direct" else posterior.nuts
-    return sampler(estimate, sampling)
+def _dataset(problem: Problem, variables: Variables) -> xr.Dataset:
+    """Users' names are labels, never the names of variables."""
+    found = xr.Dataset(variables)
+    labels = {
+        "class": [str(label) for label in problem.classes],
+        "axis": axis_names(found.sizes.get("axis", 0)),
+        **dict.fromkeys(("term", "term_bis"), problem.terms),
+        **dict.fromkeys((VARYING + "term", VARYING + "term_bis"), problem.named()),
+    }
+    coords = {
+        dim: np.array(labels[dim], dtype=str) if dim in labels else np.arange(size)
+        for dim, size in found.sizes.items()
+    }
+    return found.assign_coords(coords)
 
 
 def _term_axes(name: str) -> list[int]:
-    return [2 + axis for axis, dim in enumerate(DIMS.get(name, ())) if dim.startswith("term")]
+    dims = DIMS.get(name, ())
+    return [axis - len(dims) for axis, dim in enumerate(dims) if dim.startswith("term")]
 
 
-def to_tree(problem: Problem, draws: Draws, sampling: Sampling) -> xr.DataTree:
-    """Constant columns get their zeros back. Users' names are labels, never variable names."""
-    variables = {}
-    for name, values in draws.values.items():
+def with_constant_columns(problem: Problem, parameters: Parameters) -> dict[str, Floats]:
+    arrays = parameters.arrays()
+    for name in arrays:
         for axis in _term_axes(name):
-            values = problem.widen(values, axis)
-        variables[name] = (_SAMPLE + DIMS.get(name, ()), values)
-    if "sigma" in variables:  # The free variable of `pymc_model`, which PyMC's functions need.
-        variables["log_sigma"] = (_SAMPLE, np.log(draws.values["sigma"]))
-    sizes = {
-        dim: size for dims, v in variables.values() for dim, size in zip(dims, v.shape, strict=True)
+            arrays[name] = problem.widen(arrays[name], axis)
+    return arrays
+
+
+def _as_in_the_model(problem: Problem, free: Mapping[str, Floats]) -> Variables:
+    """Free variables under the names and dimensions that the PyMC model gives them."""
+    variables = {}
+    for name, values in free.items():
+        if name in DIMS and not problem.kept.all():
+            variables[VARYING + name] = (_SAMPLE + varying_dims(name), values)
+        else:
+            variables[name] = (_SAMPLE + DIMS.get(name, ()), values)
+    return variables
+
+
+def _observed(likelihood: Likelihood[Any]) -> tuple[str, tuple[str, ...], Floats]:
+    name, dims, values = likelihood.observed
+    if not likelihood.problem.kept.all():
+        dims = tuple(VARYING + dim if dim == "term" else dim for dim in dims)
+    return name, dims, values
+
+
+def to_tree(
+    likelihood: Likelihood[Any], chains: Parameters, statistics: Mapping[str, Any], how: Sampling
+) -> xr.DataTree:
+    """Every variable of the PyMC model, with zeros put back for constant columns."""
+    problem = likelihood.problem
+    arrays = with_constant_columns(problem, chains)
+    variables = {name: (_SAMPLE + DIMS.get(name, ()), values) for name, values in arrays.items()}
+    variables |= _as_in_the_model(problem, likelihood.free_values(chains))
+    statistics = {"diverging": np.zeros(how.shape, dtype=bool), **statistics}
+    name, dims, observed = _observed(likelihood)
+    groups: dict[str, Variables] = {
+        "posterior": variables,
+        "sample_stats": {name: (_SAMPLE, values) for name, values in statistics.items()},
+        "observed_data": {"y": (("row",), problem.y), name: (dims, observed)},
     }
-    terms = np.array(problem.terms, dtype=str)
-    labels: dict[str, Any] = {
-        "term": terms,
-        "term_bis": terms,
-        "class": [str(label) for label in problem.classes],
-        "axis": axis_names(sizes.get("axis", 0)),
-    }
-    coords = {dim: labels.get(dim, np.arange(size)) for dim, size in sizes.items()}
-    attrs = {"sampler": sampling.sampler, "seed": sampling.seed}
-    stats = {"diverging": np.zeros(sampling.shape, dtype=bool), **draws.stats}
-    return xr.DataTree.from_dict(
-        {
-            "posterior": xr.Dataset(variables, coords, attrs),
-            "sample_stats": xr.Dataset(
-                {name: (_SAMPLE, values) for name, values in stats.items()},
-                {dim: coords[dim] for dim in _SAMPLE},
-            ),
-            "observed_data": xr.Dataset({"y": ("row", problem.y)}),
-        }
-    )
+    tree = xr.DataTree.from_dict({name: _dataset(problem, each) for name, each in groups.items()})
+    if name != "y":  # The classes are no variable of the model, and ArviZ would look for them.
+        tree["observed_data"] = tree["observed_data"].to_dataset().set_coords("y")
+    tree["posterior"].attrs = {"sampler": how.sampler, "seed": how.seed}
+    return tree
 
 
-def from_tree(problem: Problem, tree: xr.DataTree) -> Values:
-    """Arrays that start with (chain, draw), over the kept columns."""
-    values = {}
-    for name, variable in tree["posterior"].data_vars.items():
-        array = variable.to_numpy()
-        for axis in () if problem.kept.all() else _term_axes(str(name)):
-            array = array.compress(problem.kept, axis)
-        values[str(name)] = array
-    return values
+def from_tree[P: Parameters](likelihood: Likelihood[P], tree: xr.DataTree) -> P:
+    kept, found = likelihood.problem.kept, {}
+    for name in likelihood.parameters.__dataclass_fields__.keys() & tree["posterior"].keys():
+        found[name] = tree["posterior"][name].to_numpy()
+        for axis in () if kept.all() else _term_axes(name):
+            found[name] = found[name].compress(kept, axis)
+    return likelihood.parameters(**found)
 
 
-def pooled(values: Values, most: int | None = None) -> Values:
-    """One leading axis in place of chain and draw, thinned evenly to about `most` draws."""
-    flat = {name: a.reshape(a.shape[0] * a.shape[1], *a.shape[2:]) for name, a in values.items()}
-    return {name: a[:: max(len(a) // (most or len(a)), 1)] for name, a in flat.items()}
+def add_pointwise(
+    tree: xr.DataTree, likelihood: Likelihood[Any], draws: Parameters, how: Sampling
+) -> None:
+    """Add the groups that ArviZ's LOO, sensitivity and predictive checks read."""
+    problem, total = likelihood.problem, how.chains * how.draws
+
+    def by_chain(values: Floats) -> Floats:
+        return values.reshape(how.chains, len(values) // how.chains, *values.shape[1:])
+
+    log_prior = {name: by_chain(values) for name, values in likelihood.log_prior(draws).items()}
+    if not any(np.ptp(values) for values in log_prior.values() if values.size):
+        # `az.psense` refuses a constant. With this much noise it gives the right answer, 0.
+        noise = 1e-9 * np.random.default_rng(0).random(how.shape)
+        name = max(log_prior, key=lambda name: log_prior[name].size)
+        log_prior[name] = (log_prior[name].T + noise.T).T
+    # A density over a whole matrix has one value for each draw.
+    variables = _as_in_the_model(problem, log_prior)
+    groups = {"log_prior": {name: (d[: v.ndim], v) for name, (d, v) in variables.items()}}
+    if total * problem.rows <= MOST_POINTWISE:
+        name, dims, observed = _observed(likelihood)
+        parts = blocks(problem.rows, total * likelihood.cells_per_row, cells=1 << 21)
+        pointwise = np.vstack(list(map(likelihood.log_likelihood(draws), parts))).T
+        groups["log_likelihood"] = {name: ((*_SAMPLE, "row"), by_chain(pointwise))}
+        # A row of several columns takes that much more room, so fewer draws replicate it.
+        each = min(max(MOST_POINTWISE // (how.chains * observed.size), 1), how.draws)
+        chosen = (how.draws * np.arange(how.chains)[:, None] + np.arange(each)).ravel()
+        rng = np.random.default_rng([how.seed, 1])  # Not the stream that made the draws.
+        replicates = likelihood.replicate(slice(None), draws.map(lambda a: a[chosen]), rng)
+        groups["posterior_predictive"] = {name: (_SAMPLE + dims, by_chain(replicates))}
+    for name, group in groups.items():
+        tree[name] = _dataset(problem, group)

@@ -1,112 +1,95 @@
-"""Whether the MAP is the estimate."""
+"""Whether the MAP is the estimate, and the model's own density bears that out."""
 
 from dataclasses import dataclass
-
-import numpy as np
+from typing import Any
 
 from bayeslin._bayes.records import Mode
-from bayeslin._core.arrays import EPS, Floats, Values, blocks
-from bayeslin._core.errors import listing
-from bayeslin._core.problem import Problem
+from bayeslin._comparison.certificate import DENSITY_TOLERANCE, LEAST_POWER, Certificate
+from bayeslin._likelihoods.base import TOLERANCE, Agreement
 
-TOLERANCE = 1e-6
+_REPORT_IT = "Do not rely on this result, and please report it."
+_CONDITION_IT = "Centre the columns, remove one, or use a larger penalty."
 
 
 @dataclass(frozen=True)
 class Verdict:
-    gap: float
-    # "agrees", "disagrees", or "ill-conditioned" when rounding can explain the gap.
+    # "agrees", "disagrees", or "ill-conditioned" when rounding can explain every failure.
     word: str
-    # The MAP, with any freedom of sign or rotation settled as in the estimate.
-    aligned: Values
-    # MAP minus estimate for each coefficient, in the units of the gap.
-    differences: Floats
-    notes: tuple[str, ...] = ()
+    # Whether the MAP itself is the estimate, whatever the certificate says.
+    lands: bool
+    notes: tuple[str, ...]
 
 
-def reference_size(problem: Problem, scaled_coef: Floats) -> float:
-    """The largest coefficient, or the response's sd if all are zero but for rounding."""
-    spread = float(problem.y.std()) or 1.0
-    largest = float(np.abs(scaled_coef).max(initial=0))
-    return largest if largest > 1e-9 * spread else spread
+@dataclass(frozen=True)
+class _Failure:
+    note: str
+    from_rounding: bool = False
 
 
-def judge_linear(problem: Problem, estimate: Values, mode: Mode) -> Verdict:
-    columns, coef = problem.columns, mode.values["coef"]
-    size = reference_size(problem, estimate["coef"] * columns.spread)
-    change = coef - estimate["coef"]
-    differences = change * columns.spread / size
-    gap = float(np.abs(differences).max(initial=0))
-    same_zeros = not problem.penalty.l1 or np.array_equal(coef == 0, estimate["coef"] == 0)
-    # The prediction for the average row, which unlike the intercept has no origin of its own.
-    level = estimate["intercept"] + columns.centre @ estimate["coef"]
-    shift = mode.values.get("intercept", 0) - estimate["intercept"] + columns.centre @ change
-    terms_size = np.abs(columns.centre) @ np.abs(coef) + abs(level)
-    same_level = abs(shift) <= TOLERANCE * max(size, problem.y.std()) + 100 * EPS * terms_size
-    if not problem.width:
-        gap = abs(shift) / size
-    if gap <= TOLERANCE and same_zeros and same_level and not mode.tied:
-        return Verdict(gap, "agrees", mode.values, differences)
-    fitted = max(
-        np.abs((problem.X[block] - columns.centre) @ change + shift).max()
-        for block in blocks(*problem.X.shape)
-    )
-    if mode.tied:
-        note = (
-            f"The lasso solution is not unique: it can shift weight among {listing(mode.tied)} "
-            "at no cost. The MAP and the estimate are compared on fitted values."
-        )
-        word = "agrees" if fitted <= TOLERANCE * size else "disagrees"
-        return Verdict(float(fitted / size), word, mode.values, differences, (note,))
-    if gap > TOLERANCE:
-        return _missed(gap, mode, mode.values, differences, fitted <= 1e-4 * size)
-    cause = "are zero in different places" if same_level else "have different intercepts"
-    note = f"The MAP and the estimate {cause}."
-    return Verdict(gap, "disagrees", mode.values, differences, (note,))
-
-
-def judge_axes(problem: Problem, estimate: Values, mode: Mode) -> Verdict:
-    """Axes with equal eigenvalues can turn within their subspace, so the MAP's are turned."""
-    spread = problem.columns.spread[:, None]
-    ours, theirs = estimate["scalings"] * spread, mode.values["scalings"] * spread
-    roots, notes = np.sqrt(estimate["eigenvalues"]), []
-    apart = np.flatnonzero(-np.diff(roots) > 1e-6 * roots[0]) + 1
-    for group in np.split(np.arange(len(roots)), apart):
-        if roots[group[0]] <= 1e-7 * roots[0] + 1e-12 * (problem.penalty.lam < problem.rows):
-            notes.append(
-                f"The class means do not differ along axis {group[0] + 1} or later ones, so their "
-                "directions are arbitrary and are not compared."
-            )
-            theirs[:, group[0] :] = ours[:, group[0] :]
-            break
-        left, _, right = np.linalg.svd(theirs[:, group].T @ ours[:, group])
-        theirs[:, group] = theirs[:, group] @ left @ right
-        if len(group) > 1:
-            notes.append(
-                f"Axes {listing(group + 1)} separate the classes equally well, so only the "
-                "subspace that they span is identified and compared."
-            )
-    differences = (theirs - ours) / np.abs(ours).max(axis=0)
-    gap = float(np.abs(differences).max())
-    aligned = {**mode.values, "scalings": theirs / spread}
-    if gap <= TOLERANCE:
-        return Verdict(gap, "agrees", aligned, differences, tuple(notes))
-    return _missed(gap, mode, aligned, differences, same_fit=True)
-
-
-def _missed(
-    gap: float, mode: Mode, aligned: Values, differences: Floats, same_fit: bool
+def judge(
+    found: Agreement, mode: Mode[Any], certificate: Certificate | None, density_rounding: float
 ) -> Verdict:
-    if same_fit and gap <= 100 * mode.attainable:
-        note = (
-            f"The gap, {gap:.1e}, comes from conditioning: the columns are so nearly dependent "
-            f"that rounding alone can move the coefficients by {mode.attainable:.0e}. "
-            "Centre the columns, remove one, or use a larger penalty."
+    missed = _of_the_map(found, mode)
+    failures = missed + (_of_the_model(certificate, mode, density_rounding) if certificate else [])
+    notes = [*(failure.note for failure in failures), *found.notes]
+    if failures:
+        rounding = all(failure.from_rounding for failure in failures)
+        return Verdict("ill-conditioned" if rounding else "disagrees", not missed, tuple(notes))
+    if certificate and certificate.power is not None and certificate.power < LEAST_POWER:
+        cause = (
+            "so strong that every coefficient is zero"
+            if found.all_zero
+            else "too weak to change the estimate"
         )
-        return Verdict(gap, "ill-conditioned", aligned, differences, (note,))
+        notes.append(
+            f"The penalty is {cause}, so the agreement says nothing about the prior: doubling it "
+            f"would open a gap of only {certificate.power:.0e}, and the check has no power under "
+            f"{LEAST_POWER:.0e}."
+        )
+    return Verdict("agrees", True, tuple(notes))
+
+
+def _of_the_map(found: Agreement, mode: Mode[Any]) -> list[_Failure]:
+    if found.gap <= TOLERANCE:
+        if not found.intercept_gap <= TOLERANCE:
+            return [_Failure(f"The MAP and the estimate have different intercepts. {_REPORT_IT}")]
+        if not found.same_zeros:
+            return [_Failure("The MAP and the estimate are zero in different places.")]
+        return []
+    if found.same_fit and found.gap <= 100 * mode.attainable:
+        note = (
+            f"The gap, {found.gap:.1e}, comes from conditioning: the columns are so nearly "
+            f"dependent that rounding alone can move the coefficients by {mode.attainable:.0e}."
+        )
+        return [_Failure(f"{note} {_CONDITION_IT}", from_rounding=True)]
     note = (
-        f"The MAP is not the estimate: the gap is {gap:.1e}, and at most {TOLERANCE:.0e} is "
-        f"allowed. find_MAP stopped with a KKT residual of {mode.kkt_residual:.1e}. Do not rely on "
-        "either; try standardising, and please report it."
+        f"The MAP is not the estimate: the gap is {found.gap:.1e}, and at most {TOLERANCE:.0e} is "
+        f"allowed. find_MAP stopped with a KKT residual of {mode.kkt_residual:.1e}."
     )
-    return Verdict(gap, "disagrees", aligned, differences, (note,))
+    return [_Failure(f"{note} {_REPORT_IT}")]
+
+
+def _of_the_model(certificate: Certificate, mode: Mode[Any], rounding: float) -> list[_Failure]:
+    failures = []
+    if not certificate.stationarity <= TOLERANCE:
+        note = (
+            f"By the PyMC model's own gradient, the estimate is {certificate.stationarity:.1e} "
+            f"from that model's mode, and at most {TOLERANCE:.0e} is allowed."
+        )
+        explained = min(certificate.stationarity, 1) <= 100 * mode.attainable
+        reading = f"The columns' conditioning can explain that. {_CONDITION_IT}"
+        failures.append(_Failure(f"{note} {reading if explained else _REPORT_IT}", explained))
+    if not certificate.density <= DENSITY_TOLERANCE:
+        note = (
+            f"The sampler's log density is {certificate.density:.1e} from the PyMC model's, and "
+            f"at most {DENSITY_TOLERANCE:.0e} is allowed."
+        )
+        explained = min(certificate.density, 1) <= 100 * max(rounding, mode.attainable)
+        reading = (
+            "Rounding can explain that, so the draws cannot be certified. Centre the columns and "
+            "the response, and check any sigma that you gave."
+            if explained
+            else f"So the draws are not from that model. {_REPORT_IT}"
+        )
+        failures.append(_Failure(f"{note} {reading}", explained))
+    return failures

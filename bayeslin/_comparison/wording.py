@@ -2,41 +2,35 @@
 
 import html
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
 from bayeslin._comparison.record import Record
 from bayeslin._core.errors import count, rounded
-from bayeslin._core.problem import Problem
+from bayeslin._core.registry import estimator_class
+from bayeslin._likelihoods.base import Likelihood
 
-_TITLES = {
-    "ols": "Least squares",
-    "ridge": "Ridge",
-    "lasso": "Lasso",
-    "elastic-net": "Elastic net",
-    "logistic": "Logistic regression",
-    "lda": "Fisher's discriminant",
-}
-_PENALTIES = {"normal": "L2", "laplace": "L1", "mixed": "L1 and L2"}
 _FORMATS = {"r_hat": "{:.3f}".format, "ess": "{:.0f}".format, "axis": str}
+_SAMPLERS = {"nuts": "NUTS", "direct": "Direct sampler", "pymc": "NUTS by pm.sample"}
 
 
-def title(name: str, problem: Problem) -> str:
-    kind = problem.penalty.kind
-    penalised = name == "logistic" and kind != "flat"
-    return _TITLES[name] + (f", {_PENALTIES[kind]} penalty" if penalised else "")
+def title(name: str, likelihood: Likelihood[Any]) -> str:
+    """With the kind of penalty, if the model's name leaves that open."""
+    kind, label = estimator_class(name), likelihood.prior.label
+    return kind._title.format(penalty=f", {label} penalty" if label else "")
 
 
-def setup(problem: Problem, method: str) -> str:
+def setup(likelihood: Likelihood[Any], method: str) -> str:
     """The penalty and where it came from, and the positive class."""
-    penalty = problem.penalty
+    penalty, classes = likelihood.problem.penalty, likelihood.problem.classes
     parts = [f"lam = {rounded(penalty.lam)}" if penalty.lam else "no penalty"]
     if method:
         parts[0] += f", chosen by {method}"
-    if penalty.kind == "mixed":
+    if penalty.l1 and penalty.l2:
         parts.append(f"l1_ratio = {rounded(penalty.l1_ratio, 3)}")
-    if len(problem.classes) == 2:
-        parts.append(f"the positive class is '{problem.classes[1]}'")
+    if len(classes) == 2:
+        parts.append(f"the positive class is '{classes[1]}'")
     return "; ".join(parts)
 
 
@@ -53,23 +47,39 @@ def distinct_labels(records: Sequence[Record]) -> list[str]:
 
 
 def verdict_sentence(record: Record) -> str:
-    verdict = record.verdict
-    gap = f"gap {verdict.gap:.1e}"
+    verdict, gap = record.verdict, f"gap {record.agreement.gap:.1e}"
     if verdict.word != "agrees":
-        cause = ": the problem is ill-conditioned" * (verdict.word == "ill-conditioned")
+        cause = ": the problem is ill-conditioned" if verdict.word == "ill-conditioned" else ""
+        if verdict.lands:
+            return f"The MAP is near the estimate ({gap}), but the certificate fails{cause}."
         return f"The MAP disagrees with the estimate ({gap}){cause}."
     if record.mode.tied:
         gap += " in the fitted values"
     elif record.problem.penalty.l1:
-        gap += f", {count(int(sum(record.estimate['coef'] == 0)), 'exact zero')} in both"
+        gap += f", {count(int(sum(record.estimate.coef == 0)), 'exact zero')} in both"
     return f"The MAP agrees with the estimate ({gap})."
+
+
+def certificate_sentence(record: Record) -> str:
+    if (found := record.certificate) is None:
+        return "This result was saved without a certificate. Run the comparison again for one."
+    power = (
+        ""
+        if found.power is None
+        else f" Doubling the penalty would open a gap of {found.power:.1e}."
+    )
+    return (
+        f"{'Certified' if found.ok else 'Not certified'} by the PyMC model's own density: the "
+        f"estimate is {found.stationarity:.1e} from its mode, and the sampler's log density "
+        f"{found.density:.1e} from its own.{power}"
+    )
 
 
 def sampling_sentence(record: Record) -> str:
     found, sampling = record.diagnostics, record.sampling
-    nuts = sampling.sampler == "nuts"
+    nuts = sampling.sampler != "direct"
     sentence = (
-        f"{'NUTS' if nuts else 'Direct sampler'}, {count(sampling.chains, 'chain')} of "
+        f"{_SAMPLERS[sampling.sampler]}, {count(sampling.chains, 'chain')} of "
         f"{sampling.draws:,} draws: R-hat up to {found.r_hat:.3f}, ESS from {found.ess:,.0f}"
         + (f", {count(found.divergences, 'divergence')}." if nuts else ".")
     )
@@ -82,11 +92,11 @@ def sampling_sentence(record: Record) -> str:
 
 
 def sigma_sentence(record: Record) -> str:
-    if "sigma" not in record.draws:
+    if "sigma" not in record.draws.arrays():
         return ""
     return (
-        f"Noise sd sigma: posterior mean {rounded(record.draws['sigma'].mean())}; "
-        f"joint MAP {rounded(record.mode.values['sigma'])}, which is biased low."
+        f"Noise sd sigma: posterior mean {rounded(record.draws.sigma.mean())}; "
+        f"joint MAP {rounded(record.mode.parameters.sigma)}, which is biased low."
     )
 
 
@@ -94,27 +104,28 @@ def foreign_sentence(record: Record) -> str:
     if record.foreign_gap is None:
         return ""
     return (
-        f"scikit-learn's {record.foreign.name} (the column 'foreign') stopped "
+        f"scikit-learn's {record.foreign_name} (the column 'foreign') stopped "
         f"{record.foreign_gap:.1e} from the optimum."
     )
 
 
 def heading(record: Record) -> str:
-    return heading_of(record.name, record.problem, record.source.response, record.choice.method)
+    return heading_of(record.name, record.likelihood, record.source.response, record.choice.method)
 
 
-def heading_of(name: str, problem: Problem, response: str, method: str) -> str:
-    rows = count(problem.rows, "row")
-    return f"{title(name, problem)} for '{response}' on {rows}: {setup(problem, method)}"
+def heading_of(name: str, likelihood: Likelihood[Any], response: str, method: str) -> str:
+    rows = count(likelihood.problem.rows, "row")
+    return f"{title(name, likelihood)} for '{response}' on {rows}: {setup(likelihood, method)}"
 
 
 def details(record: Record) -> list[str]:
     sentences = [
-        f"Prior: {record.family.prior(record.draws)}.",
+        f"Prior: {record.prior}.",
         f"'lower' and 'upper' bound the central {record.prob * 100:g}% of the posterior.",
         sigma_sentence(record),
         foreign_sentence(record),
         sampling_sentence(record),
+        certificate_sentence(record),
     ]
     return [sentence for sentence in sentences if sentence]
 

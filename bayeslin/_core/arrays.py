@@ -1,7 +1,6 @@
 """Passes over tall arrays in blocks, and the factorisation that both routes start from."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +9,6 @@ from scipy.linalg import lapack
 type Floats = NDArray[np.float64]
 type Mask = NDArray[np.bool_]
 type Indices = NDArray[np.intp]
-# Values by variable name: one point, or draws with leading axes of their own.
-type Values = dict[str, Any]
 
 EPS = float(np.finfo(float).eps)
 
@@ -38,6 +35,11 @@ def triangular_factor(pieces: Iterable[Floats]) -> Floats:
         factor = np.triu(stacked[:size])
     assert factor is not None
     return factor
+
+
+def interval(draws: Floats, prob: float, axis: int = 0) -> Floats:
+    """The two ends of the equal-tailed interval."""
+    return np.asarray(np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=axis))
 
 
 def row_space(design: Floats, noise: Floats) -> tuple[Floats, Floats, Floats]:

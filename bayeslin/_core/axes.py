@@ -3,13 +3,14 @@
 import numpy as np
 
 from bayeslin._core.arrays import Floats, Indices
+from bayeslin._core.parameters import Discriminants
 
 
-def fisher_axes(means: Floats, root: Floats, counts: Indices) -> tuple[Floats, Floats]:
+def discriminants(means: Floats, root: Floats, counts: Indices) -> Discriminants:
     """Solve S_b v = e (n P^-1) v for P = root root', over any leading axes.
 
-    Returns the axes (terms by axes), scaled so that v'(n P^-1)v = n - K, and their
-    eigenvalues. On each axis the last class that is off the centre is on the positive side.
+    The axes are scaled so that v'(n P^-1)v = n - K. On each, the last class that is off the
+    centre is on the positive side.
     """
     rows, classes = counts.sum(), len(counts)
     centred = means - (counts @ means / rows)[..., None, :]
@@ -19,19 +20,17 @@ def fisher_axes(means: Floats, root: Floats, counts: Indices) -> tuple[Floats, F
     positions = positions[..., ::-1, :size]
     last = np.argmax(np.abs(positions) > 1e-6, axis=-2)[..., None, :]
     signs = np.sign(np.take_along_axis(positions, last, axis=-2))
-    axes = root @ directions[..., :size, :].mT * signs
-    return axes * np.sqrt(1 - classes / rows), singular[..., :size] ** 2
+    scalings = root @ directions[..., :size, :].mT * signs * np.sqrt(1 - classes / rows)
+    return Discriminants(scalings, singular[..., :size] ** 2, means, root @ root.mT)
 
 
 def axis_names(size: int) -> list[str]:
     return [f"LD{number}" for number in range(1, size + 1)]
 
 
-def class_scores(X: Floats, means: Floats, weights: Floats, shares: Floats) -> Floats:
-    """log p(class | x) up to a constant in each row, with rows and classes last.
-
-    `weights` is P (mean_k - centre) for each class, where the centre is `shares @ means`.
-    """
-    midpoints = (means + (shares @ means)[..., None, :]) / 2
-    offsets = np.log(shares) - np.sum(midpoints * weights, axis=-1)
+def class_scores(X: Floats, means: Floats, precision: Floats, shares: Floats) -> Floats:
+    """log p(class | x) up to a constant in each row, with rows and classes last."""
+    centre = (shares @ means)[..., None, :]
+    weights = (means - centre) @ precision
+    offsets = np.log(shares) - np.sum((means + centre) / 2 * weights, axis=-1)
     return np.asarray(X @ weights.mT + offsets[..., None, :])

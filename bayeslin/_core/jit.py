@@ -5,6 +5,9 @@ from functools import partial
 from typing import Any, cast
 
 import numba
+from numba.extending import register_jitable
+
+_REORDER = {"reassoc", "contract"}
 
 
 def _cached(compiler: Callable[..., Any], function: Callable[..., Any]) -> Any:
@@ -20,8 +23,22 @@ def jit[F: Callable[..., Any]](function: F) -> F:
 
 def vector_jit[F: Callable[..., Any]](function: F) -> F:
     """Compile with leave to reorder sums, so that inner loops use vector instructions."""
-    compiler = partial(numba.njit, nogil=True, fastmath={"reassoc", "contract"})
-    return cast(F, _cached(compiler, function))
+    return cast(F, _cached(partial(numba.njit, nogil=True, fastmath=_REORDER), function))
+
+
+def inner[F: Callable[..., Any]](function: F) -> F:
+    """Let compiled code call a function, which stays as it is for Python."""
+    options = {"error_model": "numpy", "fastmath": _REORDER, "no_cfunc_wrapper": True}
+    return register_jitable(**options)(function)
+
+
+@inner
+def dot(a: Any, b: Any, length: int) -> float:
+    """Of the first entries. At ten or twenty, a call into BLAS would cost more than this loop."""
+    total = 0.0
+    for k in range(length):
+        total += a[k] * b[k]
+    return total
 
 
 def callback(function: Callable[..., Any], signature: Any) -> Any:

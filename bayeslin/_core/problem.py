@@ -1,17 +1,14 @@
-"""A problem is data, a likelihood and a penalty. Both routes start here and nowhere else."""
+"""A problem is data, a penalty and settings. Both routes start here and nowhere else."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from bayeslin._core import limits
 from bayeslin._core.arrays import Floats, Indices, Mask, blocks
 from bayeslin._core.errors import BayeslinError, listing
-
-type Likelihood = Literal["gaussian", "bernoulli", "discriminant"]
-type PriorKind = Literal["flat", "normal", "laplace", "mixed"]
 
 INTERCEPT = "Intercept"
 
@@ -31,24 +28,32 @@ class Penalty:
     def l2(self) -> float:
         return self.lam * (1 - self.l1_ratio)
 
-    @property
-    def kind(self) -> PriorKind:
-        if self.l1:
-            return "mixed" if self.l2 else "laplace"
-        return "normal" if self.l2 else "flat"
+
+class RowLoss(Protocol):
+    """Minus one row's log-likelihood at sigma = 1, and its derivatives in the linear predictor."""
+
+    @staticmethod
+    def loss(linear_predictor: Any, y: Any) -> Any: ...
+
+    @staticmethod
+    def gradient(linear_predictor: Any, y: Any) -> Any: ...
+
+    @staticmethod
+    def curvature(linear_predictor: Any, y: Any) -> Any: ...
 
 
 @dataclass(frozen=True)
 class Columns:
     """Where the columns sit and how much they vary.
 
-    Calculations run on (X - centre) / spread, whatever the penalty, so that units never
-    decide a rank or a stopping rule. The penalty applies to coef * weight.
+    The solvers run on (X - centre) / spread, whatever the penalty, so that units never decide a
+    rank or a stopping rule. The penalty applies to coef * column_scale. The Bayesian route
+    measures the columns for itself, so that a mistake here cannot pass its check.
     """
 
     centre: Floats
     spread: Floats
-    weight: Floats
+    column_scale: Floats
 
     @classmethod
     def from_moments(cls, problem: "Problem", mean: Floats, variance: Floats) -> Self:
@@ -60,8 +65,9 @@ class Columns:
                 f"The values in {listing(problem.named(extreme))} are too large or too small to "
                 f"square. Change their units to bring them within {limits.MAGNITUDE:.0e} of 1."
             )
-        scaled = problem.standardize & (sd > 1e-12 * spread)
-        return cls(mean * problem.fit_intercept, spread, np.where(scaled, sd, 1.0))
+        centre = mean if problem.fit_intercept else np.zeros_like(mean)
+        standardized = problem.standardize & (sd > 1e-12 * spread)
+        return cls(centre, spread, np.where(standardized, sd, 1.0))
 
     @property
     def noise(self) -> Floats:
@@ -73,10 +79,10 @@ class Columns:
         scaled /= self.spread
         return scaled
 
-    def strengths(self, penalty: Penalty) -> tuple[Floats, Floats]:
-        """l1 and l2 for each coefficient of the scaled columns."""
-        ratio = self.weight / self.spread
-        return penalty.l1 * ratio, penalty.l2 * ratio**2
+    @property
+    def penalty_scale(self) -> Floats:
+        """`column_scale` for the coefficients of the scaled columns."""
+        return self.column_scale / self.spread
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +92,6 @@ class Problem:
     For a classifier `y` holds positions in `classes`.
     """
 
-    likelihood: Likelihood
     X: Floats
     y: Floats
     terms: tuple[str, ...]
@@ -100,7 +105,7 @@ class Problem:
     @classmethod
     def of(cls, X: Floats, *, fit_intercept: bool, **fields: Any) -> Self:
         """Set aside the columns that carry no information."""
-        level = X[0] * fit_intercept
+        level = X[0] if fit_intercept else np.zeros(X.shape[1])
         # A few rows clear most columns, which saves a pass over the data.
         kept = _differs(X[:: max(len(X) // 16, 1)], level)
         for column in np.flatnonzero(~kept):
@@ -145,13 +150,11 @@ class Problem:
 
     def detached(self) -> Self:
         """With its own copy of the data, which later edits to the user's arrays cannot reach."""
-        copy = self.at(self.penalty.lam)
-        vars(copy).update(X=self.X.copy(), y=self.y.copy())
-        return copy
+        return replace(self, X=self.X.copy(), y=self.y.copy())
 
     def subset(self, rows: Indices) -> "Problem":
         """The problem on some of the rows, over the columns that this one kept."""
-        settings = ("likelihood", "classes", "penalty", "fit_intercept", "standardize", "sigma")
+        settings = ("classes", "penalty", "fit_intercept", "standardize", "sigma")
         return self.of(
             self.X[rows],
             y=self.y[rows],

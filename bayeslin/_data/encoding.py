@@ -54,7 +54,7 @@ class Encoding:
     # In formulaic's language, with the variables called v0, v1 and so on.
     formula: str | None = None
     # What transforms such as poly() learnt from the training rows.
-    state: dict[str, Any] = field(default_factory=dict)
+    state: dict[str, object] = field(default_factory=dict)
 
     @classmethod
     def of_numbers(cls, names: Sequence[str]) -> Self:
@@ -69,7 +69,7 @@ class Encoding:
 
     @classmethod
     def from_json(cls, saved: Any) -> Self:
-        def restore_keys(pairs: dict[str, Any]) -> dict[Any, Any]:
+        def restore_keys(pairs: dict[str, object]) -> dict[int | str, object]:
             return {int(key) if key.isdigit() else key: value for key, value in pairs.items()}
 
         variables = tuple(

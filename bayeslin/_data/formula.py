@@ -139,7 +139,7 @@ def widest(formula: Any, widths: Sequence[int]) -> int:
     return total
 
 
-def evaluate(formula: Any, columns: pd.DataFrame, state: dict[str, Any]) -> pd.DataFrame:
+def evaluate(formula: Any, columns: pd.DataFrame, state: dict[str, object]) -> pd.DataFrame:
     """The model matrix without its intercept. What the transforms learn is added to `state`."""
     spec = ModelSpec(formula=formula, transform_state=state, na_action="ignore")
     try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,26 +13,40 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from bayeslin._core import limits
 from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError, listing, warn
-from bayeslin._core.problem import Likelihood, Penalty, Problem
+from bayeslin._core.problem import Penalty, Problem
 from bayeslin._estimators import selection
 from bayeslin._estimators.selection import Choice
-from bayeslin._solvers.registry import solve
+from bayeslin._likelihoods.base import Likelihood
 from bayeslin._solvers.solution import Solution
 
 
 @dataclass(frozen=True)
-class Fit:
-    """A problem at its chosen penalty, and the estimate."""
+class Settings:
+    """An estimator's arguments, with what it means by those that it does not take."""
 
-    problem: Problem
+    lam: Any = 0.0
+    l1_ratio: Any = 0.0
+    fit_intercept: Any = True
+    standardize: Any = False
+    sigma: Any = None
+    cv: Any = None
+    random_state: Any = 0
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A likelihood at its chosen penalty, and the estimate."""
+
+    likelihood: Likelihood[Any]
     choice: Choice
-    solution: Solution
+    solution: Solution[Any]
 
     @property
     def notes(self) -> tuple[str, ...]:
         ambiguity = self.solution.ambiguity
         least_norm = [f"{ambiguity} This is the minimum-norm fit."] if ambiguity else []
-        return (*self.problem.notes, *self.choice.notes, *self.solution.notes, *least_norm)
+        constant = self.likelihood.problem.notes
+        return (*constant, *self.choice.notes, *self.solution.notes, *least_norm)
 
 
 @contextmanager
@@ -51,24 +65,24 @@ def own_errors() -> Iterator[None]:
 
 class Estimator(BaseEstimator):
     _name: ClassVar[str]
-    _likelihood: ClassVar[Likelihood]
+    _title: ClassVar[str]
+    _likelihood: ClassVar[type[Likelihood[Any]]]
     _rules: ClassVar[tuple[str, ...]] = ("cv", "cv-1se")
-    # What an estimator means by a setting that it does not take.
-    _implied: ClassVar[dict[str, Any]] = {}
+    _implied: ClassVar[Settings] = Settings()
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Compute the point estimate."""
+        """Compute the point estimate from the columns `X` and the response `y`."""
         fit = self._fit(self._problem(X, y))
         warn(fit.notes)
         return self
 
-    def _settings(self) -> dict[str, Any]:
-        common = {"lam": 0.0, "l1_ratio": 0.0, "fit_intercept": True, "sigma": None, "cv": None}
-        return {**common, "random_state": 0, **self._implied, **self.get_params(deep=False)}
+    def _settings(self) -> Settings:
+        given = self.get_params(deep=False)
+        return replace(self._implied, **{k: given[k] for k in vars(self._implied) if k in given})
 
     def _check_settings(self) -> None:
         settings = self._settings()
-        lam, l1_ratio, sigma = settings["lam"], settings["l1_ratio"], settings["sigma"]
+        lam, l1_ratio, sigma = settings.lam, settings.l1_ratio, settings.sigma
         if not (lam in self._rules if isinstance(lam, str) else limits.is_number(lam, 0, 1e100)):
             raise BayeslinError(
                 f"lam must be a number from 0 to 1e100, or one of {listing(self._rules)}, "
@@ -83,8 +97,8 @@ class Estimator(BaseEstimator):
                 f"sigma must be a positive number, or left out if unknown, not {sigma!r}."
             )
         for name in ("fit_intercept", "standardize"):
-            if not isinstance(settings[name], bool | np.bool_):
-                raise BayeslinError(f"{name} must be True or False, not {settings[name]!r}.")
+            if not isinstance(value := getattr(settings, name), bool | np.bool_):
+                raise BayeslinError(f"{name} must be True or False, not {value!r}.")
 
     def _problem(self, X: Any, y: Any, terms: Sequence[str] | None = None) -> Problem:
         """Check everything and state the problem, with the penalty at 0 if still to be chosen."""
@@ -105,19 +119,16 @@ class Estimator(BaseEstimator):
         if terms is None:
             terms = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
         settings = self._settings()
-        lam, sigma = settings["lam"], settings["sigma"]
+        lam = 0.0 if isinstance(settings.lam, str) else float(settings.lam)
         return Problem.of(
             X,
             y=y,
-            likelihood=self._likelihood,
             terms=tuple(terms),
             classes=classes,
-            penalty=Penalty(
-                0.0 if isinstance(lam, str) else float(lam), float(settings["l1_ratio"])
-            ),
-            fit_intercept=bool(settings["fit_intercept"]),
-            standardize=bool(settings["standardize"]),
-            sigma=None if sigma is None else float(sigma),
+            penalty=Penalty(lam, float(settings.l1_ratio)),
+            fit_intercept=bool(settings.fit_intercept),
+            standardize=bool(settings.standardize),
+            sigma=None if settings.sigma is None else float(settings.sigma),
         )
 
     def _encode_classes(self, y: Any) -> tuple[tuple[Any, ...], Any]:
@@ -131,28 +142,27 @@ class Estimator(BaseEstimator):
         limits.check(len(classes), limits.CLASSES, "classes", "Merge the rare ones.")
         return classes, codes
 
-    def _choose(self, problem: Problem) -> Choice:
+    def _choose(self, likelihood: Likelihood[Any]) -> Choice:
         settings = self._settings()
-        lam = settings["lam"]
-        if not isinstance(lam, str):
-            return Choice(float(lam))
-        if lam == "evidence":
-            return selection.by_evidence(problem)
-        return selection.by_cross_validation(problem, lam, settings["cv"], settings["random_state"])
+        if not isinstance(rule := settings.lam, str):
+            return Choice(float(settings.lam))
+        if rule == "evidence":
+            return selection.by_evidence(likelihood)
+        return selection.by_cross_validation(likelihood, rule, settings.cv, settings.random_state)
 
-    def _solve(self, problem: Problem) -> Solution:
-        return solve(problem)
+    def _solve(self, likelihood: Any) -> Solution[Any]:
+        return likelihood.solve()
 
     def _fit(self, problem: Problem) -> Fit:
-        choice = self._choose(problem)
-        problem = problem.at(choice.lam)
-        solution = self._solve(problem)
+        choice = self._choose(self._likelihood(problem))
+        likelihood = self._likelihood(problem.at(choice.lam))
+        solution = self._solve(likelihood)
         self.lam_ = choice.lam
         self.lam_curve_ = choice.curve
-        self._store(problem, solution)
-        return Fit(problem, choice, solution)
+        self._store(likelihood, solution)
+        return Fit(likelihood, choice, solution)
 
-    def _store(self, problem: Problem, solution: Solution) -> None:
+    def _store(self, likelihood: Any, solution: Solution[Any]) -> None:
         raise NotImplementedError
 
     def _rows(self, X: Any) -> Floats:
@@ -164,10 +174,10 @@ class Estimator(BaseEstimator):
 class LinearEstimator(Estimator):
     """An estimator with one coefficient for each column."""
 
-    def _store(self, problem: Problem, solution: Solution) -> None:
-        self.coef_ = problem.widen(solution.values["coef"])
-        self.intercept_ = solution.values["intercept"]
-        self.n_iter_ = solution.iterations
+    def _store(self, likelihood: Any, solution: Solution[Any]) -> None:
+        self.coef_ = likelihood.problem.widen(solution.estimate.coef)
+        self.intercept_ = solution.estimate.intercept or 0.0
+        self.n_iter_ = max(len(solution.history) - 1, 1)
         self.history_ = dict(zip(("objective", "kkt_residual"), solution.history.T, strict=True))
 
     def _linear(self, X: Any) -> Floats:

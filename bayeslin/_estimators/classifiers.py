@@ -13,6 +13,8 @@ from bayeslin._core.axes import class_scores
 from bayeslin._core.errors import BayeslinError
 from bayeslin._core.problem import Problem
 from bayeslin._estimators.base import Estimator, LinearEstimator
+from bayeslin._likelihoods.binomial import Binomial
+from bayeslin._likelihoods.discriminant import Discriminant
 from bayeslin._solvers.solution import Solution
 
 
@@ -40,10 +42,15 @@ class Logistic(ClassifierMixin, LinearEstimator):
         As for `Ridge`; ``coef_`` has one entry for each column.
     history_
         The objective and the KKT residual at the start and after each of ``n_iter_`` steps.
+
+    Examples
+    --------
+    >>> bl.Logistic(1).fit([[-2], [-1], [1], [2]], ["no", "no", "yes", "yes"]).coef_.round(3)
+    array([1.007])
     """
 
-    _name = "logistic"
-    _likelihood = "bernoulli"
+    _name, _title = "logistic", "Logistic regression{penalty}"
+    _likelihood = Binomial
 
     def __init__(
         self,
@@ -97,10 +104,8 @@ class Logistic(ClassifierMixin, LinearEstimator):
             )
         return classes, codes
 
-    def _solve(self, problem: Problem) -> Solution:
-        from bayeslin._solvers import bernoulli  # Loads numba.
-
-        return next(bernoulli.solutions(problem, [problem.penalty.lam], self.solver))
+    def _solve(self, likelihood: Binomial) -> Solution[Any]:
+        return next(likelihood.solutions([likelihood.problem.penalty.lam], method=self.solver))
 
 
 class LDA(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, Estimator):
@@ -125,10 +130,16 @@ class LDA(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, Es
         Each axis's ratio of between-class to within-class scatter, and its share of their sum.
     means_, priors_
         Each class's mean and its share of the rows.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> bl.LDA().fit(*load_iris(return_X_y=True)).explained_variance_ratio_.round(3)
+    array([0.991, 0.009])
     """
 
-    _name = "lda"
-    _likelihood = "discriminant"
+    _name, _title = "lda", "Fisher's discriminant"
+    _likelihood = Discriminant
 
     def __init__(
         self,
@@ -149,7 +160,7 @@ class LDA(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, Es
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each of ``classes_``."""
-        scores = class_scores(self._rows(X), self.means_, self._weights, self.priors_)
+        scores = class_scores(self._rows(X), self.means_, self._precision, self.priors_)
         return np.asarray(softmax(scores, axis=1))
 
     def predict(self, X: Any) -> Any:
@@ -162,12 +173,12 @@ class LDA(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, Es
         limits.check(len(problem.terms), limits.LDA_TERMS, "terms for LDA", "Use fewer columns.")
         return problem
 
-    def _store(self, problem: Problem, solution: Solution) -> None:
-        values = solution.values
-        self.scalings_ = problem.widen(values["scalings"], axis=0)
-        self.eigenvalues_ = values["eigenvalues"]
+    def _store(self, likelihood: Discriminant, solution: Solution[Any]) -> None:
+        widen, estimate = likelihood.problem.widen, likelihood.unbiased(solution.estimate)
+        self.scalings_ = widen(estimate.scalings, axis=0)
+        self.eigenvalues_ = estimate.eigenvalues
         self.explained_variance_ratio_ = self.eigenvalues_ / (self.eigenvalues_.sum() or 1)
-        self.means_ = problem.widen(values["class_mean"])
-        self.priors_ = problem.counts / problem.rows
-        self._weights = problem.widen(values["class_weights"])
+        self.means_ = widen(estimate.class_mean)
+        self.priors_ = likelihood.shares
+        self._precision = widen(widen(estimate.precision), axis=0)
         self._n_features_out = self.scalings_.shape[1]

@@ -1,15 +1,16 @@
 """Four names for least squares with a penalty."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 from sklearn.base import RegressorMixin
 
 from bayeslin._core.arrays import Floats
-from bayeslin._estimators.base import LinearEstimator
+from bayeslin._estimators.base import LinearEstimator, Settings
+from bayeslin._likelihoods.gaussian import Gaussian
 
 
 class _Regressor(RegressorMixin, LinearEstimator):
-    _likelihood = "gaussian"
+    _likelihood = Gaussian
 
     def predict(self, X: Any) -> Floats:
         """The expected response for each row."""
@@ -54,9 +55,14 @@ class OLS(_Regressor):
     ----------
     coef_, intercept_, lam_
         The estimate, and the penalty it was made at.
+
+    Examples
+    --------
+    >>> bl.OLS().fit([[0], [1], [2]], [1, 3, 5]).coef_
+    array([2.])
     """
 
-    _name = "ols"
+    _name, _title = "ols", "Least squares"
 
     def __init__(
         self, *, fit_intercept: bool = True, standardize: bool = False, sigma: float | None = None
@@ -86,9 +92,14 @@ class Ridge(_PenalisedRegressor):
         The estimate, and the penalty it was made at.
     lam_curve_
         The curve that chose the penalty, as a dict of arrays; None if `lam` is a number.
+
+    Examples
+    --------
+    >>> bl.Ridge(2).fit([[0], [1], [2]], [1, 3, 5]).coef_
+    array([1.])
     """
 
-    _name = "ridge"
+    _name, _title = "ridge", "Ridge"
     _rules = ("cv", "cv-1se", "evidence")
 
 
@@ -98,10 +109,15 @@ class Lasso(_PenalisedRegressor):
     `lam` is n times scikit-learn's ``alpha``. Parameters and attributes are those of `Ridge`,
     without "evidence" and with ten folds by default. ``history_`` holds the objective and
     the KKT residual after each round of coordinate descent.
+
+    Examples
+    --------
+    >>> bl.Lasso(5000, standardize=True).fit(X, y).coef_.round(1)
+    array([ 0. ,  0. ,  5. ,  0.4,  0. ,  0. , -0.2,  0. , 36.7,  0. ])
     """
 
-    _name = "lasso"
-    _implied: ClassVar[dict[str, Any]] = {"l1_ratio": 1.0}
+    _name, _title = "lasso", "Lasso"
+    _implied = Settings(l1_ratio=1.0)
 
 
 class ElasticNet(_Regressor):
@@ -109,9 +125,14 @@ class ElasticNet(_Regressor):
 
     ``l2`` is the rest of `lam`. The estimate is the MAP under a prior proportional to
     ``exp(-(l1 |w| + l2 w^2 / 2) / sigma^2)``. Otherwise as `Lasso`.
+
+    Examples
+    --------
+    >>> bl.ElasticNet(2, l1_ratio=0.5).fit([[0], [1], [2]], [1, 3, 5]).coef_
+    array([1.])
     """
 
-    _name = "elastic-net"
+    _name, _title = "elastic-net", "Elastic net"
 
     def __init__(
         self,

@@ -5,13 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin._core.arrays import Floats, Indices, blocks
+from bayeslin._core.arrays import Floats, Indices
 from bayeslin._core.errors import BayeslinError, listing, rounded
 from bayeslin._core.problem import Problem
 from bayeslin._core.progress import announce
-from bayeslin._solvers.reduction import reduce
-from bayeslin._solvers.registry import solver_for
-from bayeslin._solvers.spectrum import Spectrum
+from bayeslin._likelihoods.base import Likelihood
 
 FOLDS = 10
 GRID_SIZE = 50
@@ -48,50 +46,40 @@ class Choice:
     curve: dict[str, Floats] | None = None
 
 
-def grid(problem: Problem, size: int = GRID_SIZE) -> Floats:
+def grid(likelihood: Likelihood[Any], size: int = GRID_SIZE) -> Floats:
     """Penalties from one that leaves next to nothing down to one that does next to nothing."""
+    problem = likelihood.problem
     if not problem.width:
         return np.geomspace(1e3, 1e-3, size)
-    columns = problem.columns
-    if problem.penalty.l1_ratio:
-        # With no intercept, a logistic model without coefficients predicts one half.
-        baseline = problem.y.mean() if problem.fit_intercept else 0.5 * bool(problem.classes)
-        residual = problem.y - baseline
-        slopes = sum(
-            residual[b] @ (problem.X[b] - columns.centre) for b in blocks(*problem.X.shape)
-        )
-        largest = np.abs(slopes / columns.weight).max() / problem.penalty.l1_ratio or 1.0
+    if largest := likelihood.zeroing_penalty():
         depth = 1e-4 if problem.rows > problem.width else 1e-2
         return np.geomspace(largest, largest * depth, size)
-    squares = problem.rows * (columns.spread / columns.weight) ** 2
+    squares = problem.rows * problem.columns.penalty_scale**-2
     return np.geomspace(100 * squares.sum(), 1e-2 * squares.min() / problem.rows, size)
 
 
-def is_ridge(problem: Problem) -> bool:
-    return problem.likelihood == "gaussian" and not problem.penalty.l1_ratio
-
-
-def held_out(problem: Problem, lams: Floats, cv: Any = None, seed: Any = 0) -> Curve:
+def held_out(likelihood: Likelihood[Any], lams: Floats, cv: Any = None, seed: Any = 0) -> Curve:
     """Mean squared error or log-loss on rows that the fit did not see."""
+    problem = likelihood.problem
     if problem.rows < 3:
         raise BayeslinError(
             f"Cross-validation needs at least 3 rows, and there are n_samples={problem.rows}. "
             "Give lam a number."
         )
     # Leaving a row out changes the columns' sds, so the shortcut is exact only unscaled.
-    if cv is None and is_ridge(problem) and not problem.standardize and lams.min() > 0:
-        error, se = Spectrum.of(reduce(problem)).leave_one_out(problem, lams)
+    unscaled = cv is None and not problem.standardize and lams.min() > 0
+    if unscaled and (spectrum := likelihood.spectrum()):
+        error, se = spectrum.leave_one_out(problem, lams)
         return Curve(lams, error, se, "exact leave-one-out cross-validation")
-    solver = solver_for(problem)
     folds = _folds(problem, cv, seed)
     errors = np.empty((len(folds), len(lams)))
     for number, (train, test) in enumerate(folds):
         announce(f"Cross-validating, fold {number + 1} of {len(folds)}")
-        fold = problem.subset(train)
-        X, y = problem.X[test][:, fold.kept], problem.y[test]
+        fold = type(likelihood)(problem.subset(train))
+        X, y = problem.X[test][:, fold.problem.kept], problem.y[test]
         errors[number] = [
-            solver.losses(fold, solution.values, X, y).mean()
-            for solution in solver.solutions(fold, list(lams))
+            fold.held_out_losses(solution.estimate, X, y).mean()
+            for solution in fold.solutions(list(lams))
         ]
         del fold  # Or two copies of the data would be alive at once.
     se = errors.std(axis=0, ddof=min(len(folds) - 1, 1)) / np.sqrt(len(folds))
@@ -124,33 +112,30 @@ def _folds(problem: Problem, cv: Any, seed: Any) -> Folds:
     return folds
 
 
-def by_cross_validation(problem: Problem, rule: str, cv: Any, seed: Any) -> Choice:
-    curve = held_out(problem, grid(problem), cv, seed)
-    one_se = rule == "cv-1se"
-    lam = curve.one_se if one_se else curve.best
+def by_cross_validation(likelihood: Likelihood[Any], rule: str, cv: Any, seed: Any) -> Choice:
+    curve = held_out(likelihood, grid(likelihood), cv, seed)
+    lam, method = curve.best, curve.method
+    if rule == "cv-1se":
+        lam, method = curve.one_se, f"{method} with the one-standard-error rule"
     return Choice(
         lam,
-        curve.method + " with the one-standard-error rule" * one_se,
+        method,
         edge_notes(lam, curve.lams),
         {"lam": curve.lams, "error": curve.error, "se": curve.se},
     )
 
 
-def log_evidence(problem: Problem, lams: Floats) -> Floats:
-    spectrum = Spectrum.of(reduce(problem))
-    return np.array([spectrum.log_evidence(problem, lam) for lam in lams])
-
-
-def by_evidence(problem: Problem) -> Choice:
+def by_evidence(likelihood: Likelihood[Any]) -> Choice:
     from scipy.optimize import minimize_scalar
 
-    spectrum = Spectrum.of(reduce(problem))
+    problem, spectrum = likelihood.problem, likelihood.spectrum()
+    assert spectrum
     if problem.sigma is None and not spectrum.reduced.response.any():
         raise BayeslinError(
             f"The response is constant (n_samples={problem.rows}), so the evidence has no maximum. "
             "Give lam a number."
         )
-    lams = grid(problem)
+    lams = grid(likelihood)
     evidence = np.array([spectrum.log_evidence(problem, lam) for lam in lams])
     best = int(evidence.argmax())
     lam = float(lams[best])

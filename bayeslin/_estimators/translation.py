@@ -15,12 +15,14 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
 from bayeslin._core import limits
-from bayeslin._core.arrays import Values
+from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError, listing
 from bayeslin._core.problem import Penalty
 from bayeslin._estimators.base import Estimator, own_errors
 from bayeslin._estimators.classifiers import LDA
 from bayeslin._estimators.conventions import estimator_for
+from bayeslin._likelihoods.binomial import Binomial
+from bayeslin._likelihoods.gaussian import Gaussian
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,9 @@ class Translation:
     X: Any
     steps: Any = None
     name: str = ""
-    # The foreign model's own answer, if it was fitted.
-    values: Values | None = None
+    # The foreign model's own answer, if it was fitted. For LDA, `coef` is terms by axes.
+    coef: Floats | None = None
+    intercept: float = 0.0
     # How the foreign model tuned its penalty, if it did.
     method: str = ""
     notes: tuple[str, ...] = ()
@@ -40,10 +43,26 @@ class Translation:
 def translate(foreign: Any, X: Any, y: Any) -> Any:
     """The unfitted bayeslin estimator with the same optimum as a scikit-learn model on X and y.
 
-    Takes ``LinearRegression``, ``Ridge``, ``Lasso``, ``ElasticNet``, ``LogisticRegression``,
-    ``LinearDiscriminantAnalysis``, a fitted ``BayesianRidge``, ``*CV`` form or grid search, and
-    a ``Pipeline`` that ends in one. A last ``StandardScaler`` becomes ``standardize=True``; if
-    other steps remain, the result is a pipeline of them that ends in the estimator.
+    Parameters
+    ----------
+    foreign
+        ``LinearRegression``, ``Ridge``, ``Lasso``, ``ElasticNet``, ``LogisticRegression``,
+        ``LinearDiscriminantAnalysis``, a fitted ``BayesianRidge``, ``*CV`` form or grid search,
+        or a ``Pipeline`` that ends in one.
+    X, y
+        The rows that it was or would be fitted on, since some penalties scale with their number.
+
+    Returns
+    -------
+    estimator or Pipeline
+        A last ``StandardScaler`` becomes ``standardize=True``. If other steps remain, the result
+        is a pipeline of them that ends in the estimator.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Lasso
+    >>> bl.translate(Lasso(alpha=0.5), X, y)
+    Lasso(lam=221.0)
     """
     found = translation(foreign, X, y)
     if found.steps is None:
@@ -118,12 +137,11 @@ def _setting(foreign: Any, name: str) -> float:
     return float(value[0])
 
 
-def _linear(foreign: Any, X: Any, penalty: Penalty, logistic: bool = False) -> Translation:
-    values = None
-    if _is_fitted(foreign):
-        values = {"coef": np.ravel(foreign.coef_), "intercept": np.ravel(foreign.intercept_)[0]}
-    estimator = estimator_for(penalty, logistic, fit_intercept=foreign.fit_intercept)
-    return Translation(estimator, X, values=values)
+def _linear(foreign: Any, X: Any, penalty: Penalty, likelihood: Any = Gaussian) -> Translation:
+    found = Translation(estimator_for(penalty, likelihood, fit_intercept=foreign.fit_intercept), X)
+    if not _is_fitted(foreign):
+        return found
+    return replace(found, coef=np.ravel(foreign.coef_), intercept=np.ravel(foreign.intercept_)[0])
 
 
 def _least_squares(foreign: Any, X: Any, y: Any) -> Translation:
@@ -154,7 +172,8 @@ def _logistic(foreign: Any, X: Any, y: Any) -> Translation:
     if uses_c and not foreign.C > 0:
         raise BayeslinError(f"LogisticRegression's C must be positive, not {foreign.C!r}.")
     lam = 1 / foreign.C if uses_c else _setting(foreign, "alpha")
-    return _linear(foreign, X, Penalty(lam, _setting(foreign, "l1_ratio") if lam else 0.0), True)
+    penalty = Penalty(lam, _setting(foreign, "l1_ratio") if lam else 0.0)
+    return _linear(foreign, X, penalty, Binomial)
 
 
 def _discriminant(foreign: Any, X: Any, y: Any) -> Translation:
@@ -162,8 +181,7 @@ def _discriminant(foreign: Any, X: Any, y: Any) -> Translation:
     if share in ("auto", 1):
         _refuse(foreign, f"shrinkage={share!r}", "is not the mode under any prior here")
     if not share:
-        scalings = getattr(foreign, "scalings_", None)
-        return Translation(LDA(), X, values=None if scalings is None else {"scalings": scalings})
+        return Translation(LDA(), X, coef=getattr(foreign, "scalings_", None))
     with own_errors():
         columns, labels = np.asarray(X, dtype=float), np.ravel(y)
     parts = (columns[labels == label] for label in np.unique(labels))
@@ -173,9 +191,8 @@ def _discriminant(foreign: Any, X: Any, y: Any) -> Translation:
         "have the same directions; scikit-learn's probabilities are more extreme."
     )
     has_axis = _is_fitted(foreign) and len(foreign.classes_) == 2
-    values = {"scalings": foreign.coef_.T} if has_axis else None
     lam = float(share / (1 - share) * mean_scatter)
-    return Translation(LDA(lam), X, values=values, notes=(note,))
+    return Translation(LDA(lam), X, coef=foreign.coef_.T if has_axis else None, notes=(note,))
 
 
 _READERS: dict[type, Callable[[Any, Any, Any], Translation]] = {
@@ -205,18 +222,16 @@ def _pipeline(pipeline: Any, X: Any, y: Any) -> Translation:
         scaler, before = head[-1], transformed(head[:-1], X)
         found = translation(last, transformed(head[-1:], before), y)
     settings = found.estimator._settings()
-    if found.steps or not _standardizes(scaler, before) or not settings["fit_intercept"]:
+    if found.steps or not _standardizes(scaler, before) or not settings.fit_intercept:
         return replace(
             found, steps=Pipeline(head.steps + (found.steps.steps if found.steps else []))
         )
-    values = found.values
-    if values:
-        values = {name: (value.T / scaler.scale_).T for name, value in values.items() if value.ndim}
-        if "coef" in values and found.values:
-            shift = scaler.mean_ @ values["coef"] * scaler.with_mean
-            values["intercept"] = found.values["intercept"] - shift
+    if found.coef is not None:
+        coef = (found.coef.T / scaler.scale_).T
+        shift = scaler.mean_ @ coef if scaler.with_mean and coef.ndim == 1 else 0
+        found = replace(found, coef=coef, intercept=found.intercept - shift)
     found.estimator.set_params(standardize=True)
-    return replace(found, X=before, steps=head[:-1] if len(head) > 1 else None, values=values)
+    return replace(found, X=before, steps=head[:-1] if len(head) > 1 else None)
 
 
 def _standardizes(scaler: Any, X: Any) -> bool:

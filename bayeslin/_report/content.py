@@ -3,15 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from bayeslin._comparison import ranking, wording
 from bayeslin._comparison.record import Record
 from bayeslin._core.errors import BayeslinError, count, listing
-from bayeslin._report import document, findings, mathematics, slider
+from bayeslin._core.registry import estimator_class
+from bayeslin._report import document, slider
 from bayeslin._report.document import Skipped
+
+if TYPE_CHECKING:
+    from bayeslin._report.figures import Illustration
 
 _HEADINGS = {
     "map": "MAP",
@@ -56,7 +60,7 @@ class Section:
 
     @property
     def title(self) -> str:
-        title = wording.title(self.record.name, self.record.problem)
+        title = wording.title(self.record.name, self.record.likelihood)
         extra = self.label.removeprefix(self.record.name)
         return title + extra if extra != self.label else f"{title} ({self.label})"
 
@@ -64,46 +68,44 @@ class Section:
     def passed(self) -> bool:
         return self.record.verdict.word == "agrees" and self.record.diagnostics.ok
 
-    @cached_property
-    def text(self) -> dict[str, Any]:
+    @property
+    def verdict(self) -> str:
+        return wording.verdict_sentence(self.record)
+
+    @property
+    def setup(self) -> str:
         record = self.record
-        setup = wording.setup(record.problem, record.choice.method)
-        arguments = record.settings | {"lam": record.problem.penalty.lam}
-        shown = {k: arguments[k] for k in record.settings if k not in ("cv", "random_state")}
-        call = ", ".join(f"{name}={value!r}" for name, value in shown.items())
-        return {
-            "verdict": wording.verdict_sentence(record),
-            "setup": f"'{record.source.response}' on {count(record.problem.rows, 'row')}; {setup}.",
-            "findings": findings.about(record),
-            "table": Grid.of(wording.formatted(record.table)),
-            "details": [
-                f"Lower and Upper bound the central {record.prob * 100:g}% of the posterior.",
-                *filter(None, [wording.sigma_sentence(record), wording.sampling_sentence(record)]),
-            ],
-            "formulas": mathematics.formulas(record.problem),
-            "remarks": mathematics.remarks(record.problem),
-            "estimator": f"bl.{_CLASSES[record.name]}({call})",
-        }
+        setup = wording.setup(record.likelihood, record.choice.method)
+        return f"'{record.source.response}' on {count(record.problem.rows, 'row')}; {setup}."
+
+    @property
+    def table(self) -> Grid:
+        return Grid.of(wording.formatted(self.record.table))
+
+    @property
+    def details(self) -> str:
+        share = f"Lower and Upper bound the central {self.record.prob * 100:g}% of the posterior."
+        writers = (wording.sigma_sentence, wording.sampling_sentence, wording.certificate_sentence)
+        return " ".join(filter(None, [share, *(write(self.record) for write in writers)]))
+
+    @property
+    def estimator(self) -> str:
+        record = self.record
+        given = {k: v for k, v in record.arguments.items() if k not in ("cv", "random_state")}
+        if "lam" in given:
+            given["lam"] = record.problem.penalty.lam
+        call = ", ".join(f"{name}={value!r}" for name, value in given.items())
+        return f"bl.{estimator_class(record.name).__name__}({call})"
 
     @cached_property
-    def figures(self) -> dict[str, Any]:
+    def figures(self) -> "dict[str, Illustration]":
         from bayeslin._report import figures  # Loads matplotlib.
 
         return figures.for_model(self.record)
 
     @cached_property
-    def slider(self) -> dict[str, Any] | None:
+    def slider(self) -> slider.Track | None:
         return slider.stops(self.record)
-
-
-_CLASSES = {
-    "ols": "OLS",
-    "ridge": "Ridge",
-    "lasso": "Lasso",
-    "elastic-net": "ElasticNet",
-    "logistic": "Logistic",
-    "lda": "LDA",
-}
 
 
 @dataclass
@@ -135,14 +137,14 @@ class Content:
     @property
     def verdict(self) -> str:
         if len(self.sections) == 1 and self.passed:
-            return str(self.sections[0].text["verdict"])
+            return self.sections[0].verdict
         if self.passed:
             which = "both" if len(self.sections) == 2 else f"all {len(self.sections)}"
             return f"In {which} models, the MAP agrees with the estimate."
         failures = [
             f"{section.title}: "
             + (
-                section.text["verdict"]
+                section.verdict
                 if section.record.verdict.word != "agrees"
                 else "The sampler's diagnostics failed, so do not rely on the intervals."
             )
@@ -177,7 +179,9 @@ class Content:
 
         made = []
         for group, table in zip(self.groups, self.rankings, strict=False):
-            linear = {k: r for k, r in group.items() if "coef" in r.estimate and r.problem.width}
+            linear = {
+                k: r for k, r in group.items() if "coef" in r.estimate.arrays() and r.problem.width
+            }
             several = [figures.for_several(linear)] if len(linear) > 1 else []
             made.append([figures.for_ranking(table), *several])
         return made

@@ -13,6 +13,8 @@ from bayeslin._core.problem import Problem
 
 FORMAT = 1
 
+type JSON = dict[str, object]
+
 
 @dataclass(frozen=True)
 class Skipped:
@@ -22,7 +24,7 @@ class Skipped:
 
 def model_entry(
     name: str, problem: Problem, table: pd.DataFrame, warnings: Sequence[str], **more: Any
-) -> dict[str, Any]:
+) -> JSON:
     classes = problem.classes
     return {
         "name": name,
@@ -37,16 +39,17 @@ def model_entry(
     }
 
 
-def comparison_entry(record: Record) -> dict[str, Any]:
-    prior, found = record.family.prior(record.draws), record.diagnostics
+def comparison_entry(record: Record) -> JSON:
+    prior, found, certificate = record.prior, record.diagnostics, record.certificate
     return model_entry(
         record.name,
         record.problem,
         record.table,
         record.warnings,
-        gap=record.verdict.gap,
+        gap=record.agreement.gap,
         agrees=record.verdict.word == "agrees",
         verdict=record.verdict.word,
+        certificate=certificate and {**asdict(certificate), "ok": certificate.ok},
         prior={**asdict(prior), "text": str(prior)},
         diagnostics={**asdict(found), "ok": found.ok},
         sampling={**asdict(record.sampling), "prob": record.prob},
@@ -56,11 +59,11 @@ def comparison_entry(record: Record) -> dict[str, Any]:
 def as_json(
     rows: int,
     dropped: int,
-    models: list[dict[str, Any]],
+    models: list[JSON],
     skipped: Sequence[Skipped],
     rankings: Sequence[pd.DataFrame] = (),
 ) -> str:
-    document: dict[str, Any] = {
+    document: JSON = {
         "format": FORMAT,
         "rows": rows,
         "dropped": dropped,

@@ -129,26 +129,15 @@ _CATALOGUE: dict[Callable[..., Figure], tuple[int, str, str]] = {
         "inside the grey envelope.",
     ),
 }
-_PARTICULAR: dict[str, tuple[Callable[..., Figure], ...]] = {
-    "gaussian": (plots.contours, plots.fit, plots.predictive_check),
-    "bernoulli": (plots.contours, plots.boundary, plots.calibration, plots.convergence),
-    "discriminant": (plots.projection, plots.calibration),
-}
 
 
 def for_model(record: Record) -> dict[str, Illustration]:
-    particular = _PARTICULAR[record.problem.likelihood]
-    if record.problem.width == 1:  # With one term, the fit shows the boundary.
-        particular = tuple(plots.fit if draw is plots.boundary else draw for draw in particular)
-    along = (plots.path,) if paths.slider(record) else ()
-    wanted = (
-        plots.forest,
-        *along,
-        plots.prior_posterior,
-        *particular,
-        plots.gap,
-        plots.diagnostics,
-    )
+    particular = [getattr(plots, name) for name in record.likelihood.figures]
+    if plots.boundary in particular and record.problem.width > 1:
+        particular.remove(plots.fit)  # It would show one of the boundary's two terms.
+    along = [plots.path] if paths.slider(record) else []
+    opening = [plots.forest, *along, plots.prior_posterior]
+    wanted: list[Any] = [*opening, *particular, plots.gap, plots.diagnostics]
     announce(f"Drawing the figures for {record.name}")
     return {
         draw.__name__: Illustration(draw.__name__, title, caption, draw(Comparison(record)))

@@ -7,13 +7,6 @@ from bayeslin._comparison import summaries, wording
 from bayeslin._comparison.record import Record
 from bayeslin._core.errors import count, listing, rounded
 
-_READINGS = {
-    "normal": "It expects small coefficients and shrinks all of them.",
-    "laplace": "Its sharp peak at zero is what lets the mode be exactly zero.",
-    "elastic-net": "It has the Laplace's peak at zero and the Normal's thin tails.",
-    "wishart": "It pulls the classes' shared covariance towards a sphere.",
-}
-
 
 def about(record: Record) -> list[str]:
     sentences = [
@@ -26,14 +19,18 @@ def about(record: Record) -> list[str]:
 
 
 def _prior(record: Record) -> str:
-    prior = record.family.prior(record.draws)
-    if prior.family == "flat":
+    prior = record.prior
+    if not record.problem.penalty.lam:
         return f"Using no penalty amounts to {prior}."
-    return f"The penalty amounts to this prior: {prior}. {_READINGS[prior.family]}"
+    return f"The penalty amounts to this prior: {prior}. {record.likelihood.prior.reading}"
 
 
 def _certainty(record: Record) -> str:
-    table, weights, names = record.table, summaries.importance(record), record.family.row_names()
+    table, weights, names = (
+        record.table,
+        summaries.importance(record),
+        record.likelihood.row_names(),
+    )
     total, share = int(np.count_nonzero(weights)), f"{record.prob * 100:g}%"
     if not total:
         return ""

@@ -7,8 +7,8 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from bayeslin._core.problem import Problem
-from bayeslin._report import findings
+from bayeslin._likelihoods.base import Likelihood
+from bayeslin._report import findings, mathematics
 from bayeslin._report.content import ranking_grid
 
 
@@ -16,10 +16,10 @@ def render(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(**values)
 
 
-def pymc_code(problem: Problem) -> str:
+def pymc_code(likelihood: Likelihood[Any]) -> str:
     """A script that gets the same MAP from X and y. It holds numbers, never a user's text."""
-    family = "discriminant" if problem.likelihood == "discriminant" else "linear"
-    return render(f"{family}.py.jinja", problem=problem).strip()
+    template = f"{likelihood.script}.py.jinja"
+    return render(template, problem=likelihood.problem, likelihood=likelihood).strip()
 
 
 def _markdown(text: object) -> str:
@@ -52,6 +52,9 @@ def _environment() -> jinja2.Environment:
         ranking_grid=ranking_grid,
         reproduction=lambda content: render("reproduce.txt", content=content).strip(),
         about_ranking=findings.about_ranking,
+        findings=findings.about,
+        formulas=mathematics.formulas,
+        remarks=mathematics.remarks,
         pymc_code=pymc_code,
     )
     return environment

@@ -14,10 +14,26 @@ from bayeslin._report.rendering import render
 
 
 def report(comparisons: Any, path: PathLike, *, title: str = "") -> Path:
-    """Write a report of one comparison, a list, or a dict by label, and return its path.
+    """Write a report, and return its path. Models of the same response are ranked.
 
-    The extension chooses the format: ``.html`` (one self-contained file), ``.md`` (with PNG
-    figures in a folder beside it) or ``.json``. Models of the same response are ranked.
+    Parameters
+    ----------
+    comparisons
+        One comparison, a list, or a dict from label to comparison.
+    path
+        Its extension chooses the format: ``.html`` (one self-contained file), ``.md`` (with PNG
+        figures in a folder beside it) or ``.json``.
+    title
+        By default, the models and the response.
+
+    Returns
+    -------
+    pathlib.Path
+
+    Examples
+    --------
+    >>> bl.report(bl.compare(bl.OLS(), X, y, sampler="direct"), "ols.json").name
+    'ols.json'
     """
     check_destination(path)
     write(Content(records_of(comparisons), title=title), Path(path))

@@ -1,1 +1,1 @@
-"""The point estimates, on NumPy, SciPy and numba. Nothing here knows of priors."""
+"""The point estimates, on NumPy, SciPy and numba. Nothing here knows a model by name."""

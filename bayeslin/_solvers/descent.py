@@ -27,10 +27,10 @@ class Descent:
     converged: bool
 
 
-def kkt_residual(slope: Floats, coef: Floats, l1: Floats) -> Floats:
-    """How far each coefficient is from optimal; `slope` is minus the smooth part's gradient."""
-    at_zero = np.maximum(np.abs(slope) - l1, 0)
-    return np.where(coef == 0, at_zero, np.abs(slope - l1 * np.sign(coef)))
+def kkt_residual(gradient: Floats, coef: Floats, l1: Floats) -> Floats:
+    """How far each coefficient is from optimal, given the gradient of the smooth part."""
+    at_zero = np.maximum(np.abs(gradient) - l1, 0)
+    return np.where(coef == 0, at_zero, np.abs(gradient + l1 * np.sign(coef)))
 
 
 def descend(design: Floats, response: Floats, l1: Floats, l2: Floats, start: Floats) -> Descent:
@@ -40,8 +40,8 @@ def descend(design: Floats, response: Floats, l1: Floats, l2: Floats, start: Flo
     exact = not coef.any()
     for _ in range(_ROUNDS):
         residual = response - design @ coef
-        slope = residual @ design - l2 * coef
-        violation = kkt_residual(slope, coef, l1)
+        gradient = l2 * coef - residual @ design
+        violation = kkt_residual(gradient, coef, l1)
         objective = residual @ residual / 2 + l1 @ np.abs(coef) + l2 @ coef**2 / 2
         history.append((objective, violation.max(initial=0)))
         fitted_size = np.linalg.norm(response) + lengths @ np.abs(coef)
@@ -62,7 +62,7 @@ def descend(design: Floats, response: Floats, l1: Floats, l2: Floats, start: Flo
         products = part.T @ part
         products[np.diag_indices_from(products)] += l2[chosen]
         values = coef[chosen]
-        _sweep(products, slope[chosen], values, l1[chosen], tolerance[chosen])
+        _sweep(products, gradient[chosen], values, l1[chosen], tolerance[chosen])
         # While many columns still wait to enter, an exact solve would be thrown away.
         exact = not crowded or len(history) % 8 == 0
         if exact:
@@ -72,14 +72,14 @@ def descend(design: Floats, response: Floats, l1: Floats, l2: Floats, start: Flo
 
 
 @vector_jit
-def _sweep(products: Floats, slope: Floats, coef: Floats, l1: Floats, tolerance: Floats) -> None:
+def _sweep(products: Floats, gradient: Floats, coef: Floats, l1: Floats, tolerance: Floats) -> None:
     """Soft-threshold each coefficient in turn, until the moves have shrunk a hundredfold."""
-    first = 0.0
+    opening_move = 0.0
     for sweep in range(_SWEEPS):
         largest = 0.0
         for j in range(len(coef)):
             curvature = products[j, j]
-            pull = slope[j] + curvature * coef[j]
+            pull = curvature * coef[j] - gradient[j]
             excess = abs(pull) - l1[j]
             new = np.sign(pull) * excess / curvature if excess > tolerance[j] / 2 else 0.0
             change = new - coef[j]
@@ -87,11 +87,11 @@ def _sweep(products: Floats, slope: Floats, coef: Floats, l1: Floats, tolerance:
                 coef[j] = new
                 row = products[j]
                 for k in range(len(coef)):
-                    slope[k] -= change * row[k]
+                    gradient[k] += change * row[k]
                 largest = max(largest, change * change * curvature)
         if sweep == 0:
-            first = largest
-        if largest <= 1e-4 * first:
+            opening_move = largest
+        if largest <= 1e-4 * opening_move:
             break
 
 
@@ -110,8 +110,8 @@ def _solve_on_support(
         held = l1[support] * np.sign(values)
         target = values
         for _ in range(2):  # The second solve removes the error of working from A'A.
-            slope = (response - part @ target) @ part - l2[support] * target - held
-            target = target + cho_solve((factor, False), slope, check_finite=False)
+            gradient = (part @ target - response) @ part + l2[support] * target + held
+            target = target - cho_solve((factor, False), gradient, check_finite=False)
             crossing = np.flatnonzero(target * held < 0)
             if crossing.size:
                 break

@@ -27,7 +27,7 @@ class Reduced:
 
 def reduce(problem: Problem) -> Reduced:
     X = problem.X
-    level = float(problem.y.mean()) * problem.fit_intercept
+    level = float(problem.y.mean()) if problem.fit_intercept else 0.0
     y = problem.y - level
     if problem.rows <= problem.width:
         return Reduced(problem.columns.scale(X), y, problem.columns, level)
@@ -72,7 +72,7 @@ def _through_cross_products(problem: Problem, y: Floats, level: float) -> Reduce
     X, rows = problem.X, problem.rows
     sample = X[sampled_rows(rows)]
     with np.errstate(over="ignore", invalid="ignore"):
-        shift = sample.mean(axis=0) * problem.fit_intercept
+        shift = sample.mean(axis=0) if problem.fit_intercept else np.zeros(problem.width)
         if can_centre_afterwards(shift, sample):
             shift = np.zeros_like(shift)
             products, (sums, with_y) = X.T @ X, np.stack([np.ones(rows), y]) @ X

@@ -10,6 +10,7 @@ from scipy.linalg import cho_solve
 
 from bayeslin._core.arrays import EPS, Floats
 from bayeslin._core.jit import jit
+from bayeslin._core.parameters import Coefficients
 from bayeslin._core.problem import Problem
 
 _ROUNDS = 8
@@ -59,17 +60,15 @@ def _correlations(X: Floats, y: Floats, coef: Floats, intercept: float) -> Float
     return high + low
 
 
-def refine(
-    problem: Problem, factor: Floats, coef: Floats, intercept: float
-) -> tuple[Floats, float]:
-    """Improve a ridge or OLS solution. `factor` is R of the scaled, penalised design."""
-    columns = problem.columns
-    l2 = problem.penalty.l2 * columns.weight**2
+def refine(problem: Problem, factor: Floats, l2: Floats, start: Coefficients) -> Coefficients:
+    """Improve a ridge or OLS solution. `factor` and `l2` are for the scaled columns."""
+    columns, coef, intercept = problem.columns, start.coef, float(start.intercept or 0)
+    l2 = l2 * columns.spread**2
     X, y = _read_only(problem.X), _read_only(problem.y)
     previous = np.inf
     for _ in range(_ROUNDS):
         correlations = _correlations(X, y, coef, intercept)
-        total = correlations[-1] * problem.fit_intercept
+        total = correlations[-1] if problem.fit_intercept else 0.0
         gradient = (correlations[:-1] - l2 * coef - columns.centre * total) / columns.spread
         scaled_step = cho_solve((factor, False), gradient)
         size = np.abs(scaled_step).max()
@@ -81,7 +80,7 @@ def refine(
         if np.all(np.abs(step) <= 4 * EPS * np.abs(coef)):
             break
         previous = size
-    return coef, intercept
+    return Coefficients(coef, float(intercept) if problem.fit_intercept else None)
 
 
 def _read_only(values: Floats) -> Floats:

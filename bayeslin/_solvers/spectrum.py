@@ -22,12 +22,12 @@ class Spectrum:
     @classmethod
     def of(cls, reduced: Reduced) -> Self:
         columns = reduced.columns
-        design = reduced.design * (columns.spread / columns.weight)
+        design = reduced.design / columns.penalty_scale
         right, singular, left = np.linalg.svd(design.T, full_matrices=False)
         singular[singular < EPS * singular.max(initial=0)] = 0
         projection = left @ reduced.response
         remainder = reduced.response - projection @ left
-        directions = right / columns.weight[:, None]
+        directions = right / columns.column_scale[:, None]
         return cls(reduced, singular, directions, projection, float(remainder @ remainder))
 
     def coef(self, lam: float) -> Floats:

@@ -11,8 +11,8 @@ from bayeslin._comparison import diagnostics as thresholds
 from bayeslin._comparison import summaries
 from bayeslin._comparison.ranking import ranked
 from bayeslin._comparison.result import Comparison, records_of
-from bayeslin._comparison.verdict import TOLERANCE
 from bayeslin._core.errors import count
+from bayeslin._likelihoods.base import TOLERANCE
 from bayeslin.plots import _choosing as choosing
 from bayeslin.plots import _style as style
 
@@ -27,21 +27,16 @@ def gap(comparison: Comparison, *, default_map: bool = False) -> Figure:
     ``default_map=True`` adds what `pm.find_MAP` returns at its defaults on `pymc_model`.
     """
     record = choosing.record_of(comparison, terms=1)
-    family = record.family
-    differences = np.abs(
-        family.flat({family.parameter: record.verdict.differences, "intercept": 0})
-    )
-    chosen = summaries.leading((differences + _FLOOR) * (family.spreads() > 0), 12)
+    likelihood, differences = record.likelihood, np.abs(record.agreement.differences)
+    chosen = summaries.leading((differences + _FLOOR) * (likelihood.spreads() > 0), 12)
     figure = style.canvas(1.4 + 0.22 * len(chosen))
     axes, heights = figure.subplots(), -np.arange(len(chosen))
     axes.plot(np.maximum(differences[chosen], _FLOOR), heights, **{**style.MAP, "ms": 8})
     entries = {"MAP": style.MAP}
     if default_map:
-        summaries.default_map(
-            choosing.record_of(comparison, choosing.REGRESSION + choosing.LOGISTIC)
-        )
+        summaries.default_map(choosing.record_of(comparison, "contours"))
     if record.default_map is not None:
-        plain = record.relative_to_estimate({"coef": record.default_map})
+        plain = record.relative_to_estimate(record.default_map)
         axes.plot(np.maximum(plain[chosen], _FLOOR), heights, **_DEFAULTS)
         entries["find_MAP at its defaults"] = _DEFAULTS
     axes.axvline(TOLERANCE, **style.MARK)
@@ -49,10 +44,10 @@ def gap(comparison: Comparison, *, default_map: bool = False) -> Figure:
     axes.set_xticks([_FLOOR, 1e-15, 1e-12, 1e-9, 1e-6, 1e-3, 1])
     axes.set_xticklabels(["0", "1e-15", "1e-12", "1e-9", "1e-6", "1e-3", "1"])
     axes.minorticks_off()
-    axes.set_yticks(heights, [style.label(name, 24) for name in family.row_names()[chosen]])
+    axes.set_yticks(heights, [style.label(name, 24) for name in likelihood.row_names()[chosen]])
     axes.set_ylim(heights[-1] - 0.7, 0.7)
-    total = int(np.count_nonzero(family.spreads()))
-    note = f"\nThe {len(chosen)} farthest of {total:,} terms" * (len(chosen) < total)
+    total = int(np.count_nonzero(likelihood.spreads()))
+    note = f"\nThe {len(chosen)} farthest of {total:,} terms" if len(chosen) < total else ""
     axes.set_xlabel("Distance from the estimate / largest coefficient" + note)
     style.legend(figure, {**entries, "Tolerance": style.MARK})
     return figure
@@ -64,8 +59,8 @@ def diagnostics(comparison: Comparison) -> Figure:
     from arviz_plots import plot_rank
 
     record = choosing.record_of(comparison)
-    draws, (r_hat, ess) = record.family.monitored(record.chains), record.mixing
-    names = [*record.family.row_names(), "sigma"]
+    draws, (r_hat, ess) = record.likelihood.monitored(record.chains), record.mixing
+    names = [*record.likelihood.row_names(), "sigma"]
     worst = summaries.leading(r_hat * (np.ptp(draws, axis=(0, 1)) > 0), 3)
     if len(draws) == 1:  # One chain's halves stand in for two.
         draws = np.stack(np.split(draws[0, : draws.shape[1] // 2 * 2], 2))
@@ -123,7 +118,7 @@ def ranking(comparisons: Any) -> Figure:
     axes.plot(table["elpd_diff"], heights, **{**style.MEAN, "ms": 7})
     axes.axvline(0, **style.GUIDE)
     names = [
-        style.label(name, 26) + "\n(unreliable)" * (not ok)
+        style.label(name, 26) + ("" if ok else "\n(unreliable)")
         for name, ok in table["reliable"].items()
     ]
     axes.set_yticks(heights, names)

@@ -7,21 +7,18 @@ from bayeslin._comparison import summaries
 from bayeslin._comparison.record import Record
 from bayeslin._comparison.result import Comparison
 from bayeslin._core.errors import BayeslinError, count, suggestion
-
-REGRESSION = ("gaussian",)
-LOGISTIC = ("bernoulli",)
-LDA = ("discriminant",)
-_NAMES = {"gaussian": "regression", "bernoulli": "logistic regression", "discriminant": "LDA"}
+from bayeslin._core.registry import MODELS, estimator_class
 
 
-def record_of(comparison: Any, suits: Sequence[str] = tuple(_NAMES), terms: int = 0) -> Record:
+def record_of(comparison: Any, figure: str = "", terms: int = 0) -> Record:
+    """`figure` is the name of one that only some likelihoods have."""
     if not isinstance(comparison, Comparison):
         raise BayeslinError(f"Give one result of bl.compare, not a {type(comparison).__name__}.")
     record = comparison._record
-    if record.problem.likelihood not in suits:
-        raise BayeslinError(
-            f"This figure is for {' and '.join(_NAMES[kind] for kind in suits)}, not {record.name}."
-        )
+    if figure and figure not in record.likelihood.figures:
+        kinds = (estimator_class(name)._likelihood for name in MODELS)
+        nouns = dict.fromkeys(kind.noun for kind in kinds if figure in kind.figures)
+        raise BayeslinError(f"This figure is for {' and '.join(nouns)}, not {record.name}.")
     if record.problem.width < terms:
         raise BayeslinError(f"This figure needs a model with at least {count(terms, 'term')}.")
     return record
@@ -31,7 +28,7 @@ def places(record: Record, terms: Sequence[str] | str | None, most: int) -> list
     """Rows of the table: those named, or the most telling."""
     if terms is None:
         return summaries.telling(record, most).tolist()
-    names = zip(record.family.row_names(), record.family.spreads(), strict=True)
+    names = zip(record.likelihood.row_names(), record.likelihood.spreads(), strict=True)
     known = {name: place for place, (name, spread) in enumerate(names) if spread}
     terms = [terms] if isinstance(terms, str) else list(dict.fromkeys(terms))
     if not terms:

@@ -18,7 +18,7 @@ _NAMED_CLASSES = 12
 @style.styled
 def calibration(comparison: Comparison) -> Figure:
     """Predicted probability against how often the class came true, on the fitted rows."""
-    record = choosing.record_of(comparison, choosing.LOGISTIC + choosing.LDA)
+    record = choosing.record_of(comparison, "calibration")
     bins, classes = summaries.calibration(record), record.problem.classes
     figure = style.canvas(3.4)
     axes = figure.subplots()
@@ -32,7 +32,9 @@ def calibration(comparison: Comparison) -> Figure:
     return figure
 
 
-def _scatter_classes(axes: Any, points: Any, labels: Any, classes: Sequence[Any]) -> dict[str, Any]:
+def _scatter_classes(
+    axes: Any, points: Any, labels: Any, classes: Sequence[Any]
+) -> dict[str, style.Look]:
     looks = list(style.class_looks(classes))
     for code, (_, look) in enumerate(looks):
         axes.plot(*points[labels == code].T, **look)
@@ -45,7 +47,7 @@ def boundary(comparison: Comparison, terms: Sequence[str] | None = None) -> Figu
 
     Any other terms take the values expected of them given these two.
     """
-    record = choosing.record_of(comparison, choosing.LOGISTIC, terms=2)
+    record = choosing.record_of(comparison, "boundary", terms=2)
     largest = summaries.leading(summaries.importance(record), 2).tolist()
     chosen = choosing.pair(record, terms, largest)
     columns = [summaries.column_of(record, place) for place in chosen]
@@ -88,7 +90,7 @@ def boundary(comparison: Comparison, terms: Sequence[str] | None = None) -> Figu
 @style.styled
 def convergence(comparison: Comparison) -> Figure:
     """Newton's method against gradient descent: distance from optimality at each iteration."""
-    histories = summaries.histories(choosing.record_of(comparison, choosing.LOGISTIC))
+    histories = summaries.histories(choosing.record_of(comparison, "convergence"))
     figure = style.canvas(3.2)
     axes = figure.subplots()
     looks = {
@@ -109,13 +111,13 @@ def convergence(comparison: Comparison) -> Figure:
 @style.styled
 def projection(comparison: Comparison) -> Figure:
     """The classes on Fisher's axis or plane, with posterior draws of the axes' directions."""
-    record = choosing.record_of(comparison, choosing.LDA)
+    record = choosing.record_of(comparison, "projection")
     found, classes = summaries.projection(record), record.problem.classes
-    one_axis, has_plane = record.family.axes == 1, found.points.shape[1] == 2
-    figure = style.canvas(0.9 + 1.4 * one_axis + 3.2 * has_plane)
-    ratios = [1.4] * one_axis + [3.2] * has_plane
+    one_axis, has_plane = found.directions.shape[1] == 1, found.points.shape[1] == 2
+    ratios = [height for height, shown in ((1.4, one_axis), (3.2, has_plane)) if shown]
+    figure = style.canvas(0.9 + sum(ratios))
     panels = figure.subplots(len(ratios), height_ratios=ratios, sharex=True, squeeze=False)[:, 0]
-    entries = {}
+    entries: dict[str, style.Look] = {}
     if one_axis:
         edges = np.histogram_bin_edges(found.points[:, 0], 30)
         for code, (name, look) in enumerate(style.class_looks(classes)):

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
-from bayeslin._comparison import summaries, trees
+from bayeslin._comparison import summaries
 from bayeslin._comparison.record import Record
 from bayeslin._comparison.result import Comparison, records_of
 from bayeslin._core import limits
@@ -77,7 +77,7 @@ def forest(comparisons: Any, *, most: int = 20, scaled: bool = True) -> Figure:
 def _forest_rows(records: dict[str, Record], most: int, scaled: bool) -> tuple[pd.DataFrame, str]:
     weights = (
         pd.concat(
-            pd.Series(summaries.importance(r), r.family.row_names()) for r in records.values()
+            pd.Series(summaries.importance(r), r.likelihood.row_names()) for r in records.values()
         )
         .groupby(level=0, sort=False)
         .max()
@@ -88,8 +88,8 @@ def _forest_rows(records: dict[str, Record], most: int, scaled: bool) -> tuple[p
         raise BayeslinError("This figure needs a model with at least 1 term.")
     rows = []
     for name, record in records.items():
-        draws, spreads = record.family.flat(record.draws), record.family.spreads()
-        for order, place in enumerate(record.family.row_names().get_indexer(terms)):
+        draws, spreads = record.likelihood.column(record.draws), record.likelihood.spreads()
+        for order, place in enumerate(record.likelihood.row_names().get_indexer(terms)):
             if place >= 0:
                 unit = spreads[place] if scaled else 1.0
                 term = style.label(terms[order], 30 if len(records) == 1 else 20)
@@ -110,7 +110,7 @@ def _forest_rows(records: dict[str, Record], most: int, scaled: bool) -> tuple[p
 def prior_posterior(comparison: Comparison, terms: Sequence[str] | None = None) -> Figure:
     """Prior, posterior, estimate and MAP for each of `terms`; by default for six of them."""
     record = choosing.record_of(comparison, terms=1)
-    chosen, prior = choosing.places(record, terms, 6), comparison.prior
+    chosen, lam, sigma = choosing.places(record, terms, 6), comparison.lam, record.prior.sigma
     figure = style.canvas(0.9 + 1.5 * (1 if len(chosen) < 4 else -(-len(chosen) // 3)))
     entries = {"Posterior": style.BAND, "Its mean": style.MEAN}
     for axes, place in zip(style.panels(figure, len(chosen)), chosen, strict=True):
@@ -120,14 +120,16 @@ def prior_posterior(comparison: Comparison, terms: Sequence[str] | None = None) 
         axes.plot(grid, density, **style.POSTERIOR)
         reach = 2 * row["sd"]
         wide = np.union1d(np.linspace(min(grid[0], -reach), max(grid[-1], reach), 120), 0)
-        if (curve := summaries.prior_curve(record, place, wide, prior)) is not None:
+        if (curve := summaries.prior_curve(record, place, wide, lam, sigma)) is not None:
             axes.plot(wide, curve, **style.PRIOR)
             entries = {"Prior": style.PRIOR, **entries}
         axes.axvline(row["estimate"], **{**style.ESTIMATE_LINE, "lw": 1})
         axes.plot(row["estimate"], 0, **style.ESTIMATE, clip_on=False)
         axes.plot(row["map"], 0, **style.MAP, clip_on=False)
         axes.plot(row["mean"], np.interp(row["mean"], grid, density), **style.MEAN)
-        axes.set(title=style.label(record.family.row_names()[place], 20), yticks=[], ylim=(0, None))
+        axes.set(
+            title=style.label(record.likelihood.row_names()[place], 20), yticks=[], ylim=(0, None)
+        )
         axes.spines["left"].set_visible(False)
         style.few_ticks(axes.xaxis)
     figure.supxlabel("Coefficient, in its own units")
@@ -142,12 +144,12 @@ def contours(comparison: Comparison, terms: Sequence[str] | None = None) -> Figu
 
     The other coefficients are held at the estimate.
     """
-    record = choosing.record_of(comparison, choosing.REGRESSION + choosing.LOGISTIC, terms=2)
+    record = choosing.record_of(comparison, "contours", terms=2)
     chosen = choosing.pair(record, terms, summaries.telling(record, 2).tolist())
     columns = [summaries.column_of(record, place) for place in chosen]
-    penalty, weight = record.problem.penalty, record.problem.columns.weight[columns]
-    draws = trees.pooled(record.chains, 1_000)["coef"][:, columns] * weight
-    estimate, mode = (record.table[name].iloc[chosen] * weight for name in ("estimate", "map"))
+    penalty, scale = record.problem.penalty, record.problem.columns.column_scale[columns]
+    draws = record.chains.pooled(1_000).coef[:, columns] * scale
+    estimate, mode = (record.table[name].iloc[chosen] * scale for name in ("estimate", "map"))
     outline = _prior_outline(penalty.l1, penalty.l2, mode.to_numpy())
     shown = np.vstack([np.quantile(draws, [0.001, 0.999], axis=0), outline, mode])
     middle, span = (shown.max(axis=0) + shown.min(axis=0)) / 2, np.ptp(shown, axis=0) * 0.6
@@ -155,7 +157,7 @@ def contours(comparison: Comparison, terms: Sequence[str] | None = None) -> Figu
     if square:
         span = max(span[0] / 1.4, span[1]) * np.array([1.4, 1])
     x, y = np.meshgrid(*np.linspace(middle - span, middle + span, 90).T)
-    loss = summaries.likelihood_slice(record, columns, x / weight[0], y / weight[1])
+    loss = summaries.likelihood_slice(record, columns, x / scale[0], y / scale[1])
 
     figure = style.canvas(4.3)
     axes = figure.subplots()

@@ -13,7 +13,7 @@ from bayeslin.plots import _style as style
 @style.styled
 def fit(comparison: Comparison, term: str | None = None) -> Figure:
     """The fit along one term, the others at their means, with credible and predictive bands."""
-    record = choosing.record_of(comparison, choosing.REGRESSION + choosing.LOGISTIC, terms=1)
+    record = choosing.record_of(comparison, "fit", terms=1)
     largest = int(np.argmax(summaries.importance(record)))
     place = largest if term is None else choosing.places(record, term, 1)[0]
     line, x, y = summaries.along(record, summaries.column_of(record, place))
@@ -30,7 +30,7 @@ def fit(comparison: Comparison, term: str | None = None) -> Figure:
         predictive = {**style.BAND, "alpha": 0.1}
         axes.fill_between(line.index, line["pred_lower"], line["pred_upper"], **predictive)
         entries[f"{share} for a new row"] = predictive
-        adjusted = ", adjusted" * (record.problem.width > 1)
+        adjusted = ", adjusted" if record.problem.width > 1 and record.likelihood.has_sigma else ""
         axes.set_ylabel(style.label(record.source.response, 24) + adjusted)
     else:
         axes.set_ylabel(f"Probability of {style.label(record.problem.classes[1], 18)}")
@@ -44,7 +44,7 @@ def predictive_check(comparison: Comparison) -> Figure:
     """The response's distribution beside data sets simulated from the posterior."""
     from arviz_plots import plot_ppc_dist
 
-    record = choosing.record_of(comparison, choosing.REGRESSION)
+    record = choosing.record_of(comparison, "predictive_check")
     observed, simulated = summaries.replicates(record)
     groups = {
         "observed_data": xr.Dataset({"y": ("row", observed)}),

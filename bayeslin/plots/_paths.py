@@ -23,29 +23,28 @@ def path(result: Path | Comparison, terms: Sequence[str] | None = None) -> Figur
     Takes the result of `bl.path`, or a comparison, for which it computes a short path.
     """
     if isinstance(result, Path):
-        found = {
-            name: getattr(result, name).to_numpy()
-            for name in ("estimate", "mean", "lower", "upper")
-        }
-        found |= {"lam": result.lams, "curve_lam": result.lams}
-        found |= {f"curve_{name}": result.error[name].to_numpy() for name in ("error", "se")}
+        lams, curve = result.lams, (result.lams, result.error["error"], result.error["se"])
+        found = {name: getattr(result, name).to_numpy() for name in paths.SUMMARIES}
         names, prob, loss = list(result.estimate.columns), result._prob, result._loss
         sizes = (np.abs(found["estimate"]) + np.abs(found["mean"])).sum(axis=0) * result._spreads
         chosen = summaries.leading(sizes, 6).tolist() if terms is None else _named(names, terms)
         marks = {"Least error": (result.best, style.MARK), "One-SE rule": (result.one_se, _ONE_SE)}
     else:
         record = choosing.record_of(result, terms=1)
-        if not (found := paths.slider(record)):
+        if not (slider := paths.slider(record)):
             raise BayeslinError(
                 "This model is unpenalised, tiny or large. Plot bl.path(...) instead."
             )
-        names, prob, loss = list(record.family.row_names()), record.prob, record.family.loss
+        lams, curve = slider.stops.lam, (slider.curve.lams, slider.curve.error, slider.curve.se)
+        found = {name: getattr(slider.stops, name) for name in paths.SUMMARIES}
+        names, prob = list(record.likelihood.row_names()), record.prob
+        loss = record.likelihood.held_out_loss
         chosen, marks = choosing.places(record, terms, 6), {"Chosen": (result.lam, style.MARK)}
     upper = 0.3 + 1.3 * -(-len(chosen) // 3)
     figure = style.canvas(upper + 2.6)
     halves = figure.add_gridspec(2, height_ratios=[upper, 2])
     top, bottom = map(figure.add_subfigure, (halves[0], halves[1]))
-    lams, panels = found["lam"], style.panels(top, len(chosen))
+    panels = style.panels(top, len(chosen))
     for axes, place in zip(panels, chosen, strict=True):
         axes.fill_between(lams, found["lower"][:, place], found["upper"][:, place], **style.BAND)
         axes.plot(lams, found["mean"][:, place], **style.POSTERIOR)
@@ -55,7 +54,7 @@ def path(result: Path | Comparison, terms: Sequence[str] | None = None) -> Figur
         style.few_ticks(axes.yaxis)
     top.supylabel("Coefficient")
     errors = bottom.subplots()
-    grid, error, se = (found[f"curve_{name}"] for name in ("lam", "error", "se"))
+    grid, error, se = map(np.asarray, curve)
     errors.fill_between(grid, error - se, error + se, color=style.GREY, alpha=0.25, lw=0)
     errors.plot(grid, error, color=style.INK, lw=1.4)
     errors.set(xlabel="Penalty, lam", ylabel="Held-out error", title=f"{loss.capitalize()} ± 1 SE")

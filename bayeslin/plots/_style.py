@@ -3,7 +3,7 @@
 import io
 import itertools
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, wraps
 from typing import Any
 
@@ -22,7 +22,8 @@ BLUE, SKY, ORANGE, AMBER, GREEN, PINK = (
 )
 INK, GREY = "#1a1a1a", "#808080"
 
-type Look = dict[str, Any]
+# Keyword arguments for matplotlib.
+type Look = Mapping[str, Any]
 ESTIMATE: Look = {"color": ORANGE, "marker": "x", "ms": 6, "mew": 1.6, "ls": "", "zorder": 6}
 ESTIMATE_LINE: Look = {"color": ORANGE, "ls": "--", "lw": 1.6, "zorder": 5}
 MAP: Look = {"color": INK, "marker": "o", "mfc": "none", "ms": 10, "ls": "", "zorder": 5}
@@ -124,7 +125,7 @@ def label(text: object, most: int = 30) -> str:
     return line.replace("$", r"\$")
 
 
-def legend(figure: Any, entries: dict[str, Look], columns: int = 4) -> None:
+def legend(figure: Any, entries: Mapping[str, Look], columns: int = 4) -> None:
     handles = [
         Patch(**look) if look.get("lw") == 0 else Line2D([], [], **{**look, "alpha": 1})
         for look in entries.values()

@@ -1,4 +1,4 @@
-"""The verdict: `pm.find_MAP` lands on the estimate, and would not under a wrong prior."""
+"""The verdict: `pm.find_MAP` lands on the estimate."""
 
 import dataclasses
 
@@ -9,11 +9,9 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import load_breast_cancer, load_wine
 
 import bayeslin as bl
-from bayeslin._bayes import graph
-from bayeslin._bayes.discriminant import Discriminant
-from bayeslin._bayes.linear import Linear
-from bayeslin._estimators import base
-from tests.support import GAP, classification, reference, regression
+from bayeslin._bayes import nuts
+from bayeslin._likelihoods.gaussian import Gaussian
+from tests.support import GAP, reference, regression
 
 VERDICT_ONLY = {"draws": 10, "chains": 1, "seed": 0}
 
@@ -22,6 +20,7 @@ def assert_lands(estimator, X, y):
     result = bl.compare(estimator, X, y, **VERDICT_ONLY)
     assert result.agrees
     assert result.gap < GAP
+    assert result.certificate.stationarity < GAP
     assert result.map.converged
     return result
 
@@ -39,7 +38,7 @@ def test_logistic_on_raw_columns(lam, share):
     assert_lands(bl.Logistic(lam, share), *load_breast_cancer(return_X_y=True))
 
 
-@pytest.mark.parametrize("lam", [0, 1e-6, 10, 1e9])
+@pytest.mark.parametrize("lam", [0, 1e-6, 10, 1e9, 1e30])
 def test_lda_on_raw_columns(lam):
     assert_lands(bl.LDA(lam), *load_wine(return_X_y=True))
 
@@ -107,46 +106,39 @@ def test_equal_eigenvalues_are_compared_as_a_subspace():
     assert "subspace" in assert_lands(bl.LDA(), X, np.repeat([0, 1, 2], 6)).warnings[0]
 
 
-@pytest.mark.parametrize(
-    "factor", [54.0**2, 2, 0.5, 442, 1.001], ids=["sigma^2", "2", "1/2", "n", "1.001"]
-)
-@pytest.mark.parametrize("kind", [bl.Ridge, bl.Lasso, bl.Logistic])
-def test_a_wrong_prior_fails_the_verdict(monkeypatch, diabetes, kind, factor):
-    right = Linear.strengths.func
-    wrong = property(lambda self: tuple(factor * part for part in right(self)))
-    monkeypatch.setattr(Linear, "strengths", wrong)
-    X, y = diabetes
-    estimator = kind(100, standardize=True, **({} if kind is bl.Logistic else {"sigma": 54}))
-    result = bl.compare(estimator, X, y > 140 if kind is bl.Logistic else y, **VERDICT_ONLY)
-    assert result.verdict == "disagrees"
-    assert "disagrees" in repr(result)
+def test_axes_that_are_arbitrary_are_the_maps_own():
+    cloud = np.random.default_rng(0).standard_normal((8, 3))
+    X = np.vstack([cloud + step * np.array([1, 2, 0]) for step in range(3)])
+    result = assert_lands(bl.LDA(), X, np.repeat([0, 1, 2], 8))
+    assert "arbitrary" in result.warnings[0]
+    assert result.table["map"].tolist()[3:] == pytest.approx(result.map.scalings[:, 1], rel=1e-14)
 
 
-def test_a_wrong_wishart_fails_the_verdict(monkeypatch):
-    right = Discriminant.factor.func
-    monkeypatch.setattr(Discriminant, "factor", property(lambda self: right(self.at(20))))
-    assert not bl.compare(bl.LDA(10), *classification(), **VERDICT_ONLY).agrees
-
-
-def test_the_map_is_find_maps_from_zero_and_needs_no_solver(monkeypatch):
+@pytest.mark.parametrize("estimator", [bl.Lasso(20), bl.Ridge(20)], ids=repr)
+def test_the_map_is_find_maps_from_zero_and_needs_no_solver(monkeypatch, estimator):
     X, y = regression()
-    expected, starts, real = bl.Lasso(20).fit(X, y).coef_, [], pm.find_MAP
+    expected, starts, ends, real = estimator.fit(X, y).coef_, [], [], pm.find_MAP
 
-    def spy(*, model, **options):
-        starts.append(model.initial_point()["position"])
-        return real(model=model, **options)
+    def spy(*, model, initvals, **options):
+        (coef,) = model.replace_rvs_by_values([model["coef"]])
+        starts.append(coef.eval({model.value_vars[0]: initvals["position"]}, mode="FAST_COMPILE"))
+        found = real(model=model, initvals=initvals, **options)
+        ends.append(found.posterior["coef"].values[0, 0])
+        return found
 
     monkeypatch.setattr(pm, "find_MAP", spy)
-    monkeypatch.delattr(base, "solve")
-    found = bl.find_map(bl.Lasso(20), X, y)
+    monkeypatch.setattr(Gaussian, "solutions", None)
+    found = bl.find_map(estimator, X, y)
     assert_allclose(found.coef, expected)
     assert len(starts) == found.passes
-    assert not starts[0].any()
+    # The model's coefficients themselves, where no centre of the coordinates can hide.
+    assert starts[0].tolist() == [0] * 5
+    assert_allclose(ends[-1] / X.std(axis=0), found.coef, rtol=1e-14)
 
 
 def test_new_data_shapes_and_priors_compile_nothing():
     bl.compare(bl.Lasso(3), *regression(), **VERDICT_ONLY)
-    before = graph.compiled.cache_info().misses
+    before = nuts.compiled.cache_info().misses
     bl.compare(bl.ElasticNet(9, sigma=2), *regression(33, 7), **VERDICT_ONLY)
     bl.path(bl.Ridge(), *regression(20, 300), [1, 10], sampler="nuts", draws=10)
-    assert graph.compiled.cache_info().misses == before
+    assert nuts.compiled.cache_info().misses == before

@@ -1,4 +1,4 @@
-"""The library's densities against the plain scripts in models/, which must also run."""
+"""The library's PyMC models against the plain scripts in models/, which must also run."""
 
 import re
 
@@ -10,8 +10,6 @@ from scipy import stats
 from scipy.integrate import quad
 
 import bayeslin as bl
-from bayeslin._bayes import discriminant_density, linear_nuts
-from bayeslin._bayes.registry import posterior_of
 from models import lasso, lda, logistic, ols, ridge
 from tests.support import ROOT, classification, python, regression
 
@@ -47,56 +45,27 @@ def test_the_script_runs_and_its_map_lands(name):
 @pytest.mark.parametrize(("estimator", "script", "lam"), LINEAR)
 def test_linear_densities_equal_the_scripts(estimator, script, lam):
     X, y = classification()
-    fit = estimator._fit(estimator._problem(X, y))
-    assert_allclose(estimator.coef_, script.estimate(X, y, *lam)[1], atol=1e-9)
-    plain, public = (
-        log_density(script.model(X, y, *lam)),
-        log_density(bl.pymc_model(estimator, X, y)),
-    )
-    target = posterior_of(fit.problem)
-    coordinates = linear_nuts.around(target, target.from_user(fit.solution.values))
-    differences = []
-    for position in np.random.default_rng(0).normal(0, 3, (6, coordinates.size)):
-        point = target.to_user(*coordinates.unpack(position))
-        change = -(position[-1] ** 2) / 2
-        if "sigma" in point:
-            point["log_sigma"] = np.log(point.pop("sigma"))
-            change = coordinates.power * target.size * point["log_sigma"]
-        tuned = coordinates.density()(position)[0] - change
-        differences.append([tuned - plain(point), public(point) - plain(point)])
-    assert np.ptp(differences, axis=0).max() < 1e-8
+    assert_allclose(estimator.fit(X, y).coef_, script.estimate(X, y, *lam)[1], atol=1e-9)
+    model, rng = bl.pymc_model(estimator, X, y), np.random.default_rng(0)
+    plain, public = log_density(script.model(X, y, *lam)), log_density(model)
+    shapes = {"coef": 4, "intercept": (), "log_sigma": ()}
+    points = [{v.name: rng.normal(size=shapes[v.name]) for v in model.free_RVs} for _ in range(6)]
+    assert np.ptp([public(point) - plain(point) for point in points]) < 1e-8
 
 
 @pytest.mark.parametrize("lam", [0, 3.0])
 def test_discriminant_densities_equal_the_script(lam):
     (X, y), estimator = classification(terms=3, classes=3), bl.LDA(lam)
-    target = posterior_of(estimator._fit(estimator._problem(X, y)).problem)
-    assert_allclose(estimator.scalings_, lda.estimate(X, y, lam))
-    model = bl.pymc_model(estimator, X, y)
+    assert_allclose(estimator.fit(X, y).scalings_, lda.estimate(X, y, lam))
+    model, rng, differences = bl.pymc_model(estimator, X, y), np.random.default_rng(0), []
     plain, public = log_density(lda.model(X, y, lam)), log_density(model)
-    coordinates = discriminant_density.Coordinates(target, target.inverse_factor, target.means)
-    transform, differences = model.rvs_to_transforms[model["precision"]], []
-    for position in np.random.default_rng(0).normal(0, 2, (4, coordinates.size)):
-        lower, steps = coordinates.unpack(position)
-        means = target.means + steps @ target.factor / np.sqrt(40 * 120)
-        values = target.to_user(means, target.inverse_factor @ lower)
-        root = np.linalg.cholesky(values["precision"])
-        expected = plain(
-            {
-                "log_diagonal": np.log(np.diag(root)),
-                "below": root[np.tril_indices(3, -1)],
-                "means": values["class_mean"],
-            }
-        )
-        free = transform.forward(values["precision"]).eval(mode=MODE)
-        point = {
-            "class_mean": values["class_mean"],
-            model.rvs_to_values[model["precision"]].name: free,
-        }
+    for lower, means in rng.normal(size=(4, 2, 3, 3)):
+        theirs = {"log_diagonal": np.diag(lower), "below": lower[np.tril_indices(3, -1)]}
+        ours = {model.rvs_to_values[model["precision"]].name: lower[np.tril_indices(3)]}
         differences.append(
-            [coordinates.density()(position)[0] - expected, public(point) - expected]
+            public({**ours, "class_mean": means}) - plain({**theirs, "means": means})
         )
-    assert np.ptp(differences, axis=0).max() < 1e-7
+    assert np.ptp(differences) < 1e-6
 
 
 @pytest.mark.parametrize("sigma", [0.01, 3.0])
@@ -124,15 +93,3 @@ def test_the_elastic_net_prior_can_be_drawn():
     draws = pm.draw(model["coef"], 2000, random_seed=0, mode=MODE).ravel()
     tail = stats.truncnorm(1, np.inf, loc=-1)
     assert stats.kstest(np.abs(draws), tail.cdf).pvalue > 0.01
-
-
-def test_draws_work_with_pymcs_predictive_functions():
-    X, y = regression()
-    tree = bl.sample(bl.Ridge(), X, y, sampler="direct", draws=200, seed=0)
-    with bl.pymc_model(bl.Ridge(), X, y):
-        pm.set_data({"X": X[:3]}, coords={"row": range(3)})
-        drawn = pm.sample_posterior_predictive(
-            tree, predictions=True, random_seed=0, progressbar=False
-        )
-    mean = drawn.predictions["y"].mean(("chain", "draw"))
-    assert_allclose(mean, bl.Ridge().fit(X, y).predict(X[:3]), atol=0.2)

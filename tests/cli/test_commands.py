@@ -9,8 +9,7 @@ import statsmodels.api as sm
 from sklearn import linear_model as sk
 
 import bayeslin as bl
-from bayeslin._bayes.linear import Linear
-from tests.support import classification, python, regression
+from tests.support import classification, python, regression, widen_distribution
 
 TERM_KEYS = ["term", "estimate", "map", "mean", "sd", "lower", "upper", "r_hat", "ess"]
 
@@ -44,6 +43,7 @@ def test_the_demo_agrees_everywhere(cli):
         *["lda"] * 3,
     ]
     assert all(model["agrees"] and model["gap"] < 1e-10 for model in models)
+    assert all(model["certificate"]["ok"] for model in models)
 
 
 @pytest.mark.parametrize("standardize", [True, False])
@@ -98,10 +98,7 @@ def test_failed_checks_exit_with_1(cli, csv, monkeypatch, tmp_path):
         "direct",
     )
     assert "diagnostics failed" in cli(*arguments, "--draws", 10, code=1).stdout
-    right = Linear.strengths.func
-    monkeypatch.setattr(
-        Linear, "strengths", property(lambda self: (2 * right(self)[0], right(self)[1]))
-    )
+    widen_distribution(monkeypatch, "Laplace", 2)
     assert "disagrees" in cli(*arguments, "--out", tmp_path / "r.html", code=1).stdout
     assert 'role="alert">CHECK FAILED' in (tmp_path / "r.html").read_text(encoding="utf-8")
 

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import bayeslin as bl
-from bayeslin._comparison import trees
+from bayeslin._comparison import paths, sampling
 from tests.support import AWKWARD, ROOT, classification
 
 FORMULA = "y ~ kind * center(a) + poly(b, 2) + bs(c, df=4)"
@@ -27,11 +27,13 @@ def table():
 @pytest.mark.parametrize(
     "estimator", [bl.Lasso("cv"), bl.OLS(sigma=1), bl.Logistic(), bl.LDA(1)], ids=repr
 )
-def test_a_saved_result_reports_and_predicts_without_sampling(tmp_path, monkeypatch, estimator):
+def test_a_result_is_saved_without_sampling_and_opens_whole(tmp_path, monkeypatch, estimator):
     result = bl.compare(estimator, table(), FORMULA, draws=100, seed=5)
-    result.save(tmp_path / "r.nc")
-    monkeypatch.delattr(trees, "draw")
-    loaded = bl.load(tmp_path / "r.nc")
+    with monkeypatch.context() as patch:
+        patch.delattr(sampling, "draw")
+        result.save(tmp_path / "r.nc")
+        loaded = bl.load(tmp_path / "r.nc")
+    assert loaded.certificate == result.certificate
     assert (repr(loaded), loaded.seed) == (repr(result), 5)
     xr.testing.assert_identical(loaded.posterior, result.posterior)
     pd.testing.assert_frame_equal(loaded.predict(table()[3:5]), result.predict(table())[3:5])
@@ -39,6 +41,12 @@ def test_a_saved_result_reports_and_predicts_without_sampling(tmp_path, monkeypa
     # A figure's layout is not repeatable to the last bit.
     first, second = (re.sub(rb"base64,[^\"]{1000,}", b"", page) for page in pages)
     assert first == second
+    # The report's slider is kept, so the next report samples nothing.
+    result.save(tmp_path / "r.nc")
+    monkeypatch.setattr(sampling, "draw", None)
+    assert paths.slider(bl.load(tmp_path / "r.nc")._record) or not result.lam
+    with az.from_netcdf(tmp_path / "r.nc") as tree:
+        assert not {"log_likelihood", "log_prior", "posterior_predictive"} & set(tree.children)
 
 
 def test_names_survive_and_arviz_opens_the_file(tmp_path, awkward):
@@ -69,16 +77,36 @@ def test_a_saved_pipeline_predicts_only_if_no_step_was_lost(tmp_path):
         bl.load(path).predict(X)
 
 
-def test_the_format_1_file_opens_whole(tmp_path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_every_format_opens_whole(tmp_path, version):
     """Never regenerate these fixtures: they stand for files that users hold."""
-    expected = json.loads((ROOT / "tests/fixtures/format-1.json").read_text(encoding="utf-8"))
-    result = bl.load(ROOT / "tests/fixtures/format-1.nc")
+    path = ROOT / f"tests/fixtures/format-{version}.nc"
+    expected = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
+    result = bl.load(path)
+    assert (result.certificate is None) == (version == 1)
+    assert "log_likelihood" in result.posterior
+    assert result.model.coords["term"] == tuple(result.table.index[1:])
     assert (result.agrees, result.lam, result.seed) == (True, expected["lam"], 1)
     frames = {"table": result.table, "predictions": result.predict(pd.DataFrame(expected["rows"]))}
     for name, frame in frames.items():
         assert frame.index.tolist() == expected[name]["index"]
         assert_allclose(frame[expected[name]["columns"]], expected[name]["data"], rtol=1e-6)
     assert 'type="range"' in bl.report(result, tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", ["lda", "logistic", "pipeline"])
+def test_other_models_open_from_format_1(tmp_path, name):
+    """Written by the release of format 1, with constant columns and other libraries' answers."""
+    path = ROOT / f"tests/fixtures/format-1-{name}.nc"
+    expected = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
+    bl.load(path).save(tmp_path / "again.nc")
+    for result in (bl.load(path), bl.load(tmp_path / "again.nc")):
+        assert result.agrees
+        frames = {"table": result.table, "predictions": result.predict(np.array(expected["rows"]))}
+        for key, frame in frames.items():
+            assert_allclose(frame[expected[key]["columns"]], expected[key]["data"], rtol=1e-6)
+        assert {v.name for v in result.model.free_RVs} <= set(result.posterior.posterior)
+    assert "without a certificate" in bl.report(result, tmp_path / "r.html").read_text("utf-8")
 
 
 def test_an_interrupted_save_leaves_the_earlier_file(tmp_path, monkeypatch, awkward):
@@ -106,7 +134,7 @@ def test_unusable_files(tmp_path, awkward, cause):
         path.unlink()
     else:
         with h5netcdf.File(path, "a") as file:
-            file.attrs.update({"bayeslin_format": 2} if cause == "newer" else {"bayeslin": "{}"})
+            file.attrs.update({"bayeslin_format": 99} if cause == "newer" else {"bayeslin": "{}"})
     with pytest.raises(bl.BayeslinError, match=cause):
         bl.load(path)
 

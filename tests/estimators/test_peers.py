@@ -5,6 +5,7 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy.linalg import eigh
+from scipy.special import softmax
 from sklearn import linear_model as sk
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.model_selection import GridSearchCV
@@ -78,9 +79,10 @@ def test_lda_solves_the_generalised_eigenproblem(lam):
 
 def test_lda_probabilities_match_scikit_learn():
     X, y = classification(classes=3)
-    theirs = LinearDiscriminantAnalysis().fit(X, y).predict_proba(X)
-    # scikit-learn divides the scatter by n, where R and bayeslin divide by n - K.
-    assert_allclose(bl.LDA().fit(X, y).predict_proba(X), theirs, atol=0.02)
+    # scikit-learn divides the scatter by n, where R and bayeslin divide by n - K. The classes are
+    # of one size, so that just scales the log odds.
+    theirs = LinearDiscriminantAnalysis().fit(X, y).decision_function(X) * (120 - 3) / 120
+    assert_allclose(bl.LDA().fit(X, y).predict_proba(X), softmax(theirs, axis=1), atol=1e-12)
 
 
 @pytest.mark.parametrize("offset", [0, 2, 1e6])

@@ -33,13 +33,14 @@ def test_nist_certified_digits(name):
 
 
 @pytest.mark.parametrize("name", NIST)
-def test_nist_map_agrees_or_blames_conditioning(name):
+def test_nist_map_agrees(name):
     X, y, answers = nist(name)
     sigma = None if answers["residual_sd"] else 1.0  # Two sets are perfect fits.
     estimator = bl.OLS(fit_intercept=answers["intercept"], sigma=sigma)
     result = bl.compare(estimator, X, y, sampler="direct", seed=0)
-    assert result.agrees or "conditioning" in result.warnings[0]
-    assert result.verdict != "disagrees"
+    assert result.agrees
+    certified = answers["coef"][-X.shape[1] :] * X.std(axis=0)
+    assert_allclose(result.map.coef * X.std(axis=0), certified, 0, 1e-6 * np.abs(certified).max())
 
 
 def test_rank_does_not_depend_on_units():

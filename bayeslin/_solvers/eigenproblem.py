@@ -6,20 +6,20 @@ With R'R = S_w + lam I it is an ordinary singular value problem in the coordinat
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.special import log_softmax
 
 from bayeslin._core.arrays import (
     EPS,
     Floats,
-    Values,
     dependent_columns,
     row_space,
     tall_blocks,
     triangular_factor,
 )
-from bayeslin._core.axes import class_scores, fisher_axes
+from bayeslin._core.axes import discriminants
 from bayeslin._core.errors import BayeslinError, listing
+from bayeslin._core.parameters import Discriminants
 from bayeslin._core.problem import Columns, Problem
+from bayeslin._priors.base import PriorFamily
 from bayeslin._solvers.reduction import (
     can_centre_afterwards,
     centring_kept_digits,
@@ -29,7 +29,7 @@ from bayeslin._solvers.reduction import (
 from bayeslin._solvers.solution import Solution
 
 
-def solutions(problem: Problem, lams: Sequence[float]) -> Iterator[Solution]:
+def solutions(problem: Problem, priors: Sequence[PriorFamily]) -> Iterator[Solution[Discriminants]]:
     counts, rows = problem.counts, problem.rows
     if not problem.width:
         raise BayeslinError("Every column is constant, so nothing can tell the classes apart.")
@@ -38,30 +38,17 @@ def solutions(problem: Problem, lams: Sequence[float]) -> Iterator[Solution]:
             "Every class has one row, so nothing shows the spread within a class. Add rows."
         )
     means, within, columns, well_conditioned = _within_classes(problem)
-    for lam in lams:
-        if lam == 0 and not well_conditioned:
-            _require_full_rank(problem, within, columns)
-        shrinkage = np.diag(np.sqrt(lam) * columns.weight)
-        factor = triangular_factor([within, shrinkage]) if lam else within
+    for prior in priors:
+        if prior.has_square:
+            _, shrinkage = prior.strengths(columns.column_scale)
+            factor = triangular_factor([within, np.diag(np.sqrt(shrinkage))])
+        else:
+            factor = within
+            if not well_conditioned:
+                _require_full_rank(problem, within, columns)
         # SciPy's triangular solver wakes a second BLAS, whose idle threads then slow NumPy's.
         root = np.linalg.solve(factor, np.sqrt(rows) * np.eye(problem.width))
-        scalings, eigenvalues = fisher_axes(means, root, counts)
-        # Predictions use the unbiased covariance (S_w + lam I) / (n - K).
-        weights = (means - counts @ means / rows) @ root @ root.T * (1 - len(counts) / rows)
-        yield Solution(
-            {
-                "scalings": scalings,
-                "eigenvalues": eigenvalues,
-                "class_mean": means,
-                "class_weights": weights,
-            }
-        )
-
-
-def losses(problem: Problem, values: Values, X: Floats, y: Floats) -> Floats:
-    shares = problem.counts / problem.rows
-    scores = class_scores(X, values["class_mean"], values["class_weights"], shares)
-    return np.asarray(-log_softmax(scores, axis=1)[np.arange(len(y)), y.astype(int)])
+        yield Solution(discriminants(means, root, counts))
 
 
 def _within_classes(problem: Problem) -> tuple[Floats, Floats, Columns, bool]:

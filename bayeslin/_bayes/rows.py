@@ -1,0 +1,61 @@
+"""The rows as the Bayesian route measures them: apart from the solvers, which it is to check."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bayeslin._core.arrays import Floats, blocks
+from bayeslin._core.problem import Problem
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Searches and samplers run on (X - centre) / spread. Priors apply to coef * column_scale."""
+
+    centre: Floats
+    spread: Floats
+    column_scale: Floats
+
+    @classmethod
+    def of(cls, problem: Problem) -> Self:
+        X, mean = problem.X, problem.X.mean(axis=0)
+        first, second = np.zeros((2, problem.width))
+        for block in blocks(*X.shape):
+            deviations = X[block] - mean
+            first += deviations.sum(axis=0) / problem.rows
+            second += np.einsum("ij,ij->j", deviations, deviations) / problem.rows
+        # The mean of many rows loses digits, which the mean of the deviations restores.
+        mean, sd = mean + first, np.sqrt(np.maximum(second - first**2, 0))
+        if problem.fit_intercept:
+            centre, spread = mean, sd
+        else:
+            centre, spread = np.zeros_like(mean), np.hypot(mean, sd)
+        if not problem.standardize:
+            return cls(centre, spread, np.ones_like(sd))
+        # Without an intercept a constant column is kept, and has no sd to divide by.
+        return cls(centre, spread, np.where(sd > 1e-12 * spread, sd, 1.0))
+
+    def __call__(self, X: Floats) -> Floats:
+        return np.asarray((X - self.centre) / self.spread)
+
+    @property
+    def noise(self) -> Floats:
+        """How much centring magnifies each column's rounding error."""
+        return np.hypot(1, self.centre / self.spread)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows of scaled columns with the same likelihood as the problem's, and often far fewer.
+
+    Any intercept is the first column. Rotating Normal rows leaves all but a few of them zero in
+    every column and in the response; those are only counted, as `omitted`.
+    """
+
+    design: Floats
+    response: Floats
+    omitted: int = 0
+    # What was taken off the response, and the size of the linear predictor's variation.
+    level: float = 0.0
+    unit: float = 1.0

@@ -1,0 +1,133 @@
+"""The exact posterior of Normal classes with one precision matrix P, and its two samplers.
+
+Under the prior  exp(-lam trace(P) / 2),  P ~ Wishart(n - K + p + 1, (S_w + lam I)^-1)  and
+mean_k | P ~ Normal(m_k, precision n_k P).  Both samplers draw the Bartlett factor L, with
+P = R^-1 L L' R^-T and R'R = S_w + lam I, and a standard normal for each entry of the means.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.special import chdtr, stdtr
+
+from bayeslin._bayes.records import Draws, Sampling
+from bayeslin._bayes.rows import Scaling
+from bayeslin._core.arrays import Floats, triangular_factor
+from bayeslin._core.axes import discriminants
+from bayeslin._core.parameters import Discriminants
+from bayeslin._core.problem import Problem
+from bayeslin._priors.base import PriorFamily
+
+
+@dataclass(frozen=True, eq=False)
+class WishartPosterior:
+    problem: Problem
+    prior: PriorFamily
+    scaling: Scaling
+    # Of the scaled columns: the class means, and a factor of the scatter within the classes.
+    means: Floats
+    within: Floats
+
+    @property
+    def prior_scale(self) -> Floats:
+        return self.scaling.column_scale / self.scaling.spread
+
+    @cached_property
+    def factor(self) -> Floats:
+        _, shrinkage = self.prior.strengths(self.prior_scale)
+        return triangular_factor([self.within, np.diag(np.sqrt(shrinkage))])
+
+    @cached_property
+    def inverse_factor(self) -> Floats:
+        return np.asarray(solve_triangular(self.factor, np.eye(self.problem.width)))
+
+    @property
+    def freedom(self) -> Floats:
+        """Of each diagonal entry of the Bartlett factor; the first is the Wishart's."""
+        problem = self.problem
+        return problem.rows - len(problem.counts) + 1 + np.arange(problem.width, 0, -1, dtype=float)
+
+    def to_user(self, means: Floats, root: Floats) -> Discriminants:
+        """For P = root root', over any leading axes."""
+        centre, spread = self.scaling.centre, self.scaling.spread
+        found = discriminants(means * spread, root / spread[:, None], self.problem.counts)
+        return replace(found, class_mean=centre + found.class_mean)
+
+    def direct(self, sampling: Sampling) -> Draws[Discriminants]:
+        rng, width = np.random.default_rng(sampling.seed), self.problem.width
+        lower = np.tril(rng.standard_normal((*sampling.shape, width, width)))
+        diagonal = np.sqrt(rng.chisquare(self.freedom, (*sampling.shape, width)))
+        lower[..., np.arange(width), np.arange(width)] = diagonal
+        noise = rng.standard_normal((*sampling.shape, *self.means.shape))
+        squares = sum(np.sum(part[sampling.probes] ** 2, axis=(1, 2)) for part in (lower, noise))
+        log_density = np.log(diagonal[sampling.probes]) @ self.freedom - squares / 2
+        return self._draws(lower, noise, log_density, sampling)
+
+    def nuts(self, sampling: Sampling) -> Draws[Discriminants]:
+        from bayeslin._bayes import nuts  # Loads numba.
+
+        width, freedom = self.problem.width, self.freedom
+        entries = width * (width + 1) // 2
+        code, size = nuts.compiled(_log_density), entries + self.means.size
+        positions, statistics = nuts.run(code, np.append(width + 1, freedom), size, sampling)
+        logs, below, noise = np.split(positions, [width, entries], axis=-1)
+        lower = np.zeros((*sampling.shape, width, width))
+        lower[..., np.tri(width, k=-1, dtype=bool)] = below
+        diagonal = np.sqrt(freedom) * np.exp(logs / np.sqrt(2 * freedom))
+        lower[..., np.arange(width), np.arange(width)] = diagonal
+        noise = noise.reshape(*sampling.shape, -1, width)
+        found = self._draws(lower, noise, statistics["logp"][sampling.probes], sampling)
+        return replace(found, statistics=statistics)
+
+    def _draws(
+        self, lower: Floats, noise: Floats, log_density: Floats, sampling: Sampling
+    ) -> Draws[Discriminants]:
+        """`log_density` is over the log of L's diagonal, its other entries, and the noise."""
+        counts, width = self.problem.counts, self.problem.width
+        offsets = np.linalg.solve(lower.mT, noise.mT).mT @ self.factor / np.sqrt(counts)[:, None]
+        log_diagonal = np.log(np.diagonal(lower[sampling.probes], axis1=1, axis2=2))
+        log_jacobian = log_diagonal @ (np.arange(width + 1, 1, -1) - len(counts))
+        chains = self.to_user(self.means + offsets, self.inverse_factor @ lower)
+        return Draws(chains, log_density - log_jacobian)
+
+    def exact_quantiles(self, chains: Discriminants) -> Floats:
+        """P's diagonal entries are scaled chi-squares, and the class means are Student's t."""
+        scaling, counts = self.scaling, self.problem.counts
+        diagonal = np.diagonal(chains.precision, axis1=-2, axis2=-1) * scaling.spread**2
+        precision = chdtr(self.freedom[0], diagonal / np.sum(self.inverse_factor**2, axis=1))
+        scale = np.sqrt(np.sum(self.factor**2, axis=0) / (self.freedom[-1] * counts[:, None]))
+        means = stdtr(self.freedom[-1], (scaling(chains.class_mean) - self.means) / scale)
+        return np.dstack([precision, means.reshape(*means.shape[:2], -1)])
+
+
+def _log_density(position: Floats, data: Floats, out: Floats, *_: Any) -> float:
+    """Logs of chi variables, scaled to sd 1, and then standard normals. `data` holds freedoms."""
+    total = 0.0
+    for j in range(len(position)):
+        if j + 1 < len(data):
+            freedom, step = data[j + 1], 1 / math.sqrt(2 * data[j + 1])
+            square = freedom * math.exp(2 * step * position[j])
+            total += freedom * step * position[j] - square / 2
+            out[j] = step * (freedom - square)
+        else:
+            total -= position[j] ** 2 / 2
+            out[j] = -position[j]
+    return total
+
+
+def packed(lower: Floats) -> Floats:
+    """A Cholesky factor as PyMC's transform holds it: by rows, with the log of the diagonal."""
+    logged = lower.copy()
+    np.fill_diagonal(logged, np.log(np.diag(lower)))
+    return logged[np.tril_indices(len(lower))]
+
+
+def unpacked(entries: Floats, width: int) -> Floats:
+    lower = np.zeros((width, width))
+    lower[np.tril_indices(width)] = entries
+    np.fill_diagonal(lower, np.exp(np.diag(lower)))
+    return lower

@@ -1,0 +1,67 @@
+"""A model's parameters, in the user's units and over the columns that the problem kept.
+
+One record holds a single point, or draws whose leading axes come before those in `DIMS`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from bayeslin._core.arrays import Floats
+
+DIMS = {
+    "coef": ("term",),
+    "scalings": ("term", "axis"),
+    "eigenvalues": ("axis",),
+    "class_mean": ("class", "term"),
+    "precision": ("term", "term_bis"),
+}
+# Where some columns are constant, this marks a PyMC variable or dimension over the others.
+VARYING = "varying_"
+
+
+def varying_dims(name: str) -> tuple[str, ...]:
+    return tuple(VARYING + dim if dim.startswith("term") else dim for dim in DIMS[name])
+
+
+@dataclass(frozen=True)
+class Parameters:
+    def arrays(self) -> dict[str, Floats]:
+        return {name: np.asarray(value) for name, value in vars(self).items() if value is not None}
+
+    def map(self, function: Callable[[Floats], Floats]) -> Self:
+        return replace(self, **{name: function(value) for name, value in self.arrays().items()})
+
+    def pooled(self, most: int | None = None) -> Self:
+        """One leading axis in place of chain and draw, thinned evenly to about `most` draws."""
+
+        def pool(chains: Floats) -> Floats:
+            total = chains.shape[0] * chains.shape[1]
+            return chains.reshape(total, *chains.shape[2:])[:: max(total // (most or total), 1)]
+
+        return self.map(pool)
+
+
+@dataclass(frozen=True)
+class Coefficients(Parameters):
+    """`intercept` is None if it is not fitted, and `sigma` if it is not unknown."""
+
+    coef: Floats
+    intercept: Floats | float | None = None
+    sigma: Floats | float | None = None
+
+    def linear_predictor(self, X: Floats) -> Floats:
+        """By row, and then by draw if there are draws."""
+        return np.asarray(X @ self.coef.T + (0.0 if self.intercept is None else self.intercept))
+
+
+@dataclass(frozen=True)
+class Discriminants(Parameters):
+    """Normal classes with a shared precision matrix, and Fisher's axes for them."""
+
+    scalings: Floats
+    eigenvalues: Floats
+    class_mean: Floats
+    precision: Floats

@@ -1,0 +1,247 @@
+"""What every likelihood states. The layers above ask these, and never which likelihood it is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from bayeslin._bayes.records import Draws, Mode, Point, Sampling
+from bayeslin._bayes.rows import Scaling
+from bayeslin._core.arrays import Floats
+from bayeslin._core.parameters import Parameters
+from bayeslin._core.problem import Penalty, Problem
+from bayeslin._priors.base import PriorFamily
+from bayeslin._priors.stated import Prior
+from bayeslin._solvers.solution import Solution
+from bayeslin._solvers.spectrum import Spectrum
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pymc as pm
+
+    from bayeslin._bayes.log_density import LogDensity
+
+TOLERANCE = 1e-6
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """How far another answer is from the estimate."""
+
+    gap: float
+    # By row of the table: the other answer, with any free sign or rotation settled as in the
+    # estimate, and its distance from the estimate in the units of the gap.
+    column: Floats
+    differences: Floats
+    notes: tuple[str, ...] = ()
+    # What the gap leaves out: the intercept's distance beyond rounding, and a lasso's zeros.
+    intercept_gap: float = 0.0
+    same_zeros: bool = True
+    all_zero: bool = False
+    # Whether the two answers predict alike, as they do if only rounding parts them.
+    same_fit: bool = True
+
+
+class Likelihood[P: Parameters](ABC):
+    """A likelihood, on one problem's rows and with the prior that matches its penalty.
+
+    Draws have leading axes of chain and draw where they are called `chains`, and otherwise one.
+    """
+
+    # What it is called in messages, and what its estimate and draws are held in.
+    noun: ClassVar[str]
+    parameters: type[P]
+    priors: ClassVar[Sequence[type[PriorFamily]]]
+    has_sigma: ClassVar[bool] = False
+    # Whether each step of a sampler reads every row.
+    reads_every_row: ClassVar[bool] = False
+    # For reports: what is measured on held-out rows, the figures in `plots` that are particular
+    # to this likelihood, and the template of its PyMC script.
+    held_out_loss: ClassVar[str] = "log-loss"
+    figures: ClassVar[tuple[str, ...]]
+    script: ClassVar[str]
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+    def at(self, lam: float) -> Self:
+        """At another penalty. Cached properties carry over, so none may depend on the penalty."""
+        moved = type(self)(self.problem)
+        vars(moved).update(vars(self), problem=self.problem.at(lam))
+        return moved
+
+    @classmethod
+    def prior_for(cls, penalty: Penalty) -> PriorFamily:
+        return next(family(penalty) for family in cls.priors if family.matches(penalty))
+
+    @property
+    def prior(self) -> PriorFamily:
+        return self.prior_for(self.problem.penalty)
+
+    @staticmethod
+    def suits(values: Floats, counts: Any, is_text: bool) -> bool:
+        """Whether the command fits it unasked, given a response's distinct values."""
+        return False
+
+    # The point estimate.
+
+    @abstractmethod
+    def solutions(self, lams: Sequence[float]) -> Iterator[Solution[P]]:
+        """The estimate at each penalty, each started from the one before."""
+
+    def solve(self) -> Solution[P]:
+        return next(self.solutions([self.problem.penalty.lam]))
+
+    @abstractmethod
+    def held_out_losses(self, estimate: P, X: Floats, y: Floats) -> Floats: ...
+
+    def spectrum(self) -> Spectrum | None:
+        """The closed form at every penalty, if there is one."""
+        return None
+
+    def zeroing_penalty(self) -> float | None:
+        """The least penalty that sets every coefficient to zero, if any does."""
+        return None
+
+    # The Bayesian route.
+
+    @cached_property
+    def scaling(self) -> Scaling:
+        return Scaling.of(self.problem)
+
+    @abstractmethod
+    def model(self) -> "pm.Model":
+        """The model that the user is handed, and that the verdict is about."""
+
+    @abstractmethod
+    def free_values(self, values: P) -> Point:
+        """The model's free variables, over any leading axes."""
+
+    @abstractmethod
+    def from_free_values(self, free: Point) -> P: ...
+
+    def point(self, values: P) -> Point:
+        """The free variables as the model's `logp` takes them, transformed."""
+        return self.free_values(values)
+
+    @abstractmethod
+    def mode(self) -> Mode[P]:
+        """Run `pm.find_MAP`, from a start that owes nothing to the estimate."""
+
+    @abstractmethod
+    def modes_from(
+        self, density: "LogDensity", estimate: P, mode: Mode[P], prior_weights: Sequence[int]
+    ) -> Iterator[P]:
+        """Where the model's gradient at the estimate puts the mode, with its log prior weighted."""
+
+    @abstractmethod
+    def check_sampling(self, estimate: P, sampling: Sampling) -> None:
+        """Refuse a posterior that does not exist, or is past a limit."""
+
+    @abstractmethod
+    def nuts(self, estimate: P, sampling: Sampling) -> Draws[P]: ...
+
+    @property
+    def has_direct(self) -> bool:
+        return False
+
+    def direct(self, estimate: P, sampling: Sampling) -> Draws[P]:
+        raise NotImplementedError
+
+    def oriented(self, chains: P, estimate: P) -> P:
+        """With any free sign settled as in the estimate."""
+        return chains
+
+    def exact_quantiles(self, chains: P) -> Floats | None:
+        """Each draw's quantile under its exact marginal, if that has a closed form."""
+        return None
+
+    # The comparison.
+
+    @abstractmethod
+    def agreement(self, estimate: P, other: P, tied: Sequence[str]) -> Agreement: ...
+
+    @abstractmethod
+    def labels(self) -> "pd.DataFrame":
+        """The table's index, and any column that further names its rows."""
+
+    def row_names(self) -> "pd.Index":
+        """One distinct name for each row of the table."""
+        return self.labels().index
+
+    @abstractmethod
+    def column(self, values: P) -> Floats:
+        """In the order of the table's rows, over any leading axes."""
+
+    @abstractmethod
+    def foreign_column(self, coef: Floats, intercept: float, estimate: P) -> Floats | None:
+        """Another library's answer, given for every term, in this one's conventions."""
+
+    @abstractmethod
+    def spreads(self) -> Floats:
+        """What to multiply each row of the table by to compare them; 0 for an intercept."""
+
+    def reference_size(self, scaled: Floats) -> float:
+        """What the gap is relative to: the largest of the coefficients times their spreads."""
+        return float(np.abs(scaled).max())
+
+    def monitored(self, chains: P) -> Floats:
+        """The table's rows and then any sigma, by chain and draw."""
+        return self.column(chains)
+
+    def typical_sigma(self, draws: P) -> float | None:
+        return None
+
+    def stated_prior(self, sigma: float | None) -> Prior:
+        problem = self.problem
+        return Prior._of(self.prior, sigma, problem.sigma is not None, problem.standardize)
+
+    def caveats(self, estimate: P, draws: P) -> list[str]:
+        return []
+
+    # Rows, seen and unseen.
+
+    @property
+    def cells_per_row(self) -> int:
+        """How many numbers one row takes in memory for each draw."""
+        return 1
+
+    @property
+    def observed(self) -> tuple[str, tuple[str, ...], Floats]:
+        """The model's observed variable: its name, dimensions and values."""
+        return "y", ("row",), self.problem.y
+
+    @abstractmethod
+    def predict(
+        self, X: Floats, estimate: P, draws: P, prob: float, seed: int
+    ) -> Mapping[str, Any]:
+        """Columns with an entry for each row."""
+
+    @abstractmethod
+    def log_likelihood(self, draws: P) -> Callable[[Any], Floats]:
+        """From some of the problem's rows to the observed variable's density, by row and draw."""
+
+    def log_score(self, rows: Any, draws: P) -> Floats | None:
+        """log p(y | x) by row and draw, where that is not the log-likelihood."""
+        return None
+
+    @abstractmethod
+    def log_prior(self, draws: P) -> Point:
+        """Of each free variable, as `pm.compute_log_prior` gives it."""
+
+    @abstractmethod
+    def replicate(self, rows: Any, draws: P, rng: np.random.Generator) -> Floats:
+        """The observed variable drawn afresh, by draw and row."""
+
+    # Words for a report.
+
+    @abstractmethod
+    def formulas(self) -> tuple[str, str]:
+        """In LaTeX: what the estimate minimises, and the likelihood."""
+
+    @abstractmethod
+    def remarks(self) -> list[str]:
+        """Sentences on the formulas' symbols, and on the priors that match no penalty."""

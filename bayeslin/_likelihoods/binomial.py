@@ -1,0 +1,90 @@
+"""Two classes with a logit link. Its loss is the log-loss, so this is logistic regression."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit
+
+from bayeslin._core.arrays import Floats
+from bayeslin._core.errors import BayeslinError, listing
+from bayeslin._likelihoods.convention import Convention
+from bayeslin._likelihoods.linear import LinearLikelihood
+
+
+class Binomial(LinearLikelihood):
+    family = "binomial"
+    noun = "logistic regression"
+    figures = ("contours", "fit", "boundary", "calibration", "convergence")
+    loss_latex = r"\sum_i (\log(1 + e^{m_i}) - y_i m_i)"
+    distribution_latex = r"\mathrm{logit} \, P(y_i = 1) = m_i"
+    distribution_code = 'pm.Bernoulli("y", logit_p=m, observed=y)'
+    response_words = "1 for the positive class, else 0"
+
+    # Written in the log odds of the row's own class, these keep their digits far into the tails.
+
+    @staticmethod
+    def loss(linear_predictor: Any, y: Any) -> Any:
+        margin = (2 * y - 1) * linear_predictor
+        return np.log1p(np.exp(-np.abs(margin))) - np.minimum(margin, 0.0)
+
+    @staticmethod
+    def gradient(linear_predictor: Any, y: Any) -> Any:
+        """p - y."""
+        sign = 2 * y - 1
+        return -sign / (1 + np.exp(np.minimum(sign * linear_predictor, 700.0)))
+
+    @staticmethod
+    def curvature(linear_predictor: Any, y: Any) -> Any:
+        """p (1 - p)."""
+        return 0.25 / np.cosh(np.clip(linear_predictor, -200, 200) / 2) ** 2
+
+    @staticmethod
+    def distribution(name: str, linear_predictor: Any, sigma: Any, **options: Any) -> Any:
+        import pymc as pm
+
+        return pm.Bernoulli(name, logit_p=linear_predictor, **options)
+
+    @staticmethod
+    def link(mean: Any) -> Any:
+        return logit(mean)
+
+    @staticmethod
+    def inverse_link(linear_predictor: Any) -> Any:
+        return expit(linear_predictor)
+
+    @staticmethod
+    def simulate(mean: Floats, sigma: Any, rng: np.random.Generator) -> Floats:
+        return np.asarray(rng.binomial(1, mean))
+
+    def new_rows(self, expected: Floats, sigma: Any, seed: int) -> None:
+        return None
+
+    @staticmethod
+    def suits(values: Floats, counts: Any, is_text: bool) -> bool:
+        return len(values) == 2 or (is_text and len(values) < 2)
+
+    def require_maximum(self, design: Floats) -> None:
+        from bayeslin._solvers.separation import separating_columns  # Loads scipy.optimize.
+
+        problem, intercepts = self.problem, int(self.problem.fit_intercept)
+        cost = np.pad(np.ones(problem.width), (intercepts, 0), constant_values=1e-6)
+        separating = separating_columns(design, 2 * problem.y - 1, cost)
+        if separating is not None:
+            raise BayeslinError(
+                f"The classes are separated by {listing(problem.named(separating[intercepts:]))}, "
+                "so the likelihood has no maximum and a flat prior gives no posterior. "
+                "Use a penalty (lam > 0)."
+            )
+
+    @staticmethod
+    def convention(library: str, l1_ratio: float) -> Convention:
+        if library == "glmnet":
+            return Convention.of_glmnet("binomial")
+        if library == "statsmodels":
+            general = Convention.of_statsmodels("GLM(y, X, family=Binomial())")
+            call = "Logit(y, X).fit_regularized(alpha={strength})"
+            return Convention(call, False, caveat=general.caveat) if l1_ratio == 1 else general
+        solver = ', solver="saga"' if l1_ratio else ""
+        call = "LogisticRegression(alpha={strength}, l1_ratio={share}" + solver + ")"
+        caveat = "Before version 1.10, give C = 1 / alpha."
+        return Convention(call, per_row=False, caveat=caveat, takes_c=True)

@@ -1,0 +1,44 @@
+"""How other libraries scale their penalties, in both directions."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from bayeslin._core.problem import Penalty
+
+
+@dataclass(frozen=True)
+class Convention:
+    """With `a` the library's strength and `r` its L1 share,  l1 = a r m  and  l2 = a (1 - r) m / s.
+
+    m is the number of rows if the library penalises the mean loss, else 1. s is the sd of y if it
+    scales the response, else 1.
+    """
+
+    # A format for the call, given its `strength` and `share`.
+    call: str
+    per_row: bool
+    scales_response: bool = False
+    caveat: str = ""
+    # Whether it also takes C = 1 / a.
+    takes_c: bool = False
+
+    @classmethod
+    def of_glmnet(cls, family: str, scales_response: bool = False) -> Self:
+        arguments = "lambda = {strength}, alpha = {share}, standardize = FALSE"
+        caveat = "glmnet standardises columns unless told not to."
+        return cls(f'glmnet(x, y, family = "{family}", {arguments})', True, scales_response, caveat)
+
+    @classmethod
+    def of_statsmodels(cls, model: str) -> Self:
+        caveat = "A scalar alpha also penalises the intercept; give it 0 in an array."
+        return cls(model + ".fit_regularized(alpha={strength}, L1_wt={share})", True, caveat=caveat)
+
+    def penalty(self, strength: float, share: float, rows: float, y_sd: float) -> Penalty:
+        total = strength * (rows if self.per_row else 1)
+        l1, l2 = total * share, total * (1 - share) / (y_sd if self.scales_response else 1)
+        return Penalty(l1 + l2, l1 / (l1 + l2) if total else share)
+
+    def arguments(self, penalty: Penalty, rows: float, y_sd: float) -> tuple[float, float]:
+        """The strength and the L1 share."""
+        total = penalty.l1 + penalty.l2 * (y_sd if self.scales_response else 1)
+        return total / (rows if self.per_row else 1), penalty.l1 / total if total else 0.0

@@ -1,0 +1,138 @@
+"""Normal noise. Its loss is half the squared residual, so its estimates are least squares."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from bayeslin._bayes.conjugate import Conjugate
+from bayeslin._bayes.records import Draws, Sampling
+from bayeslin._bayes.rows import Rows
+from bayeslin._core.arrays import EPS, Floats, tall_blocks, triangular_factor
+from bayeslin._core.errors import BayeslinError
+from bayeslin._core.parameters import Coefficients
+from bayeslin._likelihoods.convention import Convention
+from bayeslin._likelihoods.linear import LinearLikelihood
+from bayeslin._solvers import least_squares
+from bayeslin._solvers.reduction import reduce
+from bayeslin._solvers.solution import Solution
+from bayeslin._solvers.spectrum import Spectrum
+
+
+class Gaussian(LinearLikelihood):
+    family = "gaussian"
+    noun = "regression"
+    has_sigma = True
+    reads_every_row = False
+    held_out_loss = "mean squared error"
+    figures = ("contours", "fit", "predictive_check")
+    loss_latex = r"\frac{1}{2} \sum_i (y_i - m_i)^2"
+    distribution_latex = r"y_i \sim \mathrm{Normal}(m_i, \sigma)"
+    distribution_code = 'pm.Normal("y", m, sigma, observed=y)'
+
+    @staticmethod
+    def loss(linear_predictor: Any, y: Any) -> Any:
+        return (linear_predictor - y) ** 2 / 2
+
+    @staticmethod
+    def gradient(linear_predictor: Any, y: Any) -> Any:
+        return linear_predictor - y
+
+    @staticmethod
+    def curvature(linear_predictor: Any, y: Any) -> Any:
+        return np.ones_like(linear_predictor)
+
+    @staticmethod
+    def distribution(name: str, linear_predictor: Any, sigma: Any, **options: Any) -> Any:
+        import pymc as pm
+
+        return pm.Normal(name, linear_predictor, sigma, **options)
+
+    @staticmethod
+    def link(mean: Any) -> Any:
+        return mean
+
+    @staticmethod
+    def inverse_link(linear_predictor: Any) -> Any:
+        return linear_predictor
+
+    @staticmethod
+    def simulate(mean: Floats, sigma: Any, rng: np.random.Generator) -> Floats:
+        return rng.normal(mean, sigma)
+
+    def row_log_likelihood(self, linear_predictor: Floats, y: Floats, sigma: Any) -> Floats:
+        scores = (y - linear_predictor) / sigma
+        return np.asarray(-(scores**2) / 2 - np.log(sigma * np.sqrt(2 * np.pi)))
+
+    def new_rows(self, expected: Floats, sigma: Any, seed: int) -> Floats:
+        # Evenly spaced quantiles add no error of their own, and give equal rows equal answers.
+        size = expected.shape[1]
+        noise = ndtri((np.random.default_rng(seed).permutation(size) + 0.5) / size)
+        return np.asarray(expected + sigma * noise)
+
+    @staticmethod
+    def suits(values: Floats, counts: Any, is_text: bool) -> bool:
+        return not is_text and len(values) != 2
+
+    @staticmethod
+    def convention(library: str, l1_ratio: float) -> Convention:
+        if library == "glmnet":
+            return Convention.of_glmnet("gaussian", scales_response=l1_ratio < 1)
+        if library == "statsmodels":
+            return Convention.of_statsmodels("OLS(y, X)")
+        if l1_ratio == 0:
+            return Convention("Ridge(alpha={strength})", per_row=False)
+        if l1_ratio == 1:
+            return Convention("Lasso(alpha={strength})", per_row=True)
+        return Convention("ElasticNet(alpha={strength}, l1_ratio={share})", per_row=True)
+
+    # A quadratic loss has closed forms, a summary of its rows, and direct samplers.
+
+    def solutions(self, lams: Sequence[float], **options: Any) -> Iterator[Solution[Coefficients]]:
+        return least_squares.solutions(self.problem, [self.at(lam).prior for lam in lams])
+
+    def held_out_losses(self, estimate: Coefficients, X: Floats, y: Floats) -> Floats:
+        return (y - estimate.linear_predictor(X)) ** 2
+
+    def spectrum(self) -> Spectrum | None:
+        return None if self.problem.penalty.l1_ratio else Spectrum.of(reduce(self.problem))
+
+    @cached_property
+    def rows(self) -> Rows:
+        """The triangular factor of [X y]."""
+        problem, intercepts = self.problem, int(self.problem.fit_intercept)
+        level = float(problem.y.mean()) if problem.fit_intercept else 0.0
+        y = problem.y - level
+        unit = float(np.sqrt(np.mean(y**2)))
+        if unit <= 4 * EPS * abs(level):
+            if problem.sigma is None:
+                raise BayeslinError(
+                    "The response is constant, so the noise sd would be 0 and there is no "
+                    "posterior. Check the response, or give sigma a value."
+                )
+            y, unit = np.zeros_like(y), problem.sigma
+        pieces = (
+            np.column_stack([self.scaling(problem.X[block]), y[block]])
+            for block in tall_blocks(*problem.X.shape)
+        )
+        factor = triangular_factor(pieces) if problem.rows > problem.width else next(pieces)
+        # Centred columns are orthogonal to the intercept, which gets a row of its own.
+        both = np.pad(factor, (intercepts, 0))
+        both[:intercepts, :intercepts] = np.sqrt(problem.rows)
+        return Rows(both[:, :-1].copy(), both[:, -1].copy(), problem.rows - len(both), level, unit)
+
+    @property
+    def has_direct(self) -> bool:
+        return not (self.prior.has_kink and self.prior.has_square)
+
+    def direct(self, estimate: Coefficients, sampling: Sampling) -> Draws[Coefficients]:
+        if not (self.prior.has_kink and self.problem.width):
+            return Conjugate(self.posterior).draw(sampling)
+        from bayeslin._bayes import gibbs  # Loads numba.
+
+        return gibbs.sample(self.posterior, self.posterior.from_user(estimate), sampling)
+
+    def exact_quantiles(self, chains: Coefficients) -> Floats | None:
+        return None if self.prior.has_kink else Conjugate(self.posterior).quantiles(chains)

@@ -1,0 +1,1 @@
+"""The priors that penalties amount to: one class each, all of the shape in `base`."""

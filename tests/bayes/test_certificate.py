@@ -1,0 +1,224 @@
+"""Spoil each side in turn, and see the verdict or the certificate catch it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pymc as pm
+import pytest
+from sklearn.base import clone, is_classifier
+
+import bayeslin as bl
+from bayeslin._bayes import gibbs, nuts
+from bayeslin._bayes.conjugate import Conjugate
+from bayeslin._bayes.rows import Scaling
+from bayeslin._bayes.wishart import WishartPosterior
+from bayeslin._core.problem import Columns
+from bayeslin._likelihoods.binomial import Binomial
+from bayeslin._likelihoods.gaussian import Gaussian
+from bayeslin._priors.base import PriorFamily
+from tests.support import classification, regression, widen_distribution
+
+RIDGE, LASSO = bl.Ridge(20, standardize=True), bl.Lasso(20, standardize=True)
+LOGISTIC, LDA = bl.Logistic(3, standardize=True), bl.LDA(10, standardize=True)
+PENALISED = [RIDGE, LASSO, bl.ElasticNet(20, standardize=True), LOGISTIC, LDA]
+
+
+def compared(estimator, **options):
+    data = classification() if is_classifier(estimator) else regression()
+    return bl.compare(estimator, *data, draws=10, chains=1, seed=0, **options)
+
+
+def assert_caught(result, *, by_the_map):
+    assert result.verdict == "disagrees"
+    assert not result.agrees
+    assert not result.certificate.ok
+    assert (result.gap > 1e-6) == by_the_map
+    assert "The MAP agrees" not in repr(result)
+
+
+def change_the_estimate(monkeypatch, estimator, **changes):
+    right = type(estimator)._solve
+
+    def wrong(self, likelihood):
+        solution = right(self, likelihood)
+        fields = {
+            name: change(getattr(solution.estimate, name)) for name, change in changes.items()
+        }
+        return replace(solution, estimate=replace(solution.estimate, **fields))
+
+    monkeypatch.setattr(type(estimator), "_solve", wrong)
+
+
+@pytest.mark.parametrize("factor", [2, 1.001])
+@pytest.mark.parametrize(
+    ("estimator", "name"),
+    [(RIDGE, "Normal"), (LASSO, "Laplace"), (LOGISTIC, "Normal"), (LDA, "Wishart")],
+    ids=repr,
+)
+def test_a_wrong_prior_in_pymc(monkeypatch, estimator, name, factor):
+    widen_distribution(monkeypatch, name, factor, only="precision" if name == "Wishart" else "coef")
+    result = compared(estimator)
+    assert_caught(result, by_the_map=True)
+    assert result.certificate.stationarity == pytest.approx(result.gap, rel=0.3)
+
+
+@pytest.mark.parametrize(("estimator", "moves_the_mode"), [(bl.OLS(), False), (LASSO, True)])
+def test_a_wrong_normal_likelihood_in_pymc(monkeypatch, estimator, moves_the_mode):
+    widen_distribution(monkeypatch, "Normal", 2)
+    assert_caught(compared(estimator), by_the_map=moves_the_mode)
+
+
+def test_a_wrong_link_in_pymc(monkeypatch):
+    real = pm.Bernoulli
+    monkeypatch.setattr(
+        pm, "Bernoulli", lambda y, logit_p, **kw: real(y, logit_p=2 * logit_p, **kw)
+    )
+    assert_caught(compared(bl.Logistic(0)), by_the_map=True)
+
+
+def test_a_fault_in_the_handed_model_alone(monkeypatch):
+    """The search runs over a summary of the rows, which this leaves as it was."""
+    right = Gaussian.model
+
+    def with_a_potential(self):
+        with right(self) as model:
+            pm.Potential("stray", model["coef"].sum())
+        return model
+
+    monkeypatch.setattr(Gaussian, "model", with_a_potential)
+    result = compared(LASSO)
+    assert_caught(result, by_the_map=False)
+    assert result.certificate.stationarity > 1e-3
+    assert "stray" in result.model
+
+
+@pytest.mark.parametrize("estimator", PENALISED, ids=repr)
+@pytest.mark.parametrize("side", [Columns, Scaling], ids=["solver", "model"])
+def test_a_wrong_standardisation(monkeypatch, estimator, side):
+    """The sd with divisor n - 1, on one side only."""
+    right = side.__init__
+    monkeypatch.setattr(side, "__init__", lambda s, c, spread, sd: right(s, c, spread, sd * 1.006))
+    assert_caught(compared(estimator), by_the_map=True)
+
+
+@pytest.mark.parametrize("estimator", PENALISED, ids=repr)
+def test_a_wrong_penalty_in_the_solvers(monkeypatch, estimator):
+    expected = compared(estimator).table["map"]
+    right = PriorFamily.strengths
+    monkeypatch.setattr(PriorFamily, "strengths", lambda *a: 2 * np.array(right(*a)))
+    result = compared(estimator)
+    assert_caught(result, by_the_map=True)
+    # They also shape the search's coordinates, but cannot move where it ends.
+    np.testing.assert_allclose(result.table["map"], expected, atol=1e-6)
+
+
+def test_a_solver_that_stops_early(monkeypatch):
+    right = Binomial.solutions
+    monkeypatch.setattr(Binomial, "solutions", lambda s, lams, **kw: right(s, lams, steps=3, **kw))
+    assert_caught(compared(bl.Logistic(3, solver="gradient")), by_the_map=True)
+
+
+def test_a_wrong_intercept(monkeypatch):
+    change_the_estimate(monkeypatch, RIDGE, intercept=lambda value: value + 0.01)
+    result = compared(RIDGE)
+    assert_caught(result, by_the_map=False)
+    assert "different intercepts" in result.warnings[0]
+
+
+def test_a_zero_that_is_not_exact(monkeypatch):
+    change_the_estimate(monkeypatch, LASSO, coef=lambda coef: np.where(coef, coef, 1e-12))
+    result = compared(LASSO)
+    assert (result.verdict, result.gap < 1e-6) == ("disagrees", True)
+    assert "zero in different places" in result.warnings[0]
+
+
+def test_a_zero_where_the_slope_points_away(monkeypatch):
+    """The other coefficients are the optimum without that column, so only its kink shows it."""
+    X, y = regression()
+    without = clone(LASSO).fit(X[:, :4], y)
+    wrong = {
+        "coef": lambda _: np.append(without.coef_, 0),
+        "intercept": lambda _: without.intercept_,
+    }
+    change_the_estimate(monkeypatch, LASSO, **wrong)
+    assert compared(LASSO).certificate.stationarity > 0.1
+
+
+@pytest.mark.parametrize("name", ["class_mean", "precision", "scalings"])
+def test_each_part_of_a_discriminant(monkeypatch, name):
+    change_the_estimate(monkeypatch, LDA, **{name: lambda values: values * 1.001})
+    assert_caught(compared(LDA), by_the_map=True)
+
+
+@pytest.mark.parametrize("estimator", PENALISED[:4], ids=repr)
+def test_a_wrong_tuned_density(monkeypatch, estimator):
+    right = nuts.pack
+    monkeypatch.setattr(nuts, "pack", lambda *a: right(*a[:4], 1.1 * a[4], 1.1 * a[5], *a[6:]))
+    result = compared(estimator)
+    assert_caught(result, by_the_map=False)
+    assert result.certificate.stationarity < 1e-10
+    assert "draws are not from that model" in result.warnings[0]
+
+
+@pytest.mark.parametrize("sampler", ["nuts", "direct"])
+def test_a_wrong_wishart_in_the_sampler(monkeypatch, sampler):
+    right = WishartPosterior.freedom.fget
+    monkeypatch.setattr(WishartPosterior, "freedom", property(lambda self: right(self) - 1))
+    assert_caught(compared(LDA, sampler=sampler), by_the_map=False)
+
+
+def test_wrong_direct_samplers(monkeypatch):
+    conjugate, sample = Conjugate.__init__, gibbs.sample
+
+    def one_row_short(self, posterior):
+        conjugate(self, posterior)
+        self.freedom -= 1
+
+    monkeypatch.setattr(Conjugate, "__init__", one_row_short)
+    monkeypatch.setattr(gibbs, "sample", lambda p, *a: sample(replace(p, sigma=1.1), *a))
+    for estimator in (RIDGE, bl.Lasso(20, sigma=1)):
+        assert_caught(compared(estimator, sampler="direct"), by_the_map=False)
+
+
+def test_columns_that_rounding_cannot_tell_apart():
+    X, y = regression()
+    X[:, 1] = X[:, 0] + 1e-12 * X[:, 1]
+    result = bl.compare(bl.OLS(), X, y, sampler="direct", seed=0)
+    assert (result.verdict, result.agrees) == ("ill-conditioned", False)
+    assert "conditioning" in result.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("estimator", "tolerance"), [(RIDGE, 1e-9), (LASSO, 1e-9), (LDA, 1e-9), (LOGISTIC, 0.15)]
+)
+def test_power_is_the_gap_to_the_fit_at_twice_the_penalty(estimator, tolerance):
+    X, y = classification() if is_classifier(estimator) else regression()
+    if estimator is LDA:
+        Z = X / X.std(axis=0)
+        scatter = sum(np.cov(Z[y == k].T, ddof=0) * np.sum(y == k) for k in (0, 1))
+        one, two = (np.linalg.inv(scatter + lam * np.eye(4)) for lam in (10, 20))
+        expected = np.abs((two - one) / np.sqrt(np.outer(np.diag(one), np.diag(one)))).max()
+    else:
+        fits = (clone(estimator).set_params(lam=k * estimator.lam).fit(X, y) for k in (1, 2))
+        one, two = (fit.coef_ * X.std(axis=0) for fit in fits)
+        expected = np.abs(two - one).max() / np.abs(one).max()
+    result = compared(estimator)
+    assert result.certificate.power == pytest.approx(expected, rel=tolerance)
+    assert not any("no power" in warning for warning in result.warnings)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "cause"),
+    [(bl.Ridge(1e-7), "too weak"), (bl.LDA(1e-7), "too weak"), (bl.Lasso(1e6), "is zero")],
+    ids=repr,
+)
+def test_a_check_without_power_says_so(estimator, cause):
+    result = compared(estimator)
+    assert result.agrees
+    assert result.certificate.power < 1e-5
+    assert cause in result.warnings[0]
+    assert "says nothing about the prior" in repr(result)
+
+
+def test_no_penalty_has_no_power_to_report():
+    assert compared(bl.OLS()).certificate.power is None
