@@ -39,8 +39,8 @@ def awkward():
 def cli():
     """Run the command in this process. A traceback fails the test."""
 
-    def run(*arguments, code=0):
-        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    def run(*arguments, code=0, input=None):
+        result = CliRunner().invoke(main, list(map(str, arguments)), input, catch_exceptions=False)
         assert result.exit_code == code, result.output
         if "--json" in arguments and code != 2:
             result.json = json.loads(result.stdout)

@@ -13,6 +13,8 @@ from arviz_stats.base import array_stats
 from scipy.special import expit
 
 ROOT = Path(__file__).parent.parent
+# Small simulated files, each with one trait that trips readers.
+SAMPLES = ROOT / "tests" / "data" / "samples"
 
 # The verdict allows 1e-6; on ordinary data the search is held to its aim.
 GAP = 1e-10

@@ -46,6 +46,17 @@ print((peak() - imports) / X.nbytes)
     assert float(python("-c", PEAK + code)) < 3
 
 
+def test_lda_with_200_terms_peaks_under_twice_its_draws():
+    code = """
+X, y = data(1000, 200)
+bl.compare(bl.LDA(), X[:, :2], y > 0, sampler="direct")
+imports, result = peak(), bl.compare(bl.LDA(), X, y > 0, sampler="direct", draws=500, seed=0)
+assert result.agrees
+print((peak() - imports) / (2000 * 200 * 200 * 8))
+"""
+    assert float(python("-c", PEAK + code)) < 2
+
+
 @pytest.mark.parametrize("estimator", [bl.Ridge(100), bl.Lasso(150)], ids=repr)
 def test_5000_terms(estimator):
     result = bl.compare(

@@ -7,7 +7,7 @@ from sklearn.base import clone, is_classifier
 
 import bayeslin as bl
 from benchmarks.sweep import KINDS, problem
-from tests.support import kkt_violation
+from tests.support import kkt_violation, regression
 
 seeds = st.integers(0, 2**31)
 problems = st.builds(problem, seeds, st.sampled_from(KINDS))
@@ -65,6 +65,32 @@ def test_with_standardisation_units_change_nothing(case, seed):
     estimator.set_params(standardize=True)
     units = 10 ** np.random.default_rng(seed).uniform(-8, 8, X.shape[1])
     assert_same_predictions(fitted(*case), fitted(estimator, X * units, y), X, X * units)
+
+
+TUNED = [bl.Ridge("cv"), bl.Ridge("evidence"), bl.Lasso("cv"), bl.Lasso("cv-1se")]
+
+
+@given(st.sampled_from(TUNED), seeds, st.booleans(), st.floats(-9, 9))
+def test_the_units_of_y_only_scale_a_tuned_fit(estimator, seed, standardize, power):
+    X, y = regression(40, 6, seed)
+    estimator = clone(estimator).set_params(standardize=standardize)
+    first, second = (clone(estimator).fit(X, y * unit) for unit in (1, 10**power))
+    assert_allclose(second.coef_ / 10**power, first.coef_, atol=1e-5)
+
+
+@given(st.sampled_from([*TUNED, bl.ElasticNet("cv")]), seeds)
+def test_a_tuned_fit_ignores_the_columns_units_and_order(estimator, seed):
+    (X, y), rng = regression(40, 6, seed), np.random.default_rng(seed)
+    estimator = clone(estimator).set_params(standardize=True)
+    changed = (X * 10 ** rng.uniform(-8, 8, 6))[:, rng.permutation(6)]
+    assert_same_predictions(fitted(estimator, X, y), fitted(estimator, changed, y), X, changed)
+
+
+@given(st.sampled_from([*TUNED, bl.ElasticNet("cv")]), seeds)
+def test_shuffling_the_rows_changes_only_the_folds(estimator, seed):
+    (X, y), rows = regression(20, 4, seed), np.random.default_rng(seed).permutation(20)
+    estimator = clone(estimator).set_params(cv=20)
+    assert_same_predictions(fitted(estimator, X, y), fitted(estimator, X[rows], y[rows]), X, X)
 
 
 @settings(max_examples=15)

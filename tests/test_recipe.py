@@ -39,6 +39,13 @@ class Exponential(LinearLikelihood):
 
     link, inverse_link = staticmethod(np.log), staticmethod(np.exp)
 
+    def row_log_likelihood(self, linear_predictor, y, sigma):
+        return -self.loss(linear_predictor, y)
+
+    def check_response(self):
+        if self.problem.y.min() <= 0:
+            raise bl.BayeslinError("Waiting times must be positive.")
+
     @staticmethod
     def simulate(mean, sigma, rng):
         return rng.exponential(mean)
@@ -75,3 +82,8 @@ def test_it_is_tuned_ranked_saved_and_reported(data, tmp_path):
     assert (both[0].predict(data[0])["pred_lower"] > 0).all()
     page = bl.report(both[0], tmp_path / "r.html").read_text(encoding="utf-8")
     assert all(words in page for words in ("Waiting times, L1 penalty", "pm.Exponential(&#34;y"))
+
+
+def test_it_refuses_a_response_that_it_cannot_give(data):
+    with pytest.raises(bl.BayeslinError, match="must be positive"):
+        bl.find_map(Waiting(), data[0], -data[1])

@@ -14,7 +14,7 @@ import numpy as np
 
 from bayeslin._bayes.rows import Rows, Scaling
 from bayeslin._core.arrays import EPS, Floats, Indices, tall_blocks, triangular_factor
-from bayeslin._core.errors import BayeslinError
+from bayeslin._core.errors import BayeslinError, listing
 from bayeslin._core.parameters import Coefficients
 from bayeslin._core.problem import Problem, RowLoss
 from bayeslin._priors.base import PriorFamily
@@ -41,6 +41,11 @@ class LinearPosterior:
     @property
     def prior_scale(self) -> Floats:
         return self.scaling.column_scale / self.scaling.spread
+
+    @property
+    def sigma_power(self) -> int:
+        """The power of sigma that divides the density."""
+        return self.problem.rows + self.prior.sigma_power * self.problem.width
 
     @cached_property
     def strengths(self) -> tuple[Floats, Floats]:
@@ -81,9 +86,17 @@ class LinearPosterior:
     def require_noise(self, coef: Floats) -> None:
         residual = np.sqrt(2 * self.objective(coef)) if self.sigma is None else np.inf
         if residual <= 30 * self.predictor_rounding(coef):
+            cause = "Remove any column that copies the response"
+            if self.size >= self.problem.rows:
+                cause = (
+                    f"{self.size} coefficients can pass through any {self.problem.rows} rows. Use "
+                    "fewer terms, such as a lower degree, or a penalty such as ridge"
+                )
+            elif (alone := np.abs(coef[self.intercepts :]) > 1e-6 * self.rows.unit).sum() == 1:
+                cause = f"Remove {listing(self.problem.named(alone))}, which is the response again"
             raise BayeslinError(
                 "The fit is perfect, so the noise sd would be 0 and there is no posterior. "
-                "Remove any column that copies the response, or give sigma a value."
+                f"{cause}, or give sigma a value."
             )
 
     def to_user(self, coef: Floats, sigma: Any = None) -> Coefficients:

@@ -38,10 +38,9 @@ class Search:
     def run(self) -> Mode[Coefficients]:
         posterior = self.posterior
         coef, sigma = self._first_pass()
-        rough = posterior.objective(coef)
         coef = self._settle(coef, sigma)
         posterior.require_noise(coef)
-        if posterior.sigma is None and abs(posterior.objective(coef) - rough) > 1e-12 * rough:
+        if posterior.sigma is None and self._sigma_gap(coef, sigma) > 1e-8:
             sigma = self._sigma_pass(coef)
         natural_size = posterior.problem.rows * posterior.rows.unit
         return Mode(
@@ -65,6 +64,11 @@ class Search:
         point = self._point(coef, np.log(sigma))
         gradient = self._vector(self.density.likelihood_gradient(point))
         return steepest_ascent(gradient, *self.density.prior_slopes(point, "coef")) * sigma**2
+
+    def _sigma_gap(self, coef: Floats, sigma: float) -> float:
+        point = self._point(coef, np.log(sigma))
+        parts = (self.density.likelihood_gradient(point), self.density.prior_gradient(point))
+        return float(abs(sum(part["log_sigma"] for part in parts)) / self.posterior.sigma_power)
 
     def _first_pass(self) -> tuple[Floats, float]:
         posterior, size, rows = self.posterior, self.posterior.size, self.posterior.problem.rows
@@ -100,7 +104,7 @@ class Search:
         return self._vector(found), posterior.sigma or float(np.exp(found["log_sigma"]))
 
     def _sigma_pass(self, coef: Floats) -> float:
-        count = self.posterior.problem.rows + self.posterior.size
+        count = self.posterior.sigma_power
         rough = np.log(2 * self.posterior.objective(coef) / count) / 2
 
         def coordinates(position: Any) -> tuple[Point, Any]:

@@ -34,14 +34,13 @@ def sample(posterior: LinearPosterior, centre: Floats, sampling: Sampling) -> Dr
     whitening = Whitening.of(posterior.hessian_root(centre), l2 + laplace)
     # Spread grows as sigma where data or a Normal prior rule, and as sigma^2 under a Laplace.
     power = 1 + np.mean(np.minimum(laplace * whitening.sd**2, 1))
-    sigma_power = problem.rows + posterior.prior.sigma_power * problem.width
     mixed = (l1 > 0) & (l2 > 0)
     tail = np.mean(l1[mixed] / np.sqrt(2 * l2[mixed])) if mixed.any() else 0.0
     data = nuts.pack(
         *(rows.design, rows.response, rows.design @ centre),
         *(centre, l1, l2, _kink_widths(rate, sigma * whitening.sd)),
         *(whitening.diagonal, whitening.left.T, whitening.right),
-        [sigma, sigma_step, power, sigma_power, mixed.sum(), tail],
+        [sigma, sigma_step, power, posterior.sigma_power, mixed.sum(), tail],
     )
     code = nuts.compiled(_log_density, posterior.row_loss.loss, posterior.row_loss.gradient)
     # Near a kink, small steps repay less.

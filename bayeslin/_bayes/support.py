@@ -104,11 +104,12 @@ def attainable_error(posterior: LinearPosterior, coef: Floats) -> float:
     """The first-order bound on least squares: eps (cond + cond^2 residual / fit)."""
     l1, l2 = posterior.strengths
     free = np.flatnonzero((coef != 0) | (l1 == 0))
-    if not coef.any():
+    largest = np.abs(coef[posterior.intercepts :]).max(initial=0)
+    if largest <= 1e-9 * posterior.rows.unit:
         return EPS
     root_rows = np.sqrt(posterior.problem.rows)
     sd = Whitening.of(posterior.hessian_root(coef, free), l2[free]).sd
     condition = root_rows * np.linalg.norm(sd)
     residual = np.linalg.norm(posterior.row_gradients(coef))
-    looseness = condition * residual / (root_rows * np.abs(coef).max())
+    looseness = condition * residual / (root_rows * largest)
     return float(EPS * _noise(posterior)[free].max() * condition * (1 + looseness))

@@ -16,7 +16,7 @@ from scipy.special import chdtr, stdtr
 
 from bayeslin._bayes.records import Draws, Sampling
 from bayeslin._bayes.rows import Scaling
-from bayeslin._core.arrays import Floats, triangular_factor
+from bayeslin._core.arrays import Floats, blocks, triangular_factor
 from bayeslin._core.axes import discriminants
 from bayeslin._core.parameters import Discriminants
 from bayeslin._core.problem import Problem
@@ -58,40 +58,52 @@ class WishartPosterior:
         return replace(found, class_mean=centre + found.class_mean)
 
     def direct(self, sampling: Sampling) -> Draws[Discriminants]:
-        rng, width = np.random.default_rng(sampling.seed), self.problem.width
-        lower = np.tril(rng.standard_normal((*sampling.shape, width, width)))
-        diagonal = np.sqrt(rng.chisquare(self.freedom, (*sampling.shape, width)))
-        lower[..., np.arange(width), np.arange(width)] = diagonal
-        noise = rng.standard_normal((*sampling.shape, *self.means.shape))
-        squares = sum(np.sum(part[sampling.probes] ** 2, axis=(1, 2)) for part in (lower, noise))
-        log_density = np.log(diagonal[sampling.probes]) @ self.freedom - squares / 2
-        return self._draws(lower, noise, log_density, sampling)
+        rng, freedom = np.random.default_rng(sampling.seed), self.freedom
+        positions = rng.standard_normal((*sampling.shape, self._size))
+        squares = rng.chisquare(freedom, (*sampling.shape, len(freedom)))
+        positions[..., : len(freedom)] = np.log(squares / freedom) * np.sqrt(freedom / 2)
+        # The density of the random numbers themselves, so that what is made of them is certified.
+        normals, squares = positions[sampling.probes][:, len(freedom) :], squares[sampling.probes]
+        log_density = np.log(squares) @ freedom - squares.sum(axis=1) - np.sum(normals**2, axis=1)
+        return self._draws(positions, log_density / 2, sampling)
 
     def nuts(self, sampling: Sampling) -> Draws[Discriminants]:
         from bayeslin._bayes import nuts  # Loads numba.
 
-        width, freedom = self.problem.width, self.freedom
-        entries = width * (width + 1) // 2
-        code, size = nuts.compiled(_log_density), entries + self.means.size
-        positions, statistics = nuts.run(code, np.append(width + 1, freedom), size, sampling)
-        logs, below, noise = np.split(positions, [width, entries], axis=-1)
-        lower = np.zeros((*sampling.shape, width, width))
-        lower[..., np.tri(width, k=-1, dtype=bool)] = below
-        diagonal = np.sqrt(freedom) * np.exp(logs / np.sqrt(2 * freedom))
-        lower[..., np.arange(width), np.arange(width)] = diagonal
-        noise = noise.reshape(*sampling.shape, -1, width)
-        found = self._draws(lower, noise, statistics["logp"][sampling.probes], sampling)
+        data = np.append(self.problem.width + 1, self.freedom)
+        positions, statistics = nuts.run(nuts.compiled(_log_density), data, self._size, sampling)
+        found = self._draws(positions, statistics["logp"][sampling.probes], sampling)
         return replace(found, statistics=statistics)
 
-    def _draws(
-        self, lower: Floats, noise: Floats, log_density: Floats, sampling: Sampling
-    ) -> Draws[Discriminants]:
-        """`log_density` is over the log of L's diagonal, its other entries, and the noise."""
-        counts, width = self.problem.counts, self.problem.width
-        offsets = np.linalg.solve(lower.mT, noise.mT).mT @ self.factor / np.sqrt(counts)[:, None]
-        log_diagonal = np.log(np.diagonal(lower[sampling.probes], axis1=1, axis2=2))
-        log_jacobian = log_diagonal @ (np.arange(width + 1, 1, -1) - len(counts))
-        chains = self.to_user(self.means + offsets, self.inverse_factor @ lower)
+    @property
+    def _size(self) -> int:
+        """A position holds the scaled logs of L's diagonal, its other entries, and the noise."""
+        return self.problem.width * (self.problem.width + 1) // 2 + self.means.size
+
+    def _parameters(self, positions: Floats) -> Discriminants:
+        width, freedom, counts = self.problem.width, self.freedom, self.problem.counts
+        logs, below, noise = np.split(positions, [width, self._size - self.means.size], axis=1)
+        lower = np.zeros((len(positions), width, width))
+        lower[:, np.tri(width, k=-1, dtype=bool)] = below
+        lower[:, range(width), range(width)] = np.sqrt(freedom) * np.exp(
+            logs / np.sqrt(2 * freedom)
+        )
+        offsets = np.linalg.solve(lower.mT, noise.reshape(-1, len(counts), width).mT).mT
+        means = self.means + offsets @ self.factor / np.sqrt(counts)[:, None]
+        return self.to_user(means, self.inverse_factor @ lower)
+
+    def _draws(self, positions: Floats, log_density: Floats, how: Sampling) -> Draws[Discriminants]:
+        """A block at a time, since each step would otherwise take as much room as the draws."""
+        width, pooled = self.problem.width, positions.reshape(-1, self._size)
+        whole = self._parameters(pooled[:1]).map(
+            lambda one: np.empty((len(pooled), *one.shape[1:]))
+        )
+        for block in blocks(len(pooled), width**2, cells=1 << 21):
+            for name, values in self._parameters(pooled[block]).arrays().items():
+                getattr(whole, name)[block] = values
+        log_diagonal = positions[how.probes][:, :width] / np.sqrt(2 * self.freedom)
+        log_jacobian = log_diagonal @ (np.arange(width + 1, 1, -1) - len(self.problem.classes))
+        chains = whole.map(lambda values: values.reshape(*how.shape, *values.shape[1:]))
         return Draws(chains, log_density - log_jacobian)
 
     def exact_quantiles(self, chains: Discriminants) -> Floats:

@@ -53,6 +53,7 @@ def compare(
         assert save
         several = len(results) + len(skipped) > 1
         path = save.with_stem(f"{save.stem}-{result.name}") if several else save
+        check_distinct(request.data, out, path)
         result.save(path)
         notice(f"Saved {path}")
     if out:
@@ -88,6 +89,8 @@ def _command(request: Request, sampling: Sampling) -> str:
         flag = "--" + {"models": "model"}.get(name, name.replace("_", "-"))
         if name == "standardize":
             words += [] if value else ["--no-standardize"]
+        elif name == "all_rows":
+            words += [flag] if value else []
         elif name not in ("data", "seed") and value is not None:
             for each in value if isinstance(value, tuple) else [value]:
                 words += [flag, str(each)]

@@ -38,6 +38,12 @@ class Request:
     sep: str | None
     decimal: str | None
     sheet: str | None
+    header: str | None
+    names: str | None
+    na: Sequence[str]
+    all_rows: bool
+    categorical: Sequence[str]
+    use: Sequence[str]
     seed: int | None
 
     def dataset(self) -> Dataset:
@@ -51,15 +57,16 @@ class Request:
                 'Name the response with --target COL, or give --formula "y ~ a + b".'
             )
         announce("Reading the data")
-        table = files.read(
-            self.data, files.Reading(self.encoding, self.sep, self.decimal, self.sheet)
-        )
+        reading = {name: getattr(self, name) for name in files.Reading.__dataclass_fields__}
+        table = files.read(self.data, files.Reading(**reading))
         dataset = build(
             table,
             target=self.target or table.names[-1],
             formula=self.formula or None,
             drop=self.drop,
             positive=self.positive,
+            categorical=self.categorical,
+            use=self.use,
         )
         for text in dataset.notices:
             notice(text)
@@ -83,7 +90,7 @@ class Request:
         taken = {key: given[key] for key in kind().get_params() if given.get(key) is not None}
         return kind(**taken, standardize=self.standardize)
 
-    def names(self, dataset: Dataset) -> list[str]:
+    def model_names(self, dataset: Dataset) -> list[str]:
         if self.models:
             return list(dict.fromkeys(self.models))
         response = (*np.unique(dataset.y, return_counts=True), bool(dataset.levels))
@@ -99,11 +106,13 @@ class Request:
         self, dataset: Dataset, run: Callable[[Inputs], T]
     ) -> tuple[list[T], list[Skipped]]:
         """Run every model. One that cannot run is skipped with its reason."""
-        done, skipped, names = [], [], self.names(dataset)
+        done, skipped, names = [], [], self.model_names(dataset)
         for name in names:
             announce(f"Fitting {name}")
             try:
-                done.append(run(Inputs.of_dataset(self.estimator(name), dataset)))
+                inputs = Inputs.of_dataset(self.estimator(name), dataset)
+                printing.warnings(name, inputs.source.notices[len(dataset.notices) :])
+                done.append(run(inputs))
             except BayeslinError as error:
                 skipped.append(Skipped(name, str(error)))
         if not done:
@@ -130,8 +139,12 @@ def fit(as_json: bool, **options: Any) -> None:
             printing.say(heading, "bold")
             printing.terms(table)
             printing.say()
-        return document.model_entry(name, likelihood.problem, table, found.notes)
+        return document.model_entry(
+            name, likelihood.problem, table, [*found.notes, *inputs.source.notices]
+        )
 
     models, skipped = request.each(dataset, estimate)
     if as_json:
-        click.echo(document.as_json(len(dataset.y), dataset.dropped, models, skipped))
+        click.echo(
+            document.as_json(len(dataset.y), dataset.dropped, dataset.notices, models, skipped)
+        )

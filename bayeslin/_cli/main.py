@@ -27,9 +27,24 @@ _json = click.option("--json", "as_json", is_flag=True, help="Print JSON, at ful
 _quiet = click.option("--quiet", is_flag=True, help="Show no progress or notices.")
 _reading = _together(
     click.option("--encoding", help="The file's text encoding, such as cp1252 or gbk."),
-    click.option("--sep", help="The separator: one character, or 'tab'."),
+    click.option("--sep", help="The separator: one character, 'tab' or 'space'."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     click.option("--sheet", help="The workbook's sheet, by name or number."),
+    click.option("--header", metavar="ROW|none", help="The row that names the columns, from 1."),
+    click.option("--names", metavar="A,B,C", help="Names for all the columns, in order."),
+    click.option(
+        "--na",
+        metavar="TEXT",
+        multiple=True,
+        help="A mark for a missing value, in place of the usual ones. Repeatable; '' for none.",
+    ),
+    click.option("--all-rows", is_flag=True, help="Keep rows that read as units, totals or notes."),
+    click.option(
+        "--categorical", metavar="COL", multiple=True, help="A column of codes. Repeatable."
+    ),
+    click.option(
+        "--use", metavar="COL", multiple=True, help="Keep a column that would be left out."
+    ),
 )
 _modelling = _together(
     click.argument("data"),
@@ -66,8 +81,8 @@ _modelling = _together(
 def main() -> None:
     """Every penalty is a prior: linear models as point estimates and as posteriors.
 
-    DATA is a CSV, TSV, Excel or Parquet file, or one of example:diabetes, example:breast-cancer,
-    example:iris and example:wine.
+    DATA is a text, Excel, Parquet, Feather or Stata file, - for standard input, or one of
+    example:diabetes, example:breast-cancer, example:iris and example:wine.
 
     Exit codes: 0 fine; 1 the MAP disagrees or the sampler's diagnostics failed; 2 bad input.
     """
@@ -122,6 +137,12 @@ def compare(quiet: bool, **options: Any) -> None:
 @click.argument("data")
 @click.option("--keep", metavar="COL", multiple=True, help="A column to copy over. Repeatable.")
 @click.option("--out", type=_FILE, help="Write the CSV here instead of printing it.")
+@click.option(
+    "--invalid",
+    type=click.Choice(["raise", "nan"]),
+    default="raise",
+    help="nan leaves a row empty if it has a new level or is outside a transform's range. [raise]",
+)
 @_reading
 @_quiet
 def predict(quiet: bool, **options: Any) -> None:
@@ -151,7 +172,7 @@ def report(quiet: bool, **options: Any) -> None:
 @click.option(
     "--model",
     type=click.Choice(list(MODELS)),
-    help="The library's model. With a prior, only logistic needs naming.",
+    help="The library's penalised linear model. With a prior, only logistic needs naming.",
 )
 @click.option("--strength", type=float, help="alpha in sklearn and statsmodels; lambda in glmnet.")
 @click.option("--C", "inverse_strength", type=float, help="sklearn's C, in place of --strength.")

@@ -5,38 +5,57 @@ from pathlib import Path
 from typing import Any
 
 import click
-import numpy as np
 import pandas as pd
 
 from bayeslin._cli.session import erase_progress
 from bayeslin._comparison import prediction, storage
 from bayeslin._comparison.result import load
 from bayeslin._core import output
-from bayeslin._core.errors import count, listing
+from bayeslin._core.errors import BayeslinError, count, listing
 from bayeslin._core.progress import notice
 from bayeslin._data import cells, files
 from bayeslin._report import writing
 
 
-def predict(result: Path, data: str, keep: Sequence[str], out: Path | None, **reading: Any) -> None:
+def predict(
+    result: Path,
+    data: str,
+    keep: Sequence[str],
+    out: Path | None,
+    invalid: str,
+    categorical: Sequence[str],
+    use: Sequence[str],
+    **reading: Any,
+) -> None:
+    """The saved result already says which columns are used and which are categories."""
     output.check_distinct(result, data, out)
     if out:
         output.check_writable(out)
     record = storage.load(result)
     record.source.require_steps()
     table = files.read(data, files.Reading(**reading))
-    for text in table.notices:
-        notice(text)
     kept = pd.DataFrame({column.name: column for column in map(table.column, keep)})
-    values, rows = record.source.encoding.read(table), table.frame.index
-    complete = ~np.isnan(values).any(axis=1)
-    if not complete.all():
-        gaps = rows[~complete]
-        notice(f"No prediction for {count(len(gaps), 'row')} with missing values: {listing(gaps)}.")
-    frame = prediction.for_values(record, values[complete], rows[complete])
+    frame, gaps, faults = prediction.for_table(record, table)
+    if faults and invalid == "raise":
+        raise BayeslinError(" ".join([*faults, "With --invalid nan, such rows are left empty."]))
+    for text in [*table.notices, *faults]:
+        notice(text)
+    if gaps or faults:
+        empty = frame.index[frame.isna().all(axis=1)]
+        cause = "missing or invalid" if faults else "missing"
+        notice(
+            f"No prediction for {count(len(empty), 'row')} with {cause} values: {listing(empty)}."
+        )
     if len(record.problem.classes) == 2 and "class" not in frame:
         notice(f"These are probabilities of '{record.problem.classes[1]}'.")
-    frame = pd.concat([kept, frame.astype({"class": object} if "class" in frame else {})], axis=1)
+    if scale := frame.columns.name:
+        notice(f"These are predictions of {scale}.")
+        frame["response"] = scale
+    # A row that is blank or was skipped keeps its place, so the two files can lie side by side.
+    rows = range(table.origin.first_row if table.origin else 1, frame.index[-1] + 1)
+    frame = pd.concat(
+        [kept.astype(object), frame.astype({"class": object} if "class" in frame else {})], axis=1
+    )
     frame = frame.reindex(rows).rename(columns=_inert)
     for place, dtype in enumerate(frame.dtypes):
         if dtype.kind not in "biuf":
@@ -47,7 +66,7 @@ def predict(result: Path, data: str, keep: Sequence[str], out: Path | None, **re
         notice(f"Wrote {out}")
     else:
         erase_progress()
-        click.echo(text, nl=False)
+        click.echo(text.encode(), nl=False)  # As UTF-8, like the file, whatever the console takes.
 
 
 def _inert(cell: Any) -> Any:

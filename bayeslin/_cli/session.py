@@ -67,7 +67,7 @@ def session(quiet: bool) -> Iterator[None]:
     LOGGER.propagate = False
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing")
+            warnings.showwarning = lambda message, *_, **__: LOGGER.warning("Warning: %s", message)
             yield
     except BayeslinError as error:
         LOGGER.error("Error: %s", error)

@@ -59,7 +59,7 @@ def translate(source: str, model: str | None, as_json: bool, **options: Any) -> 
     }
     estimator = estimator_for(penalty, likelihood)
     shown = {key: getattr(estimator, key) for key in ("lam", "l1_ratio") if hasattr(estimator, key)}
-    ours = f"bl.{type(estimator).__name__}({', '.join(f'{k}={v:.6g}' for k, v in shown.items())})"
+    ours = f"bl.{type(estimator).__name__}({', '.join(f'{k}={v:.12g}' for k, v in shown.items())})"
     if as_json:
         strengths = {"format": 1, "lam": penalty.lam, "l1": penalty.l1, "l2": penalty.l2}
         said = {"prior": words, "pymc": code, "bayeslin": ours, "libraries": libraries}
@@ -120,5 +120,5 @@ def _call(convention: Convention, penalty: Penalty, numbers: Numbers) -> Any:
     if lacking := numbers.lacking(convention):
         return {"call": None, "needs": lacking}
     strength, share = convention.arguments(penalty, numbers.rows, numbers.y_sd)
-    call = convention.call.format(strength=f"{strength:.6g}", share=f"{share:.6g}")
+    call = convention.call.format(strength=f"{strength:.12g}", share=f"{share:.12g}")
     return {"call": call, "strength": strength, "l1_ratio": share, "caveat": convention.caveat}

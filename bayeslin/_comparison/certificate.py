@@ -2,12 +2,12 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayeslin._bayes.records import Draws, Mode, Sampling
-from bayeslin._core.arrays import EPS
 from bayeslin._likelihoods.base import TOLERANCE, Likelihood
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ class Certificate:
     ----------
     stationarity : float
         How far the model's gradient at the estimate says that its mode is, on the gap's scale.
+        An unknown sigma is taken from the MAP, and counts if it is off by over the limit.
     density : float
         The largest difference between the sampler's log density and the model's over five
         draws, apart from a constant and the change of coordinates.
@@ -51,30 +52,19 @@ def certify(
     mode: Mode[Any],
     draws: Draws[Any],
     sampling: Sampling,
-) -> tuple[Certificate, float]:
-    """And, if the densities differ, by how much rounding alone moves the model's."""
+) -> Certificate:
     from bayeslin._bayes.log_density import LogDensity  # Loads PyMC.
 
-    density, penalised = LogDensity(model), likelihood.problem.penalty.lam > 0
-    probes = [
-        draws.chains.map(lambda chains, at=at: chains[at])
-        for at in zip(*sampling.probes, strict=True)
-    ]
-
-    def log_densities(nudge: float) -> Any:
-        points = (probe.map(lambda values: values * (1 + nudge)) for probe in probes)
-        return np.array([density(likelihood.point(point)) for point in points])
-
-    gaps, difference, rounding = [np.inf, np.inf], np.inf, 0.0
-    # A matrix that rounding has made singular leaves the remaining numbers infinite.
+    density, difference = LogDensity(model), np.inf
+    stationarity, power = np.inf, None
+    # A matrix that rounding has made singular leaves a number infinite.
     with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
-        exact = log_densities(0)
-        difference = float(np.ptp(exact - draws.log_density))
-        if not difference <= DENSITY_TOLERANCE:
-            moved = np.abs(log_densities(4 * EPS) - exact)
-            rounding = float(np.max(moved + EPS * np.abs(exact)))
-        modes = likelihood.modes_from(density, estimate, mode, [1, 2] if penalised else [1])
-        for place, implied in enumerate(modes):
-            found = likelihood.agreement(estimate, implied, mode.tied)
-            gaps[place] = max(found.gap, found.intercept_gap)
-    return Certificate(gaps[0], difference, gaps[1] if penalised else None), rounding
+        probes = (draws.chains.map(itemgetter(at)) for at in zip(*sampling.probes, strict=True))
+        exact = [density(likelihood.point(probe)) for probe in probes]
+        difference = np.ptp(exact - draws.log_density)
+    with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
+        gaps = likelihood.gaps_to_mode(density, estimate, mode, prior_weights=(1, 2))
+        stationarity = next(gaps)
+        power = next(gaps) if likelihood.problem.penalty.lam and likelihood.problem.width else None
+    stationarity, difference = np.nan_to_num([stationarity, difference], nan=np.inf, posinf=np.inf)
+    return Certificate(float(stationarity), float(difference), power)

@@ -10,6 +10,7 @@ from sklearn.base import clone, is_classifier
 from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError
 from bayeslin._core.problem import Problem
+from bayeslin._data import frames
 from bayeslin._data.dataset import Dataset, build
 from bayeslin._data.encoding import Encoding
 from bayeslin._data.table import Table
@@ -57,19 +58,22 @@ class Inputs:
     foreign: Foreign = field(default_factory=Foreign)
 
     @classmethod
-    def of(cls, estimator: Any, X: Any, y: Any) -> Self:
+    def of(cls, estimator: Any, X: Any, y: Any, positive: Any = None) -> Self:
+        X, y = frames.native(X), frames.native(y)
         if isinstance(y, str):
             if not isinstance(X, pd.DataFrame):
                 raise BayeslinError("y can be a column name or a formula only if X is a DataFrame.")
             table = Table(X)
-            dataset = (
-                build(table, target=y) if table.has(y) or "~" not in y else build(table, formula=y)
-            )
+            is_name = table.has(y) or "~" not in y
+            dataset = build(table, target=y) if is_name else build(table, formula=y)
+            if positive is not None:
+                dataset = replace(dataset, positive=str(positive))
             if isinstance(estimator, Estimator):
                 return cls.of_dataset(estimator, dataset)
             plain = cls.of(estimator, pd.DataFrame(dataset.X, columns=dataset.terms), dataset.y)
             if plain.source.steps or plain.foreign.coef is not None:
                 raise BayeslinError("Give a fitted model or a pipeline its own X and y.")
+            dataset = replace(dataset, notices=dataset.notices + plain.source.notices)
             return replace(cls.of_dataset(plain.estimator, dataset), foreign=plain.foreign)
         notes: tuple[str, ...] = ()
         steps, foreign = None, Foreign()
@@ -81,24 +85,50 @@ class Inputs:
             found = translation(estimator, X, y)
             estimator, X, steps, notes = found.estimator, found.X, found.steps, found.notes
             foreign = Foreign(found.name, found.coef, found.intercept, found.method)
+        if positive is not None:
+            if "positive" not in estimator.get_params():
+                raise BayeslinError("positive= is for logistic regression.")
+            estimator.set_params(positive=positive)
         problem = estimator._problem(*_arrays(X, y))
+        if foreign.coef is not None and getattr(estimator, "_reversed", False):
+            foreign = replace(foreign, coef=-foreign.coef, intercept=-foreign.intercept)
         source = Source(
             response=str(getattr(y, "name", None) or "y"),
             rows=X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(problem.rows),
             encoding=Encoding.of_numbers(problem.terms),
-            notices=notes,
+            notices=(*notes, *estimator._input_notes(X, y, problem)),
             steps=steps,
         )
         return cls(estimator, problem, source, foreign)
 
     @classmethod
     def of_dataset(cls, estimator: Estimator, data: Dataset) -> Self:
-        estimator = clone(estimator)
-        if not data.intercept and "fit_intercept" in estimator.get_params():
+        estimator, notices = clone(estimator), list(data.notices)
+        arguments = estimator.get_params()
+        if not data.intercept and "fit_intercept" in arguments:
             estimator.set_params(fit_intercept=False)
+        elif not data.intercept:
+            notices.append(
+                f"{type(estimator).__name__} has no intercept to remove, so '- 1' is ignored."
+            )
+        elif not arguments.get("fit_intercept", True) and any(
+            v.levels for v in data.encoding.variables
+        ):
+            notices.append(
+                "With fit_intercept=False, each category's first level is held at 0. To give every "
+                "level a coefficient, put '- 1' in a formula instead."
+            )
+        if data.positive is None and arguments.get("positive") is not None:
+            data = replace(data, positive=str(arguments["positive"]))
         classes, y = data.classes() if is_classifier(estimator) else ((), data.numbers())
-        problem = replace(estimator._problem(data.X, y, data.terms), classes=classes)
-        source = Source(data.response, data.rows, data.encoding, data.dropped, data.notices)
+        if len(classes) == 2 and data.positive is None:
+            notices += frames.order_notes(data.original, classes[1])
+        # The rows are already coded with the positive class last.
+        coded = clone(estimator).set_params(positive=None) if "positive" in arguments else estimator
+        problem = replace(coded._problem(data.X, y, data.terms), classes=classes)
+        if "positive" in arguments and data.positive is not None:
+            estimator.set_params(positive=classes[1])
+        source = Source(data.response, data.rows, data.encoding, data.dropped, tuple(notices))
         return cls(estimator, problem, source)
 
 
@@ -118,4 +148,4 @@ def _arrays(X: Any, y: Any) -> tuple[Any, Any, list[str] | None]:
             )
     if not names:
         return np.empty(X.shape), y, names
-    return X.set_axis(range(len(names)), axis=1), y, names
+    return X.set_axis(names, axis=1), y, names

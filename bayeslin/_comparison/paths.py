@@ -116,14 +116,15 @@ def path(
     if "lam" not in inputs.estimator.get_params():
         name = type(inputs.estimator).__name__
         raise BayeslinError(f"{name} has no penalty to follow. Use Ridge or Lasso.")
-    lams = selection.grid(likelihood) if lams is None else _checked(lams)
-    curve = selection.held_out(likelihood, lams, settings.cv, settings.random_state)
+    validation = selection.Validation(likelihood, settings.cv, settings.random_state)
+    curve, reason = validation.search() if lams is None else (validation.curve(_checked(lams)), "")
+    lams = curve.lams
     stops = _follow(likelihood, lams, sampling, prob, prefer_direct=sampler is None)
     index, names = pd.Index(lams, name="lam"), likelihood.row_names()
     error = pd.DataFrame({"error": curve.error, "se": curve.se}, index)
     if lams.min() > 0 and (spectrum := likelihood.spectrum()):
         error["log_evidence"] = [spectrum.log_evidence(problem, lam) for lam in lams]
-    notes = [*inputs.source.notices, *problem.notes, *selection.edge_notes(curve.best, lams)]
+    notes = [*inputs.source.notices, *problem.notes, *selection.end_notes(curve.best, lams, reason)]
     if rough := int(stops.rough.sum()):
         notes.append(f"The chains mixed poorly at {rough} of the penalties. Take more draws.")
     warn(notes)
@@ -204,7 +205,7 @@ def _slider(record: Record) -> Slider:
         curve = selection.Curve(chosen_by["lam"], chosen_by["error"], chosen_by["se"], "")
     else:
         wide = np.geomspace(max(grid[0], lam), min(grid[-1], lam), 30)
-        curve = selection.held_out(likelihood, wide)
+        curve = selection.Validation(likelihood).curve(wide)
     lams = np.geomspace(max(grid[0], lam), min(max(grid[-1], lam / 30), lam), _SLIDER_STOPS)
     here = np.argmin(np.abs(np.log(lams / lam)))
     lams[here] = lam

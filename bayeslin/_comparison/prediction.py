@@ -1,5 +1,6 @@
 """Predictions for new rows, a block at a time."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,9 @@ import pandas as pd
 
 from bayeslin._comparison.record import Record
 from bayeslin._core.arrays import Floats, blocks
-from bayeslin._core.errors import BayeslinError, listing
+from bayeslin._core.errors import BayeslinError, listing, rows_named, warn
+from bayeslin._data.encoding import not_finite
+from bayeslin._data.frames import native
 from bayeslin._data.table import Table
 from bayeslin._estimators.base import own_errors
 
@@ -15,34 +18,55 @@ from bayeslin._estimators.base import own_errors
 BLOCK = 1 << 21
 
 
-def predict(record: Record, X: Any) -> pd.DataFrame:
-    source = record.source
+def predict(record: Record, X: Any, invalid: str) -> pd.DataFrame:
+    if invalid not in ("raise", "nan"):
+        raise BayeslinError(f"invalid must be 'raise' or 'nan', not {invalid!r}.")
+    source, X = record.source, native(X)
     source.require_steps()
     if source.steps is not None:
-        from bayeslin._estimators.translation import transformed
+        from bayeslin._estimators.pipelines import transformed
 
         with own_errors():
             X = transformed(source.steps, X)
     table = _as_table(record, X)
-    values = source.encoding.read(table)
-    if np.isnan(values).any():
-        row, place = np.argwhere(np.isnan(values))[0]
-        raise BayeslinError(
-            f"The column '{source.encoding.variables[place].column}' is missing (NaN) in row "
-            f"{table.frame.index[row]}. Drop or fill such rows."
-        )
-    return for_values(record, values, table.frame.index)
-
-
-def for_values(record: Record, values: Floats, rows: pd.Index) -> pd.DataFrame:
-    design, terms = record.source.encoding.expand(values, rows)
-    if tuple(terms) != record.problem.terms:
-        raise BayeslinError(
-            "The stored formula does not give the stored terms. Fit the model again."
-        )
-    frame = for_design(record, design[:, record.problem.kept]).set_axis(rows)
-    frame.attrs["method"] = "every draw, in blocks of rows"
+    frame, gaps, faults = for_table(record, table)
+    if invalid == "raise" and (gaps or faults):
+        way_out = "With invalid='nan', such rows get NaN and the rest are predicted."
+        raise BayeslinError(" ".join([*faults, *gaps, way_out]))
+    warn(table.notices)
     return frame
+
+
+def for_table(record: Record, table: Table) -> tuple[pd.DataFrame, list[str], list[str]]:
+    """Predictions, with NaN for rows that have none; where cells are missing; and other faults."""
+    encoding, rows = record.source.encoding, table.frame.index
+    values = encoding.read(table)
+    found = encoding.faults(table, values)
+    faulty = np.any([np.zeros(len(rows), dtype=bool), *(where for where, _ in found)], axis=0)
+    gaps = [
+        f"The column '{variable.column}' is missing (NaN) in {rows_named(rows[missing])}."
+        for variable, missing in zip(encoding.variables, np.isnan(values).T & ~faulty, strict=True)
+        if missing.any()
+    ]
+    places = np.flatnonzero(~(faulty | np.isnan(values).any(axis=1)))
+    faults, design = [reason for _, reason in found], np.empty((0, len(record.problem.terms)))
+    if places.size:
+        design, terms = encoding.expand(values if len(places) == len(rows) else values[places])
+        if tuple(terms) != record.problem.terms:
+            raise BayeslinError(
+                "The stored formula does not give the stored terms. Fit the model again."
+            )
+        if fault := not_finite(design, terms, rows[places]):
+            finite = np.isfinite(design).all(axis=1)
+            faults, design, places = [*faults, fault], design[finite], places[finite]
+    frame = for_design(record, design[:, record.problem.kept]).set_axis(places)
+    if "class" in frame and len(places) < len(rows):
+        frame = frame.astype({"class": object})  # Or whole numbers would become floats.
+    frame = frame.reindex(range(len(rows))).set_axis(rows)
+    frame.attrs = {"method": "every draw, in blocks of rows", "response": record.source.response}
+    if re.fullmatch(r"\w+\(.*\)", record.source.response):
+        frame.columns.name = record.source.response  # The scale is a transform's, as in log(y).
+    return frame, list(dict.fromkeys(gaps))[:8], faults
 
 
 def for_design(record: Record, X: Floats) -> pd.DataFrame:

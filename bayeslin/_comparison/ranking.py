@@ -76,6 +76,15 @@ def ranked(records: dict[str, Record]) -> pd.DataFrame:
 
     (label, first), *others = records.items()
     for other_label, other in others:
+        if bool(first.problem.classes) != bool(other.problem.classes):
+            classifier, regression = (
+                (label, other_label) if first.problem.classes else (other_label, label)
+            )
+            raise BayeslinError(
+                f"'{classifier}' gives probabilities of classes and '{regression}' a density for a "
+                "number, and LOO cannot rank one against the other, even for the same response. "
+                "Rank classifiers (logistic regression, LDA) and regressions separately."
+            )
         if not same_response(first, other):
             raise BayeslinError(
                 f"'{label}' and '{other_label}' do not model the same response on the same rows, "
@@ -98,6 +107,10 @@ def ranked(records: dict[str, Record]) -> pd.DataFrame:
         for name, rows in influential.items()
         if rows
     ]
+    if failed := [name for name, record in records.items() if record.verdict.word != "agrees"]:
+        notes.append(
+            f"The check did not pass for {listing(failed)}. Read the warnings there first."
+        )
     if tuned := [name for name, record in records.items() if record.choice.method]:
         notes.append(
             f"LOO is optimistic for {listing(tuned)}: the penalty was tuned on these same rows."

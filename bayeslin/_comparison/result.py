@@ -176,13 +176,16 @@ class Comparison:
         """The seed that repeats these draws."""
         return self._record.sampling.seed
 
-    def predict(self, X: Any) -> pd.DataFrame:
+    def predict(self, X: Any, *, invalid: str = "raise") -> pd.DataFrame:
         """Predict with intervals.
 
         Parameters
         ----------
         X
-            A DataFrame, matched by its columns' names, or an array.
+            A data frame of any library or a dict of columns, matched by name, or an array.
+        invalid
+            "raise" or "nan", for rows with a missing cell, a level that the model never saw, or a
+            value that a transform cannot take.
 
         Returns
         -------
@@ -192,7 +195,7 @@ class Comparison:
             ``pred_lower`` and ``pred_upper`` for a new observation. LDA gives ``class``, and
             those four for each class, as ``mean[setosa]``.
         """
-        return prediction.predict(self._record, X)
+        return prediction.predict(self._record, X, invalid)
 
     def save(self, path: PathLike) -> None:
         """Write one netCDF file, which includes the data, for `load` or ArviZ to open."""

@@ -41,6 +41,7 @@ def compare(
     draws: int = 1000,
     chains: int = 4,
     seed: int | None = None,
+    positive: Any = None,
 ) -> Comparison:
     """Compute the point estimate, the MAP and the posterior, and hold them against each other.
 
@@ -56,6 +57,8 @@ def compare(
         The probability inside each equal-tailed interval.
     sampler, draws, chains, seed
         As for `sample`.
+    positive
+        For logistic regression, the class whose probability is modelled.
 
     Returns
     -------
@@ -69,7 +72,7 @@ def compare(
     """
     sampling = Sampling.checked(sampler, draws, chains, seed)
     limits.check_probability(prob)
-    return compare_inputs(Inputs.of(est, X, y), sampling, prob)
+    return compare_inputs(Inputs.of(est, X, y, positive), sampling, prob)
 
 
 def compare_inputs(inputs: Inputs, sampling: Sampling, prob: float) -> Comparison:
@@ -88,7 +91,7 @@ def compare_inputs(inputs: Inputs, sampling: Sampling, prob: float) -> Compariso
         sampling = replace(sampling, sampler="pymc")
     announce("Checking the estimate and the draws against the model")
     model = likelihood.model()
-    certificate, density_rounding = certify(model, likelihood, estimate, mode, draws, sampling)
+    certificate = certify(model, likelihood, estimate, mode, draws, sampling)
     quantiles = None if sampling.sampler == "direct" else likelihood.exact_quantiles(draws.chains)
     theirs = None
     if foreign.coef is not None:
@@ -106,7 +109,6 @@ def compare_inputs(inputs: Inputs, sampling: Sampling, prob: float) -> Compariso
         sampling=sampling,
         prob=float(prob),
         certificate=certificate,
-        density_rounding=density_rounding,
         exact=() if quantiles is None else diagnostics.against_exact(quantiles),
         foreign_name=foreign.name,
         foreign=theirs,

@@ -28,7 +28,7 @@ FORMAT = 2
 _ARVIZ_GROUPS = ("posterior", "sample_stats", "observed_data")
 _PROBLEM = ("terms", "classes", "fit_intercept", "standardize", "sigma")
 _MODE = ("kkt_residual", "passes", "evaluations", "attainable", "tied")
-_PLAIN = ("name", "prob", "density_rounding", "exact", "foreign_name", "notes", "versions")
+_PLAIN = ("name", "prob", "exact", "foreign_name", "notes", "versions")
 _CURVE = {"curve_lam": "lams", "curve_error": "error", "curve_se": "se"}
 
 
@@ -138,7 +138,7 @@ def _likelihood(tree: xr.DataTree, facts: Any) -> Any:
 
 def _upgrade_format_1(tree: xr.DataTree, facts: Any, likelihood: Likelihood[Any]) -> None:
     """It has no certificate, and holds other answers by variable and not as table columns."""
-    facts.update(certificate=None, density_rounding=0.0, foreign_name=facts["foreign"]["name"])
+    facts.update(certificate=None, foreign_name=facts["foreign"]["name"])
     saved = _arrays(tree, "estimate")
     if saved.pop("class_weights", None) is not None:
         saved["precision"] = likelihood.solve().estimate.precision

@@ -5,10 +5,13 @@ from typing import Any
 
 from bayeslin._bayes.records import Mode
 from bayeslin._comparison.certificate import DENSITY_TOLERANCE, LEAST_POWER, Certificate
-from bayeslin._likelihoods.base import TOLERANCE, Agreement
+from bayeslin._likelihoods.base import TOLERANCE, Agreement, Likelihood
 
 _REPORT_IT = "Do not rely on this result, and please report it."
-_CONDITION_IT = "Centre the columns, remove one, or use a larger penalty."
+_CONDITION_IT = (
+    "Centre any column or response that is far from 0 beside its spread, remove a column that "
+    "others nearly determine, or use a larger penalty."
+)
 
 
 @dataclass(frozen=True)
@@ -27,24 +30,23 @@ class _Failure:
 
 
 def judge(
-    found: Agreement, mode: Mode[Any], certificate: Certificate | None, density_rounding: float
+    likelihood: Likelihood[Any], found: Agreement, mode: Mode[Any], certificate: Certificate | None
 ) -> Verdict:
     missed = _of_the_map(found, mode)
-    failures = missed + (_of_the_model(certificate, mode, density_rounding) if certificate else [])
+    failures = list(missed)
+    if certificate and not certificate.ok:
+        failures += _of_the_model(certificate, *likelihood.model_rounding(mode))
     notes = [*(failure.note for failure in failures), *found.notes]
     if failures:
         rounding = all(failure.from_rounding for failure in failures)
         return Verdict("ill-conditioned" if rounding else "disagrees", not missed, tuple(notes))
     if certificate and certificate.power is not None and certificate.power < LEAST_POWER:
-        cause = (
-            "so strong that every coefficient is zero"
-            if found.all_zero
-            else "too weak to change the estimate"
-        )
+        cause, other = "too weak to change the estimate", "larger"
+        if found.all_zero:
+            cause, other = "so strong that every coefficient is zero, or all but", "smaller"
         notes.append(
-            f"The penalty is {cause}, so the agreement says nothing about the prior: doubling it "
-            f"would open a gap of only {certificate.power:.0e}, and the check has no power under "
-            f"{LEAST_POWER:.0e}."
+            f"The penalty is {cause}. Twice the penalty would agree as well, so the check has no "
+            f"power here and says nothing about the prior. To test the prior, use a {other} one."
         )
     return Verdict("agrees", True, tuple(notes))
 
@@ -58,8 +60,8 @@ def _of_the_map(found: Agreement, mode: Mode[Any]) -> list[_Failure]:
         return []
     if found.same_fit and found.gap <= 100 * mode.attainable:
         note = (
-            f"The gap, {found.gap:.1e}, comes from conditioning: the columns are so nearly "
-            f"dependent that rounding alone can move the coefficients by {mode.attainable:.0e}."
+            f"The gap, {found.gap:.1e}, comes from conditioning: on these columns, rounding "
+            f"alone can move the coefficients by {mode.attainable:.0e}."
         )
         return [_Failure(f"{note} {_CONDITION_IT}", from_rounding=True)]
     note = (
@@ -69,27 +71,31 @@ def _of_the_map(found: Agreement, mode: Mode[Any]) -> list[_Failure]:
     return [_Failure(f"{note} {_REPORT_IT}")]
 
 
-def _of_the_model(certificate: Certificate, mode: Mode[Any], rounding: float) -> list[_Failure]:
+def _of_the_model(certificate: Certificate, in_gap: float, in_density: float) -> list[_Failure]:
+    """`in_gap` and `in_density` are the errors that rounding can leave in the two numbers."""
+    checks = {
+        "By the PyMC model's own gradient, the estimate is {} from that model's mode": (
+            certificate.stationarity,
+            TOLERANCE,
+            in_gap,
+            _REPORT_IT,
+        ),
+        "The sampler's log density is {} from the PyMC model's": (
+            certificate.density,
+            DENSITY_TOLERANCE,
+            in_density,
+            f"So the draws are not from that model. {_REPORT_IT}",
+        ),
+    }
     failures = []
-    if not certificate.stationarity <= TOLERANCE:
-        note = (
-            f"By the PyMC model's own gradient, the estimate is {certificate.stationarity:.1e} "
-            f"from that model's mode, and at most {TOLERANCE:.0e} is allowed."
-        )
-        explained = min(certificate.stationarity, 1) <= 100 * mode.attainable
-        reading = f"The columns' conditioning can explain that. {_CONDITION_IT}"
-        failures.append(_Failure(f"{note} {reading if explained else _REPORT_IT}", explained))
-    if not certificate.density <= DENSITY_TOLERANCE:
-        note = (
-            f"The sampler's log density is {certificate.density:.1e} from the PyMC model's, and "
-            f"at most {DENSITY_TOLERANCE:.0e} is allowed."
-        )
-        explained = min(certificate.density, 1) <= 100 * max(rounding, mode.attainable)
-        reading = (
-            "Rounding can explain that, so the draws cannot be certified. Centre the columns and "
-            "the response, and check any sigma that you gave."
-            if explained
-            else f"So the draws are not from that model. {_REPORT_IT}"
-        )
-        failures.append(_Failure(f"{note} {reading}", explained))
+    for sentence, (value, limit, rounding, reading) in checks.items():
+        if value <= limit:
+            continue
+        # Where rounding can leave no digit at all, it explains any value.
+        if explained := value <= 100 * rounding or rounding >= 0.01:
+            reading = (
+                f"Rounding in that model can explain it, so nothing is certified. {_CONDITION_IT}"
+            )
+        note = f"{sentence.format(f'{value:.1e}')}, and at most {limit:.0e} is allowed. {reading}"
+        failures.append(_Failure(note, explained))
     return failures

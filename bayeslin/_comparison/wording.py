@@ -6,10 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from bayeslin._comparison.certificate import DENSITY_TOLERANCE
 from bayeslin._comparison.record import Record
 from bayeslin._core.errors import count, rounded
 from bayeslin._core.registry import estimator_class
-from bayeslin._likelihoods.base import Likelihood
+from bayeslin._likelihoods.base import TOLERANCE, Likelihood
 
 _FORMATS = {"r_hat": "{:.3f}".format, "ess": "{:.0f}".format, "axis": str}
 _SAMPLERS = {"nuts": "NUTS", "direct": "Direct sampler", "pymc": "NUTS by pm.sample"}
@@ -49,9 +50,10 @@ def distinct_labels(records: Sequence[Record]) -> list[str]:
 def verdict_sentence(record: Record) -> str:
     verdict, gap = record.verdict, f"gap {record.agreement.gap:.1e}"
     if verdict.word != "agrees":
-        cause = ": the problem is ill-conditioned" if verdict.word == "ill-conditioned" else ""
         if verdict.lands:
-            return f"The MAP is near the estimate ({gap}), but the certificate fails{cause}."
+            reading = f"The MAP is near the estimate ({gap}), but the certificate fails."
+            return f"Verdict: {verdict.word}. {reading}"
+        cause = ": the problem is ill-conditioned" if verdict.word == "ill-conditioned" else ""
         return f"The MAP disagrees with the estimate ({gap}){cause}."
     if record.mode.tied:
         gap += " in the fitted values"
@@ -63,16 +65,14 @@ def verdict_sentence(record: Record) -> str:
 def certificate_sentence(record: Record) -> str:
     if (found := record.certificate) is None:
         return "This result was saved without a certificate. Run the comparison again for one."
-    power = (
-        ""
-        if found.power is None
-        else f" Doubling the penalty would open a gap of {found.power:.1e}."
+    sentence = (
+        f"{'Certified' if found.ok else 'Not certified'} against the PyMC model: the estimate is "
+        f"{found.stationarity:.1e} from its mode (limit {TOLERANCE:.0e}), and the sampler's log "
+        f"density is {found.density:.1e} from the model's (limit {DENSITY_TOLERANCE:.0e})."
     )
-    return (
-        f"{'Certified' if found.ok else 'Not certified'} by the PyMC model's own density: the "
-        f"estimate is {found.stationarity:.1e} from its mode, and the sampler's log density "
-        f"{found.density:.1e} from its own.{power}"
-    )
+    if found.ok and found.power is not None:
+        sentence += f" Twice the penalty would have shown as a gap of {found.power:.2g}."
+    return sentence
 
 
 def sampling_sentence(record: Record) -> str:

@@ -37,6 +37,12 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def rows_named(labels: Sequence[object]) -> str:
+    if len(labels) < 2:
+        return f"row {listing(labels)}"
+    return f"row {listing(labels[:1])} (and in {listing(labels[1:])})"
+
+
 def rounded(value: float, digits: int = 4) -> str:
     """To that many significant digits, with no exponent below a billion: 17690, not 1.769e+04."""
     return f"{float(f'{value:.{digits}g}'):z.9g}"

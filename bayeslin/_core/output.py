@@ -1,6 +1,7 @@
 """Writing files so that a reader sees the old one or the new one, never a part."""
 
 import os
+import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,8 @@ from bayeslin._core.errors import BayeslinError
 
 type PathLike = str | os.PathLike[str]
 
+# matplotlib has one set of settings and one text parser for all threads.
+DRAWING = threading.RLock()
 _UNFINISHED: set[Path] = set()
 
 
@@ -74,10 +77,12 @@ def make_folder(path: Path) -> None:
 
 
 def check_distinct(*paths: PathLike | None) -> None:
-    """Refuse to write over an input, or two outputs to one file."""
+    """Refuse to write over an input, or two outputs to one file. Some systems ignore case."""
     given = [Path(path) for path in paths if path]
     for place, path in enumerate(given):
-        if path.resolve() in (earlier.resolve() for earlier in given[:place]):
+        if str(path.resolve()).casefold() in (
+            str(earlier.resolve()).casefold() for earlier in given[:place]
+        ):
             raise BayeslinError(
                 f"Writing '{path}' would replace a file in use. Choose another name."
             )

@@ -101,11 +101,13 @@ class Problem:
     fit_intercept: bool
     standardize: bool
     sigma: float | None
+    # Whether a constant column is set aside even without an intercept.
+    ignore_constant: bool = False
 
     @classmethod
     def of(cls, X: Floats, *, fit_intercept: bool, **fields: Any) -> Self:
         """Set aside the columns that carry no information."""
-        level = X[0] if fit_intercept else np.zeros(X.shape[1])
+        level = X[0] if fit_intercept or fields.get("ignore_constant") else np.zeros(X.shape[1])
         # A few rows clear most columns, which saves a pass over the data.
         kept = _differs(X[:: max(len(X) // 16, 1)], level)
         for column in np.flatnonzero(~kept):
@@ -154,7 +156,14 @@ class Problem:
 
     def subset(self, rows: Indices) -> "Problem":
         """The problem on some of the rows, over the columns that this one kept."""
-        settings = ("classes", "penalty", "fit_intercept", "standardize", "sigma")
+        settings = (
+            "classes",
+            "penalty",
+            "fit_intercept",
+            "standardize",
+            "sigma",
+            "ignore_constant",
+        )
         return self.of(
             self.X[rows],
             y=self.y[rows],
@@ -162,7 +171,7 @@ class Problem:
             **{name: getattr(self, name) for name in settings},
         )
 
-    def named(self, chosen: Mask | slice = slice(None)) -> tuple[str, ...]:
+    def named(self, chosen: Mask | Indices | slice = slice(None)) -> tuple[str, ...]:
         """The names of some of X's columns."""
         return tuple(self.terms[index] for index in np.flatnonzero(self.kept)[chosen])
 

@@ -2,12 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-
-from bayeslin._core.errors import BayeslinError
 
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "null", "<na>", "missing", "?", ".", "-", "--", "–", "—"}
@@ -20,11 +18,13 @@ _SPACES = " \u00a0\u202f'’"
 _UNITS = "%$€£¥"
 _FULL_WIDTH = {0xFEE0 + code: code for code in range(0x21, 0x7F)}
 _DEBIT = re.compile(r"^\((.+)\)$|^(.+)-$")
-_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
-_DATE = re.compile(
-    r"(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{4}[-/]\d\d$|\d{4}年\d|\d{1,2}:\d\d"
-    rf"|(\w+,? )?(\d{{1,2}}\w{{0,2}}\.?[- ])?({_MONTHS})[a-z]*\.?,?[- ]\d)",
-    re.IGNORECASE,
+_MONTH = (
+    "(jan(uary?)?|feb(ruary?)?|mar(ch)?|apr(il)?|may|jun[ei]?|jul[yi]?|aug(ust)?"
+    "|sep(t|tember)?|oct(ober)?|nov(ember)?|dec(ember)?)"
+)
+DATE = (
+    r"(?i)(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d|\d{4}[-/]\d\d$|\d{4}年\d|\d\d?:\d\d"
+    rf"|(\w+,? )?(\d\d?\w{{0,2}}\.?[- ])?{_MONTH}\.?,?[- ]\d)"
 )
 
 
@@ -53,37 +53,52 @@ def is_number(cell: str) -> bool:
     return any(pattern.fullmatch(_respelled(cell)) for pattern in _NUMBER.values())
 
 
-def is_date(cell: str) -> bool:
-    return bool(_DATE.match(cell))
+@dataclass(frozen=True)
+class Numbers:
+    """A column's cells under each decimal mark, with NaN where they are no number."""
 
+    point: pd.Series
+    comma: pd.Series
 
-def decimal_mark(cells: Iterable[str], separator: str) -> str:
-    """Decide between 1.5 and 1,5 from the cells that can be read only one way."""
-    votes, doubtful = {".": 0, ",": 0}, {}
-    for cell in map(_respelled, cells):
-        fits = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell)]
-        if len(fits) == 1:
-            votes[fits[0]] += 1
-        elif fits:
-            doubtful.update({mark: cell for mark in ".," if mark in cell})
-    if any(votes.values()):
-        return max(votes, key=votes.__getitem__)
-    unclear = doubtful.get(",") or (separator == ";" and doubtful.get("."))
-    if unclear and separator != ",":
-        raise BayeslinError(
-            f"'{unclear}' could hold a decimal mark or a thousands separator, and no other number "
-            "shows which. Give the decimal mark: --decimal , or --decimal ."
+    @classmethod
+    def of(cls, text: pd.Series) -> "Numbers":
+        try:
+            plain = text.astype("float64[pyarrow]").astype(float)
+        except ValueError:
+            unusual = text.str.contains("[-)]$|[０-９]").to_numpy()
+            text = text.copy()
+            text[unusual] = [_respelled(cell) for cell in text[unusual]]
+            return cls(_under(text, "."), _under(text, ","))
+        # One cell that only a point can explain settles it, and saves reading the rest twice.
+        top = _under(text.head(100), ",")
+        settled = (
+            top.count() < plain.head(100).count() or not text.str.contains(".", regex=False).any()
         )
-    return "."
+        return cls(plain, plain.where(plain % 1 == 0) if settled else _under(text, ","))
+
+    def under(self, mark: str) -> pd.Series:
+        return self.comma if mark == "," else self.point
+
+    @property
+    def mark(self) -> str:
+        """The mark under which more cells are numbers; empty if the column does not show one."""
+        point, comma = self.point.count(), self.comma.count()
+        if point == comma:
+            return ""
+        return "," if comma > point else "."
+
+    @property
+    def likeliest(self) -> pd.Series:
+        return self.under(self.mark)
+
+    @property
+    def doubtful(self) -> pd.Series:
+        """Where a cell is a number both ways, and not the same one."""
+        return (self.point != self.comma) & self.point.notna() & self.comma.notna()
 
 
-def to_numbers(text: pd.Series, decimal: str) -> pd.Series:
-    """NaN wherever the text is not a number."""
-    pattern = _NUMBER[decimal].pattern
-    unusual = text.str.contains("[-)]$|[０-９]").to_numpy()
-    text = text.copy()
-    text[unusual] = [_respelled(cell) for cell in text[unusual]]
-    numbers = text.where(text.str.fullmatch(pattern))
+def _under(text: pd.Series, decimal: str) -> pd.Series:
+    numbers = text.where(text.str.fullmatch(_NUMBER[decimal].pattern))
     ornaments = f"[{'.' if decimal == ',' else ','}{_SPACES}{_UNITS}]"
     plain = numbers.str.replace(ornaments, "", regex=True).str.replace(",", ".")
     return plain.str.replace("−", "-").astype(np.float64)

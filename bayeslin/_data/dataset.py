@@ -10,8 +10,8 @@ import pandas as pd
 from bayeslin._core import limits
 from bayeslin._core.arrays import Floats, Mask
 from bayeslin._core.errors import BayeslinError, count, listing, suggestion
-from bayeslin._data import cells
-from bayeslin._data.encoding import Encoding, Variable
+from bayeslin._data import cells, frames, roles
+from bayeslin._data.encoding import Encoding, Variable, not_finite
 from bayeslin._data.table import Table
 
 _YES = {"yes", "y", "true", "t", "positive", "pos", "ja", "oui", "si", "sí", "是", "present"}
@@ -31,6 +31,8 @@ class Dataset:
     dropped: int
     notices: tuple[str, ...]
     positive: str | None = None
+    # The response as it came, which may have an order of its own.
+    original: Any = None
 
     def numbers(self) -> Floats:
         if self.levels is not None:
@@ -44,9 +46,7 @@ class Dataset:
         """The classes, the positive one last, and each row's position among them."""
         values, codes = np.unique(self.y, return_inverse=True)
         if self.levels is None and len(values) > 2 and np.any(values % 1):
-            raise BayeslinError(
-                f"'{self.response}' is continuous, and this model needs classes. Use a regression."
-            )
+            raise BayeslinError(frames.not_classes(f"'{self.response}'", values))
         limits.check(len(values), limits.CLASSES, "classes", "Merge the rare ones.")
         classes = [
             self.levels[int(value)] if self.levels else int(value) if value % 1 == 0 else value
@@ -72,8 +72,11 @@ def build(
     formula: str | None = None,
     drop: Sequence[str] = (),
     positive: str | None = None,
+    categorical: Sequence[str] = (),
+    use: Sequence[str] = (),
 ) -> Dataset:
-    builder = _Builder(table, {table.column(name).name for name in drop})
+    named = ({table.column(name).name for name in names} for names in (drop, categorical, use))
+    builder = _Builder(table, *named)
     if formula is None:
         response = Encoding((builder.variable(target or ""),))
         predictors = Encoding(tuple(map(builder.variable, builder.others(response))))
@@ -81,29 +84,38 @@ def build(
     else:
         response, predictors, intercept, width = builder.from_formula(formula)
     limits.check_shape(len(table.frame), width)
-    complete = builder.complete_rows([*response.variables, *predictors.variables])
+    variables = (*response.variables, *predictors.variables)
+    values = Encoding(variables).read(table)
+    complete = builder.complete_rows(variables, np.isnan(values))
+    rows = table.frame.index[complete]
     if not complete.all():
-        table = Table(table.frame[complete], table.decimal)
-        response, predictors = (_without_unused_levels(e, table) for e in (response, predictors))
-    rows = table.frame.index
-    X, terms = predictors.expand(predictors.read(table), rows)
-    y, names = response.read(table), [response.variables[0].column]
-    if response.formula:
-        y, names = response.expand(y, rows)
+        values = values[complete]
+    settled = tuple(map(builder.settled, variables, values.T))
+    split = len(response.variables)
+    response = replace(response, variables=settled[:split])
+    predictors = replace(predictors, variables=settled[split:])
+    builder.doubt(predictors)
+    X, terms = predictors.expand(values[:, split:])
+    y, names = (
+        response.expand(values[:, :split]) if response.formula else (values, [settled[0].column])
+    )
     if len(names) != 1:
         raise BayeslinError("The left side of a formula must give one column.")
+    if fault := not_finite(X, terms, rows) or not_finite(y[:, :1], names, rows):
+        raise BayeslinError(fault)
     return Dataset(
         X=X,
         terms=tuple(terms),
         y=y[:, 0],
-        levels=None if response.formula else response.variables[0].levels,
+        levels=None if response.formula else settled[0].levels,
         response=names[0],
         rows=rows,
         encoding=predictors,
         intercept=intercept,
         dropped=int(np.sum(~complete)),
-        notices=tuple(dict.fromkeys(builder.notices)),
+        notices=tuple(dict.fromkeys(table.notices)),
         positive=positive,
+        original=table.column(settled[0].column),
     )
 
 
@@ -111,33 +123,30 @@ def _width(variable: Variable) -> int:
     return 1 if variable.levels is None else len(variable.levels) - 1
 
 
-def _without_unused_levels(encoding: Encoding, table: Table) -> Encoding:
-    def trimmed(variable: Variable) -> Variable:
-        if variable.levels is None:
-            return variable
-        seen = np.unique(variable.values(table)).astype(int)
-        return replace(variable, levels=tuple(variable.levels[place] for place in seen))
-
-    return replace(encoding, variables=tuple(map(trimmed, encoding.variables)))
-
-
 class _Builder:
-    def __init__(self, table: Table, dropped: set[Any]) -> None:
-        self.table, self.dropped, self.notices = table, dropped, list(table.notices)
+    def __init__(
+        self, table: Table, dropped: set[Any], categorical: set[Any], wanted: set[Any]
+    ) -> None:
+        self.table, self.notices = table, table.notices
+        self.dropped, self.categorical, self.wanted = dropped, categorical, wanted | categorical
 
     def variable(self, name: str, as_category: bool = False, base: str | None = None) -> Variable:
         column = self.table.column(name)
         name = str(column.name)
         numeric = self.table.is_numeric(name)
-        if numeric and not as_category:
+        if numeric and not (as_category or name in self.categorical):
             return Variable(name)
         levels = self._levels(name)
+        if column.dtype.kind == "M" and not as_category and name not in self.categorical:
+            self.notices.append(
+                f"'{name}' holds dates, and each is a level of its own. For a trend, convert it to "
+                "a number, such as days since the first."
+            )
         if isinstance(column.dtype, pd.CategoricalDtype):
             order = {str(level): place for place, level in enumerate(column.cat.categories)}
             levels.sort(key=lambda level: order.get(level, 0))
         elif numeric:
-            sizes = cells.to_numbers(pd.Series(levels, dtype="str"), self.table.decimal)
-            levels = [levels[place] for place in np.argsort(sizes.to_numpy(), kind="stable")]
+            levels = self._in_order_of_size(name, levels)
         if base is not None:
             if base not in levels:
                 raise BayeslinError(f"'{name}' has no level '{base}'. {suggestion(base, levels)}")
@@ -150,6 +159,8 @@ class _Builder:
         limits.check(
             len(counts), limits.LEVELS, f"levels in '{name}'", "Merge them, or leave it out."
         )
+        if (truths := set(counts.index.str.title())) <= {"True", "False"}:
+            return sorted(truths)
         spellings: dict[str, list[str]] = {}
         for label in counts.index:
             # In two-letter codes, such as the genotypes AA and Aa, case can be the meaning.
@@ -160,21 +171,59 @@ class _Builder:
                 self.notices.append(f"In '{name}', {listing(same)} are read as one level.")
         return sorted((same[0] for same in spellings.values()), key=lambda s: (cells.key(s), s))
 
+    def _in_order_of_size(self, name: str, levels: list[str]) -> list[str]:
+        """Named as plain numbers, unless that would merge two of them."""
+        sizes = cells.Numbers.of(pd.Series(levels, dtype="str")).likeliest.sort_values(
+            kind="stable"
+        )
+        levels = [levels[place] for place in sizes.index]
+        if (alike := sizes.duplicated(keep=False) & sizes.notna()).any():
+            spellings = listing(np.array(levels)[alike.to_numpy()].tolist())
+            self.notices.append(
+                f"In '{name}', {spellings} are separate levels, as they are written."
+            )
+        elif sizes.notna().all() and sizes.abs().max() < 1e15:
+            return [f"{size:.15g}" for size in sizes]
+        return levels
+
+    def settled(self, variable: Variable, values: Floats) -> Variable:
+        """As the complete rows have it. Renumbers `values` if levels have gone with the others."""
+        name = variable.column
+        if variable.levels is None:
+            if (form := self.table.percent_form(name)) == "sign":
+                self.notices.append(f"In '{name}', percent signs are dropped: 34% is read as 34.")
+            return replace(variable, percent_form=form)
+        seen, values[:] = np.unique(values, return_inverse=True)
+        return replace(variable, levels=tuple(variable.levels[int(place)] for place in seen))
+
+    def doubt(self, predictors: Encoding) -> None:
+        for variable in predictors.variables:
+            name = variable.column
+            if variable.levels is None and name not in self.wanted:
+                if reason := roles.doubt_as_amount(self.table, name):
+                    way_out = self.table.way_out(
+                        "give --categorical or --drop", "make it a category with C(), or drop it"
+                    )
+                    self.notices.append(
+                        f"'{name}' {reason}, and is used as an amount. If it is not one, {way_out}."
+                    )
+            elif variable.levels and len(variable.levels) == 1:
+                self.notices.append(
+                    f"'{name}' is always '{variable.levels[0]}', so it has no effect."
+                )
+
     def others(self, response: Encoding) -> list[str]:
         taken = self.dropped | {variable.column for variable in response.variables}
-        names = []
+        way_out, names = self.table.way_out("--use keeps it.", "A formula can name it."), []
         for name in self.table.names:
             if name in taken:
                 continue
-            if reason := self.table.unfit_as_predictor(name):
-                self.notices.append(f"Left out '{name}': it looks {_like(reason)}.")
+            if name not in self.wanted and (reason := roles.unfit_as_predictor(self.table, name)):
+                self.notices.append(f"Left out '{name}': {reason}. {way_out}")
             else:
                 names.append(name)
         if not names:
-            raise BayeslinError(
-                " ".join([*self.notices, "No column is left to predict from."])
-                + " Name the columns to use in a formula."
-            )
+            raise BayeslinError(" ".join([*self.notices, "No column is left to predict from."]))
         return names
 
     def from_formula(self, text: str) -> tuple[Encoding, Encoding, bool, int]:
@@ -186,8 +235,11 @@ class _Builder:
             response = Encoding((self.variable(left),))
         else:
             response = self._encoding(left, Encoding(()))
-            if not response.variables:
-                raise BayeslinError("The left side of a formula must name a column.")
+            if not (response.variables and formula.is_one_factor(response.formula or "")):
+                raise BayeslinError(
+                    "The left side of a formula must give one column. For arithmetic, write "
+                    f"I({left})."
+                )
             if response.formula == "v0":
                 response = Encoding(response.variables)
         predictors = self._encoding(right, response)
@@ -198,26 +250,43 @@ class _Builder:
     def _encoding(self, side: str, response: Encoding) -> Encoding:
         from bayeslin._data import formula
 
-        requests: list[tuple[str, bool, str | None]] = []
+        mentions: dict[formula.Mention, int] = {}
 
-        def alias(name: str, as_category: bool = False, base: str | None = None) -> str:
-            request = (self._column_in_formula(name), as_category, base)
-            if request not in requests:
-                requests.append(request)
-            return f"v{requests.index(request)}"
+        def alias(mention: formula.Mention) -> str:
+            name = self._column_in_formula(mention.name)
+            is_number = self.table.is_numeric(name) and name not in self.categorical
+            mention = replace(mention, name=name, as_numbers=mention.as_numbers and not is_number)
+            return f"v{mentions.setdefault(mention, len(mentions))}"
 
-        aliased = formula.with_aliases(
-            side, alias, lambda: f"({' + '.join(map(alias, self.others(response)))})"
-        )
+        def rest() -> str:
+            return f"({' + '.join(alias(formula.Mention(name)) for name in self.others(response))})"
+
+        def variable(mention: formula.Mention) -> Variable:
+            if not mention.as_numbers:
+                return self.variable(mention.name, mention.as_category, mention.reference)
+            if not self.table.parsed(mention.name).likeliest.count() and self._levels(
+                mention.name
+            ) != ["False", "True"]:
+                raise BayeslinError(
+                    f"'{mention.name}' holds labels, and functions and arithmetic need numeric "
+                    "columns. Use it as a term of its own, or add a 0/1 column to the data."
+                )
+            return Variable(mention.name)
+
+        aliased, every = formula.with_aliases(side, alias, rest), list(mentions)
+
+        def is_number(factor: str) -> bool:
+            plain = formula.ALIAS.fullmatch(factor)
+            return not plain or variable(every[int(plain[1])]).levels is None
+
+        spelling = Encoding(tuple(Variable(mention.name) for mention in every))
+        self.notices += map(spelling.named, formula.surprises(aliased, is_number))
         # A column that the formula takes away again must not cost rows, or raise errors.
-        parsed = formula.parse(aliased)
-        used = formula.used(parsed)
-        if len(used) < len(requests):
-            kept = {str(old): f"v{new}" for new, old in enumerate(used)}
-            spare = iter(range(len(used), len(requests)))
-            kept |= {str(old): f"v{next(spare)}" for old in range(len(requests)) if old not in used}
-            aliased = formula.ALIAS.sub(lambda old: kept[old[1]], aliased)
-        return Encoding(tuple(self.variable(*requests[place]) for place in used), aliased)
+        used = formula.used(formula.parse(aliased))
+        order = [*used, *sorted(set(range(len(every))) - set(used))]
+        renamed = {str(old): f"v{new}" for new, old in enumerate(order)}
+        aliased = formula.ALIAS.sub(lambda old: renamed[old[1]], aliased)
+        return Encoding(tuple(variable(every[place]) for place in used), aliased)
 
     def _column_in_formula(self, name: str) -> str:
         if not self.table.has(name):
@@ -229,21 +298,39 @@ class _Builder:
                 )
         return str(self.table.column(name).name)
 
-    def complete_rows(self, variables: list[Variable]) -> Mask:
-        complete, gaps = np.ones(len(self.table.frame), dtype=bool), {}
-        for variable in variables:
-            present = variable.values(self.table).notna().to_numpy()
-            complete &= present
-            if not present.all():
-                gaps[variable.column] = int(np.sum(~present))
-        where = ", ".join(f"{number:,} in '{name}'" for name, number in list(gaps.items())[:8])
+    def complete_rows(self, variables: Sequence[Variable], missing: Mask) -> Mask:
+        complete, table = ~missing.any(axis=1), self.table
+        if complete.all():
+            return np.asarray(complete)
+        gaps = pd.DataFrame({v.column: gap for v, gap in zip(variables, missing.T, strict=True)})
+        counts = gaps.sum().sort_values(ascending=False, kind="stable").loc[lambda each: each > 0]
+        where = ", ".join(f"{number:,} in '{name}'" for name, number in counts.head(8).items())
+        where += f", and some in {len(counts) - 8} more" if len(counts) > 8 else ""
+        sentences = [
+            f"Dropped {count(int(np.sum(~complete)), 'row')} with missing values ({where})."
+        ]
+        shown = (table.text(name)[gaps[name].to_numpy()].dropna().unique() for name in counts.index)
+        if marks := list(dict.fromkeys(mark for each in shown for mark in each)):
+            way_out = table.way_out(
+                "give the marks with --na, or --na '' for none", "make its column categorical"
+            )
+            sentences.append(
+                f"Text taken as missing: {listing(marks)}. If that is a real value, {way_out}."
+            )
+        if 2 * complete.sum() < len(complete):
+            sentences.append(
+                f"That is over half of the rows: only {complete.sum():,} of {len(complete):,} are "
+                "left, and they may not be typical."
+            )
+        worst = [name for name in counts.index if name != variables[0].column]
+        if worst and 10 * complete.sum() < 9 * len(complete):
+            for number in range(1, min(len(worst), 8) + 1):
+                kept = int((~gaps.drop(columns=worst[:number]).any(axis=1)).sum())
+                if 2 * kept >= len(complete) + complete.sum():
+                    break
+            action = table.way_out("--drop on", "Leaving out")
+            sentences.append(f"{action} {listing(worst[:number])} would keep {count(kept, 'row')}.")
         if not complete.any():
-            raise BayeslinError(f"No row is complete (missing: {where}). Leave those columns out.")
-        if gaps:
-            dropped = count(int(np.sum(~complete)), "row")
-            self.notices.append(f"Dropped {dropped} with missing values ({where}).")
-        return complete
-
-
-def _like(reason: str) -> str:
-    return reason if reason == "empty" else f"like {reason}"
+            raise BayeslinError(" ".join(["No row is complete.", *sentences]))
+        self.notices.append(" ".join(sentences))
+        return np.asarray(complete)

@@ -3,14 +3,14 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from bayeslin._core.arrays import Floats
-from bayeslin._core.errors import BayeslinError, listing
+from bayeslin._core.arrays import Floats, Mask
+from bayeslin._core.errors import BayeslinError, listing, rows_named
 from bayeslin._data import cells
 from bayeslin._data.table import Table
 
@@ -20,29 +20,37 @@ class Variable:
     column: str
     # A category's labels, the reference first; None for numbers.
     levels: tuple[str, ...] | None = None
+    # For numbers, their `Table.percent_form` in the rows that were fitted.
+    percent_form: str = ""
 
     def values(self, table: Table) -> pd.Series:
-        """Numbers, or positions in `levels`; NaN where missing."""
+        """Numbers, or positions in `levels`; NaN where missing or never seen."""
         if self.levels is None:
             return table.numbers(self.column)
-        labels = table.labels(self.column)
         exact = {level: place for place, level in enumerate(self.levels)}
         loose = {cells.key(level): place for level, place in exact.items()}
+        text = table.text(self.column)
         places = {
             label: exact.get(label, loose.get(cells.key(label), np.nan))
-            for label in labels.dropna().unique()
+            for label in text.dropna().unique()
         }
-        return labels.map(places).astype(float)
+        found = text.map(places).astype(float)
+        sizes = cells.Numbers.of(pd.Series(self.levels, dtype="str")).likeliest
+        if found.count() < text.count() and sizes.notna().all() and sizes.is_unique:
+            # Codes that are numbers match however those are written.
+            by_size = pd.Series(sizes.index, sizes.to_numpy())
+            found = found.fillna(table.parsed(self.column).likeliest.map(by_size))
+        return found
 
-    def check_levels(self, table: Table, values: pd.Series) -> None:
-        if self.levels is None:
-            return
-        labels = table.labels(self.column)
-        unseen = labels[values.isna()].dropna()
-        if len(unseen):
+    def check_percent_form(self, table: Table) -> None:
+        """A workbook's percent cell holds 0.34, and the same sheet saved as text holds 34%."""
+        now = "" if self.levels else table.percent_form(self.column)
+        if {self.percent_form, now} == {"sign", "fraction"}:
+            forms = {"sign": "percent signs (34% is read as 34)", "fraction": "fractions (0.34)"}
             raise BayeslinError(
-                f"The column '{self.column}' has {listing(unseen.unique())} (first in row "
-                f"{unseen.index[0]}), which the model never saw. It knows {listing(self.levels)}."
+                f"The column '{self.column}' had {forms[self.percent_form]} when the model was "
+                f"fitted, and has {forms[now]} here, so predictions would be far off. Save both "
+                "files the same way."
             )
 
 
@@ -73,32 +81,54 @@ class Encoding:
             return {int(key) if key.isdigit() else key: value for key, value in pairs.items()}
 
         variables = tuple(
-            Variable(v["column"], v["levels"] and tuple(v["levels"])) for v in saved["variables"]
+            Variable(**v | {"levels": v["levels"] and tuple(v["levels"])})
+            for v in saved["variables"]
         )
         state = json.loads(json.dumps(saved["state"]), object_hook=restore_keys)
         return cls(variables, saved["formula"], state)
 
     def read(self, table: Table) -> Floats:
-        """A column for each variable, with NaN where a cell is missing."""
+        """A column for each variable, with NaN where a cell is missing or a level is new."""
+        table.settle_decimal_mark(v.column for v in self.variables if v.levels is None)
         values = np.empty((len(table.frame), len(self.variables)), order="F")
         for place, variable in enumerate(self.variables):
-            values[:, place] = column = variable.values(table)
-            variable.check_levels(table, column)
+            values[:, place] = variable.values(table)
         return values
 
-    def expand(self, values: Floats, rows: pd.Index) -> tuple[Floats, list[str]]:
+    def faults(self, table: Table, values: Floats) -> list[tuple[Mask, str]]:
+        """The rows that cannot be predicted for a reason other than a missing cell, and why."""
+        found, rows = [], table.frame.index
+        for variable, column in zip(self.variables, values.T, strict=True):
+            variable.check_percent_form(table)
+            if variable.levels is not None:
+                labels = table.labels(variable.column)
+                new = np.isnan(column) & labels.notna().to_numpy()
+                problem = f"has {listing(labels[new].unique())} in {rows_named(rows[new])}"
+                known = f"which the model never saw. It knows {listing(variable.levels)}."
+                found.append((new, f"The column '{variable.column}' {problem}, {known}"))
+        if self.formula:
+            from bayeslin._data import formula
+
+            for inner, low, high in formula.spline_ranges(self.state):
+                numbers = replace(self, formula=f"I({inner})")._evaluated(np.nan_to_num(values))[0]
+                outside = ((numbers < low) | (numbers > high))[:, 0] & ~np.isnan(values).any(axis=1)
+                reason = (
+                    f"The spline of '{self.named(inner)}' covers {low:g} to {high:g}, and the "
+                    f"value is outside that in {rows_named(rows[outside])}. To go beyond it, fit "
+                    "with bs(..., extrapolation='extend') or 'clip'."
+                )
+                found.append((outside, reason))
+        return [(where, reason) for where, reason in found if where.any()]
+
+    def expand(self, values: Floats) -> tuple[Floats, list[str]]:
         """The design matrix for complete rows, and the names of its terms."""
         if self.is_identity:
             return values, [variable.column for variable in self.variables]
         X, aliases = self._dummies(values) if self.formula is None else self._evaluated(values)
-        terms = [re.sub(r"\bv(\d+)\b(?:\[(T\.)?(\d+)\])?", self._name, alias) for alias in aliases]
-        if not np.isfinite(X).all():
-            row, term = np.argwhere(~np.isfinite(X))[0]
-            raise BayeslinError(
-                f"'{terms[term]}' has no finite value in row {rows[row]}. "
-                "Correct that row, or use another transform."
-            )
-        return X, terms
+        return X, [self.named(alias) for alias in aliases]
+
+    def named(self, aliased: str) -> str:
+        return re.sub(r"\bv(\d+)\b(?:\[(T\.)?(\d+)\])?", self._name, aliased)
 
     def _dummies(self, values: Floats) -> tuple[Floats, list[str]]:
         parts, aliases = [], []
@@ -127,3 +157,14 @@ class Encoding:
         if alias[3] is None or variable.levels is None:
             return variable.column
         return f"{variable.column}[{alias[2] or ''}{variable.levels[int(alias[3])]}]"
+
+
+def not_finite(X: Floats, terms: Sequence[str], rows: pd.Index) -> str:
+    """Says where a transform has failed; empty if none has."""
+    if (finite := np.isfinite(X)).all():
+        return ""
+    term = int(np.argmin(finite.all(axis=0)))
+    return (
+        f"'{terms[term]}' has no finite value in {rows_named(rows[~finite[:, term]])}. "
+        "Correct the data, or use another transform."
+    )

@@ -1,25 +1,37 @@
-"""Read CSV, TSV, Excel and Parquet into a table whose index is each row's place in the file."""
+"""Read a file into a table whose index is each row's place in that file."""
 
 import csv
 import io
 import itertools
+import sys
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from struct import error as StructError
+from typing import Any
 
 import charset_normalizer
 import pandas as pd
+from pandas.io.common import get_handle
 
 from bayeslin._core import limits
-from bayeslin._core.errors import BayeslinError, listing, suggestion
+from bayeslin._core.errors import BayeslinError, count, listing, suggestion
 from bayeslin._data import cells, layout
 from bayeslin._data.examples import example
-from bayeslin._data.table import Table
+from bayeslin._data.table import Origin, Table
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "gb18030"]
-_SEPARATORS = "\t;|,"
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_SAMPLE = 200
+_TYPED: dict[str, tuple[str, Callable[[Path], Any]]] = {
+    **dict.fromkeys((".parquet", ".pq"), ("Parquet", pd.read_parquet)),
+    **dict.fromkeys((".feather", ".arrow"), ("Feather", pd.read_feather)),
+    ".dta": ("Stata", pd.read_stata),
+}
+# The rows in which the separator and the header are looked for.
+_TOP = 200
+# Stands for the name of a column in a file without a header.
+_UNNAMED = "\0"
 
 
 @dataclass(frozen=True)
@@ -30,19 +42,33 @@ class Reading:
     sep: str | None = None
     decimal: str | None = None
     sheet: str | None = None
+    header: str | None = None
+    names: str | None = None
+    na: Sequence[str] = ()
+    all_rows: bool = False
+
+    @property
+    def origin(self) -> Origin:
+        marks = frozenset(mark.strip().lower() for mark in self.na) if self.na else None
+        return Origin(decimal=self.decimal, missing=marks)
+
+    def given_names(self, width: int) -> list[str] | None:
+        names = self.names and [name.strip() for name in next(csv.reader([self.names]))]
+        if names and len(names) != width:
+            raise BayeslinError(f"--names gives {count(len(names), 'name')} for {width} columns.")
+        return names or None
 
 
 def read(source: str, options: Reading) -> Table:
     if source.startswith("example:"):
-        return Table(example(source.removeprefix("example:")))
-    path = Path(source)
-    readers = {".parquet": _parquet, ".pq": _parquet, **dict.fromkeys(_WORKBOOKS, _workbook)}
+        return Table(example(source.removeprefix("example:")), options.origin)
+    path, suffix = Path(source), Path(source).suffix.lower()
     try:
-        size = path.stat().st_size
-        limits.check(size, limits.FILE_BYTES, f"bytes in '{path}'", "Use a sample of its rows.")
-        if not size and path.is_file():
-            raise BayeslinError(f"'{path}' is empty.")
-        table = readers.get(path.suffix.lower(), _text)(path, options)
+        if source != "-":
+            size = path.stat().st_size
+            limits.check(size, limits.FILE_BYTES, f"bytes in '{path}'", "Use a sample of its rows.")
+        reader = _typed if suffix in _TYPED else _workbook if suffix in _WORKBOOKS else _text
+        table = reader(path, options)
     except OSError as error:
         raise BayeslinError(f"Cannot read '{path}': {error.strerror or error}.") from error
     if table.frame.empty:
@@ -52,53 +78,59 @@ def read(source: str, options: Reading) -> Table:
 
 def _text(path: Path, options: Reading) -> Table:
     text, notices = _decode(path, options.encoding)
-    separator = {"\\t": "\t", "tab": "\t"}.get(options.sep or "", options.sep)
-    if separator and len(separator) > 1:
-        raise BayeslinError(f"The separator must be one character, or 'tab', not '{separator}'.")
+    separator = {"\\t": "\t", "tab": "\t", "space": " "}.get(options.sep or "", options.sep or "")
+    if len(separator) > 1:
+        raise BayeslinError(f"--sep takes one character, 'tab' or 'space', not '{separator}'.")
     try:
-        separator = separator or _separator(text)
+        if not separator and (separator := _separator(text)) == " ":
+            notices.append("Read as columns between spaces. --sep gives another separator.")
         top = _first_rows(text, separator)
-        header = layout.header_row(top, path.name)
-        body = top[header + 1 :]
-        decimal = options.decimal or cells.decimal_mark(itertools.chain(*body), separator)
-        names = layout.names_over(top[header], body)
+        start, names = _heading(top, path, options, notices)
         frame = pd.read_csv(
             io.BytesIO(text.encode()),
-            sep=separator,
-            skiprows=header + 1,
+            sep=r"\s+" if separator == " " else separator,
+            skiprows=start,
             # The spare column catches a row with one cell too many.
             names=range(len(names) + 1),
             index_col=False,
-            dtype=None if decimal == "." else str,
+            dtype=str,
             keep_default_na=False,
-            na_values=["", "NA"],
+            na_values=[""],
             skip_blank_lines=False,
             skipinitialspace=True,
-            low_memory=False,
         )
     except (csv.Error, pd.errors.ParserError) as error:
         raise BayeslinError(
             f"'{path}' is not a regular table: {str(error).rpartition('error: ')[2].strip()}. "
             "Look for a stray separator or quote there, or give the separator with --sep."
         ) from error
-    frame.index += header + 2
+    frame.index += start + 1
     if (overflow := frame.pop(len(names)).first_valid_index()) is not None:
         raise BayeslinError(
             f"Row {overflow} of '{path}' has more cells than the header. Put quotes around any "
             f"cell that contains {separator!r}."
         )
-    return layout.tidy(frame, names, decimal, notices)
+    return _table(frame, names, replace(options.origin, separator=separator), options, notices)
 
 
 def _decode(path: Path, encoding: str | None) -> tuple[str, list[str]]:
-    content = path.read_bytes()
+    source: Any = sys.stdin.buffer if str(path) == "-" else path
+    try:
+        with get_handle(source, "rb", compression="infer", is_text=False) as opened:
+            content = opened.handle.read(limits.FILE_BYTES + 1)
+    except OSError:
+        raise
+    except Exception as error:  # Each kind of archive has errors of its own.
+        raise BayeslinError(f"Cannot unpack '{path}': {error}. Unpack it first.") from error
+    limits.check(len(content), limits.FILE_BYTES, "bytes of text", "Use a sample of the rows.")
     try:
         if encoding:
             text, notices = content.decode(encoding), []
         else:
-            found = charset_normalizer.from_bytes(
-                content, cp_isolation=_ENCODINGS, threshold=1
-            ).best()
+            fits = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1)
+            # A letter or two of UTF-8 can score better as Chinese, but valid UTF-8 is no accident.
+            valid = (fit for fit in fits if fit.encoding == "utf_8" and "\0" not in str(fit))
+            found = next(valid, fits.best())
             text = "\0" if found is None else str(found)
             legacy = found and not found.encoding.startswith(("utf", "ascii")) and found.encoding
             notices = [f"Read as {legacy}. If names look wrong, give --encoding."] if legacy else []
@@ -107,69 +139,143 @@ def _decode(path: Path, encoding: str | None) -> tuple[str, list[str]]:
     if "\0" in text:
         raise BayeslinError(
             f"'{path}' is a binary file, or text in an encoding that needs --encoding. "
-            "Excel and Parquet files need their usual extension."
+            "Workbooks, archives and other formats need their usual extension."
         )
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), notices
 
 
 def _first_rows(text: str, separator: str) -> list[list[str]]:
-    lines = io.StringIO(text[:20_000_000])
+    lines: Any = itertools.islice(io.StringIO(text[:20_000_000]), 10 * _TOP)
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    return [[cell.strip() for cell in row] for row in itertools.islice(reader, _SAMPLE)]
+    return [[cell.strip() for cell in row] for row in itertools.islice(reader, _TOP)]
 
 
 def _separator(text: str) -> str:
     """The one that cuts the most rows into the same number of cells."""
+    rows = {separator: _first_rows(text, separator) for separator in "\t;|, "}
 
     def regular_rows(separator: str) -> int:
-        widths = Counter(len(row) for row in _first_rows(text, separator) if any(row))
-        width, rows = max(widths.items(), key=lambda pair: pair[::-1], default=(0, 0))
-        return rows * (width > 1)
+        widths = Counter(
+            len(row) for row in rows[separator] if any(row) and not layout.is_comment(row)
+        )
+        width, number = max(widths.items(), key=lambda pair: pair[::-1], default=(0, 0))
+        return number if width > 1 else 0
 
-    best = max(_SEPARATORS, key=regular_rows)
-    return best if regular_rows(best) or regular_rows(" ") < 3 else " "
+    best = max("\t;|,", key=regular_rows)
+    if not regular_rows(best):
+        return " " if regular_rows(" ") >= 3 else best
+    # Numbers that are lined up with spaces, in a file that also has a tab or two in each row.
+    parts = (cell.split() for row in rows[best] for cell in row if "  " in cell)
+    aligned = any(all(map(cells.is_number, words)) for words in parts)
+    return " " if best == "\t" and aligned and regular_rows(" ") >= regular_rows(best) else best
+
+
+def _heading(
+    top: list[list[str]], path: Path, options: Reading, notices: list[str]
+) -> tuple[int, list[str]]:
+    """The place of the first row of data, and the names over it."""
+    filled = [place for place, row in enumerate(top) if any(row)]
+    if not filled:
+        raise BayeslinError(f"'{path}' is empty.")
+    if options.header is None:
+        header = layout.header_row(top, may_hold_numbers=not options.names)
+        if header is None and not options.names:
+            raise BayeslinError(
+                f"'{path}' seems to have no header: its first row looks like the others. Give "
+                "--header none to number the columns 1, 2, ..., or --names a,b,c to name them, or "
+                "--header ROW if a row does name them."
+            )
+        if header is not None and (header > filled[0] or options.names):
+            notices.append(f"Read row {header + 1} as the header. --header chooses another.")
+    elif options.header.lower() == "none":
+        header = None
+    elif options.header.isdecimal() and 0 < int(options.header) <= len(top):
+        header = int(options.header) - 1
+    else:
+        raise BayeslinError(
+            f"--header takes 'none' or a row from 1 to {len(top)}, not '{options.header}'."
+        )
+    body = [row for row in top[0 if header is None else header + 1 :] if not layout.is_comment(row)]
+    if header is not None:
+        return header + 1, layout.names_over(top[header], body)
+    start = next((place for place in filled if not layout.is_comment(top[place])), 0)
+    return start, [_UNNAMED] * max(map(len, body), default=1)
+
+
+def _table(
+    frame: pd.DataFrame, names: list[str], origin: Origin, options: Reading, notices: list[str]
+) -> Table:
+    """Name the columns, and drop the rows and unnamed columns that hold no data."""
+    origin = replace(origin, has_header=_UNNAMED not in names, first_row=frame.index.start)
+    wanted = [name not in ("", _UNNAMED) for name in names] | frame.notna().any().to_numpy()
+    names = [
+        str(place) if name == _UNNAMED else name or f"Unnamed: {place}"
+        for place, name in enumerate(names, 1)
+    ]
+    frame = frame.set_axis(names, axis=1).loc[:, wanted].dropna(how="all")
+    table = Table(frame, origin, notices)
+    if frame.size and not options.all_rows:
+        table = layout.without_other_rows(table)
+    if given := options.given_names(frame.shape[1]):
+        return Table(table.frame.set_axis(given, axis=1), origin, table.notices)
+    return table
 
 
 def _workbook(path: Path, options: Reading) -> Table:
-    from python_calamine import CalamineError
+    from python_calamine import CalamineError, SheetVisibleEnum
 
     try:
         with pd.ExcelFile(path, engine="calamine") as book:
-            chosen = _sheet_names([str(name) for name in book.sheet_names], options.sheet)
+            hidden = [
+                s.name for s in book.book.sheets_metadata if s.visible != SheetVisibleEnum.Visible
+            ]
+            names = [str(name) for name in book.sheet_names]
+            chosen = [name for name in names if name not in hidden] or names
+            if options.sheet is not None:
+                chosen = [_sheet_name(names, options.sheet)]
             sheets = pd.read_excel(book, chosen, header=None, dtype=object, keep_default_na=False)
     except CalamineError as error:
         raise BayeslinError(f"'{path}' is damaged, locked or not a workbook: {error}.") from error
     # A cover sheet of notes has a single column.
     name = next((name for name in chosen if min(sheets[name].shape) > 1), chosen[0])
     grid, notices = sheets[name], []
-    if len(chosen) > 1:
-        notices.append(f"Read the sheet '{name}' of {listing(chosen)}. --sheet chooses another.")
-    top = [[str(cell).strip() for cell in row] for row in grid.head(_SAMPLE).to_numpy()]
-    header = layout.header_row(top, path.name)
-    body = grid.iloc[header + 1 :].set_axis(grid.index[header + 1 :] + 1)
-    typed = (cell.strip() for cell in body.head(_SAMPLE).to_numpy().flat if isinstance(cell, str))
-    decimal = options.decimal or cells.decimal_mark(typed, "\t")
-    return layout.tidy(body.mask(body == "").infer_objects(), top[header], decimal, notices)
+    if len(names) > 1 and options.sheet is None:
+        notices.append(f"Read the sheet '{name}' of {listing(names)}. --sheet chooses another.")
+    top = [[str(cell).strip() for cell in row] for row in grid.head(_TOP).to_numpy()]
+    start, names = _heading(top, path, options, notices)
+    body = grid.iloc[start:].set_axis(pd.RangeIndex(start + 1, len(grid) + 1))
+    return _table(
+        body.mask(body == ""), names, replace(options.origin, is_workbook=True), options, notices
+    )
 
 
-def _sheet_names(names: list[str], wanted: str | None) -> list[str]:
-    if wanted is None:
-        return names
+def _sheet_name(names: list[str], wanted: str) -> str:
     by_key = {str(place): name for place, name in enumerate(names, 1)}
     by_key |= {cells.key(name): name for name in names}
     if cells.key(wanted) not in by_key:
         raise BayeslinError(f"There is no sheet '{wanted}'. {suggestion(wanted, names)}")
-    return [by_key[cells.key(wanted)]]
+    return by_key[cells.key(wanted)]
 
 
-def _parquet(path: Path, options: Reading) -> Table:
+def _typed(path: Path, options: Reading) -> Table:
+    """A format that a program wrote has no titles or totals to look for."""
     import pyarrow.parquet
 
+    kind, reader = _TYPED[path.suffix.lower()]
     try:
-        shape = pyarrow.parquet.read_metadata(path)
-        limits.check_shape(shape.num_rows, shape.num_columns - 1)
-        frame = pd.read_parquet(path)
-    except pyarrow.ArrowException as error:
-        raise BayeslinError(f"'{path}' is damaged or not a Parquet file: {error}") from error
-    frame.index = pd.RangeIndex(1, len(frame) + 1)
-    return layout.tidy(frame, [str(name).strip() for name in frame], options.decimal or ".", [])
+        if reader is pd.read_parquet:
+            shape = pyarrow.parquet.read_metadata(path)
+            limits.check_shape(shape.num_rows, shape.num_columns - 1)
+        frame = reader(path)
+    except BayeslinError:
+        raise
+    except (pyarrow.ArrowException, ValueError, StructError) as error:
+        raise BayeslinError(f"'{path}' is damaged or not a {kind} file: {error}") from error
+    index = [name for name in frame.index.names if name is not None and name not in frame]
+    frame = frame.reset_index(index) if index else frame
+    names = [str(name).strip() for name in frame]
+    origin = replace(options.origin, index=tuple(map(str, index)))
+    frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
+    return _table(frame, names, origin, replace(options, all_rows=True), [])

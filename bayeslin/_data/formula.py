@@ -6,9 +6,12 @@ a saved file can run code.
 """
 
 import ast
+import math
 import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +19,7 @@ import pandas as pd
 from formulaic import Formula, ModelSpec
 from formulaic.errors import FormulaicError
 
+from bayeslin._core import limits
 from bayeslin._core.errors import BayeslinError, listing
 
 _MATHEMATICS = {
@@ -30,6 +34,7 @@ _SYNTAX = (
     *(ast.Compare, ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.Eq, ast.NotEq),
 )
 _LARGEST_ORDER = 50
+_EXTRAPOLATIONS = ("extend", "clip")
 ALIAS = re.compile(r"\bv(\d+)\b")
 _NAME = r"`[^`]*`|[^\W\d][\w.]*"
 _TOKEN = re.compile(
@@ -37,29 +42,124 @@ _TOKEN = re.compile(
             (,\s*((contr\.treatment|Treatment)\()?\s*((base|reference)\s*=\s*)?
              (?P<base>"[^"]*"|'[^']*'|[-\d.]+)\s*(?(3)\)))?\s*\)
     | Q\(\s*(?P<quoted>"[^"]*"|'[^']*')\s*\)
+    | (?P<option>extrapolation\s*=\s*["'](extend|clip)["'])
     | (np\.)?(?P<function>[^\W\d][\w.]*\s*(\(|=(?!=)))
     | (?P<number>\d*\.?\d+\.?([eE][-+]?\d+)?|True\b|False\b)
     | (?P<name>{_NAME})
-    | (?P<rest>\.)""",
+    | (?P<rest>\.)
+    | (?P<bracket>[(){{}}])""",
     re.VERBOSE,
 )
 
 
-def with_aliases(
-    text: str, alias: Callable[[str, bool, str | None], str], rest: Callable[[], str]
-) -> str:
-    """Replace each column by `alias(name, as_category, reference)`, and a dot by `rest()`."""
+@dataclass(frozen=True)
+class Mention:
+    """A column in a formula. Inside a function it stands for its numbers, never for levels."""
+
+    name: str
+    as_category: bool = False
+    reference: str | None = None
+    as_numbers: bool = False
+
+
+def with_aliases(text: str, alias: Callable[[Mention], str], rest: Callable[[], str]) -> str:
+    """Replace each column by its alias, and a dot by `rest()`."""
+    # For each open bracket, whether it is a function's.
+    brackets: list[bool] = []
 
     def replace(token: re.Match[str]) -> str:
-        if token["category"]:
-            base = token["base"] and token["base"].strip("\"'")
-            return alias(token["category"].strip("`"), True, base)
-        if token["name"] or token["quoted"]:
-            name = token["name"].strip("`") if token["name"] else token["quoted"][1:-1]
-            return alias(name, False, None)
-        return rest() if token["rest"] else token["function"] or token["number"]
+        if name := token["category"] or token["name"] or token["quoted"]:
+            name = name[1:-1] if token["quoted"] else name.strip("`")
+            if any(brackets) or not token["category"]:
+                return alias(Mention(name, as_numbers=any(brackets)))
+            return alias(Mention(name, True, token["base"] and token["base"].strip("\"'")))
+        if token[0][-1] in "({":
+            brackets.append(token[0] != "(")
+        elif token[0] in ")}" and brackets:
+            brackets.pop()
+        return rest() if token["rest"] else token["function"] or token[0]
 
     return _TOKEN.sub(replace, text)
+
+
+def _outline(aliased: str) -> tuple[str, list[str]]:
+    """The formula's own operators, with each function call or alias as f0, f1, ...; and those."""
+    factors: list[str] = []
+    outline, start, depth = "", 0, 0
+    for token in re.finditer(r"\w+\s*\(|\w+(\.\d*)?|\S", aliased):
+        if not depth:
+            start = token.start()
+        if token[0][-1] in "({" and (depth or token[0] != "("):
+            depth += 1
+        elif depth and token[0] in ")}":
+            depth -= 1
+        if depth:
+            continue
+        part = aliased[start : token.end()]
+        if part[0].isalpha() or part[0] == "{":
+            factors += [] if part in factors else [part]
+            part = f"f{factors.index(part)}"
+        outline += part
+    return outline.replace("^", "**"), factors
+
+
+def is_one_factor(aliased: str) -> bool:
+    return _outline(aliased)[0].strip("()") == "f0"
+
+
+def surprises(aliased: str, is_number: Callable[[str], bool]) -> Iterator[str]:
+    """Arithmetic that a formula reads as its own operators, in terms of the aliases."""
+    outline, factors = _outline(aliased)
+    outline = re.sub(r"\((f\d+)\)", r"\1", outline)
+    for place, power in re.findall(r"f(\d+)\*\*(\d+)", outline):
+        x = factors[int(place)]
+        same = f"In a formula, {x}**{power} and {x}^{power} are just {x}."
+        yield f"{same} For the power, write I({x}**{power})."
+    for place in re.findall(r"f(\d+)[*:]f\1\b", outline):
+        x = factors[int(place)]
+        yield f"In a formula, {x} times itself is just {x}. For the square, write I({x}**2)."
+    for above, below in re.findall(r"f(\d+)/f(\d+)", outline):
+        a, b = factors[int(above)], factors[int(below)]
+        if is_number(a) and is_number(b):
+            yield f"In a formula, {a}/{b} means {a} + {a}:{b}. For the ratio, write I({a}/{b})."
+    for removed in re.finditer(r"-(f(\d+))\b", outline):
+        if not re.search(rf"{removed[1]}\b", outline[: removed.start()]):
+            x = factors[int(removed[2])]
+            yield f"'- {x}' removes a term that is not there. To subtract, write I(... - {x})."
+
+
+def _check_size(aliased: str) -> None:
+    """formulaic would take minutes to list the terms of a large power before they were counted."""
+
+    def terms(node: ast.expr) -> int:
+        match node:
+            case ast.BinOp(left=left, op=ast.Pow(), right=ast.Constant(value=int(power))):
+                size = terms(left)
+                total = sum(math.comb(size, order) for order in range(1, min(power, size) + 1))
+                limits.check(total, limits.TERMS, "terms", "Use fewer columns or a lower power.")
+                if min(power, 64) * math.log(max(size, 1)) > math.log(1e6):
+                    raise BayeslinError(
+                        f"The power {power} is too high to expand. Use a lower one."
+                    )
+                return total
+            case ast.BinOp(left=left, op=ast.Add(), right=right):
+                return terms(left) + terms(right)
+            case ast.BinOp(left=left, op=ast.Sub()):
+                return terms(left)
+            case ast.BinOp(left=left, op=operator, right=right):
+                a, b = terms(left), terms(right)
+                # A product holds each pair of its factors at most twice.
+                limits.check(a * b // 2, limits.TERMS, "terms", "Use fewer interactions.")
+                return a * b if isinstance(operator, ast.MatMult) else a * b + a + b
+            case ast.Tuple(elts=parts):
+                return len(parts)
+        return 1
+
+    outline = _outline(aliased)[0].replace(":", "@")
+    # A long sum as a tuple, which is no deeper than a short one.
+    outline = re.sub(r"\(f\d+(\+f\d+)+\)", lambda run: run[0].replace("+", ","), outline)
+    with suppress(SyntaxError, RecursionError):
+        terms(ast.parse(outline, mode="eval").body)
 
 
 def sides(text: str) -> tuple[str, str]:
@@ -73,6 +173,7 @@ def sides(text: str) -> tuple[str, str]:
 def parse(aliased: str) -> Any:
     if "|" in aliased:
         raise BayeslinError("Group effects ('|') are not supported. Bambi fits such models.")
+    _check_size(aliased)
     try:
         formula: Any = Formula(aliased)
     except (FormulaicError, SyntaxError, ValueError, RecursionError) as error:
@@ -100,7 +201,10 @@ def _check(expression: str) -> None:
             case ast.Name(id=name) if name not in FUNCTIONS and not ALIAS.fullmatch(name):
                 raise BayeslinError(f"'{name}' is not a known function. {refusal}")
             case ast.Constant(value=value) if not isinstance(value, int | float):
-                raise refusal
+                if value not in _EXTRAPOLATIONS:
+                    raise refusal
+            case ast.BitXor():
+                raise BayeslinError("Inside a function, write a power with ** and not with ^.")
             case ast.BinOp(op=ast.Pow(), left=base, right=power):
                 # Only whole numbers can grow without bound; a column's powers just overflow.
                 if not (ALIAS.search(ast.unparse(node)) or (_is_small(base) and _is_small(power))):
@@ -115,7 +219,8 @@ def _check(expression: str) -> None:
 
 
 def _is_small(node: ast.AST) -> bool:
-    return isinstance(node, ast.Constant) and node.value in range(_LARGEST_ORDER + 1)
+    allowed = (*range(_LARGEST_ORDER + 1), *_EXTRAPOLATIONS)
+    return isinstance(node, ast.Constant) and node.value in allowed
 
 
 def has_intercept(formula: Any) -> bool:
@@ -137,6 +242,14 @@ def widest(formula: Any, widths: Sequence[int]) -> int:
             product *= widths[int(alias[1])] if alias else max(map(int, orders), default=1)
         total += product * (str(term) != "1")
     return total
+
+
+def spline_ranges(state: Mapping[str, Any]) -> Iterator[tuple[str, float, float]]:
+    """Each expression under a spline that does not extrapolate, and the range that it covers."""
+    for call, learnt in state.items():
+        if call.startswith("bs(") and "extrapolation" not in call:
+            node: Any = ast.parse(call, mode="eval").body
+            yield ast.unparse(node.args[0]), learnt["lower_bound"], learnt["upper_bound"]
 
 
 def evaluate(formula: Any, columns: pd.DataFrame, state: dict[str, object]) -> pd.DataFrame:

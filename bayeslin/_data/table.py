@@ -1,6 +1,6 @@
-"""A table's columns, found by name and read as numbers or as labels."""
+"""A table's columns, found by name. Text stays text until a column is wanted as numbers."""
 
-import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -10,17 +10,33 @@ import pandas as pd
 from bayeslin._core.errors import BayeslinError, listing, suggestion
 from bayeslin._data import cells
 
-_INDEX_NAME = re.compile(r"unnamed: \d+|index|idx|row|rownames?|obs|no\.?|nr\.?|#|编号|序号")
-_ID_NAME = re.compile(r"(.*[\W_])?(id|uuid|guid)|编号")
-_DATE_NAME = re.compile(r"(.*[\W_])?(date|datum|timestamp)([\W_].*)?|日期")
+
+@dataclass(frozen=True)
+class Origin:
+    """What is known of the file behind a table."""
+
+    # A text file's separator; empty for any other.
+    separator: str = ""
+    decimal: str | None = None
+    # The marks for a missing value, if the user gave them.
+    missing: frozenset[str] | None = None
+    is_workbook: bool = False
+    has_header: bool = True
+    # Columns that the file stores as its index.
+    index: tuple[str, ...] = ()
+    # The number of the row under the header.
+    first_row: int = 1
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Table:
     frame: pd.DataFrame
-    decimal: str = "."
-    notices: tuple[str, ...] = ()
-    _parsed: dict[str, tuple[pd.Series, pd.Series]] = field(default_factory=dict)
+    # None for a table that was given in Python.
+    origin: Origin | None = None
+    notices: list[str] = field(default_factory=list)
+    _text: dict[str, pd.Series] = field(default_factory=dict)
+    _numbers: dict[str, cells.Numbers] = field(default_factory=dict)
+    _marks: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def names(self) -> list[str]:
@@ -41,33 +57,112 @@ class Table:
         alike = self._places.get(cells.key(name), [])
         found = [place for place in alike if self.names[place] == name] or alike
         if not found:
-            raise BayeslinError(f"There is no column '{name}'. {suggestion(name, self.names)}")
+            hint = suggestion(name, self.names)
+            if self.origin and self.origin.has_header and any(map(cells.is_number, self.names)):
+                hint += " If the file has no header, give --header none."
+            raise BayeslinError(f"There is no column '{name}'. {hint}")
         if len(found) > 1:
             raise BayeslinError(f"{len(found)} columns are named '{name}'. Rename all but one.")
         return self.frame.iloc[:, found[0]].rename(self.names[found[0]])
 
-    def labels(self, name: str) -> pd.Series:
-        """The column as text, with NaN where it is missing."""
-        column = self.column(name)
-        if column.dtype.kind == "f":
-            column = column.map("{:.15g}".format, na_action="ignore")
-        text = column.astype("str").str.strip()
-        return text.mask(text.str.lower().isin(cells.MISSING))
+    def way_out(self, flags: str, in_python: str) -> str:
+        return flags if self.origin else in_python
+
+    def text(self, name: str) -> pd.Series:
+        """Each cell as text without padding; NaN where it is empty."""
+        if name not in self._text:
+            column = self.column(name)
+            if column.dtype == object or column.dtype.kind == "f":
+                column = column.astype(object).map(_spelled, na_action="ignore")
+            text = column.astype("str").str.strip()
+            self._text[name] = text.mask(text == "")
+        return self._text[name]
+
+    def labels(self, name: str, among_numbers: bool = False) -> pd.Series:
+        """The text, with NaN also for the marks of a missing value. Categories have none."""
+        text, given = self.text(name), self.origin.missing if self.origin else None
+        if isinstance(self.column(name).dtype, pd.CategoricalDtype):
+            return text
+        usual = cells.MISSING_NUMBER if among_numbers else cells.MISSING
+        return text.mask(text.str.lower().isin(usual if given is None else given))
+
+    def is_typed(self, name: str) -> bool:
+        return self.column(name).dtype.kind in "biuf"
+
+    def parsed(self, name: str) -> cells.Numbers:
+        if name not in self._numbers:
+            column = self.column(name)
+            if self.is_typed(name):
+                point = comma = column.astype(float)
+                if self.origin and self.origin.missing:
+                    marks = pd.to_numeric(list(self.origin.missing), errors="coerce")
+                    point = comma = point.mask(point.isin(marks))
+            else:
+                labels = self.labels(name, among_numbers=True)
+                point, comma = vars(cells.Numbers.of(labels)).values()
+                if column.dtype == object:  # A workbook's true numbers ignore the decimal mark.
+                    is_true = column.map(_is_true_number).astype(bool) & labels.notna()
+                    true = column.where(is_true).astype(float)
+                    point, comma = point.mask(is_true, true), comma.mask(is_true, true)
+            self._numbers[name] = cells.Numbers(point, comma)
+        return self._numbers[name]
+
+    def strays(self, name: str) -> pd.Series:
+        """The filled cells that are not numbers."""
+        if self.is_typed(name):
+            return self.column(name).iloc[:0]
+        numbers = self.parsed(name).under(self._marks.get(name) or self.parsed(name).mark)
+        return self.labels(name, among_numbers=numbers.count() > 0)[numbers.isna()].dropna()
 
     def is_numeric(self, name: str) -> bool:
-        """Whether at least half of the filled cells are numbers."""
-        if isinstance(self.column(name).dtype, pd.CategoricalDtype):
+        """Whether at least half of the filled cells are numbers. Booleans are categories."""
+        dtype = self.column(name).dtype
+        if isinstance(dtype, pd.CategoricalDtype) or dtype.kind == "b":
             return False
-        numbers, others = self._parse(name)
-        return bool(numbers.count() >= len(others))
+        return bool(self.parsed(name).likeliest.count() >= len(self.strays(name)))
+
+    def settle_decimal_mark(self, used: Iterable[str]) -> None:
+        """By each column's own cells, or else by the other columns that are used as numbers."""
+        origin, own = self.origin or Origin(","), {name: self.parsed(name).mark for name in used}
+        shown = set(own.values()) - {""}
+        for name, mark in own.items():
+            self._marks[name] = origin.decimal or mark or min(shown, default=".")
+            doubtful = self.parsed(name).doubtful
+            if origin.decimal or mark or not doubtful.any():
+                continue
+            cell = self.text(name)[doubtful].iloc[0]
+            # Commas between cells, or points between anything but semicolons, go with points.
+            usual = origin.separator == "," or (origin.separator != ";" and "," not in cell)
+            others = (self.parsed(other).mark for other in self._distinct_numeric())
+            if len(shown) > 1 or not (shown or (usual and "," not in others)):
+                raise BayeslinError(
+                    f"In '{name}', '{cell}' could hold a decimal mark or a thousands separator, "
+                    "and no number in use shows which. "
+                    + self.way_out(
+                        "Give the decimal mark: --decimal , or --decimal .",
+                        "Convert the column to numbers.",
+                    )
+                )
+            if "," in cell or not usual or shown == {","}:
+                value = self.parsed(name).under(self._marks[name])[doubtful].iloc[0]
+                override = self.way_out(" --decimal changes that.", "")
+                self.notices.append(f"In '{name}', '{cell}' is read as {value:.15g}.{override}")
+
+    def _distinct_numeric(self) -> Iterable[str]:
+        once = (self.names[places[0]] for places in self._places.values() if len(places) == 1)
+        return filter(self.is_numeric, once)
 
     def numbers(self, name: str) -> pd.Series:
-        numbers, others = self._parse(name)
-        if len(others):
+        numbers = self.parsed(name).under(self._marks.get(name) or self.parsed(name).mark)
+        strays = self.strays(name)
+        if len(strays) and strays.str.lower().isin(["true", "false"]).all():
+            return numbers.fillna(self.text(name).str.lower().map({"true": 1.0, "false": 0.0}))
+        if len(strays):
+            more = f", and those in rows {listing(strays.index[1:])}" if len(strays) > 1 else ""
             raise BayeslinError(
-                f"The column '{name}' holds numbers, but row {others.index[0]} reads "
-                f"'{others.iloc[0]}'. Correct or empty that cell"
-                + (f", and those in rows {listing(others.index[1:])}." if len(others) > 1 else ".")
+                f"The column '{name}' is used as numbers, but row {strays.index[0]} reads "
+                f"'{strays.iloc[0]}'. Correct or empty that cell{more}"
+                + self.way_out("; or give --na, --categorical or --drop.", ".")
             )
         if (infinite := np.isinf(numbers)).any():
             raise BayeslinError(
@@ -76,51 +171,19 @@ class Table:
             )
         return numbers
 
-    def _parse(self, name: str) -> tuple[pd.Series, pd.Series]:
-        """The numbers, and the filled cells that are not numbers."""
-        column = self.column(name)
-        if column.dtype.kind in "iuf":
-            return column.astype(float), column.iloc[:0]
-        if name not in self._parsed:
-            text = self.labels(name)
-            numbers = cells.to_numbers(text, self.decimal)
-            if column.dtype == object:  # A workbook's true numbers ignore the decimal mark.
-                true = column.map(type).isin([int, float]).to_numpy()
-                numbers[true] = column[true].astype(float).to_numpy()
-            blank = (
-                text.isna() | text.str.lower().isin(cells.MISSING_NUMBER) & numbers.notna().any()
-            )
-            self._parsed[name] = numbers, text[numbers.isna() & ~blank]
-        return self._parsed[name]
+    def percent_form(self, name: str) -> str:
+        """ "sign" for text such as 34%, "fraction" for what may be 0.34 of the same, else empty."""
+        if not self.is_typed(name) and self.text(name).str.contains("[%％]").any():
+            return "sign"
+        largest = 10 if self.origin and self.origin.is_workbook else 1
+        return "fraction" if 0 < self.numbers(name).abs().max() <= largest else ""
 
-    def unfit_as_predictor(self, name: str) -> str:
-        """Why a column should be left out unless it is asked for; empty if it should not."""
-        column, named = self.column(name), cells.key(re.sub("(?<=[a-z])I[dD]$", " id", name))
-        if column.dtype.kind in "Mm" or (_DATE_NAME.fullmatch(named) and self._is_stamp(name)):
-            return "a date"
-        if self.is_numeric(name):
-            values = self._parse(name)[0].dropna().to_numpy()
-            if not values.size:
-                return "empty"
-            if _ID_NAME.fullmatch(named) and np.all(values % 1 == 0) and len(set(values)) > 2:
-                return "an identifier"
-            counts_rows = values[0] in (0, 1) and np.all(np.diff(values) == 1)
-            # A short run of 1, 2, 3 is as likely to be a real predictor.
-            if counts_rows and len(values) >= 20 and len(self.names) > 2:
-                return "a row number"
-            if _INDEX_NAME.fullmatch(named) and np.all(values % 1 == 0):
-                return "a row number" * (len(set(values)) == len(values))
-            return ""
-        text = self.labels(name).dropna()
-        if text.head(200).map(cells.is_date).mean() > 0.8:
-            return "a date"
-        distinct = text.nunique()
-        wordy = text.head(200).str.count(" ").mean() >= 2
-        sparse = wordy and 2 * len(text) < len(column)
-        if sparse or distinct > max(len(text) / 2, 5) or distinct == len(column) > 2:
-            return "free text" if wordy else "an identifier"
-        return ""
 
-    def _is_stamp(self, name: str) -> bool:
-        """Dates saved as numbers: spreadsheet serials, 20240131 or epoch seconds."""
-        return not self.is_numeric(name) or self._parse(name)[0].min() > 10_000
+def _is_true_number(cell: object) -> bool:
+    return isinstance(cell, int | float | np.number) and not isinstance(cell, bool)
+
+
+def _spelled(cell: object) -> str:
+    if isinstance(cell, float | np.floating):
+        return f"{cell:.15g}"
+    return cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,7 +15,8 @@ from bayeslin._core import limits
 from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError, listing, warn
 from bayeslin._core.problem import Penalty, Problem
-from bayeslin._estimators import selection
+from bayeslin._data import frames
+from bayeslin._estimators import cautions, selection
 from bayeslin._estimators.selection import Choice
 from bayeslin._likelihoods.base import Likelihood
 from bayeslin._solvers.solution import Solution
@@ -31,6 +33,7 @@ class Settings:
     sigma: Any = None
     cv: Any = None
     random_state: Any = 0
+    ignore_constant: Any = False
 
 
 @dataclass(frozen=True)
@@ -41,16 +44,17 @@ class Fit:
     choice: Choice
     solution: Solution[Any]
 
-    @property
+    @cached_property
     def notes(self) -> tuple[str, ...]:
         ambiguity = self.solution.ambiguity
         least_norm = [f"{ambiguity} This is the minimum-norm fit."] if ambiguity else []
-        constant = self.likelihood.problem.notes
-        return (*constant, *self.choice.notes, *self.solution.notes, *least_norm)
+        problem = self.likelihood.problem
+        of_the_data = (*cautions.about_columns(problem), *self.likelihood.response_notes())
+        return (*problem.notes, *self.choice.notes, *self.solution.notes, *least_norm, *of_the_data)
 
 
 @contextmanager
-def own_errors() -> Iterator[None]:
+def own_errors(X: Any = None, y: Any = None) -> Iterator[None]:
     """Raise scikit-learn's complaints about data as bayeslin's error."""
     try:
         yield
@@ -59,8 +63,11 @@ def own_errors() -> Iterator[None]:
     except ValueError as error:
         # What follows the first line of the NaN message recommends other estimators.
         first_line = str(error).partition("\n")[0]
-        message = f"{first_line} Drop or fill those rows." if "NaN" in first_line else str(error)
-        raise BayeslinError(message) from error
+        if "NaN" in first_line:
+            raise BayeslinError(
+                f"{first_line}{frames.gaps(X, y)} Drop or fill those rows."
+            ) from error
+        raise BayeslinError(str(error)) from error
 
 
 class Estimator(BaseEstimator):
@@ -72,9 +79,25 @@ class Estimator(BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Compute the point estimate from the columns `X` and the response `y`."""
+        if isinstance(y, str):
+            raise BayeslinError(
+                f"fit takes the response's values as y, not a name or a formula such as '{y}'. "
+                "Give fit(data[columns], data[response]), or give the formula to bl.compare."
+            )
+        X, y = frames.native(X), frames.native(y)
         fit = self._fit(self._problem(X, y))
-        warn(fit.notes)
+        warn([*self._input_notes(X, y, fit.likelihood.problem), *fit.notes])
         return self
+
+    def _input_notes(self, X: Any, y: Any, problem: Problem) -> tuple[str, ...]:
+        is_chosen = len(problem.classes) != 2 or getattr(self, "positive", "") is not None
+        order = () if is_chosen else frames.order_notes(y, problem.classes[1])
+        return (*frames.pairing_notes(X, y), *order)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def _settings(self) -> Settings:
         given = self.get_params(deep=False)
@@ -105,7 +128,7 @@ class Estimator(BaseEstimator):
         self._check_settings()
         if len(getattr(X, "shape", ())) == 2:
             limits.check_shape(*X.shape)
-        with own_errors():
+        with own_errors(X, y):
             X, y = validate_data(self, X, y, dtype=np.float64, ensure_min_features=terms is None)
             classes, y = self._encode_classes(y) if is_classifier(self) else ((), y)
             y = np.asarray(y, dtype=float)
@@ -120,7 +143,7 @@ class Estimator(BaseEstimator):
             terms = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
         settings = self._settings()
         lam = 0.0 if isinstance(settings.lam, str) else float(settings.lam)
-        return Problem.of(
+        problem = Problem.of(
             X,
             y=y,
             terms=tuple(terms),
@@ -129,9 +152,14 @@ class Estimator(BaseEstimator):
             fit_intercept=bool(settings.fit_intercept),
             standardize=bool(settings.standardize),
             sigma=None if settings.sigma is None else float(settings.sigma),
+            ignore_constant=bool(settings.ignore_constant),
         )
+        self._likelihood(problem).check_response()
+        return problem
 
     def _encode_classes(self, y: Any) -> tuple[tuple[Any, ...], Any]:
+        if y.dtype.kind == "f" and np.any(y % 1):
+            raise BayeslinError(f"Unknown label type. {frames.not_classes('The response', y)}")
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         classes = tuple(self.classes_.tolist())
@@ -167,7 +195,10 @@ class Estimator(BaseEstimator):
 
     def _rows(self, X: Any) -> Floats:
         check_is_fitted(self)
-        with own_errors():
+        X, names = frames.native(X), list(getattr(self, "feature_names_in_", []))
+        if names and set(names) == set(getattr(X, "columns", ())):
+            X = X[names]
+        with own_errors(X):
             return np.asarray(validate_data(self, X, dtype=np.float64, reset=False))
 
 

@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Trans
 from bayeslin._core import limits
 from bayeslin._core.arrays import Floats
 from bayeslin._core.axes import class_scores
-from bayeslin._core.errors import BayeslinError
+from bayeslin._core.errors import BayeslinError, listing
 from bayeslin._core.problem import Problem
 from bayeslin._estimators.base import Estimator, LinearEstimator
 from bayeslin._likelihoods.binomial import Binomial
@@ -22,7 +22,7 @@ class Logistic(ClassifierMixin, LinearEstimator):
     """Minimise the summed log-loss ``+ l1 |w|_1 + (l2 / 2) |w|^2``, for two classes.
 
     The MAP under ``Normal(0, 1 / sqrt(lam))`` at ``l1_ratio=0`` and ``Laplace(0, 1 / lam)``
-    at ``l1_ratio=1``. The positive class is ``classes_[1]``.
+    at ``l1_ratio=1``.
 
     Parameters
     ----------
@@ -33,7 +33,9 @@ class Logistic(ClassifierMixin, LinearEstimator):
         The share of `lam` that is ``l1``; the rest is ``l2``.
     solver
         "newton" or "gradient".
-    fit_intercept, standardize, cv, random_state
+    positive
+        The class whose log odds ``coef_`` gives; by default ``classes_[1]``.
+    fit_intercept, standardize, cv, random_state, ignore_constant
         As for `Lasso`.
 
     Attributes
@@ -62,7 +64,11 @@ class Logistic(ClassifierMixin, LinearEstimator):
         standardize: bool = False,
         cv: Any = None,
         random_state: int | None = 0,
+        ignore_constant: bool = False,
+        positive: Any = None,
     ) -> None:
+        self.ignore_constant = ignore_constant
+        self.positive = positive
         self.lam = lam
         self.l1_ratio = l1_ratio
         self.solver = solver
@@ -72,18 +78,19 @@ class Logistic(ClassifierMixin, LinearEstimator):
         self.random_state = random_state
 
     def decision_function(self, X: Any) -> Floats:
-        """The log odds of the positive class."""
-        return self._linear(X)
+        """The log odds of ``classes_[1]``, whichever is positive, as scorers expect."""
+        log_odds = self._linear(X)
+        return -log_odds if self._reversed else log_odds
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each of ``classes_``."""
-        log_odds = self._linear(X)
+        log_odds = self.decision_function(X)
         return np.asarray(expit(np.column_stack([-log_odds, log_odds])))
 
     def predict(self, X: Any) -> Any:
         """The more probable class."""
-        positive = self._linear(X) > 0
-        return self.classes_[positive.astype(int)]
+        second = self.decision_function(X) > 0
+        return self.classes_[second.astype(int)]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -102,7 +109,12 @@ class Logistic(ClassifierMixin, LinearEstimator):
                 "Only binary classification is supported. "
                 f"The response has {len(classes)} classes: use LDA."
             )
-        return classes, codes
+        if self.positive is not None and self.positive not in classes:
+            raise BayeslinError(
+                f"positive={self.positive!r} is no class. They are {listing(classes)}."
+            )
+        self._reversed = self.positive is not None and self.positive == classes[0]
+        return (classes[::-1], 1 - codes) if self._reversed else (classes, codes)
 
     def _solve(self, likelihood: Binomial) -> Solution[Any]:
         return next(likelihood.solutions([likelihood.problem.penalty.lam], method=self.solver))

@@ -8,6 +8,7 @@ from bayeslin._core import limits
 from bayeslin._core.errors import BayeslinError, listing
 from bayeslin._core.problem import Penalty
 from bayeslin._core.registry import MODELS, estimator_class
+from bayeslin._data import frames
 from bayeslin._estimators.base import Estimator, own_errors
 from bayeslin._likelihoods.linear import LinearLikelihood
 
@@ -18,6 +19,8 @@ def estimator_for(
     """The first registered estimator of that likelihood that can have this penalty."""
     wanted = {"lam": float(penalty.lam), "l1_ratio": float(penalty.l1_ratio)}
     for kind in map(estimator_class, MODELS):
+        if not settings.keys() <= kind().get_params().keys():
+            continue
         taken = {name: value for name, value in wanted.items() if name in kind().get_params()}
         found = kind(**taken)._settings()
         same = Penalty(found.lam, found.l1_ratio)
@@ -63,6 +66,7 @@ def from_glmnet(
         raise BayeslinError(f"lam must be one number, 0 or more, not {lam!r}.")
     if not limits.is_number(alpha, 0, 1):
         raise BayeslinError(f"alpha must be a number from 0 to 1, not {alpha!r}.")
+    X, y = frames.native(X), frames.native(y)
     if len(X) != len(y):
         raise BayeslinError(f"X has {len(X):,} rows and y has {len(y):,}. They must match.")
     likelihood, y_sd = families[family], 1.0
@@ -73,4 +77,10 @@ def from_glmnet(
         if not 0 < y_sd < np.inf:
             raise BayeslinError("y is constant or has missing values, which glmnet refuses too.")
     penalty = likelihood.convention("glmnet", alpha).penalty(lam, alpha, len(y), y_sd)
-    return estimator_for(penalty, likelihood, fit_intercept=intercept, standardize=standardize)
+    settings = {"fit_intercept": intercept, "standardize": standardize}
+    if not intercept and np.any(np.ptp(np.asarray(X, dtype=float), axis=0) == 0):
+        settings["ignore_constant"] = True
+    # R models a factor's last level, in the factor's own order.
+    if not likelihood.has_sigma and (levels := frames.levels_in_order(y)) != sorted(levels):
+        settings["positive"] = levels[-1]
+    return estimator_for(penalty, likelihood, **settings)

@@ -27,6 +27,7 @@ class _PenalisedRegressor(_Regressor):
         sigma: float | None = None,
         cv: Any = None,
         random_state: int | None = 0,
+        ignore_constant: bool = False,
     ) -> None:
         self.lam = lam
         self.fit_intercept = fit_intercept
@@ -34,6 +35,7 @@ class _PenalisedRegressor(_Regressor):
         self.sigma = sigma
         self.cv = cv
         self.random_state = random_state
+        self.ignore_constant = ignore_constant
 
 
 class OLS(_Regressor):
@@ -83,6 +85,8 @@ class Ridge(_PenalisedRegressor):
     cv, random_state
         A number of folds or a scikit-learn splitter, and the seed that shuffles the rows.
         The default is exact leave-one-out, or ten folds with ``standardize=True``.
+    ignore_constant
+        Whether a constant column is ignored even without an intercept, as glmnet does.
     fit_intercept, standardize, sigma
         As for `OLS`.
 
@@ -144,6 +148,7 @@ class ElasticNet(_Regressor):
         sigma: float | None = None,
         cv: Any = None,
         random_state: int | None = 0,
+        ignore_constant: bool = False,
     ) -> None:
         self.lam = lam
         self.l1_ratio = l1_ratio
@@ -152,3 +157,4 @@ class ElasticNet(_Regressor):
         self.sigma = sigma
         self.cv = cv
         self.random_state = random_state
+        self.ignore_constant = ignore_constant

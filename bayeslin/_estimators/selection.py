@@ -1,6 +1,8 @@
 """Choosing a penalty by held-out error or by marginal likelihood."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,8 @@ from bayeslin._likelihoods.base import Likelihood
 
 FOLDS = 10
 GRID_SIZE = 50
+# Each extension of the search goes this many times lower. Thirty leave no float64 digit to find.
+_EXTENSION, _MOST_EXTENSIONS = 100, 30
 
 type Folds = list[tuple[Indices, Indices]]
 
@@ -36,6 +40,18 @@ class Curve:
         best = np.argmin(self.error)
         return float(self.lams[np.argmax(self.error <= self.error[best] + self.se[best])])
 
+    @property
+    def has_turned(self) -> bool:
+        best = np.argmin(self.error)
+        return bool(self.error[-1] > self.error[best] + self.se[best])
+
+    def joined(self, lower: "Curve") -> "Curve":
+        parts = zip(
+            (self.lams, self.error, self.se), (lower.lams, lower.error, lower.se), strict=True
+        )
+        lams, error, se = map(np.concatenate, parts)
+        return Curve(lams, error, se, self.method)
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -46,44 +62,107 @@ class Choice:
     curve: dict[str, Floats] | None = None
 
 
-def grid(likelihood: Likelihood[Any], size: int = GRID_SIZE) -> Floats:
-    """Penalties from one that leaves next to nothing down to one that does next to nothing."""
+def grid(likelihood: Likelihood[Any]) -> Floats:
+    """Penalties from one that leaves next to nothing down to one that frees every column."""
     problem = likelihood.problem
     if not problem.width:
-        return np.geomspace(1e3, 1e-3, size)
-    if largest := likelihood.zeroing_penalty():
-        depth = 1e-4 if problem.rows > problem.width else 1e-2
-        return np.geomspace(largest, largest * depth, size)
-    squares = problem.rows * problem.columns.penalty_scale**-2
-    return np.geomspace(100 * squares.sum(), 1e-2 * squares.min() / problem.rows, size)
+        return np.geomspace(1e3, 1e-3, GRID_SIZE)
+    sizes, share = 1 / problem.columns.penalty_scale, problem.penalty.l1_ratio
+    lightest_ridge = 1e-2 * sizes.min() ** 2
+    if not (largest := likelihood.zeroing_penalty()):
+        return np.geomspace(100 * problem.rows * np.sum(sizes**2), lightest_ridge, GRID_SIZE)
+    depth = 1e-4 if problem.rows > problem.width else 1e-2
+    # A column in smaller units enters that much later, and an L2 part ignores the units of y.
+    smallest = depth * largest * sizes.min() / sizes.max()
+    if share < 1:
+        smallest = min(smallest, problem.rows * lightest_ridge / (1 - share))
+    size = min(1 + round((GRID_SIZE - 1) * np.log(smallest / largest) / np.log(depth)), 200)
+    return np.geomspace(largest, smallest, size)
 
 
-def held_out(likelihood: Likelihood[Any], lams: Floats, cv: Any = None, seed: Any = 0) -> Curve:
+@dataclass
+class Validation:
     """Mean squared error or log-loss on rows that the fit did not see."""
+
+    likelihood: Likelihood[Any]
+    cv: Any = None
+    seed: Any = 0
+
+    @cached_property
+    def folds(self) -> Folds:
+        return _folds(self.likelihood.problem, self.cv, self.seed)
+
+    def curve(self, lams: Floats) -> Curve:
+        likelihood, problem = self.likelihood, self.likelihood.problem
+        if problem.rows < 3:
+            raise BayeslinError(
+                f"Cross-validation needs at least 3 rows, and there are n_samples={problem.rows}. "
+                "Give lam a number."
+            )
+        # Leaving a row out changes the columns' sds, so the shortcut is exact only unscaled.
+        unscaled = self.cv is None and not problem.standardize and lams.min() > 0
+        if unscaled and (spectrum := likelihood.spectrum()):
+            error, se = spectrum.leave_one_out(problem, lams)
+            return Curve(lams, error, se, "exact leave-one-out cross-validation")
+        errors = np.empty((len(self.folds), len(lams)))
+        for number, (train, test) in enumerate(self.folds):
+            announce(f"Cross-validating, fold {number + 1} of {len(errors)}")
+            fold = type(likelihood)(problem.subset(train))
+            X, y = problem.X[test][:, fold.problem.kept], problem.y[test]
+            errors[number] = [
+                fold.held_out_losses(solution.estimate, X, y).mean()
+                for solution in fold.solutions(list(lams))
+            ]
+            del fold  # Or two copies of the data would be alive at once.
+        se = errors.std(axis=0, ddof=min(len(errors) - 1, 1)) / np.sqrt(len(errors))
+        return Curve(lams, errors.mean(axis=0), se, f"{len(errors)}-fold cross-validation")
+
+    def search(self) -> tuple[Curve, str]:
+        """The curve, extended until it has turned or can tell no more; and then why it cannot."""
+        return _extended(self.curve, grid(self.likelihood), self._exhausted)
+
+    def _exhausted(self, curve: Curve) -> str:
+        if reason := _unpenalised(self.likelihood, curve):
+            return reason
+        perfect = 1e-20 if self.likelihood.has_sigma else 1e-3
+        if curve.error[-1] <= perfect * curve.error[0]:
+            return "The held-out rows are predicted all but perfectly, so they cannot set a penalty"
+        last_decade = curve.error[curve.lams <= 10 * curve.lams[-1]]
+        if reason is None and (
+            curve.best > curve.lams[-1] or np.ptp(last_decade) < 1e-3 * curve.error[-1]
+        ):
+            return "The data allow no unpenalised fit, and a weaker penalty would change nothing"
+        return ""
+
+
+def _extended(
+    measure: Callable[[Floats], Curve], lams: Floats, exhausted: Callable[[Curve], str]
+) -> tuple[Curve, str]:
+    curve = measure(lams)
+    for _ in range(_MOST_EXTENSIONS):
+        if curve.has_turned:
+            return curve, ""
+        if reason := exhausted(curve):
+            return curve, reason
+        lower = np.geomspace(curve.lams[-1], curve.lams[-1] / _EXTENSION, GRID_SIZE // 2)[1:]
+        curve = curve.joined(measure(lower))
+    return curve, "The error was still falling at the smallest penalty tried"
+
+
+def _unpenalised(likelihood: Likelihood[Any], curve: Curve) -> str | None:
+    """Says so if the fit at the curve's end is the unpenalised one; None if there is none."""
     problem = likelihood.problem
-    if problem.rows < 3:
-        raise BayeslinError(
-            f"Cross-validation needs at least 3 rows, and there are n_samples={problem.rows}. "
-            "Give lam a number."
-        )
-    # Leaving a row out changes the columns' sds, so the shortcut is exact only unscaled.
-    unscaled = cv is None and not problem.standardize and lams.min() > 0
-    if unscaled and (spectrum := likelihood.spectrum()):
-        error, se = spectrum.leave_one_out(problem, lams)
-        return Curve(lams, error, se, "exact leave-one-out cross-validation")
-    folds = _folds(problem, cv, seed)
-    errors = np.empty((len(folds), len(lams)))
-    for number, (train, test) in enumerate(folds):
-        announce(f"Cross-validating, fold {number + 1} of {len(folds)}")
-        fold = type(likelihood)(problem.subset(train))
-        X, y = problem.X[test][:, fold.problem.kept], problem.y[test]
-        errors[number] = [
-            fold.held_out_losses(solution.estimate, X, y).mean()
-            for solution in fold.solutions(list(lams))
-        ]
-        del fold  # Or two copies of the data would be alive at once.
-    se = errors.std(axis=0, ddof=min(len(folds) - 1, 1)) / np.sqrt(len(folds))
-    return Curve(lams, errors.mean(axis=0), se, f"{len(folds)}-fold cross-validation")
+    if problem.width + problem.fit_intercept >= problem.rows:
+        return None
+    try:
+        solutions = list(likelihood.solutions([curve.lams[-1], 0.0]))
+    except BayeslinError:
+        return None
+    here, free = (likelihood.held_out_losses(s.estimate, problem.X, problem.y) for s in solutions)
+    # A twentieth of one row's loss, summed over all the rows, is far within chance.
+    if abs(here.sum() - free.sum()) <= 0.05 * free.mean() + 1e-20 * problem.rows * problem.y.var():
+        return "No penalty was needed: the fit is as good as unpenalised"
+    return ""
 
 
 def _folds(problem: Problem, cv: Any, seed: Any) -> Folds:
@@ -113,16 +192,12 @@ def _folds(problem: Problem, cv: Any, seed: Any) -> Folds:
 
 
 def by_cross_validation(likelihood: Likelihood[Any], rule: str, cv: Any, seed: Any) -> Choice:
-    curve = held_out(likelihood, grid(likelihood), cv, seed)
+    curve, reason = Validation(likelihood, cv, seed).search()
     lam, method = curve.best, curve.method
     if rule == "cv-1se":
         lam, method = curve.one_se, f"{method} with the one-standard-error rule"
-    return Choice(
-        lam,
-        method,
-        edge_notes(lam, curve.lams),
-        {"lam": curve.lams, "error": curve.error, "se": curve.se},
-    )
+    shown = {"lam": curve.lams, "error": curve.error, "se": curve.se}
+    return Choice(lam, method, end_notes(lam, curve.lams, reason), shown)
 
 
 def by_evidence(likelihood: Likelihood[Any]) -> Choice:
@@ -135,24 +210,36 @@ def by_evidence(likelihood: Likelihood[Any]) -> Choice:
             f"The response is constant (n_samples={problem.rows}), so the evidence has no maximum. "
             "Give lam a number."
         )
-    lams = grid(likelihood)
-    evidence = np.array([spectrum.log_evidence(problem, lam) for lam in lams])
-    best = int(evidence.argmax())
-    lam = float(lams[best])
-    if 0 < best < len(lams) - 1:
+
+    def measure(lams: Floats) -> Curve:
+        evidence = np.array([spectrum.log_evidence(problem, lam) for lam in lams])
+        return Curve(lams, -evidence, np.zeros(len(lams)), "maximum marginal likelihood")
+
+    def exhausted(curve: Curve) -> str:
+        if curve.error[-2] - curve.error[-1] < 1e-6:
+            return "A weaker penalty would not change the evidence"
+        is_lost = curve.lams[-1] < 1e-24 * spectrum.singular.max() ** 2
+        return "No penalty was needed: the fit is exact" if is_lost else ""
+
+    curve, reason = _extended(measure, grid(likelihood), exhausted)
+    lam, best = curve.best, int(curve.error.argmin())
+    if 0 < best < len(curve.lams) - 1:
         peak = minimize_scalar(
             lambda log_lam: -spectrum.log_evidence(problem, np.exp(log_lam)),
-            bounds=np.log(lams[[best + 1, best - 1]]),
+            bounds=np.log(curve.lams[[best + 1, best - 1]]),
             options={"xatol": 1e-9},
         )
         lam = float(np.exp(peak.x))
-    curve = {"lam": lams, "log_evidence": evidence}
-    return Choice(lam, "maximum marginal likelihood", edge_notes(lam, lams), curve)
+    shown = {"lam": curve.lams, "log_evidence": -curve.error}
+    return Choice(lam, curve.method, end_notes(lam, curve.lams, reason), shown)
 
 
-def edge_notes(lam: float, lams: Floats) -> tuple[str, ...]:
+def end_notes(lam: float, lams: Floats, reason: str = "") -> tuple[str, ...]:
+    """For a choice at either end. `reason` is why a search stopped; given penalties have none."""
     if len(lams) < 2 or lams.min() < lam < lams.max():
         return ()
+    if lam == lams.min() and reason:
+        return (f"{reason}. The chosen penalty, {rounded(lam)}, is the smallest tried.",)
     if lam == lams.max():
         end, reading = "largest", "The columns may predict nothing, or a larger one may do better."
     else:

@@ -1,5 +1,6 @@
 """scikit-learn's linear models as the bayeslin estimators with the same optimum."""
 
+import warnings
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -11,16 +12,17 @@ from sklearn.base import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
 from bayeslin._core import limits
 from bayeslin._core.arrays import Floats
-from bayeslin._core.errors import BayeslinError, listing
+from bayeslin._core.errors import BayeslinError, listing, warn
 from bayeslin._core.problem import Penalty
+from bayeslin._data.frames import native
 from bayeslin._estimators.base import Estimator, own_errors
 from bayeslin._estimators.classifiers import LDA
 from bayeslin._estimators.conventions import estimator_for
+from bayeslin._estimators.pipelines import refuse_leaks, standardizes, transformed
 from bayeslin._likelihoods.binomial import Binomial
 from bayeslin._likelihoods.gaussian import Gaussian
 
@@ -46,9 +48,9 @@ def translate(foreign: Any, X: Any, y: Any) -> Any:
     Parameters
     ----------
     foreign
-        ``LinearRegression``, ``Ridge``, ``Lasso``, ``ElasticNet``, ``LogisticRegression``,
-        ``LinearDiscriminantAnalysis``, a fitted ``BayesianRidge``, ``*CV`` form or grid search,
-        or a ``Pipeline`` that ends in one.
+        ``LinearRegression``, ``Ridge``, ``Lasso``, ``LassoLars``, ``ElasticNet``,
+        ``LogisticRegression``, ``LinearDiscriminantAnalysis``, a fitted ``BayesianRidge``, ``*CV``
+        form or grid search, or a ``Pipeline`` that ends in one.
     X, y
         The rows that it was or would be fitted on, since some penalties scale with their number.
 
@@ -64,7 +66,8 @@ def translate(foreign: Any, X: Any, y: Any) -> Any:
     >>> bl.translate(Lasso(alpha=0.5), X, y)
     Lasso(lam=221.0)
     """
-    found = translation(foreign, X, y)
+    found = translation(foreign, native(X), native(y))
+    warn(found.notes)
     if found.steps is None:
         return found.estimator
     return Pipeline([*deepcopy(found.steps.steps), ("bayeslin", found.estimator)])
@@ -99,10 +102,10 @@ def translation(foreign: Any, X: Any, y: Any) -> Translation:
         if set(X.columns) != set(foreign.feature_names_in_):
             raise BayeslinError(f"The {name} was fitted on {listing(foreign.feature_names_in_)}.")
         X = X[list(foreign.feature_names_in_)]
-    tuned = name.endswith("CV") or name == "BayesianRidge"
+    tuned = name.endswith(("CV", "IC")) or name == "BayesianRidge"
     if tuned and not _is_fitted(foreign):
         raise BayeslinError(f"A {name} has no penalty until it is fitted. Fit it first.")
-    return replace(_READERS[type(foreign)](foreign, X, y), name=name, method=name * tuned)
+    return replace(_READERS[type(foreign)](foreign, X, y), name=name, method=name if tuned else "")
 
 
 _REFUSED = {
@@ -110,6 +113,7 @@ _REFUSED = {
     "class_weight": "weights the rows, which no likelihood here does",
     "priors": "sets the class shares, which here come from the data",
     "covariance_estimator": "replaces the covariance with one that is not a mode",
+    "jitter": "adds noise to the response",
     "alpha_per_target": "is for several responses",
 }
 
@@ -180,19 +184,34 @@ def _discriminant(foreign: Any, X: Any, y: Any) -> Translation:
     share = foreign.shrinkage or 0
     if share in ("auto", 1):
         _refuse(foreign, f"shrinkage={share!r}", "is not the mode under any prior here")
-    if not share:
-        return Translation(LDA(), X, coef=getattr(foreign, "scalings_", None))
     with own_errors():
-        columns, labels = np.asarray(X, dtype=float), np.ravel(y)
+        columns, labels = np.array(X, dtype=float), np.ravel(y)
+        theirs = foreign if _is_fitted(foreign) else clone(foreign).fit(X, labels)
     parts = (columns[labels == label] for label in np.unique(labels))
     mean_scatter = sum(len(part) * part.var(axis=0).mean() for part in parts)
-    note = (
-        f"shrinkage={share} gives a covariance proportional to this one, so the class boundaries "
-        "have the same directions; scikit-learn's probabilities are more extreme."
-    )
-    has_axis = _is_fitted(foreign) and len(foreign.classes_) == 2
-    lam = float(share / (1 - share) * mean_scatter)
-    return Translation(LDA(lam), X, coef=foreign.coef_.T if has_axis else None, notes=(note,))
+    estimator = LDA(float(share / (1 - share) * mean_scatter)) if share else LDA()
+    with warnings.catch_warnings(action="ignore"):  # Those of the data come with the real fit.
+        ours, chances = (
+            clone(estimator).fit(columns, labels).predict_proba(columns),
+            theirs.predict_proba(X),
+        )
+    cause = "divides the scatter by n, and bayeslin by n - K"
+    if share:
+        cause = f"scales the covariance down by 1 - shrinkage = {1 - share:g} and {cause}"
+    notes = [
+        f"The axes have the same directions, but scikit-learn {cause}. On these rows their "
+        f"probabilities differ by up to {np.abs(ours - chances).max():.2g}, and the predicted "
+        f"class on {np.sum(ours.argmax(axis=1) != chances.argmax(axis=1)):,} of {len(labels):,}."
+    ]
+    if foreign.n_components and foreign.n_components < min(ours.shape[1] - 1, columns.shape[1]):
+        notes.append(
+            f"n_components={foreign.n_components} is not applied: `transform` gives every axis, "
+            "the strongest first. Predictions do not depend on it."
+        )
+    axes = None if share else getattr(foreign, "scalings_", None)
+    if share and _is_fitted(foreign) and len(foreign.classes_) == 2:
+        axes = foreign.coef_.T
+    return Translation(estimator, X, coef=axes, notes=tuple(notes))
 
 
 _READERS: dict[type, Callable[[Any, Any, Any], Translation]] = {
@@ -202,6 +221,9 @@ _READERS: dict[type, Callable[[Any, Any, Any], Translation]] = {
     linear_model.BayesianRidge: _bayesian_ridge,
     linear_model.Lasso: _elastic_net,
     linear_model.LassoCV: _elastic_net,
+    linear_model.LassoLars: _elastic_net,
+    linear_model.LassoLarsCV: _elastic_net,
+    linear_model.LassoLarsIC: _elastic_net,
     linear_model.ElasticNet: _elastic_net,
     linear_model.ElasticNetCV: _elastic_net,
     linear_model.LogisticRegression: _logistic,
@@ -217,12 +239,13 @@ def _pipeline(pipeline: Any, X: Any, y: Any) -> Translation:
         return translation(last, X, y)
     head = Pipeline(deepcopy(steps))
     with own_errors():
+        refuse_leaks(head, X, y)
         if not _is_fitted(last):
-            head.fit(X, y)
+            head.fit(deepcopy(X), y)
         scaler, before = head[-1], transformed(head[:-1], X)
         found = translation(last, transformed(head[-1:], before), y)
     settings = found.estimator._settings()
-    if found.steps or not _standardizes(scaler, before) or not settings.fit_intercept:
+    if found.steps or not standardizes(scaler, before) or not settings.fit_intercept:
         return replace(
             found, steps=Pipeline(head.steps + (found.steps.steps if found.steps else []))
         )
@@ -232,30 +255,3 @@ def _pipeline(pipeline: Any, X: Any, y: Any) -> Translation:
         found = replace(found, coef=coef, intercept=found.intercept - shift)
     found.estimator.set_params(standardize=True)
     return replace(found, X=before, steps=head[:-1] if len(head) > 1 else None)
-
-
-def _standardizes(scaler: Any, X: Any) -> bool:
-    """Whether a step does to these rows what `standardize=True` would."""
-    if type(scaler) is not StandardScaler or not scaler.with_std:
-        return False
-    return bool(np.allclose(scaler.var_, np.asarray(X, dtype=float).var(axis=0), 1e-9, 0))
-
-
-def transformed(steps: Any, X: Any) -> Any:
-    """The steps' output, dense, and with names if they give any."""
-    import pandas as pd
-
-    names = getattr(X, "columns", None)
-    index = X.index if names is not None else None
-    for _, step in steps.steps:
-        # A step that was fitted without names warns if it is given them.
-        named = hasattr(step, "feature_names_in_") or not hasattr(step, "n_features_in_")
-        X = step.transform(X if named or not hasattr(X, "columns") else X.to_numpy())
-        gives_names = hasattr(step, "get_feature_names_out")
-        names = step.get_feature_names_out(names) if gives_names else getattr(X, "columns", None)
-    if hasattr(X, "toarray"):
-        limits.check_shape(*X.shape)
-        X = X.toarray()
-    if names is None or hasattr(X, "columns"):
-        return X
-    return pd.DataFrame(X, columns=names, index=index)

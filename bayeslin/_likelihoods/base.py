@@ -86,6 +86,14 @@ class Likelihood[P: Parameters](ABC):
         """Whether the command fits it unasked, given a response's distinct values."""
         return False
 
+    def check_response(self) -> None:
+        """Refuse values that the likelihood cannot give."""
+        return
+
+    def response_notes(self) -> list[str]:
+        """Signs that the response calls for another likelihood."""
+        return []
+
     # The point estimate.
 
     @abstractmethod
@@ -132,10 +140,14 @@ class Likelihood[P: Parameters](ABC):
         """Run `pm.find_MAP`, from a start that owes nothing to the estimate."""
 
     @abstractmethod
-    def modes_from(
+    def gaps_to_mode(
         self, density: "LogDensity", estimate: P, mode: Mode[P], prior_weights: Sequence[int]
-    ) -> Iterator[P]:
-        """Where the model's gradient at the estimate puts the mode, with its log prior weighted."""
+    ) -> Iterator[float]:
+        """How far the model's gradient says that its mode is, with its log prior weighted."""
+
+    @abstractmethod
+    def model_rounding(self, mode: Mode[P]) -> tuple[float, float]:
+        """The errors that rounding can leave in such a gap, and in the model's log density."""
 
     @abstractmethod
     def check_sampling(self, estimate: P, sampling: Sampling) -> None:
@@ -199,7 +211,7 @@ class Likelihood[P: Parameters](ABC):
         problem = self.problem
         return Prior._of(self.prior, sigma, problem.sigma is not None, problem.standardize)
 
-    def caveats(self, estimate: P, draws: P) -> list[str]:
+    def caveats(self, estimate: P, draws: P, prob: float) -> list[str]:
         return []
 
     # Rows, seen and unseen.

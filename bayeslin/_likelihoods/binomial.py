@@ -1,5 +1,6 @@
 """Two classes with a logit link. Its loss is the log-loss, so this is logistic regression."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,9 @@ class Binomial(LinearLikelihood):
     def simulate(mean: Floats, sigma: Any, rng: np.random.Generator) -> Floats:
         return np.asarray(rng.binomial(1, mean))
 
+    def row_log_likelihood(self, linear_predictor: Floats, y: Floats, sigma: Any) -> Floats:
+        return np.asarray(-self.loss(linear_predictor, y))
+
     def new_rows(self, expected: Floats, sigma: Any, seed: int) -> None:
         return None
 
@@ -81,10 +85,16 @@ class Binomial(LinearLikelihood):
         if library == "glmnet":
             return Convention.of_glmnet("binomial")
         if library == "statsmodels":
-            general = Convention.of_statsmodels("GLM(y, X, family=Binomial())")
-            call = "Logit(y, X).fit_regularized(alpha={strength})"
-            return Convention(call, False, caveat=general.caveat) if l1_ratio == 1 else general
-        solver = ', solver="saga"' if l1_ratio else ""
-        call = "LogisticRegression(alpha={strength}, l1_ratio={share}" + solver + ")"
+            if l1_ratio < 1:
+                return Convention.of_statsmodels("GLM(y, X, family=Binomial())")
+            options = "acc=1e-12, maxiter=10_000, disp=False"
+            return replace(Convention.of_statsmodels("Logit(y, X)", options), per_row=False)
         caveat = "Before version 1.10, give C = 1 / alpha."
+        solver = 'solver="newton-cholesky", tol=1e-10'
+        if l1_ratio:
+            solver = 'solver="saga", tol=1e-10, max_iter=1_000_000'
+            caveat += (
+                " On columns of very different scales saga is slow, and warns if it stops short."
+            )
+        call = "LogisticRegression(alpha={strength}, l1_ratio={share}, " + solver + ")"
         return Convention(call, per_row=False, caveat=caveat, takes_c=True)

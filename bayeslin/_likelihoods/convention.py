@@ -5,6 +5,9 @@ from typing import Self
 
 from bayeslin._core.problem import Penalty
 
+# At its own zero_tol, statsmodels never lets a coefficient leave zero again.
+_ELASTIC_NET = "L1_wt={share}, maxiter=10_000, zero_tol=0"
+
 
 @dataclass(frozen=True)
 class Convention:
@@ -24,14 +27,18 @@ class Convention:
 
     @classmethod
     def of_glmnet(cls, family: str, scales_response: bool = False) -> Self:
-        arguments = "lambda = {strength}, alpha = {share}, standardize = FALSE"
+        arguments = "lambda = {strength}, alpha = {share}, standardize = FALSE, thresh = 1e-20"
         caveat = "glmnet standardises columns unless told not to."
         return cls(f'glmnet(x, y, family = "{family}", {arguments})', True, scales_response, caveat)
 
     @classmethod
-    def of_statsmodels(cls, model: str) -> Self:
-        caveat = "A scalar alpha also penalises the intercept; give it 0 in an array."
-        return cls(model + ".fit_regularized(alpha={strength}, L1_wt={share})", True, caveat=caveat)
+    def of_statsmodels(cls, model: str, options: str = _ELASTIC_NET) -> Self:
+        """A scalar alpha would penalise the intercept too."""
+        call = (
+            model + ".fit_regularized(alpha=[0] + [{strength}] * (X.shape[1] - 1), " + options + ")"
+        )
+        caveat = "X starts with a column of ones. Its solvers reach about four digits."
+        return cls(call, per_row=True, caveat=caveat)
 
     def penalty(self, strength: float, share: float, rows: float, y_sd: float) -> Penalty:
         total = strength * (rows if self.per_row else 1)

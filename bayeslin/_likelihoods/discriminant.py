@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax, ndtr, ndtri, softmax
 
 from bayeslin._bayes.records import Draws, Mode, Point, Sampling
 from bayeslin._bayes.wishart import WishartPosterior, packed
@@ -40,8 +40,13 @@ class Discriminant(Likelihood[Discriminants]):
     @staticmethod
     def distribution(name: str, mean: Any, precision: Any, **options: Any) -> Any:
         import pymc as pm
+        import pytensor.tensor as pt
 
-        return pm.MvNormal(name, mean, tau=precision, **options)
+        # As `tau=precision`, whose general inverse loses twice as many digits.
+        root = pt.linalg.solve_triangular(
+            pt.linalg.cholesky(precision), pt.eye(precision.shape[0]), lower=True
+        )
+        return pm.MvNormal(name, mean, cov=root.T @ root, **options)
 
     @staticmethod
     def suits(values: Floats, counts: Any, is_text: bool) -> bool:
@@ -114,13 +119,13 @@ class Discriminant(Likelihood[Discriminants]):
 
         return search(self.posterior, self.distribution)
 
-    def modes_from(
+    def gaps_to_mode(
         self,
         density: "LogDensity",
         estimate: Discriminants,
         mode: Mode[Discriminants],
         prior_weights: Sequence[int],
-    ) -> Iterator[Discriminants]:
+    ) -> Iterator[float]:
         """With P = L L' and G the gradient in P, the mode is  L (I - 2 L'GL / n)^-1 L'."""
         problem, point, identity = self.problem, self.point(estimate), np.eye(self.problem.width)
         likelihood, prior = density.likelihood_gradient(point), density.prior_gradient(point)
@@ -133,11 +138,17 @@ class Discriminant(Likelihood[Discriminants]):
             whitened = np.tril(root.T @ in_root) / problem.rows
             scatter = identity - whitened - np.tril(whitened, -1).T
             shift = np.linalg.solve(root.T, np.linalg.solve(root, gradient["class_mean"].T)).T
-            yield discriminants(
+            implied = discriminants(
                 estimate.class_mean + shift / problem.counts[:, None],
                 np.linalg.solve(np.linalg.cholesky(scatter), root.T).T,
                 problem.counts,
             )
+            yield self.agreement(estimate, implied, ()).gap
+
+    def model_rounding(self, mode: Mode[Discriminants]) -> tuple[float, float]:
+        """The model inverts the precision matrix, and its gradient inverts that again."""
+        condition = self.problem.rows * np.sum(self.posterior.inverse_factor**2)
+        return float(mode.attainable * condition), mode.attainable * self.problem.X.size
 
     def check_sampling(self, estimate: Discriminants, sampling: Sampling) -> None:
         sampling.check_size(self.problem.width**2 + 2 * self.posterior.means.size)
@@ -233,12 +244,19 @@ class Discriminant(Likelihood[Discriminants]):
     def spreads(self) -> Floats:
         return np.tile(self.problem.widen(self.scaling.spread), self.axes)
 
-    def caveats(self, estimate: Discriminants, draws: Discriminants) -> list[str]:
+    def caveats(self, estimate: Discriminants, draws: Discriminants, prob: float) -> list[str]:
         problem, notes = self.problem, []
-        if 5 * problem.width > problem.rows - len(problem.classes):
+        if 1 - (coverage := self.coverage(prob)) > 1.5 * (1 - prob):
+            share = f"about {coverage:.0%} of the {prob * 100:g}% intervals to cover the true axis"
+            reading = f"are too narrow: expect {share}"
+            if self.prior.has_square:
+                reading = (
+                    f"can be too narrow: without shrinkage, expect {share}. Shrinkage raises that "
+                    "only where its bias is small"
+                )
             notes.append(
-                f"With {problem.width} columns and only {problem.rows} rows, this posterior is "
-                "somewhat too narrow. Read the intervals as a lower bound on the uncertainty."
+                f"With {problem.width} columns and only {problem.rows} rows, the intervals "
+                f"{reading}. Use fewer columns or more rows, or logistic regression."
             )
         gaps = -np.diff(draws.eigenvalues, axis=1)
         if (close := np.flatnonzero(-np.diff(estimate.eigenvalues) < 2 * gaps.std(axis=0))).size:
@@ -247,6 +265,15 @@ class Discriminant(Likelihood[Discriminants]):
                 "draw to draw. Read the plane that they span, not each axis alone."
             )
         return notes
+
+    def coverage(self, prob: float) -> float:
+        """About how often an axis's intervals hold the truth, by `benchmarks/coverage.py`.
+
+        With m = n - K, the estimate has about (m + p + 1) / (m - p) times the posterior's variance.
+        """
+        width, freedom = self.problem.width, self.problem.rows - len(self.problem.classes)
+        ratio = (freedom + width + 1) / max(freedom - width, 1)
+        return float(2 * ndtr(ndtri((1 + prob) / 2) / np.sqrt(ratio)) - 1)
 
     # Rows, seen and unseen.
 
@@ -271,7 +298,7 @@ class Discriminant(Likelihood[Discriminants]):
         return columns
 
     def log_likelihood(self, draws: Discriminants) -> Callable[[Any], Floats]:
-        log_det = np.linalg.slogdet(draws.precision / (2 * np.pi))[1]
+        log_det = np.linalg.slogdet(draws.precision)[1] - self.problem.width * np.log(2 * np.pi)
 
         def of_rows(rows: Any) -> Floats:
             misses = self.problem.X[rows] - draws.class_mean[:, self.problem.labels[rows]]

@@ -76,6 +76,25 @@ class Gaussian(LinearLikelihood):
     def suits(values: Floats, counts: Any, is_text: bool) -> bool:
         return not is_text and len(values) != 2
 
+    def response_notes(self) -> list[str]:
+        y = self.problem.y
+        if len(y) < 20 or y.min() < 0 or y.min() == y.max():
+            return []
+        misfit = "Normal noise of one size fits those badly, so the intervals may be off"
+        if np.any(y % 1):
+            better = "Consider their log odds, or logistic regression on the single trials."
+            return (
+                [f"The response looks like proportions. {misfit}. {better}"]
+                if 0.5 < y.max() <= 1
+                else []
+            )
+        if y.max() == 1:
+            return [f"The response is only 0 or 1. {misfit}. Logistic regression suits it."]
+        if y.min() == 0 and y.mean() < max(10, y.std()) and len(np.unique(y)) > 2:
+            better = "Poisson regression, as in Bambi, suits them."
+            return [f"The response looks like counts. {misfit}. {better}"]
+        return []
+
     @staticmethod
     def convention(library: str, l1_ratio: float) -> Convention:
         if library == "glmnet":
@@ -84,9 +103,11 @@ class Gaussian(LinearLikelihood):
             return Convention.of_statsmodels("OLS(y, X)")
         if l1_ratio == 0:
             return Convention("Ridge(alpha={strength})", per_row=False)
-        if l1_ratio == 1:
-            return Convention("Lasso(alpha={strength})", per_row=True)
-        return Convention("ElasticNet(alpha={strength}, l1_ratio={share})", per_row=True)
+        mixed = "ElasticNet(alpha={strength}, l1_ratio={share}, tol=1e-12, max_iter=1_000_000)"
+        if l1_ratio < 1:
+            return Convention(mixed, per_row=True)
+        caveat = "Its defaults stop early. For every digit, add tol=1e-12, max_iter=1_000_000."
+        return Convention("Lasso(alpha={strength})", per_row=True, caveat=caveat)
 
     # A quadratic loss has closed forms, a summary of its rows, and direct samplers.
 

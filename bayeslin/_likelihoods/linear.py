@@ -82,9 +82,9 @@ class LinearLikelihood(Likelihood[Coefficients]):
     @abstractmethod
     def simulate(mean: Floats, sigma: Any, rng: np.random.Generator) -> Floats: ...
 
+    @abstractmethod
     def row_log_likelihood(self, linear_predictor: Floats, y: Floats, sigma: Any) -> Floats:
-        """To be overridden if `loss` leaves out a constant, or there is a sigma."""
-        return np.asarray(-self.loss(linear_predictor, y))
+        """With every constant that `loss` may leave out, since models are ranked by it."""
 
     def require_maximum(self, design: Floats) -> None:
         """Called when unpenalised Newton steps do not settle, to refuse with the cause."""
@@ -172,13 +172,13 @@ class LinearLikelihood(Likelihood[Coefficients]):
         )
         return Search(LogDensity(summary), posterior).run()
 
-    def modes_from(
+    def gaps_to_mode(
         self,
         density: "LogDensity",
         estimate: Coefficients,
         mode: Mode[Coefficients],
         prior_weights: Sequence[int],
-    ) -> Iterator[Coefficients]:
+    ) -> Iterator[float]:
         posterior, scaling, sigma = self.posterior, self.scaling, mode.parameters.sigma
         point = self.point(replace(estimate, sigma=sigma))
         # The model's gradients, for the scaled columns and in the units of the objective.
@@ -188,10 +188,26 @@ class LinearLikelihood(Likelihood[Coefficients]):
         gradient = variance * np.append(found.get("intercept", []), slopes)
         left, right = variance * np.array(density.prior_slopes(point, "coef")) / scaling.spread
         coef, l2 = posterior.from_user(estimate), posterior.strengths[1]
+        # The density's curvature in log sigma is twice the power of sigma that divides it.
+        in_sigma = found.get("log_sigma", 0) + density.prior_gradient(point).get("log_sigma", 0)
+        sigma_gap = abs(float(in_sigma)) / (2 * posterior.sigma_power)
         for weight in prior_weights:
             ascent = steepest_ascent(gradient, weight * left, weight * right)
             target = newton_target(posterior, coef, ascent, weight * l2, bool(mode.tied))
-            yield posterior.to_user(target)
+            implied = self.agreement(estimate, posterior.to_user(target), mode.tied)
+            # Sigma is sought to fewer digits than the coefficients, so it counts only if it is off.
+            yield max(implied.gap, implied.intercept_gap, sigma_gap if sigma_gap > TOLERANCE else 0)
+
+    def model_rounding(self, mode: Mode[Coefficients]) -> tuple[float, float]:
+        """The model adds up each row's linear predictor from the columns as they come."""
+        posterior, found = self.posterior, mode.parameters
+        coef, sigma = posterior.from_user(found), float(self.sigma_in(found))
+        largest = np.abs(self.scaling.centre) + self.scaling.spread
+        error = EPS * (abs(float(found.intercept or 0)) + largest @ np.abs(found.coef) + self._unit)
+        in_loss = error * np.linalg.norm(posterior.row_gradients(coef)) + error * sigma
+        in_density = (in_loss + EPS * abs(posterior.objective(coef))) / sigma**2
+        size = min(self.reference_size(found.coef * self.scaling.spread), sigma)
+        return mode.attainable + float(error / size), float(in_density)
 
     def check_sampling(self, estimate: Coefficients, sampling: Sampling) -> None:
         self.posterior.require_noise(self.posterior.from_user(estimate))
@@ -231,7 +247,7 @@ class LinearLikelihood(Likelihood[Coefficients]):
             intercept_gap=float(max(abs(shift) - rounding, 0) / max(size, self._unit)),
             same_zeros=not self.prior.has_kink
             or np.array_equal(other.coef == 0, estimate.coef == 0),
-            all_zero=not estimate.coef.any(),
+            all_zero=bool(np.abs(self.column(estimate) * spreads).max() < size),
         )
         if gap <= TOLERANCE and not tied:
             return found

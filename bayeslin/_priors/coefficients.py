@@ -38,7 +38,7 @@ class Normal(PriorFamily):
     penalty_latex = r" + \frac{\lambda}{2} \sum_j w_j^2"
 
     def scale(self, sigma: Any) -> Any:
-        return sigma / self.penalty.l2**0.5
+        return sigma / self.penalty.lam**0.5
 
     def distribution(self, name: str, sigma: Any, column_scale: Floats, dims: Any) -> Any:
         import pymc as pm
@@ -63,7 +63,7 @@ class Laplace(PriorFamily):
     penalty_latex = r" + \lambda \sum_j |w_j|"
 
     def scale(self, sigma: Any) -> Any:
-        return sigma**2 / self.penalty.l1
+        return sigma**2 / self.penalty.lam
 
     def distribution(self, name: str, sigma: Any, column_scale: Floats, dims: Any) -> Any:
         import pymc as pm
@@ -90,8 +90,8 @@ class LaplaceTimesNormal(PriorFamily):
     penalty_latex = r" + \lambda_1 \sum_j |w_j| + \frac{\lambda_2}{2} \sum_j w_j^2"
 
     def _rate_and_precision(self, sigma: Any, column_scale: Any) -> tuple[Any, Any]:
-        rate = self.penalty.l1 * column_scale / sigma**2
-        return rate, self.penalty.l2 * (column_scale / sigma) ** 2
+        strength, share = self.penalty.lam / sigma**2, self.penalty.l1_ratio
+        return strength * share * column_scale, strength * (1 - share) * column_scale**2
 
     def distribution(self, name: str, sigma: Any, column_scale: Floats, dims: Any) -> Any:
         import pymc as pm

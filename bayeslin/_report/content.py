@@ -199,6 +199,7 @@ class Content:
             document.comparison_entry(record) | {"label": label}
             for label, record in self.records.items()
         ]
+        notices = [note for record in self.records.values() for note in record.source.notices]
         return document.as_json(
-            first.problem.rows, first.source.dropped, models, self.skipped, self.rankings
+            first.problem.rows, first.source.dropped, notices, models, self.skipped, self.rankings
         )

@@ -45,7 +45,7 @@ def comparison_entry(record: Record) -> JSON:
         record.name,
         record.problem,
         record.table,
-        record.warnings,
+        [*record.warnings, *record.source.notices],
         gap=record.agreement.gap,
         agrees=record.verdict.word == "agrees",
         verdict=record.verdict.word,
@@ -59,6 +59,7 @@ def comparison_entry(record: Record) -> JSON:
 def as_json(
     rows: int,
     dropped: int,
+    notices: Sequence[str],
     models: list[JSON],
     skipped: Sequence[Skipped],
     rankings: Sequence[pd.DataFrame] = (),
@@ -67,6 +68,7 @@ def as_json(
         "format": FORMAT,
         "rows": rows,
         "dropped": dropped,
+        "notices": list(dict.fromkeys(notices)),
         "models": models,
         "skipped": [asdict(each) for each in skipped],
     }

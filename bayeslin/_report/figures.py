@@ -23,7 +23,7 @@ def _for_a_page() -> Iterator[None]:
     """Text stays text, so the browser draws scripts for which matplotlib has no font."""
     settings = {"svg.fonttype": "none", "svg.hashsalt": "bayeslin"}
     with style.context(["default", settings]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+        warnings.filterwarnings("ignore", "Glyph .* missing|No installed font")
         yield
 
 

@@ -1,5 +1,6 @@
 """Write a report in the format that its file's extension names."""
 
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -7,8 +8,8 @@ from urllib.parse import quote
 
 from bayeslin._comparison.result import records_of
 from bayeslin._core import output
-from bayeslin._core.errors import BayeslinError
-from bayeslin._core.output import PathLike
+from bayeslin._core.errors import BayeslinError, BayeslinWarning
+from bayeslin._core.output import DRAWING, PathLike
 from bayeslin._report.content import Content
 from bayeslin._report.rendering import render
 
@@ -47,7 +48,8 @@ def check_destination(path: PathLike) -> None:
 
 
 def write(content: Content, path: Path) -> None:
-    _WRITERS[path.suffix.lower()](content, path)
+    with DRAWING:
+        _WRITERS[path.suffix.lower()](content, path)
 
 
 def _html(content: Content, path: Path) -> None:
@@ -66,7 +68,12 @@ def _markdown(content: Content, path: Path) -> None:
         images[name] = illustration.png()
         return quote(f"{folder.name}/{name}")
 
-    text = render("report.md", content=content, link=link)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", BayeslinWarning)
+        text = render("report.md", content=content, link=link)
+    # Every figure would repeat the same warning of a missing font.
+    for each in {str(each.message): each for each in caught}.values():
+        warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
     output.make_folder(folder)
     for name, image in images.items():
         output.write(folder / name, image)

@@ -15,6 +15,9 @@ from matplotlib.patches import Patch
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
+from bayeslin._core.errors import warn
+from bayeslin._core.output import DRAWING
+
 # Okabe and Ito's palette.
 BLUE, SKY, ORANGE, AMBER, GREEN, PINK = (
     *("#0072B2", "#56B4E9", "#D55E00"),
@@ -36,6 +39,10 @@ MARK: Look = {"color": INK, "ls": ":", "lw": 1.2}
 DOTS: Look = {"marker": ".", "ms": 3.5, "ls": "", "alpha": 0.45, "mew": 0, "rasterized": True}
 
 WIDTH = 5.8
+NO_FONT = (
+    "No installed font has some characters of the names, so they show as boxes. Install one such "
+    "as Noto Sans CJK, or write an HTML report, whose text the browser draws."
+)
 _CJK = (
     "Noto Sans CJK",
     "Noto Sans SC",
@@ -62,6 +69,17 @@ _SETTINGS: dict[Any, Any] = {
 class Picture(Figure):
     """A figure that pyplot does not hold, and that a notebook can still show."""
 
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        """With one warning for all the characters that no font has, and not one for each."""
+        with DRAWING, warnings.catch_warnings(record=True) as caught:
+            warnings.filterwarnings("always", "Glyph .* missing")
+            super().savefig(*arguments, **options)
+        others = [each for each in caught if not str(each.message).startswith("Glyph ")]
+        for each in others:
+            warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
+        if len(others) < len(caught):
+            warn([NO_FONT])
+
     def _repr_png_(self) -> bytes:
         buffer = io.BytesIO()
         self.savefig(buffer, format="png", dpi=110)
@@ -79,7 +97,7 @@ def styled[**P](draw: Callable[P, Figure]) -> Callable[P, Figure]:
     def with_style(*args: P.args, **kwargs: P.kwargs) -> Figure:
         import matplotlib.style
 
-        with matplotlib.style.context("default"), mpl.rc_context(_SETTINGS):
+        with DRAWING, matplotlib.style.context("default"), mpl.rc_context(_SETTINGS):
             figure = draw(*args, **kwargs)
             for text in figure.findobj(Text):
                 text.set_fontfamily(_fonts())

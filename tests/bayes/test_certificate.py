@@ -8,11 +8,11 @@ import pytest
 from sklearn.base import clone, is_classifier
 
 import bayeslin as bl
-from bayeslin._bayes import gibbs, nuts
+from bayeslin._bayes import gibbs, model, nuts
 from bayeslin._bayes.conjugate import Conjugate
 from bayeslin._bayes.rows import Scaling
 from bayeslin._bayes.wishart import WishartPosterior
-from bayeslin._core.problem import Columns
+from bayeslin._core.problem import Columns, Penalty
 from bayeslin._likelihoods.binomial import Binomial
 from bayeslin._likelihoods.gaussian import Gaussian
 from bayeslin._priors.base import PriorFamily
@@ -81,9 +81,9 @@ def test_a_fault_in_the_handed_model_alone(monkeypatch):
     right = Gaussian.model
 
     def with_a_potential(self):
-        with right(self) as model:
-            pm.Potential("stray", model["coef"].sum())
-        return model
+        with right(self) as handed:
+            pm.Potential("stray", handed["coef"].sum())
+        return handed
 
     monkeypatch.setattr(Gaussian, "model", with_a_potential)
     result = compared(LASSO)
@@ -180,6 +180,36 @@ def test_wrong_direct_samplers(monkeypatch):
         assert_caught(compared(estimator, sampler="direct"), by_the_map=False)
 
 
+def test_a_wrong_summary_of_the_rows(monkeypatch):
+    """Without the count of the rows that it omits, only the MAP of sigma moves."""
+    monkeypatch.setattr(model, "repeat", lambda *_: None)
+    assert_caught(compared(RIDGE), by_the_map=False)
+
+
+def test_a_wrong_share_of_the_penalty(monkeypatch):
+    monkeypatch.setattr(Penalty, "l2", property(lambda self: 2 * self.lam * (1 - self.l1_ratio)))
+    assert_caught(compared(RIDGE), by_the_map=True)
+
+
+def test_a_wrong_prior_is_not_put_down_to_rounding_when_every_coefficient_is_zero(monkeypatch):
+    widen_distribution(monkeypatch, "Laplace", 2)
+    assert_caught(compared(bl.Lasso(1e4)), by_the_map=False)
+
+
+def test_a_response_whose_offset_leaves_the_model_few_digits():
+    X, y = regression(200, 1)
+    result = bl.compare(bl.Ridge(5), X, y + 1.7e12, sampler="direct", seed=0)
+    assert (result.verdict, result.gap < 1e-10) == ("ill-conditioned", True)
+    assert not any("report it" in warning for warning in result.warnings)
+
+
+@pytest.mark.parametrize(("sd", "verdict"), [(100, "agrees"), (1e6, "ill-conditioned")])
+def test_a_precision_matrix_that_is_nearly_singular(sd, verdict):
+    X = sd * np.random.default_rng(0).standard_normal((15, 40))
+    result = bl.compare(bl.LDA(1), X, np.arange(15) % 2, sampler="direct", draws=10, seed=0)
+    assert result.verdict == verdict
+
+
 def test_columns_that_rounding_cannot_tell_apart():
     X, y = regression()
     X[:, 1] = X[:, 0] + 1e-12 * X[:, 1]
@@ -209,7 +239,12 @@ def test_power_is_the_gap_to_the_fit_at_twice_the_penalty(estimator, tolerance):
 
 @pytest.mark.parametrize(
     ("estimator", "cause"),
-    [(bl.Ridge(1e-7), "too weak"), (bl.LDA(1e-7), "too weak"), (bl.Lasso(1e6), "is zero")],
+    [
+        (bl.Ridge(1e-7), "too weak"),
+        (bl.LDA(1e-7), "too weak"),
+        (bl.Lasso(1e6), "is zero"),
+        (bl.Ridge(1e14), "so strong"),
+    ],
     ids=repr,
 )
 def test_a_check_without_power_says_so(estimator, cause):

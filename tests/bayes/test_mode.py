@@ -86,6 +86,13 @@ def test_the_joint_mode_of_sigma(estimator, power):
     assert found.sigma**2 == pytest.approx(misfit / (80 + power * 5), rel=1e-6)
 
 
+def test_the_mode_of_sigma_when_the_fit_is_all_but_perfect():
+    X, y = regression(noise=1e-8)
+    result = bl.compare(bl.OLS(), X, y, sampler="direct", seed=0)
+    assert result.agrees
+    assert result.map.sigma == pytest.approx(np.std(y - bl.OLS().fit(X, y).predict(X)), rel=1e-6)
+
+
 def test_more_columns_than_rows():
     X, y = regression(30, 60)
     with pytest.warns(bl.BayeslinWarning, match="not unique"):

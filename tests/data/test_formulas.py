@@ -62,6 +62,9 @@ def test_an_unseen_level_is_an_error(frame):
         ("y ~ I(a * 9 ** 9 ** 9)", "powers"),
         ("y ~ poly(a, 100000)", "degrees"),
         ("y + a ~ b", "one column"),
+        ("y - a ~ b", r"write I\(y - a\)"),
+        ("y ~ I(a ^ 2)", r"with \*\*"),
+        ("y ~ I(g == 1)", "'g' holds labels"),
     ],
 )
 def test_bad_formulas(frame, formula, cause):
@@ -86,3 +89,48 @@ def test_the_positive_class_is_stated(frame, no, yes):
     result = bl.compare(bl.Logistic(), frame, "y ~ a", draws=20, seed=0)
     assert f"the positive class is '{yes}'" in repr(result)
     assert result.table.loc["a", "estimate"] > 0
+
+
+@pytest.mark.parametrize(
+    ("formula", "notice"),
+    [
+        ("y ~ a + a**2", "I(a**2)"),
+        ("y ~ a + a^2", "I(a**2)"),
+        ("y ~ log(b) ** 3", "I(log(b)**3)"),
+        ("y ~ a * a", "I(a**2)"),
+        ("y ~ a / b", "I(a/b)"),
+        ("y ~ a - b", "I(... - b)"),
+        ("y ~ a + same", "'same' is always 'x'"),
+        ("y ~ a + day", "holds dates"),
+        ("y ~ (a + b)**2 - a:b + I(a**2) + g/a - 1", ""),
+    ],
+)
+def test_no_term_is_dropped_or_reinterpreted_in_silence(frame, formula, notice):
+    frame = frame.assign(same="x", day=pd.to_datetime(np.resize(["2024-01-01", "2024-05-01"], 60)))
+    notices = bl.compare(bl.Ridge(), frame, formula, **QUICK)._record.source.notices
+    assert [notice in each for each in notices] == ([True] if notice else [])
+
+
+@pytest.mark.parametrize("term", ["I(k == 2)", "I(C(k) == 2)", "{k == 2}", "I(two * 1)"])
+def test_a_category_inside_a_function_is_its_values(term):
+    k = np.resize([1, 2, 3], 30)
+    frame = pd.DataFrame({"k": pd.Categorical(k), "two": k == 2, "z": 5.0 * (k == 2)})
+    result = bl.compare(bl.OLS(sigma=1), frame, f"z ~ {term}", **QUICK)
+    assert result.table["estimate"].tolist() == pytest.approx([0, 5])
+    assert_allclose(result.predict(frame[1:3])["estimate"], [5, 0], atol=1e-12)
+
+
+def test_a_spline_past_its_range(frame):
+    new, low, high = frame[:2].assign(a=[0, 50]), frame["a"].min(), frame["a"].max()
+    with pytest.raises(bl.BayeslinError, match=f"'a' covers {low:g} to {high:g}.*extrapolation="):
+        bl.compare(bl.OLS(), frame, "y ~ bs(a, df=5)", **QUICK).predict(new)
+    held = bl.compare(bl.OLS(), frame, "y ~ bs(a, df=5, extrapolation='clip')", **QUICK)
+    pd.testing.assert_frame_equal(held.predict(new), held.predict(new.assign(a=[0, high])))
+
+
+@pytest.mark.parametrize("formula", ["y ~ .**3", "y ~ (.)^4", "y ~ . * . * ."])
+def test_too_many_interactions_are_counted_without_being_listed(monkeypatch, formula):
+    X, y = regression(terms=100)
+    monkeypatch.delattr("bayeslin._data.formula.Formula")
+    with pytest.raises(bl.BayeslinError, match="terms is past the limit"):
+        bl.compare(bl.Ridge(), pd.DataFrame(X).add_prefix("x").assign(y=y), formula)

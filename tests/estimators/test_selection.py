@@ -1,8 +1,12 @@
+import warnings
+
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 from sklearn import linear_model as sk
+from sklearn.base import clone
 from sklearn.metrics import log_loss, mean_squared_error
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -74,7 +78,59 @@ def test_evidence_peaks_where_bayesian_ridge_does():
     assert ours.lam_ == pytest.approx(theirs.lambda_ / theirs.alpha_, rel=1e-5)
 
 
-def test_a_choice_at_the_edge_of_the_grid_warns():
-    X, y = regression(noise=0)
-    with pytest.warns(bl.BayeslinWarning, match="edge of the grid"):
-        bl.Ridge("cv").fit(X, y)
+def said(estimator, X, y):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        estimator.fit(X, y)
+    return " ".join(str(each.message) for each in caught)
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1, 1e3, 1e4, 1e12])
+def test_the_elastic_net_predicts_as_well_in_any_units(diabetes, unit):
+    X, y = diabetes[0], diabetes[1] * unit
+    assert bl.ElasticNet("cv", standardize=True).fit(X, y).score(X, y) > 0.505
+
+
+@pytest.mark.parametrize(
+    "estimator", [bl.Lasso("cv"), bl.ElasticNet("cv"), bl.Ridge("cv")], ids=repr
+)
+def test_a_column_in_small_units_is_reached_and_the_scales_are_named(estimator):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"income": rng.normal(5e4, 2e4, 200), "flag": rng.integers(2, size=200)})
+    y = X @ [1e-4, 3] + rng.standard_normal(200)
+    assert "different scales: 'income'" in said(estimator, X, y)
+    assert estimator.coef_[1] == pytest.approx(3, abs=0.3)
+    assert "different scales" not in said(clone(estimator).set_params(standardize=True), X, y)
+
+
+def test_the_search_passes_a_plateau_between_nearly_equal_columns():
+    rng = np.random.default_rng(0)
+    common, apart, noise = rng.standard_normal((3, 200))
+    X, y = np.column_stack([common, common + 1e-6 * apart]), common + apart + 0.1 * noise
+    for estimator in (bl.Ridge("cv"), bl.Lasso("cv"), bl.ElasticNet("cv", standardize=True)):
+        assert estimator.fit(X, y).score(X, y) > 0.99
+
+
+@pytest.mark.parametrize("noise", [0, 1e-4])
+@pytest.mark.parametrize("estimator", [bl.Ridge("cv"), bl.Lasso("cv")], ids=repr)
+def test_where_no_penalty_helps_that_is_said_plainly(estimator, noise):
+    X, _ = regression(300, 3)
+    y = X @ [1, 2, 3] + noise * np.random.default_rng(0).standard_normal(300)
+    message = said(estimator, X, y)
+    assert "edge" not in message
+    assert ("No penalty was needed" in message) == (
+        estimator.lam_ == estimator.lam_curve_["lam"][-1]
+    )
+    assert_allclose(estimator.coef_, bl.OLS().fit(X, y).coef_, atol=1e-5)
+    assert noise or "No penalty was needed" in message
+
+
+def test_the_search_ends_where_there_is_no_unpenalised_fit():
+    X = np.linspace(-1, 1, 40)[:, None] + np.repeat([-1, 1], 20)[:, None]
+    assert "all but perfectly" in said(bl.Logistic("cv"), X, X[:, 0] > 0)
+    X, y = regression(20, 60, noise=0)
+    assert len(bl.Lasso("cv").fit(X, y).lam_curve_["lam"]) < 200
+
+
+def test_a_choice_of_the_largest_penalty_warns():
+    X, _ = regression()
+    assert "predict nothing" in said(bl.Lasso("cv-1se"), X, np.random.default_rng(1).random(80) - 2)

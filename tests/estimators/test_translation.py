@@ -3,11 +3,20 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import linear_model as sk
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, PolynomialFeatures, StandardScaler
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    MinMaxScaler,
+    OneHotEncoder,
+    PolynomialFeatures,
+    StandardScaler,
+    TargetEncoder,
+)
 
 import bayeslin as bl
 from tests.support import PEER, classification, regression
@@ -26,6 +35,9 @@ deprecated = pytest.mark.filterwarnings("ignore::FutureWarning")
         sk.BayesianRidge(),
         sk.Lasso(0.2, **TIGHT),
         sk.LassoCV(**TIGHT),
+        sk.LassoLars(0.2),
+        sk.LassoLarsIC(),
+        make_pipeline(make_column_transformer((FunctionTransformer(np.tanh), [0, 1])), sk.Ridge()),
         sk.ElasticNet(0.2, l1_ratio=0.7, **TIGHT),
         sk.ElasticNetCV(l1_ratio=[0.2, 0.9], **TIGHT),
         GridSearchCV(sk.Ridge(), {"alpha": [1, 30]}),
@@ -128,3 +140,36 @@ def test_glmnet_ridge_depends_on_the_scale_of_y():
     X, y = regression()
     small, large = (bl.from_glmnet(0.3, X, y * unit, alpha=0).lam for unit in (1, 100))
     assert small / large == pytest.approx(100)
+
+
+def test_a_step_that_would_leak_the_response_is_refused():
+    rng = np.random.default_rng(0)
+    X, y = pd.DataFrame({"id": rng.integers(150, size=300)}), rng.standard_normal(300)
+    for step in (TargetEncoder(), make_column_transformer((TargetEncoder(), ["id"]))):
+        pipeline = make_pipeline(step, sk.Ridge())
+        for foreign in (pipeline, clone(pipeline).fit(X, y)):
+            with pytest.raises(bl.BayeslinError, match=r"TargetEncoder.*leak.*fit_transform"):
+                bl.compare(foreign, X, y)
+    selecting = make_pipeline(SelectKBest(f_regression, k=2), sk.Ridge()).fit(*regression())
+    assert bl.compare(selecting, *regression(), **QUICK).foreign_gap < PEER
+
+
+@pytest.mark.parametrize("fitted", [True, False])
+def test_steps_that_work_in_place_do_not_reach_the_callers_array(fitted):
+    X, y = regression()
+    pipeline = make_pipeline(MinMaxScaler(copy=False), StandardScaler(copy=False), sk.Ridge(9))
+    expected = clone(pipeline).fit(X.copy(), y).predict(X.copy())
+    result = bl.compare(pipeline.fit(X.copy(), y) if fitted else pipeline, X, y, **QUICK)
+    assert_allclose(result.predict(X)["estimate"], expected)
+    assert np.array_equal(X, regression()[0])
+
+
+def test_a_translated_lda_states_how_its_predictions_differ(diabetes):
+    X, y = diabetes[0].to_numpy(), np.digitize(diabetes[1], [60, 250])
+    theirs = LinearDiscriminantAnalysis("eigen", shrinkage=0.5, n_components=1).fit(X, y)
+    with pytest.warns(bl.BayeslinWarning) as caught:
+        ours = bl.translate(theirs, X, y)
+    differing = np.sum(ours.fit(X, y).predict(X) != theirs.predict(X))
+    assert differing > 0
+    assert f"class on {differing} of 442" in str(caught[0].message)
+    assert "n_components=1" in str(caught[1].message)

@@ -1,0 +1,82 @@
+"""Tables and columns from any library, as pandas or NumPy holds them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from bayeslin._core import limits
+from bayeslin._core.errors import BayeslinError
+
+
+def native(data: Any) -> Any:
+    """A table or column with names becomes pandas', a sparse matrix dense; the rest is left."""
+    if hasattr(data, "toarray"):
+        limits.check_shape(data.shape[0], data.shape[-1])
+        return data.toarray()
+    if isinstance(data, np.ndarray) and not data.dtype.names:
+        return data
+    if isinstance(data, Mapping | np.ndarray):
+        import pandas as pd
+
+        try:
+            return pd.DataFrame(data)
+        except ValueError as error:
+            raise BayeslinError(f"Give each column as a list of one length: {error}.") from error
+    wrapped = nw.from_native(data, pass_through=True, allow_series=True)
+    if isinstance(wrapped, nw.LazyFrame):
+        wrapped = wrapped.collect()
+    if isinstance(wrapped, nw.DataFrame | nw.Series) and not wrapped.implementation.is_pandas():
+        return wrapped.to_pandas()
+    return data
+
+
+def pairing_notes(X: Any, y: Any) -> tuple[str, ...]:
+    """Rows pair by position, which surprises where two indexes say otherwise."""
+    if not (hasattr(X, "iloc") and hasattr(y, "iloc")) or X.index.equals(y.index):
+        return ()
+    if len(X) != len(y) or not X.index.isin(y.index).all():
+        return ()
+    return (
+        "The indexes of X and y hold the same labels in another order, and rows are paired by "
+        "position. To pair them by label, give y.loc[X.index].",
+    )
+
+
+def levels_in_order(y: Any) -> list[Any]:
+    """The values that a categorical column uses, in its own order; empty for any other column."""
+    return y.cat.remove_unused_categories().cat.categories.tolist() if hasattr(y, "cat") else []
+
+
+def order_notes(y: Any, positive: Any) -> tuple[str, ...]:
+    levels = levels_in_order(y)
+    if len(levels) != 2 or str(levels[1]) == str(positive):
+        return ()
+    return (
+        f"The positive class is '{positive}'. R would follow the categories' order and model "
+        f"'{levels[1]}', which flips every sign. To choose, give positive={levels[1]!r}.",
+    )
+
+
+def not_classes(name: str, values: Any) -> str:
+    if values.min() >= 0 and values.max() <= 1:
+        return (
+            f"{name} is continuous: it holds proportions, and this model needs each row's class. "
+            "Give one row for each trial, with 0 or 1, or use a regression on their log odds."
+        )
+    return f"{name} is continuous, and this model needs classes. Use a regression."
+
+
+def gaps(X: Any, y: Any) -> str:
+    """A sentence that counts the missing values in each column."""
+    import pandas as pd
+
+    if np.ndim(X) != 2:
+        return ""
+    missing = pd.DataFrame(X).isna()
+    counts = (missing if hasattr(X, "columns") else missing.add_prefix("x")).sum()
+    parts = [f"{number:,} in '{name}'" for name, number in counts.nlargest(8).items() if number]
+    if y is not None and (number := int(np.sum(pd.isna(np.asarray(y))))):
+        parts.insert(0, f"{number:,} in the response")
+    return f" Missing: {', '.join(parts)}." if parts else ""

@@ -1,0 +1,85 @@
+"""Columns that are no predictors, and numbers that may be no amounts."""
+
+import re
+
+import numpy as np
+
+from bayeslin._data import cells
+from bayeslin._data.table import Table
+
+_ROW_NAME = re.compile(
+    r"unnamed: \d+|index|idx|row[ _]?(names?|no\.?|num|number)?|obs(ervation)?|record|case"
+    r"|(s|sl|sr|serial)?[. _]*(no|nr)\.?|#|编号|序号"
+)
+_ID_NAME = re.compile(r"(.*[\W_])?(id|uuid|guid)|编号")
+_DATE_NAME = re.compile(r"(.*[\W_])?(date|datum|timestamp)([\W_].*)?|日期")
+_CODE_NAME = re.compile(
+    r"(.*[\W_])?((zip|post|postal)[ _]?(code)?|plz|code|phone|customer|client|account|no|nr|number)"
+)
+
+
+def _words(name: str) -> str:
+    return cells.key(re.sub("(?<=[a-z])(?=[A-Z])", " ", name))
+
+
+def _counts_rows(values: np.ndarray) -> bool:
+    return bool(len(values) > 2 and values[0] in (0, 1) and np.all(np.diff(values) == 1))
+
+
+def unfit_as_predictor(table: Table, name: str) -> str:
+    """Why a column should be left out unless it is asked for; empty if it should not."""
+    column, named = table.column(name), _words(name)
+    if table.origin and name in table.origin.index:
+        return "it is the file's index"
+    if column.dtype == object and column.map(type).isin([bytes, list, dict, np.ndarray]).any():
+        return "it holds binary or nested values"
+    if column.dtype.kind in "Mm":
+        return "it looks like a date"
+    if table.is_numeric(name):
+        return _unfit_numbers(table, name, named)
+    text = table.labels(name).dropna()
+    if _DATE_NAME.fullmatch(named) or text.str.match(cells.DATE).mean() > 0.8:
+        return "it looks like a date"
+    distinct, wordy = text.nunique(), text.str.count(" ").mean() >= 2
+    sparse = wordy and 2 * len(text) < len(column)
+    if sparse or distinct > max(len(text) / 2, 5) or distinct == len(column) > 2:
+        return "it looks like free text" if wordy else "it looks like an identifier"
+    return ""
+
+
+def _unfit_numbers(table: Table, name: str, named: str) -> str:
+    values, strays = table.parsed(name).likeliest.dropna().to_numpy(), table.strays(name)
+    if not values.size:
+        return "it looks empty"
+    # Spreadsheet serials, 20240131 or epoch seconds.
+    if _DATE_NAME.fullmatch(named) and values.min() > 10_000:
+        return "it looks like a date"
+    if np.isinf(values).any() or np.any(values % 1):
+        return ""
+    distinct = len(np.unique(values))
+    # Codes such as AB/503 among 93601. A slip such as '12 kg' or '<5' starts as a number does.
+    codes = strays.str.match(r"[^\W\d].*\d").sum() if len(strays) else 0
+    mixed = codes >= max(2, len(strays) / 2) and 2 * distinct > len(values)
+    if mixed or (_ID_NAME.fullmatch(named) and distinct > 2):
+        return "it looks like an identifier"
+    unnamed = table.origin and not table.origin.has_header and name.isdigit()
+    if (_ROW_NAME.fullmatch(named) and distinct == len(values)) or (
+        unnamed and _counts_rows(values)
+    ):
+        return "it looks like a row number"
+    return ""
+
+
+def doubt_as_amount(table: Table, name: str) -> str:
+    """Why a column that is used as numbers may be something else; empty if there is no sign."""
+    values = table.numbers(name).dropna().to_numpy()
+    if np.any(values % 1) or len(np.unique(values[:1_000])) < 3:
+        return ""
+    if _counts_rows(values) and len(values) >= 20:
+        return "counts the rows"
+    padded = not table.is_typed(name) and table.text(name).str.match(r"0\d").any()
+    digits = np.floor(np.log10(np.maximum(values, 1))) + 1
+    long_labels = digits.min() == digits.max() >= 5 and np.mean(values % 10 > 0) > 0.5
+    repeated = long_labels and 2 * len(np.unique(values)) <= len(values)
+    named = _CODE_NAME.fullmatch(_words(name)) or _ID_NAME.fullmatch(_words(name))
+    return "looks like codes" if padded or repeated or named else ""

@@ -1,0 +1,39 @@
+"""Signs in the data that a fit, though right, is not the one that was wanted."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bayeslin._core.errors import listing, rounded
+from bayeslin._core.problem import Problem
+
+# Enough rows to judge a column by, without another pass over tall data.
+_SAMPLE = 128
+_UNEVEN = 300
+
+
+def about_columns(problem: Problem) -> Iterator[str]:
+    if not problem.width or problem.rows < 3:
+        return
+    rows = slice(None, None, max(problem.rows // _SAMPLE, 1))
+    X, y = problem.X[rows] - problem.X[rows].mean(axis=0), problem.y[rows] - problem.y[rows].mean()
+    sizes = np.sqrt(np.einsum("ij,ij->j", X, X))
+    alike = np.flatnonzero(np.abs(y @ X) > 0.9999 * sizes * np.linalg.norm(y))
+    # Alone, a column that fits this well is a calibration line; a copy is a leak in any company.
+    least = 0.9999 if problem.width > 1 else 1 - 1e-12
+    copies = [j for j in alike if abs(np.corrcoef(problem.X[:, j], problem.y)[0, 1]) > least]
+    if copies and problem.rows >= 8:
+        yield (
+            f"{listing(problem.named(np.array(copies)))} is the response again, or all but. If it "
+            "would not be known at the time of a prediction, leave it out."
+        )
+    varying = np.flatnonzero(sizes)
+    if problem.penalty.lam and not problem.standardize and varying.size:
+        ends = varying[[sizes[varying].argmax(), sizes[varying].argmin()]]
+        if (ratio := sizes[ends[0]] / sizes[ends[1]]) > _UNEVEN:
+            wide, narrow = problem.named(ends)
+            yield (
+                f"The columns have very different scales: '{wide}' varies about "
+                f"{rounded(ratio, 1)} times as much as '{narrow}', so the penalty falls far harder "
+                f"on '{narrow}'. Unless you mean that, standardize them (standardize=True)."
+            )

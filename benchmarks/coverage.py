@@ -1,0 +1,61 @@
+"""How often 95% intervals hold the truth: `python -m benchmarks.coverage`."""
+
+import re
+import warnings
+
+import numpy as np
+
+import bayeslin as bl
+
+DIRECT = {"sampler": "direct", "draws": 400, "chains": 1}
+
+
+def covered(draws: np.ndarray, truth: np.ndarray) -> float:
+    lower, upper = np.quantile(draws, [0.025, 0.975], axis=0)
+    return float(np.mean((lower <= truth) & (truth <= upper)))
+
+
+def lda(
+    rows: int, terms: int, lam: float = 0, simulations: int = 300
+) -> tuple[float, float | None]:
+    """For two classes, 2 sd apart in a random direction; and what the warning expects, if any."""
+    rng, y, shares = np.random.default_rng(0), np.arange(rows) % 2, []
+    for seed in range(simulations):
+        axis = rng.standard_normal(terms)
+        axis /= np.linalg.norm(axis)
+        X = rng.standard_normal((rows, terms)) + 2 * y[:, None] * axis
+        scalings = bl.sample(bl.LDA(lam), X, y, seed=seed, **DIRECT).posterior["scalings"]
+        shares.append(covered(scalings.values[0, :, :, 0], axis))
+    said = re.search(
+        r"expect about (\d+)%", " ".join(bl.compare(bl.LDA(lam), X, y, **DIRECT).warnings)
+    )
+    return float(np.mean(shares)), said and int(said[1]) / 100
+
+
+def tuned_ridge(simulations: int = 500) -> np.ndarray:
+    """At 30 x 100, with coefficients from a Normal prior and as much noise as signal."""
+    rng, shares = np.random.default_rng(0), []
+    for seed in range(simulations):
+        X, coef = rng.standard_normal((30, 100)), rng.normal(0, 0.1, 100)
+        tree = bl.sample(bl.Ridge("cv"), X, X @ coef + rng.standard_normal(30), seed=seed, **DIRECT)
+        shares.append(covered(tree.posterior["coef"].values[0], coef))
+    return np.array(shares)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", bl.BayeslinWarning)
+    print("| Rows x terms | lam | Covered | The warning expects |\n| --- | --: | --: | --: |")
+    for case in [
+        (200, 5, 0),
+        (100, 8, 0),
+        (100, 19, 0),
+        (40, 20, 0),
+        (30, 25, 0),
+        (40, 20, 10),
+        (30, 60, 30),
+    ]:
+        found, said = lda(*case)
+        expected = f"{said:.0%}" if said else "no warning"
+        print(f"| {case[0]} x {case[1]} | {case[2]} | {found:.0%} | {expected} |")
+    shares = tuned_ridge()
+    print(f"Ridge: {shares.mean():.0%} on average; under 60% in {np.mean(shares < 0.6):.0%}")
