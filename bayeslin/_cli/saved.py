@@ -14,6 +14,7 @@ from bayeslin._core import output
 from bayeslin._core.errors import BayeslinError, count, listing
 from bayeslin._core.progress import notice
 from bayeslin._data import cells, files
+from bayeslin._data.table import Origin
 from bayeslin._report import writing
 
 
@@ -52,7 +53,8 @@ def predict(
         notice(f"These are predictions of {scale}.")
         frame["response"] = scale
     # A row that is blank or was skipped keeps its place, so the two files can lie side by side.
-    rows = range(table.origin.first_row if table.origin else 1, frame.index[-1] + 1)
+    origin = table.origin or Origin()
+    rows = range(origin.first_row, max(origin.last_row, frame.index[-1]) + 1)
     frame = pd.concat(
         [kept.astype(object), frame.astype({"class": object} if "class" in frame else {})], axis=1
     )

@@ -60,6 +60,8 @@ class Inputs:
     @classmethod
     def of(cls, estimator: Any, X: Any, y: Any, positive: Any = None) -> Self:
         X, y = frames.native(X), frames.native(y)
+        if positive is not None and not is_classifier(estimator):
+            raise BayeslinError("positive= is for logistic regression.")
         if isinstance(y, str):
             if not isinstance(X, pd.DataFrame):
                 raise BayeslinError("y can be a column name or a formula only if X is a DataFrame.")
@@ -76,7 +78,7 @@ class Inputs:
             dataset = replace(dataset, notices=dataset.notices + plain.source.notices)
             return replace(cls.of_dataset(plain.estimator, dataset), foreign=plain.foreign)
         notes: tuple[str, ...] = ()
-        steps, foreign = None, Foreign()
+        steps, foreign, as_given = None, Foreign(), X
         if isinstance(estimator, Estimator):
             estimator = clone(estimator)
         else:
@@ -96,7 +98,7 @@ class Inputs:
             response=str(getattr(y, "name", None) or "y"),
             rows=X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(problem.rows),
             encoding=Encoding.of_numbers(problem.terms),
-            notices=(*notes, *estimator._input_notes(X, y, problem)),
+            notices=(*notes, *estimator._input_notes(as_given, y, problem)),
             steps=steps,
         )
         return cls(estimator, problem, source, foreign)

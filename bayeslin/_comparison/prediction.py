@@ -16,6 +16,8 @@ from bayeslin._estimators.base import own_errors
 
 # Rows x draws held at once: 16 MB.
 BLOCK = 1 << 21
+# So many times a term's fitted range from its middle, a value is more likely a slip than not.
+_FAR = 5
 
 
 def predict(record: Record, X: Any, invalid: str) -> pd.DataFrame:
@@ -59,7 +61,9 @@ def for_table(record: Record, table: Table) -> tuple[pd.DataFrame, list[str], li
         if fault := not_finite(design, terms, rows[places]):
             finite = np.isfinite(design).all(axis=1)
             faults, design, places = [*faults, fault], design[finite], places[finite]
-    frame = for_design(record, design[:, record.problem.kept]).set_axis(places)
+    design = design[:, record.problem.kept]
+    table.notices += _far_outside(record, design, rows[places])
+    frame = for_design(record, design).set_axis(places)
     if "class" in frame and len(places) < len(rows):
         frame = frame.astype({"class": object})  # Or whole numbers would become floats.
     frame = frame.reindex(range(len(rows))).set_axis(rows)
@@ -67,6 +71,18 @@ def for_table(record: Record, table: Table) -> tuple[pd.DataFrame, list[str], li
     if re.fullmatch(r"\w+\(.*\)", record.source.response):
         frame.columns.name = record.source.response  # The scale is a transform's, as in log(y).
     return frame, list(dict.fromkeys(gaps))[:8], faults
+
+
+def _far_outside(record: Record, X: Floats, rows: pd.Index) -> list[str]:
+    low, high = record.problem.X.min(axis=0), record.problem.X.max(axis=0)
+    far = np.abs(X - (low + high) / 2) > _FAR * (high - low)
+    if not far.any():
+        return []
+    term = int(far.any(axis=0).argmax())
+    return [
+        f"'{record.problem.named()[term]}' was fitted from {low[term]:g} to {high[term]:g}, and is "
+        f"far outside that in {rows_named(rows[far[:, term]])}. Check its units."
+    ]
 
 
 def for_design(record: Record, X: Floats) -> pd.DataFrame:
@@ -97,4 +113,6 @@ def _as_table(record: Record, X: Any) -> Table:
             f"but its shape is {array.shape}."
         )
     index = X.index if isinstance(X, pd.DataFrame) else None
+    if index is not None and any(map(Table(X).has, names)):
+        warn([f"X lacks some of {listing(names)}, so its columns are matched by position."])
     return Table(pd.DataFrame(array, index, names, copy=False))

@@ -3,9 +3,11 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow
 
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "null", "<na>", "missing", "?", ".", "-", "--", "–", "—"}
@@ -62,24 +64,17 @@ class Numbers:
 
     @classmethod
     def of(cls, text: pd.Series) -> "Numbers":
-        try:
-            plain = text.astype("float64[pyarrow]").astype(float)
-        except ValueError:
-            unusual = text.str.contains("[-)]$|[０-９]").to_numpy()
-            text = text.copy()
-            text[unusual] = [_respelled(cell) for cell in text[unusual]]
-            return cls(_under(text, "."), _under(text, ","))
-        # One cell that only a point can explain settles it, and saves reading the rest twice.
-        top = _under(text.head(100), ",")
-        settled = (
-            top.count() < plain.head(100).count() or not text.str.contains(".", regex=False).any()
-        )
-        return cls(plain, plain.where(plain % 1 == 0) if settled else _under(text, ","))
+        if (values := plain_numbers(text)) is not None:
+            return cls(values, values.where(values % 1 == 0))
+        unusual = text.str.contains("[-)]$|[０-９]").to_numpy()
+        text = text.copy()
+        text[unusual] = [_respelled(cell) for cell in text[unusual]]
+        return cls(_under(text, "."), _under(text, ","))
 
     def under(self, mark: str) -> pd.Series:
         return self.comma if mark == "," else self.point
 
-    @property
+    @cached_property
     def mark(self) -> str:
         """The mark under which more cells are numbers; empty if the column does not show one."""
         point, comma = self.point.count(), self.comma.count()
@@ -95,6 +90,24 @@ class Numbers:
     def doubtful(self) -> pd.Series:
         """Where a cell is a number both ways, and not the same one."""
         return (self.point != self.comma) & self.point.notna() & self.comma.notna()
+
+
+def plain_numbers(text: pd.Series) -> pd.Series | None:
+    """If every cell is a number as a program writes it, and no point could be between thousands."""
+    strings = pyarrow.array(text)
+    try:
+        values = strings.cast(pyarrow.float64()).to_numpy(zero_copy_only=False)
+    except pyarrow.ArrowInvalid:
+        return None
+    if np.isnan(values).sum() > strings.null_count:
+        return None
+    pointed = (cell for cell in strings[:200].to_pylist() if cell and "." in cell)
+    if (
+        any(not _NUMBER[","].fullmatch(cell) for cell in pointed)
+        or not text.str.contains(".", regex=False).any()
+    ):
+        return pd.Series(values, text.index)
+    return None
 
 
 def _under(text: pd.Series, decimal: str) -> pd.Series:

@@ -1,5 +1,6 @@
 """Turn a table and a target or formula into numbers that an estimator can take."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -57,10 +58,13 @@ class Dataset:
                 f"'{self.response}' has only one class, {classes[0]!r}. A classifier needs two."
             )
         keys = [cells.key(label) for label in classes]
-        if self.positive is not None and cells.key(self.positive) not in keys:
+        # A class that is a number matches however it is written.
+        given = re.sub(r"^(-?\d+)\.0*$", r"\1", cells.key(self.positive))
+        given = cells.key(self.positive) if cells.key(self.positive) in keys else given
+        if self.positive is not None and given not in keys:
             known = suggestion(self.positive, [str(label) for label in classes])
             raise BayeslinError(f"'{self.response}' has no class '{self.positive}'. {known}")
-        wanted = _YES if self.positive is None else {cells.key(self.positive)}
+        wanted = _YES if self.positive is None else {given}
         order = np.argsort([key in wanted for key in keys], kind="stable")
         return tuple(classes[place] for place in order), np.argsort(order)[codes]
 
@@ -94,7 +98,7 @@ def build(
     split = len(response.variables)
     response = replace(response, variables=settled[:split])
     predictors = replace(predictors, variables=settled[split:])
-    builder.doubt(predictors)
+    builder.doubt(predictors, values[:, split:])
     X, terms = predictors.expand(values[:, split:])
     y, names = (
         response.expand(values[:, :split]) if response.formula else (values, [settled[0].column])
@@ -165,10 +169,17 @@ class _Builder:
         for label in counts.index:
             # In two-letter codes, such as the genotypes AA and Aa, case can be the meaning.
             is_code = len(label) == 2 and cells.key(label) not in ("no", "ja", "si")
+            is_code |= isinstance(self.table.column(name).dtype, pd.CategoricalDtype)
             spellings.setdefault(label if is_code else cells.key(label), []).append(label)
         for same in spellings.values():
             if len(same) > 1:
                 self.notices.append(f"In '{name}', {listing(same)} are read as one level.")
+        alike: dict[str, list[str]] = {}
+        for same in spellings.values():
+            alike.setdefault(cells.key(same[0]).rstrip("."), []).append(same[0])
+        for near in alike.values():
+            if len(near) > 1:
+                self.notices.append(f"In '{name}', {listing(near)} are separate levels.")
         return sorted((same[0] for same in spellings.values()), key=lambda s: (cells.key(s), s))
 
     def _in_order_of_size(self, name: str, levels: list[str]) -> list[str]:
@@ -192,15 +203,25 @@ class _Builder:
         if variable.levels is None:
             if (form := self.table.percent_form(name)) == "sign":
                 self.notices.append(f"In '{name}', percent signs are dropped: 34% is read as 34.")
+            if code := roles.missing_code(values):
+                way_out = self.table.way_out(f"give --na={code:g}", "replace it with NaN")
+                self.notices.append(
+                    f"In '{name}', {code:g} is far from the rest and is used as a number. If it "
+                    f"marks a missing value, {way_out}."
+                )
             return replace(variable, percent_form=form)
         seen, values[:] = np.unique(values, return_inverse=True)
         return replace(variable, levels=tuple(variable.levels[int(place)] for place in seen))
 
-    def doubt(self, predictors: Encoding) -> None:
-        for variable in predictors.variables:
+    def doubt(self, predictors: Encoding, values: Floats) -> None:
+        for variable, column in zip(predictors.variables, values.T, strict=True):
             name = variable.column
+            if name in self.dropped:
+                self.notices.append(
+                    f"'{name}' is used, despite --drop, since the formula names it."
+                )
             if variable.levels is None and name not in self.wanted:
-                if reason := roles.doubt_as_amount(self.table, name):
+                if reason := roles.doubt_as_amount(self.table, name, column):
                     way_out = self.table.way_out(
                         "give --categorical or --drop", "make it a category with C(), or drop it"
                     )
@@ -238,7 +259,7 @@ class _Builder:
             if not (response.variables and formula.is_one_factor(response.formula or "")):
                 raise BayeslinError(
                     "The left side of a formula must give one column. For arithmetic, write "
-                    f"I({left})."
+                    f"I({left.replace('^', '**')})."
                 )
             if response.formula == "v0":
                 response = Encoding(response.variables)

@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -82,10 +83,12 @@ def _text(path: Path, options: Reading) -> Table:
     if len(separator) > 1:
         raise BayeslinError(f"--sep takes one character, 'tab' or 'space', not '{separator}'.")
     try:
-        if not separator and (separator := _separator(text)) == " ":
+        if not separator and (separator := _separator(text, options.decimal)) == " ":
             notices.append("Read as columns between spaces. --sep gives another separator.")
         top = _first_rows(text, separator)
         start, names = _heading(top, path, options, notices)
+        if "\n# " in text:  # A comment's own separators would make too many cells.
+            text = re.sub("(?m)^# .*", lambda line: _within(line[0], separator, len(names)), text)
         frame = pd.read_csv(
             io.BytesIO(text.encode()),
             sep=r"\s+" if separator == " " else separator,
@@ -111,6 +114,10 @@ def _text(path: Path, options: Reading) -> Table:
             f"cell that contains {separator!r}."
         )
     return _table(frame, names, replace(options.origin, separator=separator), options, notices)
+
+
+def _within(comment: str, separator: str, width: int) -> str:
+    return "#" if len(_first_rows(comment, separator)[0]) > width else comment
 
 
 def _decode(path: Path, encoding: str | None) -> tuple[str, list[str]]:
@@ -152,20 +159,23 @@ def _first_rows(text: str, separator: str) -> list[list[str]]:
     return [[cell.strip() for cell in row] for row in itertools.islice(reader, _TOP)]
 
 
-def _separator(text: str) -> str:
+def _separator(text: str, decimal: str | None) -> str:
     """The one that cuts the most rows into the same number of cells."""
-    rows = {separator: _first_rows(text, separator) for separator in "\t;|, "}
+    rows = {each: _first_rows(text, each) for each in "\t;|, " if each != decimal}
 
     def regular_rows(separator: str) -> int:
-        widths = Counter(
-            len(row) for row in rows[separator] if any(row) and not layout.is_comment(row)
-        )
+        widths = Counter(len(row) for row in layout.without_comments(rows[separator]) if any(row))
         width, number = max(widths.items(), key=lambda pair: pair[::-1], default=(0, 0))
         return number if width > 1 else 0
 
-    best = max("\t;|,", key=regular_rows)
+    best = max((each for each in rows if each != " "), key=regular_rows)
     if not regular_rows(best):
         return " " if regular_rows(" ") >= 3 else best
+    # Decimal commas between spaces.
+    if regular_rows(" ") > regular_rows(best) and all(
+        map(cells.is_number, rows[" "][-1][1:] or "-")
+    ):
+        return " "
     # Numbers that are lined up with spaces, in a file that also has a tab or two in each row.
     parts = (cell.split() for row in rows[best] for cell in row if "  " in cell)
     aligned = any(all(map(cells.is_number, words)) for words in parts)
@@ -197,11 +207,16 @@ def _heading(
         raise BayeslinError(
             f"--header takes 'none' or a row from 1 to {len(top)}, not '{options.header}'."
         )
-    body = [row for row in top[0 if header is None else header + 1 :] if not layout.is_comment(row)]
+    plain = layout.without_comments(top)
     if header is not None:
-        return header + 1, layout.names_over(top[header], body)
-    start = next((place for place in filled if not layout.is_comment(top[place])), 0)
-    return start, [_UNNAMED] * max(map(len, body), default=1)
+        return header + 1, layout.names_over(top[header], plain[header + 1 :])
+    width = max(map(len, plain)) or len(top[filled[0]])
+    # A row with numbers across the whole width is data, whatever it starts with.
+    is_data = (plain[p] or (len(top[p]) == width and cells.is_number(top[p][-1])) for p in filled)
+    start = next(itertools.compress(filled, is_data), filled[0])
+    if options.header is None:
+        notices.append(f"Read row {start + 1} as data. If it names the columns, give --header.")
+    return start, [_UNNAMED] * width
 
 
 def _table(
@@ -215,6 +230,7 @@ def _table(
         for place, name in enumerate(names, 1)
     ]
     frame = frame.set_axis(names, axis=1).loc[:, wanted].dropna(how="all")
+    origin = replace(origin, last_row=frame.index.max() if len(frame) else 0)
     table = Table(frame, origin, notices)
     if frame.size and not options.all_rows:
         table = layout.without_other_rows(table)

@@ -34,11 +34,15 @@ _SYNTAX = (
     *(ast.Compare, ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.Eq, ast.NotEq),
 )
 _LARGEST_ORDER = 50
+_LOGIC = (
+    "Write a count as I(1*(a > 0) + 1*(b > 0)), 'and' as I((a > 0) * (b > 0)), and 'or' as "
+    "I(1*(a > 0) + 1*(b > 0) > 0)."
+)
 _EXTRAPOLATIONS = ("extend", "clip")
 ALIAS = re.compile(r"\bv(\d+)\b")
 _NAME = r"`[^`]*`|[^\W\d][\w.]*"
 _TOKEN = re.compile(
-    rf"""C\(\s*(?P<category>{_NAME})\s*
+    rf"""(?:C|(?:as\.)?factor)\(\s*(?P<category>{_NAME})\s*
             (,\s*((contr\.treatment|Treatment)\()?\s*((base|reference)\s*=\s*)?
              (?P<base>"[^"]*"|'[^']*'|[-\d.]+)\s*(?(3)\)))?\s*\)
     | Q\(\s*(?P<quoted>"[^"]*"|'[^']*')\s*\)
@@ -79,7 +83,7 @@ def with_aliases(text: str, alias: Callable[[Mention], str], rest: Callable[[], 
             brackets.pop()
         return rest() if token["rest"] else token["function"] or token[0]
 
-    return _TOKEN.sub(replace, text)
+    return _TOKEN.sub(replace, re.sub(r"(?<==)\s*(TRUE|FALSE)\b", lambda r: r[1].title(), text))
 
 
 def _outline(aliased: str) -> tuple[str, list[str]]:
@@ -110,12 +114,19 @@ def is_one_factor(aliased: str) -> bool:
 def surprises(aliased: str, is_number: Callable[[str], bool]) -> Iterator[str]:
     """Arithmetic that a formula reads as its own operators, in terms of the aliases."""
     outline, factors = _outline(aliased)
-    outline = re.sub(r"\((f\d+)\)", r"\1", outline)
+    outline = re.sub(r"\((f\d+)(?:[-+][\d.]+)?\)", r"\1", outline)
+    for factor in factors:
+        if re.search(r"[<>=]=?[^()]*\)\s*\+\s*\([^()]*[<>=]", factor) and not re.search(
+            r"\*\s*\(", factor
+        ):
+            raise BayeslinError(f"Here + between two comparisons would mean 'or'. {_LOGIC}")
+    if re.search(r"(?<![\w.*])[\d.]+:f|f\d+:\d", outline):
+        yield "In a formula, a number joined by : scales a term without showing in its name."
     for place, power in re.findall(r"f(\d+)\*\*(\d+)", outline):
         x = factors[int(place)]
         same = f"In a formula, {x}**{power} and {x}^{power} are just {x}."
         yield f"{same} For the power, write I({x}**{power})."
-    for place in re.findall(r"f(\d+)[*:]f\1\b", outline):
+    for place in re.findall(r"f(\d+)(?:[*:]f\d+)*?[*:]f\1\b", outline):
         x = factors[int(place)]
         yield f"In a formula, {x} times itself is just {x}. For the square, write I({x}**2)."
     for above, below in re.findall(r"f(\d+)/f(\d+)", outline):
@@ -171,6 +182,8 @@ def sides(text: str) -> tuple[str, str]:
 
 
 def parse(aliased: str) -> Any:
+    if any(re.search("[|&]", factor) for factor in _outline(aliased)[1]):
+        raise BayeslinError(f"A formula has no | or & inside a function. {_LOGIC}")
     if "|" in aliased:
         raise BayeslinError("Group effects ('|') are not supported. Bambi fits such models.")
     _check_size(aliased)
@@ -203,6 +216,8 @@ def _check(expression: str) -> None:
             case ast.Constant(value=value) if not isinstance(value, int | float):
                 if value not in _EXTRAPOLATIONS:
                     raise refusal
+            case ast.Call(func=ast.Name(id=name), args=[_, _, *_]) if name in _MATHEMATICS:
+                raise BayeslinError(f"{name} takes one argument. For a base, use log2 or log10.")
             case ast.BitXor():
                 raise BayeslinError("Inside a function, write a power with ** and not with ^.")
             case ast.BinOp(op=ast.Pow(), left=base, right=power):

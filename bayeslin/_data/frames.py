@@ -21,7 +21,8 @@ def native(data: Any) -> Any:
         import pandas as pd
 
         try:
-            return pd.DataFrame(data)
+            is_one_row = isinstance(data, Mapping) and all(map(np.isscalar, data.values()))
+            return pd.DataFrame([data] if is_one_row else data)
         except ValueError as error:
             raise BayeslinError(f"Give each column as a list of one length: {error}.") from error
     wrapped = nw.from_native(data, pass_through=True, allow_series=True)

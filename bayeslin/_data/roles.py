@@ -3,14 +3,16 @@
 import re
 
 import numpy as np
+import pandas as pd
 
 from bayeslin._data import cells
 from bayeslin._data.table import Table
 
 _ROW_NAME = re.compile(
-    r"unnamed: \d+|index|idx|row[ _]?(names?|no\.?|num|number)?|obs(ervation)?|record|case"
+    r"unnamed: \d+|index|idx|row[ _]?(names?|no\.?|num|number)?|obs"
     r"|(s|sl|sr|serial)?[. _]*(no|nr)\.?|#|编号|序号"
 )
+_COUNTER_NAME = re.compile("observation|record|case|number")
 _ID_NAME = re.compile(r"(.*[\W_])?(id|uuid|guid)|编号")
 _DATE_NAME = re.compile(r"(.*[\W_])?(date|datum|timestamp)([\W_].*)?|日期")
 _CODE_NAME = re.compile(
@@ -20,6 +22,11 @@ _CODE_NAME = re.compile(
 
 def _words(name: str) -> str:
     return cells.key(re.sub("(?<=[a-z])(?=[A-Z])", " ", name))
+
+
+def _present(numbers: pd.Series) -> np.ndarray:
+    values = numbers.to_numpy()
+    return np.asarray(values[~np.isnan(values)])
 
 
 def _counts_rows(values: np.ndarray) -> bool:
@@ -48,7 +55,7 @@ def unfit_as_predictor(table: Table, name: str) -> str:
 
 
 def _unfit_numbers(table: Table, name: str, named: str) -> str:
-    values, strays = table.parsed(name).likeliest.dropna().to_numpy(), table.strays(name)
+    values, strays = _present(table.parsed(name).likeliest), table.strays(name)
     if not values.size:
         return "it looks empty"
     # Spreadsheet serials, 20240131 or epoch seconds.
@@ -62,24 +69,31 @@ def _unfit_numbers(table: Table, name: str, named: str) -> str:
     mixed = codes >= max(2, len(strays) / 2) and 2 * distinct > len(values)
     if mixed or (_ID_NAME.fullmatch(named) and distinct > 2):
         return "it looks like an identifier"
-    unnamed = table.origin and not table.origin.has_header and name.isdigit()
-    if (_ROW_NAME.fullmatch(named) and distinct == len(values)) or (
-        unnamed and _counts_rows(values)
-    ):
+    unnamed = bool(table.origin and not table.origin.has_header and name.isdigit())
+    counter = (unnamed or _COUNTER_NAME.fullmatch(named)) and _counts_rows(values)
+    if counter or (_ROW_NAME.fullmatch(named) and distinct == len(values)):
         return "it looks like a row number"
     return ""
 
 
-def doubt_as_amount(table: Table, name: str) -> str:
+def doubt_as_amount(table: Table, name: str, values: np.ndarray) -> str:
     """Why a column that is used as numbers may be something else; empty if there is no sign."""
-    values = table.numbers(name).dropna().to_numpy()
     if np.any(values % 1) or len(np.unique(values[:1_000])) < 3:
         return ""
     if _counts_rows(values) and len(values) >= 20:
         return "counts the rows"
-    padded = not table.is_typed(name) and table.text(name).str.match(r"0\d").any()
+    padded = table.column(name).dtype == "str" and table.column(name).str.match(r"0\d").any()
     digits = np.floor(np.log10(np.maximum(values, 1))) + 1
     long_labels = digits.min() == digits.max() >= 5 and np.mean(values % 10 > 0) > 0.5
     repeated = long_labels and 2 * len(np.unique(values)) <= len(values)
     named = _CODE_NAME.fullmatch(_words(name)) or _ID_NAME.fullmatch(_words(name))
     return "looks like codes" if padded or repeated or named else ""
+
+
+def missing_code(values: np.ndarray) -> float | None:
+    """A value such as -999 that lies far from all the others."""
+    for end in (values.min(), values.max()):
+        rest = values[values != end] if re.fullmatch(r"-9+|99+", f"{end:.15g}") else values[:0]
+        if rest.size > 4 and np.abs(rest - end).min() > 3 * np.ptp(rest) > 0:
+            return float(end)
+    return None

@@ -3,12 +3,15 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayeslin._core.errors import BayeslinError, listing, suggestion
 from bayeslin._data import cells
+
+_NO_CELLS = pd.Series(dtype="str")
 
 
 @dataclass(frozen=True)
@@ -24,8 +27,9 @@ class Origin:
     has_header: bool = True
     # Columns that the file stores as its index.
     index: tuple[str, ...] = ()
-    # The number of the row under the header.
+    # The numbers of the row under the header, and of the last that is not blank.
     first_row: int = 1
+    last_row: int = 0
 
 
 @dataclass(eq=False)
@@ -34,6 +38,8 @@ class Table:
     # None for a table that was given in Python.
     origin: Origin | None = None
     notices: list[str] = field(default_factory=list)
+    _columns: dict[str, pd.Series] = field(default_factory=dict)
+    _typed: dict[str, pd.Series | None] = field(default_factory=dict)
     _text: dict[str, pd.Series] = field(default_factory=dict)
     _numbers: dict[str, cells.Numbers] = field(default_factory=dict)
     _marks: dict[str, str] = field(default_factory=dict)
@@ -46,15 +52,17 @@ class Table:
     def _places(self) -> dict[str, list[int]]:
         places: dict[str, list[int]] = {}
         for place, name in enumerate(self.names):
-            places.setdefault(cells.key(name), []).append(place)
+            places.setdefault(cells.key(name).strip("'"), []).append(place)
         return places
 
     def has(self, name: str) -> bool:
-        return cells.key(name) in self._places
+        return cells.key(name).strip("'") in self._places
 
     def column(self, name: str) -> pd.Series:
         """The column of that name, or failing that the one that differs only in case."""
-        alike = self._places.get(cells.key(name), [])
+        if name in self._columns:
+            return self._columns[name]
+        alike = self._places.get(cells.key(name).strip("'"), [])
         found = [place for place in alike if self.names[place] == name] or alike
         if not found:
             hint = suggestion(name, self.names)
@@ -63,7 +71,8 @@ class Table:
             raise BayeslinError(f"There is no column '{name}'. {hint}")
         if len(found) > 1:
             raise BayeslinError(f"{len(found)} columns are named '{name}'. Rename all but one.")
-        return self.frame.iloc[:, found[0]].rename(self.names[found[0]])
+        self._columns[name] = self.frame.iloc[:, found[0]].rename(self.names[found[0]])
+        return self._columns[name]
 
     def way_out(self, flags: str, in_python: str) -> str:
         return flags if self.origin else in_python
@@ -87,30 +96,37 @@ class Table:
         return text.mask(text.str.lower().isin(usual if given is None else given))
 
     def is_typed(self, name: str) -> bool:
-        return self.column(name).dtype.kind in "biuf"
+        """Whether it holds numbers, or text that can only be numbers, which needs no more care."""
+        if name not in self._typed:
+            column, self._typed[name] = self.column(name), None
+            if column.dtype.kind in "biuf":
+                self._typed[name] = column.astype(float)
+            elif column.dtype == "str" and not (self.origin and self.origin.decimal == ","):
+                self._typed[name] = cells.plain_numbers(column)
+        return self._typed[name] is not None
 
     def parsed(self, name: str) -> cells.Numbers:
-        if name not in self._numbers:
-            column = self.column(name)
-            if self.is_typed(name):
-                point = comma = column.astype(float)
-                if self.origin and self.origin.missing:
-                    marks = pd.to_numeric(list(self.origin.missing), errors="coerce")
-                    point = comma = point.mask(point.isin(marks))
-            else:
-                labels = self.labels(name, among_numbers=True)
-                point, comma = vars(cells.Numbers.of(labels)).values()
-                if column.dtype == object:  # A workbook's true numbers ignore the decimal mark.
-                    is_true = column.map(_is_true_number).astype(bool) & labels.notna()
-                    true = column.where(is_true).astype(float)
-                    point, comma = point.mask(is_true, true), comma.mask(is_true, true)
-            self._numbers[name] = cells.Numbers(point, comma)
+        if name in self._numbers:
+            return self._numbers[name]
+        column = self.column(name)
+        if self.is_typed(name):
+            point: Any = self._typed[name]
+            comma = point if column.dtype != "str" else point.where(np.floor(point) == point)
+        else:
+            labels = self.labels(name, among_numbers=True)
+            found = cells.Numbers.of(labels)
+            point, comma = found.point, found.comma
+            if column.dtype == object:  # A workbook's true numbers ignore the decimal mark.
+                is_true = column.map(_is_true_number).astype(bool) & labels.notna()
+                true = column.where(is_true).astype(float)
+                point, comma = point.mask(is_true, true), comma.mask(is_true, true)
+        self._numbers[name] = cells.Numbers(point, comma)
         return self._numbers[name]
 
     def strays(self, name: str) -> pd.Series:
         """The filled cells that are not numbers."""
         if self.is_typed(name):
-            return self.column(name).iloc[:0]
+            return _NO_CELLS
         numbers = self.parsed(name).under(self._marks.get(name) or self.parsed(name).mark)
         return self.labels(name, among_numbers=numbers.count() > 0)[numbers.isna()].dropna()
 
@@ -119,7 +135,9 @@ class Table:
         dtype = self.column(name).dtype
         if isinstance(dtype, pd.CategoricalDtype) or dtype.kind == "b":
             return False
-        return bool(self.parsed(name).likeliest.count() >= len(self.strays(name)))
+        return self.is_typed(name) or bool(
+            self.parsed(name).likeliest.count() >= len(self.strays(name))
+        )
 
     def settle_decimal_mark(self, used: Iterable[str]) -> None:
         """By each column's own cells, or else by the other columns that are used as numbers."""
@@ -127,8 +145,9 @@ class Table:
         shown = set(own.values()) - {""}
         for name, mark in own.items():
             self._marks[name] = origin.decimal or mark or min(shown, default=".")
-            doubtful = self.parsed(name).doubtful
-            if origin.decimal or mark or not doubtful.any():
+            if origin.decimal or mark or self.is_typed(name):
+                continue
+            if not (doubtful := self.parsed(name).doubtful).any():
                 continue
             cell = self.text(name)[doubtful].iloc[0]
             # Commas between cells, or points between anything but semicolons, go with points.
@@ -164,6 +183,9 @@ class Table:
                 f"'{strays.iloc[0]}'. Correct or empty that cell{more}"
                 + self.way_out("; or give --na, --categorical or --drop.", ".")
             )
+        if self.origin and self.origin.missing:  # So that -999 also marks -999.0.
+            marks = pd.to_numeric(list(self.origin.missing), errors="coerce")
+            numbers = numbers.mask(numbers.isin(marks))
         if (infinite := np.isinf(numbers)).any():
             raise BayeslinError(
                 f"The column '{name}' is infinite in row {infinite.idxmax()}. "
@@ -173,10 +195,17 @@ class Table:
 
     def percent_form(self, name: str) -> str:
         """ "sign" for text such as 34%, "fraction" for what may be 0.34 of the same, else empty."""
-        if not self.is_typed(name) and self.text(name).str.contains("[%％]").any():
+        sizes = np.abs(self.numbers(name).to_numpy())
+        if not self.is_typed(name) and (signed := self.text(name).str.contains("[%％]")).any():
+            if (fractions := ~signed & (sizes > 0) & (sizes <= 1)).any():
+                raise BayeslinError(
+                    f"The column '{name}' has a percent sign in row {signed.idxmax()} and a "
+                    f"fraction in row {fractions.idxmax()}, which would be read on scales 100 "
+                    "times apart. Write them all one way."
+                )
             return "sign"
         largest = 10 if self.origin and self.origin.is_workbook else 1
-        return "fraction" if 0 < self.numbers(name).abs().max() <= largest else ""
+        return "fraction" if 0 < np.nanmax(sizes, initial=0) <= largest else ""
 
 
 def _is_true_number(cell: object) -> bool:

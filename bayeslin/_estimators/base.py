@@ -86,6 +86,10 @@ class Estimator(BaseEstimator):
             )
         X, y = frames.native(X), frames.native(y)
         fit = self._fit(self._problem(X, y))
+        # scikit-learn remembers only names that are text.
+        self._labels = list(getattr(X, "columns", []))
+        if coded := [name for name, kind in getattr(X, "dtypes", {}).items() if kind == "category"]:
+            warn([f"The categories in {listing(coded)} are used as amounts. Make dummies of them."])
         warn([*self._input_notes(X, y, fit.likelihood.problem), *fit.notes])
         return self
 
@@ -195,8 +199,8 @@ class Estimator(BaseEstimator):
 
     def _rows(self, X: Any) -> Floats:
         check_is_fitted(self)
-        X, names = frames.native(X), list(getattr(self, "feature_names_in_", []))
-        if names and set(names) == set(getattr(X, "columns", ())):
+        X, names = frames.native(X), getattr(self, "_labels", [])
+        if len(set(names)) == len(names) > 0 and set(names) == set(getattr(X, "columns", ())):
             X = X[names]
         with own_errors(X):
             return np.asarray(validate_data(self, X, dtype=np.float64, reset=False))

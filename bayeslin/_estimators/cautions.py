@@ -27,6 +27,13 @@ def about_columns(problem: Problem) -> Iterator[str]:
             f"{listing(problem.named(np.array(copies)))} is the response again, or all but. If it "
             "would not be known at the time of a prediction, leave it out."
         )
+    is_mixed = problem.penalty.l1 and problem.penalty.l2 and not problem.classes
+    if is_mixed and (sd := problem.y.std()) and not 1 / _UNEVEN < sd < _UNEVEN:
+        yield (
+            "The mix of L1 and L2 depends on the response's units. With an sd of "
+            f"{rounded(sd, 2)}, this fit is all but {'ridge' if sd > 1 else 'the lasso'}. For the "
+            "mix that l1_ratio suggests, divide the response by its sd."
+        )
     varying = np.flatnonzero(sizes)
     if problem.penalty.lam and not problem.standardize and varying.size:
         ends = varying[[sizes[varying].argmax(), sizes[varying].argmin()]]

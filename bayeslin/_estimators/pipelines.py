@@ -17,6 +17,9 @@ def transformed(steps: Any, X: Any) -> Any:
     """The steps' output, dense, and with names if they give any."""
     import pandas as pd
 
+    wanted = list(getattr(steps[0], "feature_names_in_", [])) if len(steps) else []
+    if wanted and set(wanted) <= set(getattr(X, "columns", ())):
+        X = X[wanted]
     names, index = getattr(X, "columns", None), X.index if hasattr(X, "iloc") else None
     X = deepcopy(X)  # A step with copy=False writes into its input.
     for _, step in steps.steps:

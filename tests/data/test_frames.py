@@ -7,7 +7,10 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.linear_model import Ridge
 from sklearn.metrics import get_scorer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
 
 import bayeslin as bl
 from tests.support import classification, regression
@@ -33,6 +36,22 @@ def test_columns_match_by_name(library):
         assert_allclose(
             bl.compare(bl.Ridge(), *data, **QUICK).predict(reordered)["estimate"], expected
         )
+
+
+def test_numbered_columns_and_pipelines_match_by_name_too():
+    numbered = pd.DataFrame(X)
+    assert_allclose(
+        bl.OLS().fit(numbered, y).predict(numbered[[2, 0, 1]]), bl.OLS().fit(X, y).predict(X)
+    )
+    pipeline = make_pipeline(MinMaxScaler(), Ridge()).fit(FRAME, y)
+    found = bl.compare(pipeline, FRAME, y, **QUICK).predict(FRAME.assign(y=y).iloc[:, ::-1])
+    assert_allclose(found["estimate"], pipeline.predict(FRAME))
+
+
+def test_a_value_far_outside_the_fitted_range_is_pointed_out():
+    result = bl.compare(bl.OLS(), FRAME, y, **QUICK)
+    with pytest.warns(bl.BayeslinWarning, match="'b' was fitted from.*Check its units"):
+        result.predict({"a": 1, "b": 2620, "c": 1})
 
 
 def test_booleans_and_categories_are_not_parsed_as_text():

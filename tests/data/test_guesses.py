@@ -155,6 +155,66 @@ def test_rows_that_only_look_like_summaries_stay(fit):
     assert fit(described.to_csv(), "--target", "crop").json["rows"] == 20
 
 
+@pytest.mark.parametrize("name", ["summary-rows.csv", "unlabelled-total.csv"])
+def test_summaries_are_found_beside_another_column_and_above_a_stray_line(fit, name):
+    frame = pd.read_csv(SAMPLES / name).assign(site="north")
+    assert fit(frame.to_csv(index=False) + "END\n", "--target", "crop").json["rows"] == 20
+
+
+@pytest.mark.parametrize(
+    "closing",
+    ["Mean,all,4.77,14.31\nTotal,all,95.4,286.2", "UK,,4.77,286.2", "Total UK,a,95.4,286.2"],
+)
+def test_other_closing_summaries(fit, closing):
+    frame = water().assign(plot=[f"P{k}" for k in range(20)], site=np.resize(["a", "b"], 20))
+    text = frame[["plot", "site", "water", "crop"]].to_csv(index=False)
+    assert fit(text + closing, "--formula", "crop ~ water").json["rows"] == 20
+    assert fit(text + "Max,a,4.1,12.0", "--formula", "crop ~ water").json["rows"] == 21
+
+
+def test_subtotals_and_a_total_on_top(fit):
+    frame = water().assign(site=np.repeat(["a", "b"], 10))
+    parts = [frame.iloc[:0], frame[:10], frame[10:]]
+    sums = [
+        part.sum(numeric_only=True).round(1).to_frame().T.assign(site="Total")
+        for part in (frame, *parts[1:])
+    ]
+    stacked = pd.concat([each for pair in zip(parts, sums, strict=True) for each in pair])
+    assert fit(stacked.to_csv(index=False), "--target", "crop").json["rows"] == 20
+
+
+def test_comments_and_labels_that_start_like_them(fit):
+    lines = water().to_csv(index=False).splitlines()
+    text = "\n".join(["# a, b, c, d", *lines[:5], "#999,3", *lines[5:], "# e, f, g, h"])
+    assert fit(text, "--target", "crop").json["rows"] == 20
+    colours = pd.concat(
+        [pd.Series(np.resize(["#f00", "#0f0"], 20), name="#colour"), water()], axis=1
+    )
+    assert fit(colours.to_csv(index=False), "--target", "crop").json["rows"] == 20
+    unnamed = colours.to_csv(index=False, header=False)
+    assert fit(unnamed, "--header", "none", "--target", "3").json["rows"] == 20
+
+
+def test_decimal_commas_between_spaces(fit):
+    result = fit(water().to_csv(index=False, sep=" ", decimal=","), "--target", "crop")
+    assert result.coef["water"] == pytest.approx(2.05589, abs=1e-5)
+
+
+def test_codes_for_a_missing_number_and_mixed_percents(fit):
+    coded = water().replace({"water": {4.2: -999}}).to_csv(index=False)
+    assert "give --na=-999" in fit(coded, "--target", "crop").said
+    assert fit(coded, "--target", "crop", "--na=-999").json["dropped"] == coded.count("-999.0")
+    mixed = water().assign(share=["72%", *np.linspace(0.1, 0.9, 19)]).to_csv(index=False)
+    assert "100 times apart" in fit(mixed, "--target", "crop", code=2).stderr
+
+
+def test_labels_that_nearly_match_are_pointed_out(fit):
+    frame = water().assign(zone=["eu", "Asia.", *np.resize(["EU", "Asia"], 18)])
+    message = fit(frame.to_csv(index=False), "--target", "crop").said
+    assert "'EU' and 'eu' are separate" in message
+    assert "'Asia' and 'Asia.' are separate" in message
+
+
 def test_columns_left_out_and_doubted(fit):
     frame = water().assign(row=range(1, 21), postcode=np.resize([10115, 80331, 20095], 20))
     result = fit(frame.to_csv(index=False), "--target", "crop")

@@ -87,7 +87,9 @@ def said(estimator, X, y):
 @pytest.mark.parametrize("unit", [1e-6, 1, 1e3, 1e4, 1e12])
 def test_the_elastic_net_predicts_as_well_in_any_units(diabetes, unit):
     X, y = diabetes[0], diabetes[1] * unit
-    assert bl.ElasticNet("cv", standardize=True).fit(X, y).score(X, y) > 0.505
+    estimator = bl.ElasticNet("cv", standardize=True)
+    assert ("depends on the response's units" in said(estimator, X, y)) == (unit != 1)
+    assert estimator.score(X, y) > 0.505
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,104 @@
+"""Rows that summarise the others. The evidence is in the numbers, and a label only supports it."""
+
+import re
+import warnings
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from bayeslin._core.arrays import Floats, Mask
+from bayeslin._data import cells
+from bayeslin._data.table import Table
+
+_TOTAL = r"((grand |sub-? ?)?totals?|sum|summe|gesamt|合计|总计|合計)\s*:?"
+_STATISTIC = re.compile(
+    rf"{_TOTAL}|(mean|average|avg|overall|all|median|s\.?d\.?|std\.? ?(dev)?|min|max|count|n)\s*:?"
+)
+_MOST_COLUMNS, _MOST_FOOTERS = 30, 10
+
+
+class Summaries:
+    def __init__(self, table: Table) -> None:
+        once = [name for name, times in Counter(table.names).items() if times == 1]
+        self.table, self.names = table, once[:_MOST_COLUMNS]
+        parsed = [table.parsed(name).likeliest for name in self.names]
+        self.numbers = np.reshape(parsed, (len(parsed), len(table.frame))).T
+        self.numbers = np.where(np.isfinite(self.numbers), self.numbers, np.nan)
+        self.labels = {name: table.labels(name) for name in self.names if not table.is_typed(name)}
+
+    def rows(self) -> Mask:
+        found = self._totals()
+        others = np.flatnonzero(~found)
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # Empty columns.
+            for size in range(min(_MOST_FOOTERS, len(others) - 2), 0, -1):
+                if all(self._is_footer(row, others[:-size]) for row in others[-size:]):
+                    found[others[-size:]] = True
+                    break
+        return found
+
+    def _slack(self, row: int) -> Floats:
+        """Half a unit in the last digit that each cell shows."""
+        shown = (
+            re.search(r"[.,](\d*)\D*$", str(self.table.column(n).iloc[row])) for n in self.names
+        )
+        decimals = np.array([len(digits[1]) if digits else 0 for digits in shown])
+        return np.asarray(0.501 * 10.0**-decimals + 1e-12 * np.abs(self.numbers[row]))
+
+    def _totals(self) -> Mask:
+        """Anywhere in the table: called a total, and the sum of its group or of all the rows."""
+        called = np.zeros(len(self.numbers), dtype=bool)
+        for text in self.labels.values():
+            called |= text.str.fullmatch(rf"(?i)(.* )?{_TOTAL}( .*)?").to_numpy()
+        found, start = np.zeros_like(called), 0
+        everything = np.nansum(self.numbers[~called], axis=0)
+        for row in np.flatnonzero(called)[:1_000]:
+            sums = np.array([np.nansum(self.numbers[start:row], axis=0), everything])
+            matches = (np.abs(sums - self.numbers[row]) <= self._slack(row)) & (sums != 0)
+            filled = np.isfinite(self.numbers[row]).sum()
+            found[row], start = 2 * matches.sum(axis=1).max() >= max(filled, 1), row + 1
+        return found
+
+    def _is_footer(self, row: int, rows_above: np.ndarray) -> bool:
+        values, is_number = self.numbers[row], np.isfinite(self.numbers[row])
+        words = {
+            name: text.iloc[row]
+            for name, text in self.labels.items()
+            if pd.notna(text.iloc[row]) and not is_number[self.names.index(name)]
+        }
+        # A label that the rows above share is a category's.
+        shared = [
+            (self.labels[name].iloc[rows_above] == word).any() for name, word in words.items()
+        ]
+        column, label = next(iter(words.items()), ("", ""))
+        if len(words) == 1 < len(self.names) and not is_number.any():
+            return column == self.names[0] and not shared[0]  # A footnote.
+        labelled = bool(_STATISTIC.fullmatch(cells.key(label)))
+        # A name such as Max or SD is no evidence. 'Total' is, and so is any of them among numbers.
+        telling = labelled and (
+            re.fullmatch(_TOTAL, cells.key(label)) or self.table.is_numeric(column)
+        )
+        if telling and not shared[0]:
+            return True
+        may_be = labelled or (len(rows_above) >= 5 and row >= len(self.numbers) - 4)
+        if not (may_be and is_number.any()):
+            return False
+        above, slack = self.numbers[rows_above], self._slack(row)
+        sd, total = np.nanstd(above, axis=0), np.nansum(above, axis=0)
+        # No real row is exactly the sum of the others, and far beyond each of them, by chance.
+        is_far = np.abs(values) > 3 * np.nanmax(np.abs(above), axis=0)
+        if np.any(is_far & (np.abs(total - values) <= slack)):
+            return True
+        found = [total, np.nanmean(above, axis=0), sd, np.nanstd(above, axis=0, ddof=1)]
+        if labelled:
+            found += [each(above, axis=0) for each in (np.nanmedian, np.nanmin, np.nanmax)]
+            found.append(np.isfinite(above).sum(axis=0))
+        matches = np.any(np.abs(np.array(found) - values) <= slack, axis=0)
+        if labelled:
+            return bool(2 * matches.sum() > is_number.sum())
+        # A designed experiment's centre point is the mean of columns that have few values.
+        varied = is_number & [len(np.unique(each[:100])) > 4 for each in above.T]
+        chance = np.prod((slack / np.maximum(sd, slack))[varied])
+        return bool(
+            matches[is_number].all() and not any(shared) and varied.sum() > 1 and chance < 1e-4
+        )
