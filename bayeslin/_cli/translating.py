@@ -112,7 +112,8 @@ def _from_prior(family: str, scale: float | None, sigma: float | None) -> Penalt
             "A regression's penalty is the prior's strength times sigma^2. Give the noise sd with "
             "--sigma, or use --model logistic."
         )
-    return Penalty((sigma / scale) ** 2) if family == "normal" else Penalty(sigma**2 / scale, 1.0)
+    prior: Any = next(each for each in Gaussian.priors if each.name == family)
+    return prior.penalty_at(scale, sigma)
 
 
 def _call(convention: Convention, penalty: Penalty, numbers: Numbers) -> Any:

@@ -57,7 +57,7 @@ def column_of(record: Record, place: int) -> int:
 def prior_curve(record: Record, place: int, grid: Floats, lam: float, sigma: Any) -> Floats | None:
     """The prior density of one coefficient in the user's units, if it has one of its own."""
     likelihood = record.likelihood.at(lam)
-    if not (lam and isinstance(likelihood, LinearLikelihood)):
+    if not likelihood.prior.has_curve:
         return None
     column_scale = likelihood.scaling.column_scale[column_of(record, place)]
     return np.exp(likelihood.prior.log_density(grid, sigma or 1.0, column_scale))

@@ -22,6 +22,8 @@ class PriorFamily(ABC):
     # Whether the penalty has a part in |w|, which puts a kink at zero, and a part in w^2.
     has_kink: ClassVar[bool] = False
     has_square: ClassVar[bool] = False
+    # Whether it gives each coefficient a proper density of its own, which a figure can draw.
+    has_curve: ClassVar[bool] = False
     # The normaliser of one coefficient's density grows as sigma to this power.
     sigma_power: ClassVar[int] = 0
 

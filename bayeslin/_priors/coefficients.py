@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import erfcx
 
 from bayeslin._core.arrays import Floats
+from bayeslin._core.problem import Penalty
 from bayeslin._priors.base import PriorFamily
 
 
@@ -31,7 +32,7 @@ class Flat(PriorFamily):
 
 class Normal(PriorFamily):
     name, label = "normal", "L2"
-    has_square, sigma_power = True, 1
+    has_square, has_curve, sigma_power = True, True, 1
     phrase = "Normal(0, sd = {sigma} / sqrt({l2}) = {scale}) on {each}"
     reading = "It expects small coefficients and shrinks all of them."
     latex = r"w_j \sim \mathrm{{Normal}}(0, {sigma} / \sqrt{{\lambda}})"
@@ -39,6 +40,10 @@ class Normal(PriorFamily):
 
     def scale(self, sigma: Any) -> Any:
         return sigma / self.penalty.lam**0.5
+
+    @staticmethod
+    def penalty_at(scale: float, sigma: float) -> Penalty:
+        return Penalty((sigma / scale) ** 2)
 
     def distribution(self, name: str, sigma: Any, column_scale: Floats, dims: Any) -> Any:
         import pymc as pm
@@ -56,7 +61,7 @@ class Normal(PriorFamily):
 
 class Laplace(PriorFamily):
     name, label = "laplace", "L1"
-    has_kink, sigma_power = True, 2
+    has_kink, has_curve, sigma_power = True, True, 2
     phrase = "Laplace(0, scale = {variance} / {l1} = {scale}) on {each}"
     reading = "Its sharp peak at zero is what lets the mode be exactly zero."
     latex = r"w_j \sim \mathrm{{Laplace}}(0, {variance} / \lambda)"
@@ -64,6 +69,10 @@ class Laplace(PriorFamily):
 
     def scale(self, sigma: Any) -> Any:
         return sigma**2 / self.penalty.lam
+
+    @staticmethod
+    def penalty_at(scale: float, sigma: float) -> Penalty:
+        return Penalty(sigma**2 / scale, l1_ratio=1.0)
 
     def distribution(self, name: str, sigma: Any, column_scale: Floats, dims: Any) -> Any:
         import pymc as pm
@@ -83,7 +92,7 @@ class LaplaceTimesNormal(PriorFamily):
     """The elastic net's prior, proportional to  exp(-rate |w| - precision w^2 / 2)."""
 
     name, label = "elastic-net", "L1 and L2"
-    has_kink, has_square, sigma_power = True, True, 1
+    has_kink, has_square, has_curve, sigma_power = True, True, True, 1
     phrase = "a density proportional to exp(-({l1} |w| + {l2} w^2 / 2){over_variance}) on {each}"
     reading = "It has the Laplace's peak at zero and the Normal's thin tails."
     latex = r"p(w_j) \propto \exp(-(\lambda_1 |w_j| + \lambda_2 w_j^2 / 2){over_variance})"

@@ -1,0 +1,211 @@
+"""Which columns become variables, as numbers or as levels, and what to say about them."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeslin._core import limits
+from bayeslin._core.arrays import Floats
+from bayeslin._core.errors import BayeslinError, listing, suggestion
+from bayeslin._data import cells, roles
+from bayeslin._data.encoding import Encoding, Variable
+from bayeslin._data.table import Table
+
+
+def width_of(variable: Variable) -> int:
+    return 1 if variable.levels is None else len(variable.levels) - 1
+
+
+class Builder:
+    def __init__(
+        self, table: Table, dropped: set[Any], categorical: set[Any], wanted: set[Any]
+    ) -> None:
+        self.table, self.notices = table, table.notices
+        self.dropped, self.categorical, self.wanted = dropped, categorical, wanted | categorical
+
+    def variable(self, name: str, as_category: bool = False, base: str | None = None) -> Variable:
+        column = self.table.column(name)
+        name = str(column.name)
+        numeric = self.table.is_numeric(name)
+        if numeric and not (as_category or name in self.categorical):
+            return Variable(name)
+        levels = self._levels(name)
+        if column.dtype.kind == "M" and not as_category and name not in self.categorical:
+            self.notices.append(
+                f"'{name}' holds dates, and each is a level of its own. For a trend, convert it to "
+                "a number, such as days since the first."
+            )
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            order = {str(level): place for place, level in enumerate(column.cat.categories)}
+            levels.sort(key=lambda level: order.get(level, 0))
+        elif numeric:
+            levels = self._in_order_of_size(name, levels)
+        if base is not None:
+            if base not in levels:
+                raise BayeslinError(f"'{name}' has no level '{base}'. {suggestion(base, levels)}")
+            levels.sort(key=lambda level: level != base)
+        return Variable(name, tuple(levels))
+
+    def _levels(self, name: str) -> list[str]:
+        """Each label in its commonest spelling."""
+        counts = self.table.labels(name).value_counts()
+        limits.check(
+            len(counts), limits.LEVELS, f"levels in '{name}'", "Merge them, or leave it out."
+        )
+        if (truths := set(counts.index.str.title())) <= {"True", "False"}:
+            return sorted(truths)
+        spellings: dict[str, list[str]] = {}
+        for label in counts.index:
+            # In two-letter codes, such as the genotypes AA and Aa, case can be the meaning.
+            is_code = len(label) == 2 and cells.key(label) not in ("no", "ja", "si")
+            is_code |= isinstance(self.table.column(name).dtype, pd.CategoricalDtype)
+            spellings.setdefault(label if is_code else cells.key(label), []).append(label)
+        for same in spellings.values():
+            if len(same) > 1:
+                self.notices.append(f"In '{name}', {listing(same)} are read as one level.")
+        alike: dict[str, list[str]] = {}
+        for same in spellings.values():
+            alike.setdefault(cells.key(same[0]).rstrip("."), []).append(same[0])
+        for near in alike.values():
+            if len(near) > 1:
+                self.notices.append(f"In '{name}', {listing(near)} are separate levels.")
+        return sorted((same[0] for same in spellings.values()), key=lambda s: (cells.key(s), s))
+
+    def _in_order_of_size(self, name: str, levels: list[str]) -> list[str]:
+        """Named as plain numbers, unless that would merge two of them."""
+        sizes = cells.Numbers.of(pd.Series(levels, dtype="str")).likeliest.sort_values(
+            kind="stable"
+        )
+        levels = [levels[place] for place in sizes.index]
+        if (alike := sizes.duplicated(keep=False) & sizes.notna()).any():
+            spellings = listing(np.array(levels)[alike.to_numpy()].tolist())
+            self.notices.append(
+                f"In '{name}', {spellings} are separate levels, as they are written."
+            )
+        elif sizes.notna().all() and sizes.abs().max() < 1e15:
+            return [f"{size:.15g}" for size in sizes]
+        return levels
+
+    def settled(self, variable: Variable, values: Floats) -> Variable:
+        """As the complete rows have it. Renumbers `values` if levels have gone with the others."""
+        name = variable.column
+        if variable.levels is None:
+            if (form := self.table.percent_form(name)) == "sign":
+                self.notices.append(f"In '{name}', percent signs are dropped: 34% is read as 34.")
+            if code := roles.missing_code(values):
+                way_out = self.table.way_out(f"give --na={code:g}", "replace it with NaN")
+                self.notices.append(
+                    f"In '{name}', {code:g} is far from the rest and is used as a number. If it "
+                    f"marks a missing value, {way_out}."
+                )
+            return replace(variable, percent_form=form)
+        seen, values[:] = np.unique(values, return_inverse=True)
+        return replace(variable, levels=tuple(variable.levels[int(place)] for place in seen))
+
+    def doubt(self, predictors: Encoding, values: Floats) -> None:
+        for variable, column in zip(predictors.variables, values.T, strict=True):
+            name = variable.column
+            if name in self.dropped:
+                self.notices.append(
+                    f"'{name}' is used, despite --drop, since the formula names it."
+                )
+            if variable.levels is None and name not in self.wanted:
+                if reason := roles.doubt_as_amount(self.table, name, column):
+                    way_out = self.table.way_out(
+                        "give --categorical or --drop", "make it a category with C(), or drop it"
+                    )
+                    self.notices.append(
+                        f"'{name}' {reason}, and is used as an amount. If it is not one, {way_out}."
+                    )
+            elif variable.levels and len(variable.levels) == 1:
+                self.notices.append(
+                    f"'{name}' is always '{variable.levels[0]}', so it has no effect."
+                )
+
+    def others(self, response: Encoding) -> list[str]:
+        taken = self.dropped | {variable.column for variable in response.variables}
+        way_out, names = self.table.way_out("--use keeps it.", "A formula can name it."), []
+        for name in self.table.names:
+            if name in taken:
+                continue
+            if name not in self.wanted and (reason := roles.unfit_as_predictor(self.table, name)):
+                self.notices.append(f"Left out '{name}': {reason}. {way_out}")
+            else:
+                names.append(name)
+        if not names:
+            raise BayeslinError(" ".join([*self.notices, "No column is left to predict from."]))
+        return names
+
+    def from_formula(self, text: str) -> tuple[Encoding, Encoding, bool, int]:
+        """The response, the predictors, whether there is an intercept, and about how many terms."""
+        from bayeslin._data import formula
+
+        left, right = formula.sides(text)
+        if self.table.has(left):
+            response = Encoding((self.variable(left),))
+        else:
+            response = self._encoding(left, Encoding(()))
+            if not (response.variables and formula.is_one_factor(response.formula or "")):
+                raise BayeslinError(
+                    "The left side of a formula must give one column. For arithmetic, write "
+                    f"I({left.replace('^', '**')})."
+                )
+            if response.formula == "v0":
+                response = Encoding(response.variables)
+        predictors = self._encoding(right, response)
+        parsed = formula.parse(predictors.formula or "")
+        width = formula.widest(parsed, [width_of(variable) for variable in predictors.variables])
+        return response, predictors, formula.has_intercept(parsed), width
+
+    def _encoding(self, side: str, response: Encoding) -> Encoding:
+        from bayeslin._data import formula
+
+        mentions: dict[formula.Mention, int] = {}
+
+        def alias(mention: formula.Mention) -> str:
+            name = self._column_in_formula(mention.name)
+            is_number = self.table.is_numeric(name) and name not in self.categorical
+            mention = replace(mention, name=name, as_numbers=mention.as_numbers and not is_number)
+            return f"v{mentions.setdefault(mention, len(mentions))}"
+
+        def rest() -> str:
+            return f"({' + '.join(alias(formula.Mention(name)) for name in self.others(response))})"
+
+        def variable(mention: formula.Mention) -> Variable:
+            if not mention.as_numbers:
+                return self.variable(mention.name, mention.as_category, mention.reference)
+            if not self.table.parsed(mention.name).likeliest.count() and self._levels(
+                mention.name
+            ) != ["False", "True"]:
+                raise BayeslinError(
+                    f"'{mention.name}' holds labels, and functions and arithmetic need numeric "
+                    "columns. Use it as a term of its own, or add a 0/1 column to the data."
+                )
+            return Variable(mention.name)
+
+        aliased, every = formula.with_aliases(side, alias, rest), list(mentions)
+
+        def is_number(factor: str) -> bool:
+            plain = formula.ALIAS.fullmatch(factor)
+            return not plain or variable(every[int(plain[1])]).levels is None
+
+        spelling = Encoding(tuple(Variable(mention.name) for mention in every))
+        self.notices += map(spelling.named, formula.surprises(aliased, is_number))
+        # A column that the formula takes away again must not cost rows, or raise errors.
+        used = formula.used(formula.parse(aliased))
+        order = [*used, *sorted(set(range(len(every))) - set(used))]
+        renamed = {str(old): f"v{new}" for new, old in enumerate(order)}
+        aliased = formula.ALIAS.sub(lambda old: renamed[old[1]], aliased)
+        return Encoding(tuple(variable(every[place]) for place in used), aliased)
+
+    def _column_in_formula(self, name: str) -> str:
+        if not self.table.has(name):
+            within = [full for full in self.table.names if cells.key(name) in cells.key(full)]
+            if within and not within[0].isidentifier():
+                raise BayeslinError(
+                    f"There is no column '{name}'. Did you mean `{within[0]}`? "
+                    "A name with spaces or symbols needs those backticks."
+                )
+        return str(self.table.column(name).name)
