@@ -90,12 +90,12 @@ class Section:
 
     @property
     def estimator(self) -> str:
-        record = self.record
-        given = {k: v for k, v in record.arguments.items() if k not in ("cv", "random_state")}
-        if "lam" in given:
-            given["lam"] = record.problem.penalty.lam
-        call = ", ".join(f"{name}={value!r}" for name, value in given.items())
-        return f"bl.{estimator_class(record.name).__name__}({call})"
+        record, kind = self.record, estimator_class(self.record.name)
+        usual = {**kind().get_params(), "lam": None}
+        given = {**record.arguments, "lam": record.problem.penalty.lam}
+        shown = [name for name in record.arguments if given[name] != usual[name]]
+        call = ", ".join(f"{n}={given[n]!r}" for n in shown if n not in ("cv", "random_state"))
+        return f"bl.{kind.__name__}({call})"
 
     @cached_property
     def figures(self) -> "dict[str, Illustration]":
