@@ -115,14 +115,18 @@ def _multiply(
 def _loss(data: Floats, step: Floats, out: Floats, loss: Any, gradient: Any) -> float:
     """The loss at centre + step. Sets `out` to its gradient."""
     design, response, at_centre = unpack(data, 0), unpack(data, 1), unpack(data, 2)
-    size, total = len(step), 0.0
+    size, total, by_row = len(step), 0.0, np.empty(len(response))
+    # In three loops, the processor can overlap one row's work with the next one's.
+    for i in range(len(response)):
+        by_row[i] = at_centre[i] + dot(design[i * size :], step, size)
+    for i in range(len(response)):
+        linear_predictor, y = by_row[i], response[i]
+        total += loss(linear_predictor, y)
+        by_row[i] = gradient(linear_predictor, y)
     for j in range(size):
         out[j] = 0.0
     for i in range(len(response)):
-        row = design[i * size :]
-        linear_predictor = at_centre[i] + dot(row, step, size)
-        total += loss(linear_predictor, response[i])
-        row_gradient = gradient(linear_predictor, response[i])
+        row, row_gradient = design[i * size :], by_row[i]
         for j in range(size):
             out[j] += row_gradient * row[j]
     return total

@@ -8,7 +8,7 @@ from bayeslin._core.errors import listing, rounded
 from bayeslin._core.problem import Problem
 
 # Enough rows to judge a column by, without another pass over tall data.
-_SAMPLE = 128
+_SAMPLE = 50
 _UNEVEN = 300
 
 

@@ -30,9 +30,10 @@ class Binomial(LinearLikelihood):
 
     @staticmethod
     def gradient(linear_predictor: Any, y: Any) -> Any:
-        """p - y."""
-        sign = 2 * y - 1
-        return -sign / (1 + np.exp(np.minimum(sign * linear_predictor, 700.0)))
+        """p - y. It has the same exponential as the loss, which compiled code then takes once."""
+        margin = (2 * y - 1) * linear_predictor
+        odds = np.exp(-np.abs(margin))
+        return (1 - 2 * y) * np.maximum(odds, margin <= 0) / (1 + odds)
 
     @staticmethod
     def curvature(linear_predictor: Any, y: Any) -> Any:
