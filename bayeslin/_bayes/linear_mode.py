@@ -40,7 +40,7 @@ class Search:
         coef, sigma = self._first_pass()
         coef = self._settle(coef, sigma)
         posterior.require_noise(coef)
-        if posterior.sigma is None and self._sigma_gap(coef, sigma) > 1e-8:
+        if posterior.sigma is None and self._sigma_gap(coef, sigma) > _LAST_STEP:
             sigma = self._sigma_pass(coef)
         natural_size = posterior.problem.rows * posterior.rows.unit
         return Mode(
@@ -68,7 +68,8 @@ class Search:
     def _sigma_gap(self, coef: Floats, sigma: float) -> float:
         point = self._point(coef, np.log(sigma))
         parts = (self.density.likelihood_gradient(point), self.density.prior_gradient(point))
-        return float(abs(sum(part["log_sigma"] for part in parts)) / self.posterior.sigma_power)
+        slope = sum(part["log_sigma"] for part in parts)
+        return float(abs(slope) / (2 * self.posterior.sigma_power))
 
     def _first_pass(self) -> tuple[Floats, float]:
         posterior, size, rows = self.posterior, self.posterior.size, self.posterior.problem.rows
@@ -152,7 +153,8 @@ class Search:
         whitening = Whitening.of(posterior.hessian_root(coef, free), l2[free])
 
         def coordinates(position: Any) -> tuple[Point, Any]:
-            moved = pt.as_tensor(coef)[free].inc(sigma * whitening(position))
+            step = sigma * whitening(position)
+            moved = coef + step if len(free) == len(coef) else pt.as_tensor(coef)[free].inc(step)
             return self._point(moved, np.log(sigma)), (signs * moved)[posterior.intercepts :]
 
         noise = np.linalg.norm(posterior.row_gradients(coef)) * posterior.predictor_rounding(coef)

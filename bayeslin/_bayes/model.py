@@ -81,9 +81,10 @@ def linear_summary_model(
     with pm.Model(model=None, coords={"term": range(len(column_scale))}) as model:
         noise = _sigma(sigma)
         coef = prior.distribution("coef", noise, column_scale, "term")
-        if rows.design.shape[1] > len(column_scale):
-            coef = pt.concatenate([pm.Flat("intercept")[None], coef])
-        predictor = data("design", rows.design, ("row", "column")) @ coef
+        intercepts = rows.design.shape[1] - len(column_scale)
+        predictor = data("design", rows.design[:, intercepts:], ("row", "term")) @ coef
+        if intercepts:
+            predictor += rows.design[:, 0] * pm.Flat("intercept")
         observe("y", predictor, noise, observed=rows.response)
         if rows.omitted and sigma is None:
             repeat(observe("zero_row", 0.0, noise, observed=0.0), rows.omitted)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 
 from bayeslin._bayes.log_density import INTERPRETED, LogDensity, without_constants
 from bayeslin._bayes.records import Point
@@ -43,14 +44,18 @@ class Optimiser:
         with pm.Model(model=None) as model:
             position = pm.Flat("position", shape=len(start))
             values, absolute_value = coordinates(position)
-            for name in density.inputs:
-                pm.Deterministic(name, pm.math.as_tensor(values[name]).copy())
+            moving = [
+                name for name in density.inputs if isinstance(values[name], pt.TensorVariable)
+            ]
+            for name in moving:
+                pm.Deterministic(name, values[name])
             pm.Potential("logp", without_constants(density.graph(values, absolute_value), position))
         found = run_find_map(model, initvals={"position": start}, ftol=0, **options)
         self.passes += 1
         self.evaluations += int(found.optimizer_result.get("nfev", 0))
         self.last_gradient = float(np.max(np.abs(found.optimizer_result.get("jac", np.inf))))
-        return {name: found.posterior[name].to_numpy()[0, 0] for name in density.inputs}
+        held = {name: values[name] for name in density.inputs}
+        return held | {name: found.posterior[name].to_numpy()[0, 0] for name in moving}
 
     def polish(
         self, density: LogDensity, coordinates: Coordinates, size: int, rounding: float

@@ -35,6 +35,8 @@ class Whitening:
         return cls(np.zeros(width), solve_triangular(factor, identity), identity)
 
     def __call__(self, position: Any) -> Any:
+        if not self.diagonal.any():  # Then `right` is the identity.
+            return position @ self.left.T
         return self.diagonal * position + (position @ self.right.T) @ self.left.T
 
     def transposed(self, gradient: Floats) -> Floats:
