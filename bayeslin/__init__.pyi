@@ -1,4 +1,5 @@
 from . import plots as plots
+from . import priors as priors
 from ._comparison.certificate import Certificate as Certificate
 from ._comparison.diagnostics import Diagnostics as Diagnostics
 from ._comparison.paths import Path as Path
@@ -16,12 +17,13 @@ from ._core.errors import BayeslinWarning as BayeslinWarning
 from ._estimators.classifiers import LDA as LDA
 from ._estimators.classifiers import Logistic as Logistic
 from ._estimators.conventions import from_glmnet as from_glmnet
+from ._estimators.glm import GLM as GLM
 from ._estimators.regressors import OLS as OLS
 from ._estimators.regressors import ElasticNet as ElasticNet
 from ._estimators.regressors import Lasso as Lasso
 from ._estimators.regressors import Ridge as Ridge
 from ._estimators.translation import translate as translate
-from ._priors.stated import Prior as Prior
+from ._priors.description import Prior as Prior
 from ._report.writing import report as report
 
 __version__: str

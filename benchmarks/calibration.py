@@ -1,18 +1,20 @@
-"""Simulation-based calibration: `python -m benchmarks.calibration [SIMULATIONS]`.
+"""Simulation-based calibration: `python -m benchmarks.calibration [SIMULATIONS [MODEL...]]`.
 
 Draw coefficients from the prior and data from the model. If the posterior is right, the true
-value's rank among its draws is uniform. Sigma is fixed and there is no intercept, so that every
-prior is proper.
+value's rank among its draws is uniform. Every prior must be proper, so a penalty's model has a
+fixed sigma and no intercept. Stated priors have both unknown.
 """
 
 import sys
 import warnings
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
 from scipy.stats import chisquare
 
 import bayeslin as bl
+from bayeslin import priors
 
 ROWS, TERMS, SIGMA, LAM = 12, 6, 1.5, 4.0
 KEPT, THINNING, BINS = 49, 5, 5
@@ -36,35 +38,70 @@ MODELS = {
         lambda rng: rng.laplace(0, 1 / LAM, TERMS),
     ),
 }
-CASES = [(name, "nuts") for name in MODELS] + [("ridge", "direct"), ("lasso", "direct")]
+# Stated priors, and how many of the terms have a Laplace one. The rest are Normal.
+STATED = {"stated": 3, "stated-normal": 0, "stated-logistic": 3}
+CENTRES, SCALES = np.linspace(-1, 1, TERMS), np.geomspace(0.3, 1.5, TERMS)
+LEARNED = {"learned-ridge": bl.Ridge, "learned-lasso": bl.Lasso}
+CASES = [(name, "nuts") for name in (*MODELS, *STATED, *LEARNED)]
+CASES += [(name, "direct") for name in ("ridge", "lasso", "stated-normal", *LEARNED)]
 
 
-def simulate(name: str, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def estimator(name: str, error: float) -> Any:
+    """`error` multiplies the penalty. A learned one has none, so its sigma is divided instead."""
+    if name in MODELS:
+        return MODELS[name][0](LAM * error)
+    if name in LEARNED:
+        return LEARNED[name](fit_intercept=False, sigma=SIGMA / error)
+    prior: dict[str, Any] = {"Intercept": priors.Normal(0.5, error**-0.5)}
+    for j, (centre, scale) in enumerate(zip(CENTRES, SCALES, strict=True)):
+        laplace, normal = (
+            priors.Laplace(centre, scale / error),
+            priors.Normal(centre, scale / error**0.5),
+        )
+        prior[f"x{j}"] = laplace if j < STATED[name] else normal
+    if "logistic" in name:
+        return bl.GLM("binomial", prior)
+    return bl.GLM("gaussian", prior | {"sigma": priors.HalfNormal(SIGMA)})
+
+
+def parameters(name: str, X: np.ndarray, rng: np.random.Generator) -> dict[str, Any]:
+    """From the prior, by their names in the posterior."""
+    if name in MODELS:
+        return {"coef": MODELS[name][1](rng)}
+    if name in LEARNED:
+        tau = abs(rng.standard_cauchy()) / np.sqrt(np.sum(X**2) / ROWS)
+        draw = rng.normal if "ridge" in name else rng.laplace
+        return {"coef": draw(0, SIGMA * tau, TERMS), "tau": tau}
+    standard = np.append(rng.laplace(size=STATED[name]), rng.normal(size=TERMS - STATED[name]))
+    drawn = {"coef": CENTRES + SCALES * standard, "intercept": rng.normal(0.5, 1)}
+    return drawn if "logistic" in name else drawn | {"sigma": abs(rng.normal(0, SIGMA))}
+
+
+def simulate(name: str, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
     while True:
-        X, coef = rng.normal(0, 0.5, (ROWS, TERMS)), MODELS[name][1](rng)
-        if not name.startswith("logistic"):
-            return X, X @ coef + rng.normal(0, SIGMA, ROWS), coef
-        y = rng.random(ROWS) < expit(X @ coef)
+        X = rng.normal(0, 0.5, (ROWS, TERMS))
+        truth = parameters(name, X, rng)
+        mean = X @ truth["coef"] + truth.get("intercept", 0)
+        if "logistic" not in name:
+            return X, mean + rng.normal(0, truth.get("sigma", SIGMA), ROWS), truth
+        y = rng.random(ROWS) < expit(mean)
         if np.ptp(y.astype(int)):  # Selecting on the data alone leaves ranks uniform.
-            return X, y, coef
+            return X, y, truth
 
 
 def p_value(name: str, sampler: str, simulations: int, error: float = 1.0) -> float:
-    """Of uniform ranks for each coefficient and for their total size, Bonferroni-adjusted.
-
-    `error` multiplies the penalty that the sampler is given.
-    """
+    """Of uniform ranks for each parameter and the coefficients' total size, Bonferroni-adjusted."""
     rng, ranks = np.random.default_rng(0), []
+    how = {"sampler": sampler, "draws": KEPT * THINNING, "chains": 1, "learn_lam": name in LEARNED}
+    centres = CENTRES if name in STATED else 0
     for seed in range(simulations):
-        X, y, coef = simulate(name, rng)
+        X, y, truth = simulate(name, rng)
         with warnings.catch_warnings(action="ignore", category=bl.BayeslinWarning):
-            estimator = MODELS[name][0](LAM * error)
-            tree = bl.sample(
-                estimator, X, y, sampler=sampler, draws=KEPT * THINNING, chains=1, seed=seed
-            )
-        draws = tree.posterior["coef"].values[0, ::THINNING]
-        sizes = np.abs(draws).sum(axis=1) < np.abs(coef).sum()
-        ranks.append([*np.sum(draws < coef, axis=0), sizes.sum()])
+            tree = bl.sample(estimator(name, error), X, y, seed=seed, **how)
+        draws = {each: tree.posterior[each].values[0, ::THINNING] for each in truth}
+        sizes = np.abs(draws["coef"] - centres).sum(axis=1) < np.abs(truth["coef"] - centres).sum()
+        below = [np.sum(draws[each] < truth[each], axis=0) for each in truth]
+        ranks.append(np.hstack([*below, sizes.sum()]))
     bins = np.array(ranks).T * BINS // (KEPT + 1)
     smallest = min(chisquare(np.bincount(each, minlength=BINS)).pvalue for each in bins)
     return min(1.0, float(smallest) * len(bins))
@@ -73,6 +110,6 @@ def p_value(name: str, sampler: str, simulations: int, error: float = 1.0) -> fl
 if __name__ == "__main__":
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 2_000
     print("| Model | Sampler | p, right prior | p, penalty doubled |\n| --- | --- | --: | --: |")
-    for model, how in CASES:
+    for model, how in (case for case in CASES if case[0].startswith(tuple(sys.argv[2:] or [""]))):
         right, wrong = p_value(model, how, count), p_value(model, how, count // 4, error=2)
         print(f"| {model} | {how} | {right:.2f} | {wrong:.0e} |", flush=True)

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from typing import Any
 
 import numpy as np
 
@@ -32,12 +33,13 @@ def lda(
     return float(np.mean(shares)), said and int(said[1]) / 100
 
 
-def tuned_ridge(simulations: int = 500) -> np.ndarray:
+def few_rows(estimator: Any, learn_lam: bool, simulations: int = 500) -> np.ndarray:
     """At 30 x 100, with coefficients from a Normal prior and as much noise as signal."""
     rng, shares = np.random.default_rng(0), []
     for seed in range(simulations):
         X, coef = rng.standard_normal((30, 100)), rng.normal(0, 0.1, 100)
-        tree = bl.sample(bl.Ridge("cv"), X, X @ coef + rng.standard_normal(30), seed=seed, **DIRECT)
+        y = X @ coef + rng.standard_normal(30)
+        tree = bl.sample(estimator, X, y, seed=seed, learn_lam=learn_lam, **DIRECT)
         shares.append(covered(tree.posterior["coef"].values[0], coef))
     return np.array(shares)
 
@@ -57,5 +59,9 @@ if __name__ == "__main__":
         found, said = lda(*case)
         expected = f"{said:.0%}" if said else "no warning"
         print(f"| {case[0]} x {case[1]} | {case[2]} | {found:.0%} | {expected} |")
-    shares = tuned_ridge()
-    print(f"Ridge: {shares.mean():.0%} on average; under 60% in {np.mean(shares < 0.6):.0%}")
+    for estimator, learns in [(bl.Ridge("cv"), False), (bl.Ridge(), True), (bl.Lasso(), True)]:
+        shares = few_rows(estimator, learns)
+        print(
+            f"{estimator}, learn_lam={learns}: {shares.mean():.1%} on average; "
+            f"under 60% in {np.mean(shares < 0.6):.1%}"
+        )

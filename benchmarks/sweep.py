@@ -8,14 +8,25 @@ import numpy as np
 from scipy.special import expit
 
 import bayeslin as bl
+from bayeslin import priors
 
 KINDS = ("ols", "ridge", "lasso", "elastic-net", "logistic", "lda")
+BY_TERM = ("factors", "stated", "stated-logistic")
+EVERY_KIND = KINDS + BY_TERM
 
 
 def problem(seed: int, kind: str | None = None) -> tuple[Any, np.ndarray, np.ndarray]:
     """Any shape, columns in any units and correlated up to 0.9999, and any useful penalty."""
     rng = np.random.default_rng(seed)
-    kind = kind or KINDS[seed % len(KINDS)]
+    kind = kind or EVERY_KIND[seed % len(EVERY_KIND)]
+    if kind == "factors":
+        estimator, X, y = problem(seed, rng.choice(["ridge", "lasso", "elastic-net", "logistic"]))
+        factors = 10 ** rng.uniform(-2, 2, X.shape[1])
+        factors[rng.choice(len(factors), rng.integers(3))] = 0
+        return estimator.set_params(penalty_factor=factors), X, y
+    if kind.startswith("stated"):
+        _, X, y = problem(seed, "logistic" if "logistic" in kind else "ridge")
+        return stated(np.random.default_rng([seed, 1]), X, y, "logistic" in kind), X, y
     rows = int(np.exp(rng.uniform(np.log(8), np.log(400))))
     terms = int(np.exp(rng.uniform(0, np.log({"ols": rows / 2, "lda": 20}.get(kind, 80)))))
     Z, correlation = rng.standard_normal((rows, terms)), 1 - 10 ** rng.uniform(-4, 0)
@@ -51,7 +62,36 @@ def problem(seed: int, kind: str | None = None) -> tuple[Any, np.ndarray, np.nda
     return estimators[kind], X, y
 
 
-def main(count: int = 1_200, first: int = 0) -> None:
+def stated(rng: np.random.Generator, X: np.ndarray, y: np.ndarray, classes: bool) -> bl.GLM:
+    """Priors from far too narrow to all but flat, and from on the mark to far off it."""
+    settings: dict[str, Any] = {"standardize": rng.random() < 0.3}
+    unit = 1.0 if classes else y.std()
+    shares, narrowness = rng.dirichlet([0.7, 0.7, 0.1]), rng.uniform(-2.5, 1.5)
+
+    def prior(size: float) -> Any:
+        centre = size * rng.normal(0, rng.choice([0, 0.3, 3]))
+        scale = size * 10 ** (narrowness + rng.uniform(-1, 1))
+        kinds = (priors.Normal(centre, scale), priors.Laplace(centre, scale), priors.Flat())
+        return kinds[rng.choice(3, p=shares)]
+
+    sizes = unit / np.where(settings["standardize"], 1, X.std(axis=0))
+    given = {f"x{place}": prior(size) for place, size in enumerate(sizes)}
+    if rng.random() < 0.15:
+        settings["fit_intercept"] = False
+    elif rng.random() < 0.5:
+        given["Intercept"] = prior(unit)
+    if classes:
+        return bl.GLM("binomial", given, **settings)
+    scale, choice = unit * 10 ** rng.uniform(-2, 1), rng.integers(7)
+    noises = (priors.HalfNormal(scale), priors.HalfCauchy(scale), priors.Exponential(1 / scale))
+    if choice < 4:
+        given["sigma"] = (*noises, priors.HalfFlat())[choice]
+    elif choice == 4:
+        settings["sigma"] = scale
+    return bl.GLM("gaussian", given, **settings)
+
+
+def main(count: int = 1_800, first: int = 0) -> None:
     outcomes, found, powerless = Counter[str](), [], 0
     for seed in range(first, first + count):
         try:
@@ -60,6 +100,7 @@ def main(count: int = 1_200, first: int = 0) -> None:
             outcomes["refused: " + " ".join(str(error).split()[:4])] += 1
             continue
         outcomes[result.verdict] += 1
+        outcomes["of these, with several peaks"] += any("peaks" in w for w in result.warnings)
         certificate = result.certificate
         found.append((result.gap, certificate.stationarity, certificate.density, result.map.passes))
         powerless += certificate.power is not None and certificate.power < 1e-5

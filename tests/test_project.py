@@ -56,14 +56,19 @@ def test_links_lead_somewhere(page):
 
 def test_every_public_name_is_in_the_manual():
     manual = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
-    assert [name for name in [*bl.__all__, *bl.plots.__all__] if f"`{name}" not in manual] == []
+    assert [
+        name
+        for name in [*bl.__all__, *bl.plots.__all__, *bl.priors.__all__]
+        if f"`{name}" not in manual
+    ] == []
     assert all(getattr(bl, name).__doc__ for name in bl.__all__)
 
 
-@pytest.mark.parametrize("name", [name for name in bl.__all__ if name != "plots"])
+@pytest.mark.parametrize("name", sorted({*bl.__all__, *bl.priors.__all__} - {"plots", "priors"}))
 def test_the_docstrings_examples_run(name, diabetes, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    public, names = getattr(bl, name), {"bl": bl, "X": diabetes[0], "y": diabetes[1]}
+    public = getattr(bl.priors if name in bl.priors.__all__ else bl, name)
+    names = {"bl": bl, "X": diabetes[0], "y": diabetes[1]}
     example = doctest.DocTestParser().get_doctest(public.__doc__, names, name, None, None)
     failed, tried = doctest.DocTestRunner().run(example)
     assert not failed

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
 
 import bayeslin as bl
-from benchmarks.sweep import KINDS, problem
+from benchmarks.sweep import BY_TERM, KINDS, problem
 from tests.support import kkt_violation, regression
 
 seeds = st.integers(0, 2**31)
@@ -36,6 +36,16 @@ def assert_same_predictions(first, second, X, other_X, columns=slice(None)):
 def test_the_estimate_is_the_map(case):
     fitted(*case)
     assert bl.compare(*case, draws=10, chains=1, seed=0).agrees
+
+
+@pytest.mark.parametrize("kind", BY_TERM)
+@pytest.mark.parametrize("seed", range(1, 6))
+def test_and_so_it_is_with_a_prior_for_each_term(kind, seed):
+    try:
+        assert bl.compare(*problem(seed, kind), draws=10, chains=1, seed=0).agrees
+    except bl.BayeslinError as error:
+        _, X, _ = problem(seed, kind)
+        assert X.shape[1] + 1 >= len(X) or "separated" in str(error)
 
 
 @settings(max_examples=100)

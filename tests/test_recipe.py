@@ -1,5 +1,7 @@
 """The contributing page's recipe: a likelihood, an estimator and a registry line are enough."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -8,6 +10,8 @@ from numpy.testing import assert_allclose
 import bayeslin as bl
 from bayeslin._core import registry
 from bayeslin._likelihoods.linear import LinearLikelihood
+from bayeslin._priors.noise import NoisePrior
+from bayeslin._priors.stated import KINDS
 from tests.support import regression
 
 
@@ -87,3 +91,25 @@ def test_it_is_tuned_ranked_saved_and_reported(data, tmp_path):
 def test_it_refuses_a_response_that_it_cannot_give(data):
     with pytest.raises(bl.BayeslinError, match="must be positive"):
         bl.find_map(Waiting(), data[0], -data[1])
+
+
+@dataclass(frozen=True)
+class Weibull(NoisePrior):
+    alpha: float
+    beta: float
+
+    @staticmethod
+    def _penalty(sigma, arguments):
+        shape, ratio = arguments[0], sigma / arguments[1]
+        value = ratio**shape - (shape - 1) * np.log(ratio) - np.log(shape / arguments[1])
+        return value, shape * ratio**shape - (shape - 1)
+
+
+def test_a_prior_is_one_class(cli, monkeypatch, tmp_path):
+    monkeypatch.setitem(KINDS, "Weibull", Weibull)
+    flags = ("--prior", "Normal(0, 5)", "--prior", "sigma=Weibull(8, 30)", "--seed", 0)
+    cli("compare", "example:diabetes", *flags, "--save", tmp_path / "r.nc")
+    result = bl.load(tmp_path / "r.nc")
+    assert result.agrees
+    assert 30 < result.map.sigma < 48
+    assert "Weibull(8, 30)" in str(result.prior)

@@ -1,6 +1,6 @@
 """A Gibbs sampler for the lasso, which writes each Laplace prior as a mixture of Normals.
 
-With the intercept integrated out and F(w) = RSS / 2 + l1 |w|, a sweep draws sigma^2 | w
+With flat terms integrated out and F(w) = RSS / 2 + l1 |w|, a sweep draws sigma^2 | w
 (inverse gamma), each coefficient's prior variance | w, sigma (the reciprocal of an inverse
 Gaussian), and w | the rest (Normal). With more columns than rows, w is drawn in O(n^2 p) by
 the method of Bhattacharya, Chakraborty and Mallick (2016).
@@ -19,15 +19,15 @@ _WARM_UP = 100
 
 
 def sample(posterior: LinearPosterior, start: Floats, sampling: Sampling) -> Draws[Coefficients]:
-    rng, intercepts = np.random.default_rng(sampling.seed), posterior.intercepts
-    design = np.ascontiguousarray(posterior.rows.design[intercepts:, intercepts:])
-    response, l1 = posterior.rows.response[intercepts:], posterior.strengths[0][intercepts:]
-    (height, width), rows = design.shape, posterior.problem.rows - intercepts
+    rng, flat = np.random.default_rng(sampling.seed), posterior.prior.flat
+    rest = posterior.without_flat_terms()
+    design, response, l1 = rest.design, rest.response, posterior.strengths[0][~flat]
+    (height, width), rows = design.shape, posterior.problem.rows - int(flat.sum())
     products = np.empty((0, 0)) if width > height else design.T @ design
     steps = _WARM_UP + sampling.draws
     coef, variance = np.empty((sampling.chains, steps, width)), np.empty((sampling.chains, steps))
     for chain in range(sampling.chains):
-        current = start[intercepts:].copy()
+        current = start[~flat]
         # Short calls, so that an interrupt is heard between them.
         for block in blocks(steps, min(height, width) ** 2 * width + 100 * width, cells=1 << 28):
             size = block.stop - block.start
@@ -45,17 +45,21 @@ def sample(posterior: LinearPosterior, start: Floats, sampling: Sampling) -> Dra
                 coef[chain, block],
                 variance[chain, block],
             )
-    if not np.isfinite(coef).all():
+    require_finite(coef)
+    sigma = np.sqrt(variance[:, _WARM_UP:])
+    errors = rng.standard_normal((*sampling.shape, flat.sum())) * sigma[..., None]
+    both = rest.restored(coef[:, _WARM_UP:], errors)
+    probed, power = sigma[sampling.probes], posterior.problem.rows + 2 * width
+    log_density = -posterior.objective(both[sampling.probes]) / probed**2 - power * np.log(probed)
+    return Draws(posterior.to_user(both, sigma), log_density)
+
+
+def require_finite(draws: Floats) -> None:
+    if not np.isfinite(draws).all():
         raise BayeslinError(
             "The columns are too nearly dependent for the Gibbs sampler at this small a penalty. "
             "Use NUTS (sampler='nuts')."
         )
-    sigma = np.sqrt(variance[:, _WARM_UP:])
-    intercept = rng.standard_normal((*sampling.shape, intercepts)) * sigma[..., None]
-    both = np.dstack([intercept / np.sqrt(posterior.problem.rows), coef[:, _WARM_UP:]])
-    probed, power = sigma[sampling.probes], posterior.problem.rows + 2 * width
-    log_density = -posterior.objective(both[sampling.probes]) / probed**2 - power * np.log(probed)
-    return Draws(posterior.to_user(both, sigma), log_density)
 
 
 @vector_jit
@@ -85,7 +89,7 @@ def _sweeps(
             misfit += l1[j] * abs(coef[j])
         variance = known_variance if known_variance else misfit / gammas[step]
         for j in range(width):
-            prior[j] = _prior_variance(abs(coef[j]), variance / l1[j], noise[j], uniform[j])
+            prior[j] = prior_variance(abs(coef[j]), variance / l1[j], noise[j], uniform[j])
         if width > height:
             leap = 0.0 if known_variance else 3 * noise[-1] / np.sqrt(rows)
             variance = _draw_wide(
@@ -108,7 +112,7 @@ def _sweeps(
 
 
 @vector_jit
-def _prior_variance(size: float, scale: float, normal: float, uniform: float) -> float:
+def prior_variance(size: float, scale: float, normal: float, uniform: float) -> float:
     """Michael, Schucany and Haas's transformation, in a form that holds as `size` nears 0."""
     half = normal * normal * scale / 2
     root = size + half + np.sqrt(half * (half + 2 * size))
@@ -130,11 +134,11 @@ def _draw_tall(
             work[j, k] = products[j, k]
         work[j, j] += variance / prior[j]
         coef[j] = with_response[j]
-    _cholesky(work)
-    _solve_forward(work, coef)
+    cholesky(work)
+    solve_forward(work, coef)
     for j in range(len(coef)):
         coef[j] += np.sqrt(variance) * noise[j]
-    _solve_backward(work, coef)
+    solve_backward(work, coef)
 
 
 @vector_jit
@@ -172,8 +176,8 @@ def _draw_wide(
     miss = np.empty(height)
     for i in range(height):
         miss[i] = response[i] - dot(design[i], coef, width) - np.sqrt(variance) * noise[width + i]
-    _solve_forward(work, miss)
-    _solve_backward(work, miss)
+    solve_forward(work, miss)
+    solve_backward(work, miss)
     correction = np.dot(miss, weighted)
     for j in range(width):
         coef[j] += stretch * stretch * correction[j]
@@ -190,9 +194,9 @@ def _log_marginal(
         for k in range(i + 1):
             work[i, k] = stretch * stretch * kernel[i, k]
         work[i, i] += stretch * variance
-    _cholesky(work)
+    cholesky(work)
     scores = response.copy()
-    _solve_forward(work, scores)
+    solve_forward(work, scores)
     total = (height - rows) / 2 * np.log(stretch * variance)
     for i in range(height):
         total -= np.log(work[i, i]) + scores[i] ** 2 / 2
@@ -201,7 +205,7 @@ def _log_marginal(
 
 # At ten or twenty columns a call into LAPACK costs more than these loops.
 @vector_jit
-def _cholesky(lower: Floats) -> None:
+def cholesky(lower: Floats) -> None:
     for i in range(len(lower)):
         row = lower[i]
         for j in range(i):
@@ -210,13 +214,13 @@ def _cholesky(lower: Floats) -> None:
 
 
 @vector_jit
-def _solve_forward(lower: Floats, values: Floats) -> None:
+def solve_forward(lower: Floats, values: Floats) -> None:
     for i in range(len(values)):
         values[i] = (values[i] - dot(lower[i], values, i)) / lower[i, i]
 
 
 @vector_jit
-def _solve_backward(lower: Floats, values: Floats) -> None:
+def solve_backward(lower: Floats, values: Floats) -> None:
     for i in range(len(values) - 1, -1, -1):
         values[i] /= lower[i, i]
         for k in range(i):

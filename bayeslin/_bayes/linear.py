@@ -1,34 +1,49 @@
 """The posterior of a linear predictor in NumPy, for choosing coordinates and for the samplers.
 
-    log density = -(loss(design @ w, response) + l1 |w| + l2 w^2 / 2) / sigma^2 + terms in sigma
+    log density = -(loss(design @ (w - origin), response) + l1 |w| + l2 w^2 / 2) / sigma^2 + ...
 
-`w` is over scaled columns and starts with any intercept, whose l1 and l2 are 0. No verdict rests
-on this module: the mode is PyMC's, and the samplers' densities are certified against PyMC's.
+`w` is over scaled columns and starts with any intercept. It is measured from the priors' centres,
+so every kink is at 0. No verdict rests on this module: the mode is PyMC's, and the samplers'
+densities are certified against PyMC's.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from bayeslin._bayes.rows import Rows, Scaling
-from bayeslin._core.arrays import EPS, Floats, Indices, tall_blocks, triangular_factor
+from bayeslin._core.arrays import EPS, Floats, Indices, Mask, tall_blocks, triangular_factor
+from bayeslin._core.elimination import Elimination
 from bayeslin._core.errors import BayeslinError, listing
 from bayeslin._core.parameters import Coefficients
+from bayeslin._core.peaks import zero_of
 from bayeslin._core.problem import Problem, RowLoss
-from bayeslin._priors.base import PriorFamily
+from bayeslin._priors.joint import JointPrior
+
+# The two routes divide a centre by their own measures of a column's sd, which differ this little.
+CENTRE_ROUNDING = 1e-13
+
+
+def at_centre(values: Floats, centres: Floats) -> Mask:
+    return np.asarray(np.abs(values - centres) <= CENTRE_ROUNDING * np.abs(centres))
 
 
 @dataclass(frozen=True, eq=False)
 class LinearPosterior:
     problem: Problem
     row_loss: RowLoss
-    prior: PriorFamily
+    prior: JointPrior
     scaling: Scaling
     rows: Rows
     # None if it is unknown, and 1 for a likelihood that has none.
     sigma: float | None
+    # If it is unknown, the value at which l1 and l2 are taken. Only stated priors depend on it.
+    held_sigma: float = 1.0
+
+    def at(self, sigma: float) -> Self:
+        return replace(self, held_sigma=sigma)
 
     @property
     def intercepts(self) -> int:
@@ -43,24 +58,58 @@ class LinearPosterior:
         return self.scaling.column_scale / self.scaling.spread
 
     @property
-    def sigma_power(self) -> int:
+    def sigma_power(self) -> float:
         """The power of sigma that divides the density."""
-        return self.problem.rows + self.prior.sigma_power * self.problem.width
+        return float(self.problem.rows + self.prior.sigma_powers.sum())
+
+    @property
+    def sigma_moves_mode(self) -> bool:
+        return self.sigma is None and self.prior.sigma_moves_mode
 
     @cached_property
     def strengths(self) -> tuple[Floats, Floats]:
-        return self.prior.strengths(np.pad(self.prior_scale, (self.intercepts, 0)))
+        return self.prior.strengths(self.prior_scale, self.sigma or self.held_sigma)
+
+    @cached_property
+    def centres(self) -> Floats:
+        """In the user's units. An intercept without a prior is measured from the rows' level."""
+        centres = self.prior.centres(self.scaling.column_scale)
+        if not self.prior.on_intercept:
+            centres[: self.intercepts] = self.rows.level
+        return centres
+
+    @cached_property
+    def origin(self) -> Floats:
+        """Where every coefficient is zero in the user's units."""
+        origin = -self.centres * self.prior.padded(self.scaling.spread)
+        origin[: self.intercepts] += self.rows.level
+        return origin
+
+    def linear_predictor(self, coef: Floats) -> Floats:
+        """Over any leading axes."""
+        return np.asarray((coef - self.origin) @ self.rows.design.T)
 
     def loss(self, coef: Floats) -> Any:
-        """Over any leading axes."""
-        return self.row_loss.loss(coef @ self.rows.design.T, self.rows.response).sum(axis=-1)
+        return self.row_loss.loss(self.linear_predictor(coef), self.rows.response).sum(axis=-1)
 
     def objective(self, coef: Floats) -> Any:
         l1, l2 = self.strengths
         return self.loss(coef) + np.abs(coef) @ l1 + coef**2 @ l2 / 2
 
+    def best_log_sigma(self, coef: Floats, penalised: bool = True) -> float:
+        """For these coefficients. It leaves out the elastic net's normaliser."""
+        (l1, l2), powers = self.prior.strengths(self.prior_scale), self.prior.penalty_powers
+        loss, penalties = self.loss(coef), penalised * (l1 * np.abs(coef) + l2 * coef**2 / 2)
+
+        def derivative(log_sigma: float) -> float:
+            sigma = np.exp(log_sigma)
+            rising = 2 * loss / sigma**2 + (powers * penalties) @ sigma**-powers
+            return float(rising - self.sigma_power - self.prior.noise._penalty_at(sigma)[1])
+
+        return zero_of(derivative)
+
     def row_gradients(self, coef: Floats) -> Floats:
-        return np.asarray(self.row_loss.gradient(self.rows.design @ coef, self.rows.response))
+        return np.asarray(self.row_loss.gradient(self.linear_predictor(coef), self.rows.response))
 
     def gradient(self, coef: Floats) -> Floats:
         """Of the objective's smooth part."""
@@ -69,14 +118,20 @@ class LinearPosterior:
     def hessian_root(self, coef: Floats, chosen: Indices | slice = slice(None)) -> Floats:
         """A matrix A such that A'A is the loss's Hessian in the chosen coefficients."""
         design = self.rows.design
-        root = np.sqrt(self.row_loss.curvature(design @ coef, self.rows.response))[:, None]
+        curvatures = self.row_loss.curvature(self.linear_predictor(coef), self.rows.response)
+        root = np.sqrt(curvatures)[:, None]
         pieces = (design[block][:, chosen] * root[block] for block in tall_blocks(*design.shape))
         return triangular_factor(pieces) if len(design) > self.size + 1 else next(pieces)
+
+    def without_flat_terms(self) -> Elimination:
+        """Normal rows as least squares in the terms that have a prior."""
+        response = self.rows.response + self.rows.design @ self.origin
+        return Elimination.of(self.rows.design, response, self.prior.flat)
 
     def predictor_rounding(self, coef: Floats) -> float:
         """The length of the rounding error in the rows' linear predictors or residuals."""
         # The response's last bits were lost before its level was taken off.
-        size = abs(self.rows.level) + self.rows.unit + np.abs(coef).sum()
+        size = abs(self.rows.level) + self.rows.unit + np.abs([coef, self.origin]).sum()
         return float(EPS * np.sqrt(self.problem.rows) * size)
 
     def gradient_rounding(self, coef: Floats) -> float:
@@ -86,28 +141,34 @@ class LinearPosterior:
     def require_noise(self, coef: Floats) -> None:
         residual = np.sqrt(2 * self.objective(coef)) if self.sigma is None else np.inf
         if residual <= 30 * self.predictor_rounding(coef):
-            cause = "Remove any column that copies the response"
-            if self.size >= self.problem.rows:
-                cause = (
-                    f"{self.size} coefficients can pass through any {self.problem.rows} rows. Use "
-                    "fewer terms, such as a lower degree, or a penalty such as ridge"
-                )
-            elif (alone := np.abs(coef[self.intercepts :]) > 1e-6 * self.rows.unit).sum() == 1:
-                cause = f"Remove {listing(self.problem.named(alone))}, which is the response again"
-            raise BayeslinError(
-                "The fit is perfect, so the noise sd would be 0 and there is no posterior. "
-                f"{cause}, or give sigma a value."
-            )
+            raise self.perfect_fit(coef)
 
-    def to_user(self, coef: Floats, sigma: Any = None) -> Coefficients:
+    def perfect_fit(self, coef: Floats) -> BayeslinError:
+        cause = "Remove any column that copies the response"
+        used = np.abs(coef - self.origin)[self.intercepts :] > 1e-6 * self.rows.unit
+        if self.size >= self.problem.rows:
+            cause = (
+                f"{self.size} coefficients can pass through any {self.problem.rows} rows. Use "
+                "fewer terms, such as a lower degree, or a penalty such as ridge"
+            )
+        elif used.sum() == 1:
+            cause = f"Remove {listing(self.problem.named(used))}, which is the response again"
+        return BayeslinError(
+            "The fit is perfect, so the noise sd would be 0 and there is no posterior. "
+            f"{cause}, or give sigma a value."
+        )
+
+    def to_user(self, coef: Floats, sigma: Any = None, tau: Any = None) -> Coefficients:
         """Over any leading axes."""
-        slopes, intercept = coef[..., self.intercepts :] / self.scaling.spread, None
-        if self.intercepts:
-            intercept = self.rows.level + coef[..., 0] - slopes @ self.scaling.centre
-        return Coefficients(slopes, intercept, sigma if self.sigma is None else None)
+        terms = self.centres + coef / self.prior.padded(self.scaling.spread)
+        slopes = terms[..., self.intercepts :]
+        intercept = terms[..., 0] - slopes @ self.scaling.centre if self.intercepts else None
+        lam = None if tau is None else self.prior.lam(sigma, tau)
+        return Coefficients(slopes, intercept, sigma if self.sigma is None else None, lam)
 
     def from_user(self, values: Coefficients) -> Floats:
-        slopes = values.coef * self.scaling.spread
-        if not self.intercepts:
-            return slopes
-        return np.append(values.linear_predictor(self.scaling.centre) - self.rows.level, slopes)
+        terms = np.array(values.terms)
+        if self.intercepts:
+            terms[..., 0] += values.coef @ self.scaling.centre
+        held = self.prior.kinked & at_centre(terms, self.centres)
+        return np.where(held, 0, terms - self.centres) * self.prior.padded(self.scaling.spread)

@@ -13,7 +13,7 @@ import numpy as np
 
 from bayeslin._bayes import nuts
 from bayeslin._bayes.linear import LinearPosterior
-from bayeslin._bayes.nuts import unpack
+from bayeslin._bayes.nuts import loss_at, unpack
 from bayeslin._bayes.records import Draws, Sampling
 from bayeslin._bayes.whitening import Whitening
 from bayeslin._core.arrays import Floats
@@ -35,16 +35,21 @@ def sample(posterior: LinearPosterior, centre: Floats, sampling: Sampling) -> Dr
     # Spread grows as sigma where data or a Normal prior rule, and as sigma^2 under a Laplace.
     power = 1 + np.mean(np.minimum(laplace * whitening.sd**2, 1))
     mixed = (l1 > 0) & (l2 > 0)
-    tail = np.mean(l1[mixed] / np.sqrt(2 * l2[mixed])) if mixed.any() else 0.0
+    # Single precision only groups the terms: those with one penalty factor have one tail.
+    tails = l1[mixed] / np.sqrt(2 * l2[mixed])
+    _, firsts, counts = np.unique(
+        np.log(tails).astype(np.float32), return_index=True, return_counts=True
+    )
     data = nuts.pack(
-        *(rows.design, rows.response, rows.design @ centre),
+        *(rows.design, rows.response, posterior.linear_predictor(centre)),
         *(centre, l1, l2, _kink_widths(rate, sigma * whitening.sd)),
         *(whitening.diagonal, whitening.left.T, whitening.right),
-        [sigma, sigma_step, power, posterior.sigma_power, mixed.sum(), tail],
+        [sigma, sigma_step, power, posterior.sigma_power],
+        *(tails[firsts], counts),
     )
     code = nuts.compiled(_log_density, posterior.row_loss.loss, posterior.row_loss.gradient)
     # Near a kink, small steps repay less.
-    accept = 0.7 if posterior.prior.has_kink else 0.8
+    accept = 0.7 if l1.any() else 0.8
     positions, statistics = nuts.run(code, data, posterior.size + 1, sampling, accept)
 
     log_ratio = sigma_step * positions[..., -1]
@@ -69,31 +74,36 @@ def _kink_widths(rate: Floats, sd: Floats) -> Floats:
     return np.asarray(sd / np.maximum(np.cbrt(cost), 1.5))
 
 
-def _log_density(position: Floats, data: Floats, out: Floats, loss: Any, gradient: Any) -> float:
+def _log_density(
+    position: Floats, data: Floats, out: Floats, loss: Any, gradient: Any, noise: None
+) -> float:
     """The coordinates, and the terms in sigma. Fills `out` with the gradient."""
     size, centre, scalars = len(position) - 1, unpack(data, 3), unpack(data, 10)
     typical_sigma, sigma_step, power = scalars[0], scalars[1], scalars[2]
-    sigma_power, mixed_priors, tail = scalars[3], scalars[4], scalars[5]
+    sigma_power, tails, counts = scalars[3], unpack(data, 11), unpack(data, 12)
     log_ratio = sigma_step * position[size]
     sigma, stretch = typical_sigma * math.exp(log_ratio), math.exp(power * log_ratio)
     work = np.empty(2 * size)
     step, objective_gradient = work[:size], work[size:]
     diagonal, left, right = unpack(data, 7), unpack(data, 8), unpack(data, 9)
     _multiply(diagonal, left, right, position, typical_sigma * stretch, step)
-    objective = _loss(data, step, objective_gradient, loss, gradient)
+    objective = loss_at(data, step, objective_gradient, loss, gradient)
     penalty, rounded_off = _penalty(data, centre, step, stretch, objective_gradient)
     objective += penalty
     _multiply(diagonal, right, left, objective_gradient, -typical_sigma * stretch / sigma**2, out)
     if not sigma_step:
         out[size] = -position[size]
         return -objective / sigma**2 - position[size] ** 2 / 2
-    # The elastic net's normaliser has a factor erfcx(tail / sigma) for each coefficient.
-    log_erfcx, erfcx_slope = _log_erfcx(tail / sigma)
     along = dot(objective_gradient, step, size)
     in_log_sigma = (2 * (objective + rounded_off[0]) - power * (along + rounded_off[1])) / sigma**2
-    in_log_sigma += size * power - sigma_power + mixed_priors * erfcx_slope * tail / sigma
+    in_log_sigma += size * power - sigma_power
+    normaliser = sigma_power * log_ratio
+    # The elastic net's normaliser has a factor erfcx(tail / sigma) for each coefficient.
+    for k in range(len(tails)):
+        log_erfcx, erfcx_slope = _log_erfcx(tails[k] / sigma)
+        normaliser += counts[k] * log_erfcx
+        in_log_sigma += counts[k] * erfcx_slope * tails[k] / sigma
     out[size] = sigma_step * in_log_sigma
-    normaliser = sigma_power * log_ratio + mixed_priors * log_erfcx
     return -objective / sigma**2 - normaliser + size * power * log_ratio
 
 
@@ -109,27 +119,6 @@ def _multiply(
         weight, row = scale * dot(right[start:], vector, size), left[start:]
         for j in range(size):
             out[j] += weight * row[j]
-
-
-@inner
-def _loss(data: Floats, step: Floats, out: Floats, loss: Any, gradient: Any) -> float:
-    """The loss at centre + step. Sets `out` to its gradient."""
-    design, response, at_centre = unpack(data, 0), unpack(data, 1), unpack(data, 2)
-    size, total, by_row = len(step), 0.0, np.empty(len(response))
-    # In three loops, the processor can overlap one row's work with the next one's.
-    for i in range(len(response)):
-        by_row[i] = at_centre[i] + dot(design[i * size :], step, size)
-    for i in range(len(response)):
-        linear_predictor, y = by_row[i], response[i]
-        total += loss(linear_predictor, y)
-        by_row[i] = gradient(linear_predictor, y)
-    for j in range(size):
-        out[j] = 0.0
-    for i in range(len(response)):
-        row, row_gradient = design[i * size :], by_row[i]
-        for j in range(size):
-            out[j] += row_gradient * row[j]
-    return total
 
 
 @inner

@@ -1,6 +1,6 @@
 """A PyMC model's own `logp(jacobian=False)` and its gradients, evaluated without compiling."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cached_property
 from typing import Any
 
@@ -16,8 +16,8 @@ from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.math import Sum
 
+from bayeslin._bayes.linear import CENTRE_ROUNDING
 from bayeslin._bayes.records import Point
-from bayeslin._core.arrays import Floats
 from bayeslin._core.parameters import VARYING
 
 # So near zero that only a kink can tell the difference.
@@ -40,10 +40,7 @@ class LogDensity:
     """Points and gradients are by the names of the free variables, in their transformed space."""
 
     def __init__(self, model: pm.Model) -> None:
-        self.inputs = {
-            variable.name.removeprefix(VARYING): model.rvs_to_values[variable]
-            for variable in model.free_RVs
-        }
+        self.inputs = {_name(model, rv): model.rvs_to_values[rv] for rv in model.free_RVs}
         terms: Any = model.logp(jacobian=False, sum=False)
         sums, priors = [term.sum() for term in terms], len(model.free_RVs)
         # PyMC applies the first two before any gradient. Without them a Bernoulli overflows.
@@ -63,24 +60,26 @@ class LogDensity:
     def prior_gradient(self, point: Point) -> Point:
         return dict(zip(self.inputs, self._prior_gradient(point), strict=True))
 
-    def prior_slopes(self, point: Point, name: str) -> tuple[Floats, Floats]:
-        """From the left and from the right in each entry of a variable; they differ at a kink."""
+    def prior_slopes(self, point: Point, names: Collection[str]) -> tuple[Point, Point]:
+        """From the left and from the right in each entry of those variables, to show any kink."""
+        steps = {name: 2 * CENTRE_ROUNDING * np.abs(point[name]) + _BESIDE_ZERO for name in names}
         left, right = (
-            self.prior_gradient({**point, name: np.where(point[name], point[name], beside)})[name]
-            for beside in (-_BESIDE_ZERO, _BESIDE_ZERO)
+            self.prior_gradient({**point, **{n: point[n] + side * steps[n] for n in names}})
+            for side in (-1, 1)
         )
         return left, right
 
-    def graph(self, values: Point, absolute_value: Any = None) -> Any:
+    def graph(self, values: Point, absolute_values: Point | None = None) -> Any:
         """The density at symbolic values.
 
-        `absolute_value`, if given, is a smooth expression to stand for the prior's |coef|.
+        `absolute_values` are smooth expressions to stand for those of variables in the prior.
         """
         replacements = {variable: values[name] for name, variable in self.inputs.items()}
-        if absolute_value is not None:
-            for part in ancestors([self.prior]):
-                if part.owner and part.owner.op == pt.abs and _uses(part, self.inputs["coef"]):
-                    replacements[part] = absolute_value
+        for part in ancestors([self.prior]):
+            if part.owner and part.owner.op == pt.abs:
+                for name, smooth in (absolute_values or {}).items():
+                    if _uses(part, self.inputs[name]):
+                        replacements[part] = smooth
         replacements = {old: old.type.filter_variable(new) for old, new in replacements.items()}
         return graph_replace(self.prior + self.likelihood, replacements, strict=False)
 
@@ -106,6 +105,11 @@ class LogDensity:
     @cached_property
     def _prior_gradient(self) -> Callable[[Point], Any]:
         return self._gradient(self.prior)
+
+
+def _name(model: pm.Model, variable: Any) -> str:
+    is_logged = model.rvs_to_transforms[variable] is pm.distributions.transforms.log
+    return f"log_{variable.name}" if is_logged else str(variable.name).removeprefix(VARYING)
 
 
 def _uses(term: Any, variable: Any) -> bool:

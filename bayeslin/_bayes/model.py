@@ -8,11 +8,12 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.moments.means import mean
 
-from bayeslin._bayes.rows import Rows
+from bayeslin._bayes.linear import LinearPosterior
 from bayeslin._core.arrays import Floats
 from bayeslin._core.parameters import DIMS, VARYING, varying_dims
 from bayeslin._core.problem import Problem
 from bayeslin._priors.base import PriorFamily
+from bayeslin._priors.joint import Block, JointPrior
 
 # A likelihood's distribution: from a name, a mean or linear predictor, and a sigma or precision.
 type Observation = Callable[..., Any]
@@ -51,42 +52,67 @@ def add_mean(model: pm.Model) -> None:
     pm.Deterministic("mu", mean(observed), model, model.named_vars_to_dims[observed.name])
 
 
-def _sigma(given: float | None) -> Any:
-    return pm.Deterministic("sigma", pt.exp(pm.Flat("log_sigma"))) if given is None else given
+def _linear_parameters(
+    model: pm.Model, prior: JointPrior, sigma: float | None, column_scale: Floats, names: Any
+) -> tuple[Any, Callable[[str, tuple[str, ...]], Any], Callable[[], Any]]:
+    """Sigma, and the functions that add the coefficients and the intercept."""
+    noise = prior.noise._variable() if sigma is None else sigma
+    scale: Any = prior.padded(column_scale)
+    if prior.hyperprior:
+        tau = prior.hyperprior._variable("tau")
+        pm.Deterministic("lam", prior.lam(noise, tau))
+        scale = scale / tau
+    blocks = prior.blocks[: len(prior.blocks) - prior.intercepts]
+
+    def add(block: Block, name: str, dims: Any) -> Any:
+        return block.prior.distribution(name, noise, scale[block.places], dims)
+
+    def coefficients(name: str, dims: tuple[str, ...]) -> Any:
+        if len(blocks) == 1:
+            return add(blocks[0], name, dims)
+        model.add_coords(prior.coords(names))
+        parts = [add(block, block.variable, block.dim) for block in blocks]
+        order = np.argsort(np.concatenate([block.places for block in blocks]))
+        return pm.Deterministic(name, pt.concatenate(parts)[order], dims=dims)
+
+    return noise, coefficients, lambda: add(prior.blocks[-1], "intercept", None)
 
 
 def linear_model(
     problem: Problem,
     observe: Observation,
-    prior: PriorFamily,
+    prior: JointPrior,
     sigma: float | None,
     column_scale: Floats,
 ) -> pm.Model:
     """All the rows, in the user's units."""
     with new_model(problem) as model:
         X = data("X", problem.widen(problem.X), ("row", "term"))
-        noise = _sigma(sigma)
-        coef = over_terms(
-            problem, "coef", lambda name, dims: prior.distribution(name, noise, column_scale, dims)
+        noise, coefficients, intercept = _linear_parameters(
+            model, prior, sigma, column_scale, problem.named()
         )
-        predictor = pm.Flat("intercept") + X @ coef if problem.fit_intercept else X @ coef
+        predictor = X @ over_terms(problem, "coef", coefficients)
+        if problem.fit_intercept:
+            predictor = intercept() + predictor
         observe("y", predictor, noise, observed=problem.y, shape=predictor.shape, dims="row")
     return model
 
 
-def linear_summary_model(
-    rows: Rows, observe: Observation, prior: PriorFamily, sigma: float | None, column_scale: Floats
-) -> pm.Model:
-    """The same posterior over a summary of the rows, for the coefficients of scaled columns."""
-    with pm.Model(model=None, coords={"term": range(len(column_scale))}) as model:
-        noise = _sigma(sigma)
-        coef = prior.distribution("coef", noise, column_scale, "term")
-        intercepts = rows.design.shape[1] - len(column_scale)
-        predictor = data("design", rows.design[:, intercepts:], ("row", "term")) @ coef
+def linear_summary_model(posterior: LinearPosterior, observe: Observation) -> pm.Model:
+    """The same posterior over a summary of the rows, in the coordinates of `posterior`."""
+    rows, intercepts, terms = posterior.rows, posterior.intercepts, range(posterior.problem.width)
+    with pm.Model(model=None, coords={"term": terms}) as model:
+        noise, coefficients, intercept = _linear_parameters(
+            model, posterior.prior.about_zero(), posterior.sigma, posterior.prior_scale, terms
+        )
+        design = data("design", rows.design[:, intercepts:], ("row", "term"))
+        predictor = design @ coefficients("coef", ("term",))
         if intercepts:
-            predictor += rows.design[:, 0] * pm.Flat("intercept")
+            predictor += rows.design[:, 0] * intercept()
+        if posterior.origin.any():
+            predictor -= rows.design @ posterior.origin
         observe("y", predictor, noise, observed=rows.response)
-        if rows.omitted and sigma is None:
+        if rows.omitted and posterior.sigma is None:
             repeat(observe("zero_row", 0.0, noise, observed=0.0), rows.omitted)
     return model
 

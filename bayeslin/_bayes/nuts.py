@@ -1,8 +1,9 @@
 """nutpie's NUTS on a tuned density, compiled once on a machine whatever the data.
 
 `nutpie.compile_pymc_model` takes seconds in each process, so its result is assembled here, from
-names that nutpie keeps private. A density is `f(position, data, gradient_out, loss, gradient)`,
-where `data` is what `pack` made and the last two are a likelihood's functions, or None.
+names that nutpie keeps private. A density is `f(position, data, gradient_out, loss, gradient,
+noise)`. `data` is what `pack` made, and the rest are None or functions: a likelihood's two, and
+the penalty of a prior on sigma.
 """
 
 import hashlib
@@ -19,7 +20,7 @@ from numba import types
 from bayeslin._bayes.records import Sampling
 from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError
-from bayeslin._core.jit import callback, inner
+from bayeslin._core.jit import callback, dot, inner
 from bayeslin._core.progress import announce
 
 _POINTER = types.CPointer(types.float64)
@@ -41,6 +42,30 @@ def pack(*arrays: Any) -> Floats:
 @inner
 def unpack(data: Floats, place: int) -> Floats:
     return data[int(data[place + 1]) : int(data[place + 2])]
+
+
+@inner
+def loss_at(data: Floats, step: Floats, out: Floats, loss: Any, gradient: Any) -> float:
+    """Of a linear model, a step from its centre. Sets `out` to the gradient.
+
+    `data` starts with the design, the response and the linear predictor at the centre.
+    """
+    design, response, at_centre = unpack(data, 0), unpack(data, 1), unpack(data, 2)
+    size, total, by_row = len(step), 0.0, np.empty(len(response))
+    # In three loops, the processor can overlap one row's work with the next one's.
+    for i in range(len(response)):
+        by_row[i] = at_centre[i] + dot(design[i * size :], step, size)
+    for i in range(len(response)):
+        linear_predictor, y = by_row[i], response[i]
+        total += loss(linear_predictor, y)
+        by_row[i] = gradient(linear_predictor, y)
+    for j in range(size):
+        out[j] = 0.0
+    for i in range(len(response)):
+        row, row_gradient = design[i * size :], by_row[i]
+        for j in range(size):
+            out[j] += row_gradient * row[j]
+    return total
 
 
 def run(
@@ -102,14 +127,16 @@ def _arrow_trace(code: Any, data: Floats, size: int, sampling: Sampling, accept:
 
 
 @cache
-def compiled(density: Callable[..., float], loss: Any = None, gradient: Any = None) -> Any:
+def compiled(
+    density: Callable[..., float], loss: Any = None, gradient: Any = None, noise: Any = None
+) -> Any:
     """The density with the C signature that nutpie's threads call."""
-    functions = [inner(function) for function in (density, loss, gradient) if function]
+    functions = [inner(function) for function in (density, loss, gradient, noise) if function]
 
     def call(size: int, position: Any, gradient_out: Any, logp_out: Any, pointer: Any) -> int:
         data = numba.carray(pointer, int(numba.carray(pointer, 1, np.float64)[0]), np.float64)
-        out = numba.carray(gradient_out, size)
-        total = logp_out[0] = density(numba.carray(position, size), data, out, loss, gradient)
+        out, place = numba.carray(gradient_out, size), numba.carray(position, size)
+        total = logp_out[0] = density(place, data, out, loss, gradient, noise)
         for j in range(size):
             out[j] += 1e-100  # nutpie can crash on an exact 0, which underflow can give.
             total += out[j]
@@ -117,7 +144,7 @@ def compiled(density: Callable[..., float], loss: Any = None, gradient: Any = No
 
     # Numba's cache watches only this file, so the name covers the others that go into the code.
     modules = [inspect.getmodule(function) or function for function in (inner, *functions)]
-    sources = "".join(map(inspect.getsource, modules))
+    sources = "".join([*map(inspect.getsource, modules), *(f.__qualname__ for f in functions)])
     call.__qualname__ = f"density_{hashlib.sha256(sources.encode()).hexdigest()[:12]}"
     return callback(call, types.int64(types.uint64, _POINTER, _POINTER, _POINTER, types.voidptr))
 

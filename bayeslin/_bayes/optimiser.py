@@ -13,7 +13,7 @@ from bayeslin._bayes.log_density import INTERPRETED, LogDensity, without_constan
 from bayeslin._bayes.records import Point
 from bayeslin._core.arrays import EPS, Floats
 
-# From a symbolic position to the model's variables, and to any smooth stand-in for |coef|.
+# From a symbolic position to the model's variables, and to any smooth stand-ins for their sizes.
 type Coordinates = Callable[[Any], tuple[Point, Any]]
 
 
@@ -43,13 +43,14 @@ class Optimiser:
     ) -> Point:
         with pm.Model(model=None) as model:
             position = pm.Flat("position", shape=len(start))
-            values, absolute_value = coordinates(position)
+            values, absolute_values = coordinates(position)
             moving = [
                 name for name in density.inputs if isinstance(values[name], pt.TensorVariable)
             ]
             for name in moving:
                 pm.Deterministic(name, values[name])
-            pm.Potential("logp", without_constants(density.graph(values, absolute_value), position))
+            logp = density.graph(values, absolute_values)
+            pm.Potential("logp", without_constants(logp, position))
         found = run_find_map(model, initvals={"position": start}, ftol=0, **options)
         self.passes += 1
         self.evaluations += int(found.optimizer_result.get("nfev", 0))

@@ -24,9 +24,12 @@ class Sampling:
     draws: int
     chains: int
     seed: int
+    learn_lam: bool = False
 
     @classmethod
-    def checked(cls, sampler: str, draws: int, chains: int, seed: Any) -> Self:
+    def checked(
+        cls, sampler: str, draws: int, chains: int, seed: Any, learn_lam: bool = False
+    ) -> Self:
         """Without a seed, one is drawn here so that the run can be repeated."""
         if sampler not in SAMPLERS:
             raise BayeslinError(f"sampler must be 'nuts', 'direct' or 'pymc', not {sampler!r}.")
@@ -35,7 +38,9 @@ class Sampling:
         if seed is None or isinstance(seed, np.random.Generator):
             seed = np.random.default_rng(seed).integers(2**31)
         limits.check_whole(seed, "seed", 0, 2**63)
-        return cls(sampler, int(draws), int(chains), int(seed))
+        if not isinstance(learn_lam, bool | np.bool_):
+            raise BayeslinError(f"learn_lam must be True or False, not {learn_lam!r}.")
+        return cls(sampler, int(draws), int(chains), int(seed), bool(learn_lam))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -80,3 +85,5 @@ class Mode[P: Parameters]:
     attainable: float
     # Columns among which an L1 penalty can move weight at no cost.
     tied: tuple[str, ...] = ()
+    # Says so if the density has other peaks.
+    notes: tuple[str, ...] = ()

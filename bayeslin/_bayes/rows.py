@@ -36,6 +36,10 @@ class Scaling:
         # Without an intercept a constant column is kept, and has no sd to divide by.
         return cls(centre, spread, np.where(sd > 1e-12 * spread, sd, 1.0))
 
+    def uncentred(self) -> Self:
+        """For an intercept with a prior of its own, which centring would mix with the rest."""
+        return type(self)(0 * self.centre, np.hypot(self.centre, self.spread), self.column_scale)
+
     def __call__(self, X: Floats) -> Floats:
         return np.asarray((X - self.centre) / self.spread)
 

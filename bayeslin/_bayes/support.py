@@ -1,10 +1,17 @@
 """Linear algebra on a mode's non-zero coefficients: optimality, ties and conditioning."""
 
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
 import numpy as np
 
 from bayeslin._bayes.linear import LinearPosterior
+from bayeslin._bayes.records import Point
 from bayeslin._bayes.whitening import Whitening
 from bayeslin._core.arrays import EPS, Floats, Indices, dependent_columns, row_space
+
+if TYPE_CHECKING:
+    from bayeslin._bayes.log_density import LogDensity
 
 
 def _noise(posterior: LinearPosterior) -> Floats:
@@ -12,21 +19,56 @@ def _noise(posterior: LinearPosterior) -> Floats:
 
 
 def _basis(posterior: LinearPosterior, chosen: Indices) -> Floats:
-    part = posterior.hessian_root(np.zeros(posterior.size), chosen)
+    part = posterior.hessian_root(posterior.origin, chosen)
     return row_space(part, _noise(posterior)[chosen])[2]
 
 
 def steepest_ascent(likelihood_gradient: Floats, left: Floats, right: Floats) -> Floats:
-    """The log density's gradient, given the prior's one-sided slopes, which omit any intercept.
+    """The log density's gradient, given the prior's one-sided slopes.
 
     At a kink it is 0 if both slopes point back to it.
     """
-    intercepts = (len(likelihood_gradient) - len(left), 0)
-    upwards = np.maximum(likelihood_gradient + np.pad(right, intercepts), 0)
-    return np.asarray(upwards + np.minimum(likelihood_gradient + np.pad(left, intercepts), 0))
+    upwards = np.maximum(likelihood_gradient + right, 0)
+    return np.asarray(upwards + np.minimum(likelihood_gradient + left, 0))
 
 
-def newton_target(
+@dataclass(frozen=True)
+class Gradients:
+    """Those of the user's model, in `posterior`'s coordinates and in the objective's units."""
+
+    posterior: LinearPosterior
+    likelihood: Floats
+    # The prior's, from either side.
+    left: Floats
+    right: Floats
+    sigma_gap: float
+
+    @classmethod
+    def of(cls, density: "LogDensity", posterior: LinearPosterior, point: Point) -> Self:
+        prior, scaling, intercepts = posterior.prior, posterior.scaling, posterior.intercepts
+        variance = (posterior.sigma or posterior.held_sigma) ** 2
+
+        def scaled(by_variable: Point) -> Floats:
+            terms = prior.joined(by_variable)
+            terms[intercepts:] -= scaling.centre * terms[:intercepts].sum()
+            return variance * terms / prior.padded(scaling.spread)
+
+        found = density.likelihood_gradient(point)
+        left, right = density.prior_slopes(point, [block.variable for block in prior.blocks])
+        # The density's curvature in log sigma is twice the power of sigma that divides it.
+        in_sigma = found.get("log_sigma", 0) + left.get("log_sigma", 0)
+        sigma_gap = abs(float(in_sigma)) / (2 * posterior.sigma_power)
+        return cls(posterior, scaled(found), scaled(left), scaled(right), sigma_gap)
+
+    def newton_target(self, coef: Floats, prior_weight: float, tied: bool) -> Floats:
+        ascent = steepest_ascent(
+            self.likelihood, prior_weight * self.left, prior_weight * self.right
+        )
+        l2 = prior_weight * self.posterior.strengths[1]
+        return _newton_target(self.posterior, coef, ascent, l2, tied)
+
+
+def _newton_target(
     posterior: LinearPosterior, coef: Floats, ascent: Floats, l2: Floats, tied: bool
 ) -> Floats:
     """Where Newton's step up the `ascent` leads, if no coefficient may pass through a kink."""
@@ -50,11 +92,12 @@ def newton_target(
 def independent(posterior: LinearPosterior, coef: Floats, signs: Floats) -> tuple[Floats, Floats]:
     """Shift weight among dependent columns until those in use are independent.
 
-    No shift changes the fit or raises the L1 penalty, and whitening needs full rank.
+    No shift changes the fit or raises the L1 penalty, and whitening needs full rank. A column
+    with an L2 penalty has that whatever the others are.
     """
-    coef, signs, l1 = coef.copy(), signs.copy(), posterior.strengths[0]
+    coef, signs, (l1, l2) = coef.copy(), signs.copy(), posterior.strengths
     batch = 2 * posterior.problem.rows + 2
-    while (chosen := np.flatnonzero((signs != 0) | (l1 == 0))).size:
+    while (chosen := np.flatnonzero(((signs != 0) | (l1 == 0)) & (l2 == 0))).size:
         whole = len(chosen) <= batch
         chosen = chosen[np.argsort(np.abs(coef[chosen]) * (l1[chosen] > 0))[:batch]]
         basis = _basis(posterior, chosen)
@@ -89,12 +132,12 @@ def _without(null: Floats, row: int) -> Floats:
 def tied_columns(posterior: LinearPosterior, coef: Floats) -> tuple[str, ...]:
     """The lasso's mode is unique if the columns that pull as hard as l1 are independent."""
     l1, l2 = posterior.strengths
-    if l2.any() or not coef[l1 > 0].any():
+    if not coef[(l1 > 0) & (l2 == 0)].any():
         return ()
     pulling = np.abs(posterior.gradient(coef)) >= l1 * (1 - 1e-9) - posterior.gradient_rounding(
         coef
     )
-    chosen = np.flatnonzero(pulling | (coef != 0))
+    chosen = np.flatnonzero((pulling | (coef != 0)) & (l2 == 0))
     tied = np.zeros(posterior.size, dtype=bool)
     tied[chosen] = dependent_columns(_basis(posterior, chosen))
     return posterior.problem.named(tied[posterior.intercepts :])
@@ -104,8 +147,8 @@ def attainable_error(posterior: LinearPosterior, coef: Floats) -> float:
     """The first-order bound on least squares: eps (cond + cond^2 residual / fit)."""
     l1, l2 = posterior.strengths
     free = np.flatnonzero((coef != 0) | (l1 == 0))
-    largest = np.abs(coef[posterior.intercepts :]).max(initial=0)
-    if largest <= 1e-9 * posterior.rows.unit:
+    largest = np.abs((coef - posterior.origin)[posterior.intercepts :]).max(initial=0)
+    if largest <= 1e-9 * posterior.rows.unit or not free.size:
         return EPS
     root_rows = np.sqrt(posterior.problem.rows)
     sd = Whitening.of(posterior.hessian_root(coef, free), l2[free]).sd

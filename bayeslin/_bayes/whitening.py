@@ -24,8 +24,8 @@ class Whitening:
     def of(cls, design: Floats, prior: Floats) -> Self:
         rows, width = design.shape
         squares = np.einsum("ij,ij->j", design, design)
-        if width > max(rows, _WIDE) and prior[1:].all():
-            # Only an intercept can lack a prior here; a negligible one stands in.
+        if width > max(rows, _WIDE) and np.sum(prior == 0) < rows:
+            # For the few terms that lack a prior, a negligible one stands in.
             sd = 1 / np.sqrt(np.where(prior > 0, prior, 1e-10 * squares))
             _, singular, right = np.linalg.svd(design * sd, full_matrices=False)
             return cls(sd, sd[:, None] * right.T * (1 / np.hypot(1, singular) - 1), right)

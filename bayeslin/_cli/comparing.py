@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,11 @@ from bayeslin._bayes.records import Sampling
 from bayeslin._cli import printing
 from bayeslin._cli.fitting import Request
 from bayeslin._cli.session import CHECK_FAILED
-from bayeslin._comparison.inputs import Inputs
+from bayeslin._comparison.inputs import CANNOT_LEARN, Inputs
 from bayeslin._comparison.result import Comparison, records_of
 from bayeslin._comparison.routes import compare_inputs
 from bayeslin._core import limits
+from bayeslin._core.errors import BayeslinError
 from bayeslin._core.output import check_distinct, check_writable
 from bayeslin._core.progress import notice
 from bayeslin._report import findings, writing
@@ -24,6 +26,7 @@ from bayeslin._report.content import Content, ranking_grid
 def compare(
     as_json: bool,
     sampler: str,
+    learn_lam: bool,
     draws: int,
     chains: int,
     prob: float,
@@ -32,7 +35,7 @@ def compare(
     **options: Any,
 ) -> None:
     request = Request(**options)
-    sampling = Sampling.checked(sampler, draws, chains, request.seed)
+    sampling = Sampling.checked(sampler, draws, chains, request.seed, learn_lam)
     limits.check_probability(prob)
     check_distinct(request.data, out, save)
     if out:
@@ -40,11 +43,17 @@ def compare(
     if save:
         check_writable(save)
     dataset = request.dataset()
+    estimators = request.estimators(dataset)
+    if learn_lam and not any(each._can_learn_lam for each in estimators.values()):
+        raise BayeslinError(CANNOT_LEARN)
 
     def run(inputs: Inputs) -> Comparison:
-        return shown(compare_inputs(inputs, sampling, prob), as_json)
+        how = replace(sampling, learn_lam=learn_lam and inputs.estimator._can_learn_lam)
+        if how != sampling:
+            notice(f"--learn-lam does not apply to {inputs.estimator._name}.")
+        return shown(compare_inputs(inputs, how, prob), as_json)
 
-    results, skipped = request.each(dataset, run)
+    results, skipped = request.each(estimators, dataset, run)
     content = Content(records_of(results), skipped, command=_command(request, sampling))
     show_ranking(content, as_json)
     if as_json:
@@ -88,11 +97,12 @@ def _command(request: Request, sampling: Sampling) -> str:
     for name, value in vars(request).items():
         flag = "--" + {"models": "model"}.get(name, name.replace("_", "-"))
         if name == "standardize":
-            words += [] if value else ["--no-standardize"]
+            words += {None: [], True: [flag], False: ["--no-standardize"]}[value]
         elif name == "all_rows":
             words += [flag] if value else []
         elif name not in ("data", "seed") and value is not None:
             for each in value if isinstance(value, tuple) else [value]:
                 words += [flag, str(each)]
-    words += [f"--{name}={value}" for name, value in vars(sampling).items()]
+    words += [f"--{name}={value}" for name, value in vars(sampling).items() if name != "learn_lam"]
+    words += ["--learn-lam"] if sampling.learn_lam else []
     return " ".join(shlex.join(words).splitlines())

@@ -1,6 +1,6 @@
 """From options to data and estimators; and the `fit` command."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,15 +8,17 @@ import click
 import numpy as np
 from sklearn.base import is_classifier
 
-from bayeslin._cli import printing
+from bayeslin._cli import printing, priors
 from bayeslin._comparison import wording
 from bayeslin._comparison.inputs import Inputs
-from bayeslin._core.errors import BayeslinError
+from bayeslin._core.errors import BayeslinError, listing
 from bayeslin._core.progress import announce, notice
-from bayeslin._core.registry import MODELS, estimator_class
+from bayeslin._core.registry import MODELS, STATED, estimator_class
 from bayeslin._data import files
 from bayeslin._data.dataset import Dataset, build
+from bayeslin._estimators import by_name
 from bayeslin._estimators.base import Estimator
+from bayeslin._estimators.glm import GLM
 from bayeslin._estimators.regressors import ElasticNet, Ridge
 from bayeslin._report import document
 from bayeslin._report.document import Skipped
@@ -33,7 +35,9 @@ class Request:
     lam: str | None
     l1_ratio: float | None
     sigma: float | None
-    standardize: bool
+    unpenalised: Sequence[str]
+    prior: Sequence[str]
+    standardize: bool | None
     encoding: str | None
     sep: str | None
     decimal: str | None
@@ -50,6 +54,7 @@ class Request:
         """Check the settings, then read the data."""
         self.estimator(Ridge._name)._check_settings()
         ElasticNet(l1_ratio=0 if self.l1_ratio is None else self.l1_ratio)._check_settings()
+        priors.parsed(self.prior)
         if self.target and self.formula:
             raise BayeslinError("Give --target or --formula, not both.")
         if not (self.target or self.formula or self.data.startswith("example:")):
@@ -70,12 +75,18 @@ class Request:
         )
         for text in dataset.notices:
             notice(text)
-        penalised = ("lam" in self.estimator(name).get_params() for name in self.models or MODELS)
-        if self.standardize and any(penalised):
+        names = self.models or ([] if self.prior else MODELS)
+        penalised = ("lam" in estimator_class(name)().get_params() for name in names)
+        if self.standardize is not False and any(penalised):
             notice(
                 "Penalties apply to standardised columns (--no-standardize turns that off). "
                 "Coefficients are in the original units."
             )
+        if self.standardize and self.prior:
+            notice("With --standardize, the stated priors are for columns of unit sd.")
+        known = by_name.Names(dataset.terms, dataset.groups)
+        for name in self.unpenalised:
+            known.spelling(name)
         return dataset
 
     def estimator(self, name: str) -> Estimator:
@@ -87,30 +98,63 @@ class Request:
         except ValueError:
             lam = lam.lower()
         given = {"lam": lam, "l1_ratio": self.l1_ratio, "sigma": self.sigma}
+        given["penalty_factor"] = dict.fromkeys(self.unpenalised, 0) or None
         taken = {key: given[key] for key in kind().get_params() if given.get(key) is not None}
-        return kind(**taken, standardize=self.standardize)
+        return kind(**taken, standardize=self.standardize is not False)
 
-    def model_names(self, dataset: Dataset) -> list[str]:
-        if self.models:
-            return list(dict.fromkeys(self.models))
-        response = (*np.unique(dataset.y, return_counts=True), bool(dataset.levels))
-        names = [name for name in MODELS if estimator_class(name)._likelihood.suits(*response)]
+    def stated(self, dataset: Dataset) -> Estimator:
+        """In the family of a model that is named, or else of one that suits the response."""
+        names = [*(name for name in self.models if name != STATED), *_suitable(dataset)]
+        kinds = (estimator_class(name)._likelihood for name in names)
+        if not (likelihood := next((kind for kind in kinds if hasattr(kind, "family")), None)):
+            raise BayeslinError(
+                "Stated priors are for a response that is a number or has two classes, and "
+                f"'{dataset.response}' has more. Leave out --prior."
+            )
+        prior = priors.parsed([*self.prior, *(f"{name}=Flat()" for name in self.unpenalised)])
+        sigma = self.sigma if likelihood.has_sigma else None
+        return GLM(likelihood.family, prior, sigma=sigma, standardize=bool(self.standardize))
+
+    def estimators(self, dataset: Dataset) -> dict[str, Estimator]:
+        found = {}
+        if self.prior or STATED in self.models:
+            # A fault in a prior is one in the command, not a reason to go on with other models.
+            found[STATED] = self.stated(dataset)
+            Inputs.of_dataset(found[STATED], dataset)
+        names = self.models if self.models or found else self.default_names(dataset)
+        others = {name: self.estimator(name) for name in names if name != STATED}
+        if self.prior and others:
+            notice(f"--prior is for the model '{STATED}', which runs beside {listing(others)}.")
+        tuning = [flag for flag in ("lam", "l1_ratio") if getattr(self, flag) is not None]
+        if tuning and not others:
+            raise BayeslinError(
+                f"Stated priors set the penalty, so --{tuning[0].replace('_', '-')} has no part. "
+                "Leave it out, or add a --model that has one."
+            )
+        for name, estimator in others.items():
+            arguments = estimator.get_params()
+            if self.unpenalised and arguments.get("lam") and "penalty_factor" not in arguments:
+                notice(f"--unpenalised does not apply to {name}.")
+        return found | others
+
+    def default_names(self, dataset: Dataset) -> list[str]:
+        names = _suitable(dataset)
         if len({is_classifier(self.estimator(name)) for name in names}) > 1:
             notice(
-                f"'{dataset.response}' has {len(response[0])} whole values, so it is fitted both "
-                "as a number and as classes. --model chooses."
+                f"'{dataset.response}' has {len(np.unique(dataset.y))} whole values, so it is "
+                "fitted both as a number and as classes. --model chooses."
             )
         return names
 
     def each[T](
-        self, dataset: Dataset, run: Callable[[Inputs], T]
+        self, estimators: Mapping[str, Estimator], dataset: Dataset, run: Callable[[Inputs], T]
     ) -> tuple[list[T], list[Skipped]]:
         """Run every model. One that cannot run is skipped with its reason."""
-        done, skipped, names = [], [], self.model_names(dataset)
-        for name in names:
+        done, skipped = [], []
+        for name, estimator in estimators.items():
             announce(f"Fitting {name}")
             try:
-                inputs = Inputs.of_dataset(self.estimator(name), dataset)
+                inputs = Inputs.of_dataset(estimator, dataset)
                 printing.warnings(name, inputs.source.notices[len(dataset.notices) :])
                 done.append(run(inputs))
             except BayeslinError as error:
@@ -125,6 +169,11 @@ class Request:
         return done, skipped
 
 
+def _suitable(dataset: Dataset) -> list[str]:
+    response = (*np.unique(dataset.y, return_counts=True), bool(dataset.levels))
+    return [name for name in MODELS if estimator_class(name)._likelihood.suits(*response)]
+
+
 def fit(as_json: bool, **options: Any) -> None:
     request = Request(**options)
     dataset = request.dataset()
@@ -133,17 +182,17 @@ def fit(as_json: bool, **options: Any) -> None:
         found, name = inputs.estimator._fit(inputs.problem), inputs.estimator._name
         likelihood = found.likelihood
         table = likelihood.labels().assign(estimate=likelihood.column(found.solution.estimate))
+        penalty = likelihood.penalty_at(found.solution.estimate)
         printing.warnings(name, found.notes)
         if not as_json:
             heading = wording.heading_of(name, likelihood, dataset.response, found.choice.method)
             printing.say(heading, "bold")
-            printing.terms(table)
+            printing.terms(table.join(penalty) if likelihood.problem.stated else table)
             printing.say()
-        return document.model_entry(
-            name, likelihood.problem, table, [*found.notes, *inputs.source.notices]
-        )
+        notes = [*found.notes, *inputs.source.notices]
+        return document.model_entry(name, likelihood.problem, table, penalty, notes)
 
-    models, skipped = request.each(dataset, estimate)
+    models, skipped = request.each(request.estimators(dataset), dataset, estimate)
     if as_json:
         click.echo(
             document.as_json(len(dataset.y), dataset.dropped, dataset.notices, models, skipped)

@@ -8,7 +8,7 @@ import click
 
 from bayeslin import __version__
 from bayeslin._cli.session import session
-from bayeslin._core.registry import LIBRARIES, MODELS
+from bayeslin._core.registry import LIBRARIES, MODELS, STATED
 
 type Decorator = Callable[[Any], Any]
 
@@ -55,7 +55,7 @@ _modelling = _together(
     click.option(
         "--model",
         "models",
-        type=click.Choice(list(MODELS), case_sensitive=False),
+        type=click.Choice([*MODELS, STATED], case_sensitive=False),
         multiple=True,
         help="Repeatable. By default, all that suit the response.",
     ),
@@ -63,9 +63,18 @@ _modelling = _together(
     click.option("--l1-ratio", type=float, help="L1 share. [elastic-net: 0.5; logistic: 0]"),
     click.option("--sigma", type=float, help="The noise sd, if it is known."),
     click.option(
+        "--unpenalised", metavar="COL", multiple=True, help="Leave it unpenalised. Repeatable."
+    ),
+    click.option(
+        "--prior",
+        metavar="NAME=PRIOR",
+        multiple=True,
+        help='As "bmi=Laplace(5, 1)", for a term, a column, *, Intercept or sigma. Repeatable.',
+    ),
+    click.option(
         "--standardize/--no-standardize",
-        default=True,
-        help="Penalise columns scaled to unit sd. [on]",
+        default=None,
+        help="Penalise columns scaled to unit sd. [on; for --prior, off]",
     ),
     _reading,
     click.option(
@@ -119,6 +128,7 @@ def fit(quiet: bool, **options: Any) -> None:
     default="nuts",
     help="direct draws exactly or by Gibbs sampling; pymc is plain pm.sample. [nuts]",
 )
+@click.option("--learn-lam", is_flag=True, help="Let the posterior average over the penalty.")
 @click.option("--draws", type=int, default=1000, help="Draws in each chain. [1000]")
 @click.option("--chains", type=int, default=4, help="[4]")
 @click.option("--prob", type=float, default=0.95, help="The intervals' probability. [0.95]")

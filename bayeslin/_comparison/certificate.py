@@ -26,10 +26,11 @@ class Certificate:
     ----------
     stationarity : float
         How far the model's gradient at the estimate says that its mode is, on the gap's scale.
-        An unknown sigma is taken from the MAP, and counts if it is off by over the limit.
+        An unknown sigma is the estimate's or else the MAP's, and counts if it is over the limit.
     density : float
         The largest difference between the sampler's log density and the model's over five
-        draws, apart from a constant and the change of coordinates.
+        draws, apart from a constant and the change of coordinates. With ``learn_lam=True`` that
+        model is ``pymc_model(..., learn_lam=True)``.
     power : float or None
         The gap that doubling the penalty would open, by one Newton step; None without a penalty.
         Under 1e-5, agreement says nothing about the prior, and the comparison warns of that.
@@ -56,15 +57,17 @@ def certify(
     from bayeslin._bayes.log_density import LogDensity  # Loads PyMC.
 
     density, difference = LogDensity(model), np.inf
+    sampled = likelihood.for_sampling(sampling)
+    drawn_from = density if sampled is likelihood else LogDensity(sampled.model())
     stationarity, power = np.inf, None
     # A matrix that rounding has made singular leaves a number infinite.
     with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
         probes = (draws.chains.map(itemgetter(at)) for at in zip(*sampling.probes, strict=True))
-        exact = [density(likelihood.point(probe)) for probe in probes]
+        exact = [drawn_from(sampled.point(probe)) for probe in probes]
         difference = np.ptp(exact - draws.log_density)
     with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
         gaps = likelihood.gaps_to_mode(density, estimate, mode, prior_weights=(1, 2))
         stationarity = next(gaps)
-        power = next(gaps) if likelihood.problem.penalty.lam and likelihood.problem.width else None
+        power = next(gaps) if likelihood.is_penalised else None
     stationarity, difference = np.nan_to_num([stationarity, difference], nan=np.inf, posinf=np.inf)
     return Certificate(float(stationarity), float(difference), power)

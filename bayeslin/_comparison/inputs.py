@@ -20,6 +20,10 @@ STEPS_LOST = (
     "A saved result does not hold a pipeline's earlier steps, so it cannot predict. To save one "
     "that can, use a formula, or compare pipeline[-1] on the columns that those steps make."
 )
+CANNOT_LEARN = (
+    "The penalty can be learned for ridge, the lasso, and logistic regression with an l1_ratio of "
+    "0 or 1, if some term is penalised. Use one of those, or leave out learn_lam (--learn-lam)."
+)
 
 
 @dataclass(frozen=True)
@@ -127,11 +131,15 @@ class Inputs:
             notices += frames.order_notes(data.original, classes[1])
         # The rows are already coded with the positive class last.
         coded = clone(estimator).set_params(positive=None) if "positive" in arguments else estimator
-        problem = replace(coded._problem(data.X, y, data.terms), classes=classes)
+        problem = replace(coded._problem(data.X, y, data.terms, data.groups), classes=classes)
         if "positive" in arguments and data.positive is not None:
             estimator.set_params(positive=classes[1])
         source = Source(data.response, data.rows, data.encoding, data.dropped, tuple(notices))
         return cls(estimator, problem, source)
+
+    def require_learnable(self) -> None:
+        if not (self.estimator._can_learn_lam and self.problem.kept_factors.any()):
+            raise BayeslinError(CANNOT_LEARN)
 
 
 def _arrays(X: Any, y: Any) -> tuple[Any, Any, list[str] | None]:

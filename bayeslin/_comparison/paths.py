@@ -42,7 +42,7 @@ class Path:
     best, one_se
         The penalty with the least error, and the largest within one standard error of it.
     entry_order
-        With an L1 penalty, the terms in the order in which they first leave zero.
+        With an L1 penalty, the penalised terms in the order in which they first leave zero.
     warnings
         Every caveat, as a sentence.
     """
@@ -182,8 +182,18 @@ def _entry_order(likelihood: Likelihood[Any], lams: Floats) -> list[str]:
     order: dict[str, None] = {}
     for solution in likelihood.solutions(list(np.geomspace(largest, positive[-1], 400))):
         size, names = np.abs(solution.estimate.coef * problem.columns.spread), problem.named()
+        size[problem.kept_factors == 0] = 0
         order |= dict.fromkeys(names[j] for j in np.argsort(-size)[: np.count_nonzero(size)])
     return list(order)
+
+
+def cross_validated(record: Record) -> float | None:
+    """The penalty with the least held-out error; None if there are too few rows to hold any out."""
+    if "error" in (curve := record.choice.curve or {}):
+        return float(curve["lam"][np.argmin(curve["error"])])
+    with suppress(BayeslinError):
+        return selection.Validation(record.likelihood).search()[0].best
+    return None
 
 
 def slider(record: Record) -> Slider | None:
@@ -191,7 +201,7 @@ def slider(record: Record) -> Slider | None:
     problem = record.problem
     rows = problem.rows if record.likelihood.reads_every_row else min(problem.rows, problem.width)
     affordable = 0 < rows * problem.width <= _SLIDER_WORK and problem.width <= 500
-    if record.slider is None and affordable and problem.penalty.lam > 0:
+    if record.slider is None and affordable and record.lam and record.likelihood.is_penalised:
         # There can be too few rows to hold any out, or a perfect fit at a small penalty.
         with suppress(BayeslinError):
             record.slider = _slider(record)
@@ -209,10 +219,11 @@ def _slider(record: Record) -> Slider:
     lams = np.geomspace(max(grid[0], lam), min(max(grid[-1], lam / 30), lam), _SLIDER_STOPS)
     here = np.argmin(np.abs(np.log(lams / lam)))
     lams[here] = lam
-    sampling = replace(record.sampling, sampler="nuts", draws=500, chains=2)
+    sampling = replace(record.sampling, sampler="nuts", draws=500, chains=2, learn_lam=False)
     stops = _follow(likelihood, lams, sampling, record.prob, prefer_direct=True)
-    # At its own penalty the page shows the comparison's own numbers.
-    for name in SUMMARIES:
-        getattr(stops, name)[here] = record.table[name]
-    stops.sigma[here] = record.prior.sigma or 1.0
+    if not record.sampling.learn_lam:
+        # At its own penalty the page shows the comparison's own numbers.
+        for name in SUMMARIES:
+            getattr(stops, name)[here] = record.table[name]
+        stops.sigma[here] = record.prior.sigma or 1.0
     return Slider(stops, curve)

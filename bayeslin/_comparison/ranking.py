@@ -111,7 +111,7 @@ def ranked(records: dict[str, Record]) -> pd.DataFrame:
         notes.append(
             f"The check did not pass for {listing(failed)}. Read the warnings there first."
         )
-    if tuned := [name for name, record in records.items() if record.choice.method]:
+    if tuned := [name for name, record in records.items() if record.is_tuned]:
         notes.append(
             f"LOO is optimistic for {listing(tuned)}: the penalty was tuned on these same rows."
         )

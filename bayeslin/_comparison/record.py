@@ -19,7 +19,7 @@ from bayeslin._core.arrays import Floats, interval
 from bayeslin._core.problem import Problem
 from bayeslin._estimators.selection import Choice, Curve
 from bayeslin._likelihoods.base import Agreement, Likelihood
-from bayeslin._priors.stated import Prior
+from bayeslin._priors.description import Prior
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -72,6 +72,8 @@ class Record:
     # gives at its defaults, by row of the table.
     slider: Slider | None = None
     default_map: Floats | None = None
+    # For a report's terms, once it has needed it. It is not saved.
+    sensitivity: pd.DataFrame | None = None
 
     def __getstate__(self) -> object:
         """A PyMC model cannot be pickled, and is built again when it is wanted."""
@@ -80,6 +82,24 @@ class Record:
     @property
     def problem(self) -> Problem:
         return self.likelihood.problem
+
+    @property
+    def sampled(self) -> Likelihood[Any]:
+        """The likelihood with the prior that the draws are under."""
+        return self.likelihood.for_sampling(self.sampling)
+
+    @property
+    def lam(self) -> float | None:
+        return None if self.problem.stated else self.problem.penalty.lam
+
+    @property
+    def is_tuned(self) -> bool:
+        """Whether the draws take as known a penalty that was chosen from these rows."""
+        return bool(self.choice.method) and not self.sampling.learn_lam
+
+    @cached_property
+    def penalty(self) -> pd.DataFrame:
+        return self.likelihood.penalty_at(self.estimate)
 
     @cached_property
     def model(self) -> "pm.Model":
@@ -153,12 +173,15 @@ class Record:
                 "Its solver stopped early (lower its tol, raise max_iter), or it was fitted on "
                 "other rows or with sample weights."
             )
-        if self.choice.method and self.problem.width > self.problem.rows:
+        if self.is_tuned and self.problem.width > self.problem.rows:
+            way_out = "bl.path shows how they change with the penalty."
+            if self.likelihood.can_learn_lam(self.problem.penalty.l1_ratio):
+                way_out = "With learn_lam=True (--learn-lam) they allow for not knowing it."
             others.append(
                 "The intervals take the chosen penalty as known, and with more terms than rows it "
                 "is not. In simulations of ridge with 30 rows and 100 terms, 95% intervals covered "
                 "73% of the coefficients on average, and under 60% in a quarter of the problems. "
-                "bl.path shows how they change with the penalty."
+                + way_out
             )
         return (
             *self.verdict.notes,

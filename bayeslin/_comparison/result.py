@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from bayeslin._bayes.records import Mode
-from bayeslin._comparison import prediction, storage, trees, wording
+from bayeslin._comparison import prediction, sensitivity, storage, trees, wording
 from bayeslin._comparison.certificate import Certificate
 from bayeslin._comparison.diagnostics import Diagnostics
 from bayeslin._comparison.record import Record
@@ -15,7 +15,7 @@ from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError
 from bayeslin._core.output import PathLike
 from bayeslin._core.problem import Problem
-from bayeslin._priors.stated import Prior
+from bayeslin._priors.description import Prior
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -88,9 +88,18 @@ class Comparison:
         return self._record.name
 
     @property
-    def lam(self) -> float:
-        """The penalty, as given or as chosen."""
-        return self._record.problem.penalty.lam
+    def lam(self) -> Any:
+        """The penalty, as given or as chosen; None for a `GLM`, which has only `penalty`."""
+        return self._record.lam
+
+    @property
+    def penalty(self) -> pd.DataFrame:
+        """By term and in the user's units: ``l1``, ``l2`` and ``centre``.
+
+        The estimate minimises the loss plus ``l1 |w - centre| + l2 (w - centre)^2 / 2`` for each
+        term. Under stated priors an unknown sigma is at its joint mode.
+        """
+        return self._record.penalty.copy()
 
     @property
     def gap(self) -> float:
@@ -138,7 +147,7 @@ class Comparison:
         """
         record = self._record
         if "log_prior" not in record.tree:
-            trees.add_pointwise(record.tree, record.likelihood, record.draws, record.sampling)
+            trees.add_pointwise(record.tree, record.sampled, record.draws, record.sampling)
         return record.tree
 
     @property
@@ -196,6 +205,18 @@ class Comparison:
             those four for each class, as ``mean[setosa]``.
         """
         return prediction.predict(self._record, X, invalid)
+
+    def sensitivity(self) -> pd.DataFrame:
+        """ArviZ's power-scaling sensitivity of each term, and of any sigma.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``prior`` and ``likelihood`` say how fast the posterior moves as each is strengthened.
+            From 0.05 that counts: ``diagnosis`` is "conflict" if both do, "prior decides" if only
+            the prior does, and otherwise empty.
+        """
+        return sensitivity.table(self._record)
 
     def save(self, path: PathLike) -> None:
         """Write one netCDF file, which includes the data, for `load` or ArviZ to open."""

@@ -42,6 +42,7 @@ def compare(
     chains: int = 4,
     seed: int | None = None,
     positive: Any = None,
+    learn_lam: bool = False,
 ) -> Comparison:
     """Compute the point estimate, the MAP and the posterior, and hold them against each other.
 
@@ -59,6 +60,8 @@ def compare(
         As for `sample`.
     positive
         For logistic regression, the class whose probability is modelled.
+    learn_lam
+        As for `sample`. The estimate, the MAP and the verdict stay at the estimator's own `lam`.
 
     Returns
     -------
@@ -70,29 +73,30 @@ def compare(
     >>> result.verdict, result.certificate.ok
     ('agrees', True)
     """
-    sampling = Sampling.checked(sampler, draws, chains, seed)
+    sampling = Sampling.checked(sampler, draws, chains, seed, learn_lam)
     limits.check_probability(prob)
     return compare_inputs(Inputs.of(est, X, y, positive), sampling, prob)
 
 
 def compare_inputs(inputs: Inputs, sampling: Sampling, prob: float) -> Comparison:
-    sampling.check_size(inputs.problem.width + 1)
+    _check_request(inputs, sampling)
     if inputs.problem.X.nbytes > 1e8:
         gc.collect()  # A discarded result's rows linger in its PyMC model, which refers to itself.
     announce("Computing the point estimate")
     fit = _proper_fit(inputs)
     estimate, foreign = fit.solution.estimate, inputs.foreign
     likelihood = type(fit.likelihood)(fit.likelihood.problem.detached())
-    samplers.check(likelihood, estimate, sampling)
+    samplers.check(likelihood.for_sampling(sampling), estimate, sampling)
     announce("Running pm.find_MAP")
     mode = likelihood.mode()
-    draws = samplers.draw(likelihood, estimate, sampling)
+    sampled = likelihood.for_sampling(sampling)
+    draws = samplers.draw(sampled, estimate, sampling)
     if draws.fallback:
         sampling = replace(sampling, sampler="pymc")
     announce("Checking the estimate and the draws against the model")
     model = likelihood.model()
     certificate = certify(model, likelihood, estimate, mode, draws, sampling)
-    quantiles = None if sampling.sampler == "direct" else likelihood.exact_quantiles(draws.chains)
+    quantiles = None if sampling.sampler == "direct" else sampled.exact_quantiles(draws.chains)
     theirs = None
     if foreign.coef is not None:
         theirs = likelihood.foreign_column(foreign.coef, foreign.intercept, estimate)
@@ -104,8 +108,8 @@ def compare_inputs(inputs: Inputs, sampling: Sampling, prob: float) -> Compariso
         source=inputs.source,
         choice=replace(fit.choice, method=fit.choice.method or foreign.method),
         estimate=estimate,
-        mode=mode,
-        tree=trees.to_tree(likelihood, draws.chains, draws.statistics, sampling),
+        mode=replace(mode, notes=()),  # The estimate's notes say the same.
+        tree=trees.to_tree(sampled, draws.chains, draws.statistics, sampling),
         sampling=sampling,
         prob=float(prob),
         certificate=certificate,
@@ -119,7 +123,9 @@ def compare_inputs(inputs: Inputs, sampling: Sampling, prob: float) -> Compariso
     return Comparison(record)
 
 
-def pymc_model(est: Any, X: Any, y: Any, *, mean: bool = False) -> "pm.Model":
+def pymc_model(
+    est: Any, X: Any, y: Any, *, mean: bool = False, learn_lam: bool = False
+) -> "pm.Model":
     """The model as a person would write it, for PyMC's own functions or to extend.
 
     Parameters
@@ -128,6 +134,8 @@ def pymc_model(est: Any, X: Any, y: Any, *, mean: bool = False) -> "pm.Model":
         As for `compare`.
     mean
         Whether to add each row's expected value as ``mu``, which sampling then stores.
+    learn_lam
+        Whether the penalty is unknown, as for `sample`. That adds ``tau`` and ``lam``.
 
     Returns
     -------
@@ -135,7 +143,9 @@ def pymc_model(est: Any, X: Any, y: Any, *, mean: bool = False) -> "pm.Model":
         A linear model has the data ``X``, the variables ``coef``, ``intercept`` and ``log_sigma``
         (with ``sigma``), and the observed ``y``. LDA has the data ``label``, ``class_mean``,
         ``precision`` and the observed ``x``. If some columns are constant, their entries are
-        fixed at 0 and the free variables are named ``varying_coef`` and so on.
+        fixed at 0 and the free variables are named ``varying_coef`` and so on. Where terms have
+        different families of prior, the free variables are ``normal_coef``, ``flat_coef`` and so
+        on. With a stated prior on sigma there is no ``log_sigma``.
 
     Examples
     --------
@@ -144,7 +154,7 @@ def pymc_model(est: Any, X: Any, y: Any, *, mean: bool = False) -> "pm.Model":
     """
     from bayeslin._bayes.model import add_mean  # Loads PyMC.
 
-    model = _stated(est, X, y).model()
+    model = _stated(est, X, y, learn_lam).model()
     if mean:
         add_mean(model)
     return model
@@ -168,7 +178,9 @@ def find_map(est: Any, X: Any, y: Any) -> MAP:
     array([ 0. ,  0. ,  5. ,  0.4,  0. ,  0. , -0.2,  0. , 36.7,  0. ])
     """
     likelihood = _stated(est, X, y)
-    return MAP._of(likelihood.problem, likelihood.mode())
+    mode = likelihood.mode()
+    warn(mode.notes)
+    return MAP._of(likelihood.problem, mode)
 
 
 def sample(
@@ -180,6 +192,7 @@ def sample(
     draws: int = 1000,
     chains: int = 4,
     seed: int | None = None,
+    learn_lam: bool = False,
 ) -> "xr.DataTree":
     """Draw from the posterior, and warn if the sampler's diagnostics are poor.
 
@@ -194,6 +207,9 @@ def sample(
         The draws kept from each chain, and the number of chains.
     seed
         Repeats the draws. Without one, the tree's ``posterior.attrs`` say which was used.
+    learn_lam
+        For ridge, the lasso and logistic regression: give the penalty a prior, so that the
+        posterior averages over it and holds ``lam``. The estimator's own `lam` plays no part.
 
     Returns
     -------
@@ -205,27 +221,35 @@ def sample(
     >>> bl.sample(bl.Ridge(3), X, y, sampler="direct", seed=1).posterior["coef"].shape
     (4, 1000, 10)
     """
-    sampling = Sampling.checked(sampler, draws, chains, seed)
+    sampling = Sampling.checked(sampler, draws, chains, seed, learn_lam)
     inputs = Inputs.of(est, X, y)
-    sampling.check_size(inputs.problem.width + 1)
-    fit = _proper_fit(inputs)
-    likelihood, problem = fit.likelihood, fit.likelihood.problem
+    _check_request(inputs, sampling)
+    # A prior on sigma itself keeps the posterior proper even where it has no mode.
+    stated = inputs.problem.stated
+    fit = _proper_fit(inputs, needs_mode=not (stated and stated.noise._power))
+    likelihood, problem = fit.likelihood.for_sampling(sampling), fit.likelihood.problem
     samplers.check(likelihood, fit.solution.estimate, sampling)
     found = samplers.draw(likelihood, fit.solution.estimate, sampling)
     warn([*inputs.source.notices, *fit.notes])
     if found.fallback:
         warn([found.fallback])
         sampling = replace(sampling, sampler="pymc")
-    if found.statistics or problem.width > problem.rows:
+    if found.statistics or learn_lam or problem.width > problem.rows:
         r_hat, ess = diagnostics.mixing(likelihood.monitored(found.chains))
         divergences = int(np.sum(found.statistics.get("diverging", 0)))
         warn(diagnostics.complaints(diagnostics.Diagnostics(r_hat.max(), ess.min(), divergences)))
     return trees.to_tree(likelihood, found.chains, found.statistics, sampling)
 
 
-def _proper_fit(inputs: Inputs) -> Fit:
+def _check_request(inputs: Inputs, sampling: Sampling) -> None:
+    sampling.check_size(inputs.problem.width + 1)
+    if sampling.learn_lam:
+        inputs.require_learnable()
+
+
+def _proper_fit(inputs: Inputs, needs_mode: bool = True) -> Fit:
     """The estimate, or an error if a flat prior leaves the posterior improper."""
-    fit = inputs.estimator._fit(inputs.problem)
+    fit = inputs.estimator._fit(inputs.problem, needs_mode)
     if fit.solution.ambiguity:
         raise BayeslinError(
             f"{fit.solution.ambiguity} A flat prior then gives no posterior to sample. "
@@ -234,14 +258,19 @@ def _proper_fit(inputs: Inputs) -> Fit:
     return fit
 
 
-def _stated(est: Any, X: Any, y: Any) -> Likelihood[Any]:
+def _stated(est: Any, X: Any, y: Any, learn_lam: bool = False) -> Likelihood[Any]:
     """The likelihood at its penalty. No estimate leaves this function."""
     inputs = Inputs.of(est, X, y)
     warn([*inputs.source.notices, *inputs.problem.notes])
-    # Only a penalty still to be chosen, or none at all, needs the solver's word.
-    problem = (
-        inputs.problem if inputs.problem.penalty.lam else _proper_fit(inputs).likelihood.problem
-    )
+    likelihood = inputs.estimator._likelihood(inputs.problem)
+    likelihood.require_proper()
+    problem = inputs.problem
+    if learn_lam:
+        inputs.require_learnable()
+        problem = replace(problem, learn_lam=True)
+    elif not likelihood.is_penalised:
+        # Only a penalty still to be chosen, or none at all, needs the solver's word.
+        problem = _proper_fit(inputs).likelihood.problem
     return inputs.estimator._likelihood(problem.detached())
 
 

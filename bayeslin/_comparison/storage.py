@@ -21,10 +21,12 @@ from bayeslin._core.parameters import VARYING
 from bayeslin._core.problem import Penalty, Problem
 from bayeslin._core.registry import estimator_class
 from bayeslin._data.encoding import Encoding
+from bayeslin._estimators.conventions import likelihood_of
 from bayeslin._estimators.selection import Choice, Curve
 from bayeslin._likelihoods.base import Likelihood
+from bayeslin._priors.statement import Statement
 
-FORMAT = 2
+FORMAT = 3
 _ARVIZ_GROUPS = ("posterior", "sample_stats", "observed_data")
 _PROBLEM = ("terms", "classes", "fit_intercept", "standardize", "sigma")
 _MODE = ("kkt_residual", "passes", "evaluations", "attainable", "tied")
@@ -40,6 +42,8 @@ def save(record: Record, path: PathLike) -> None:
         "settings": record.arguments,
         "problem": {name: getattr(problem, name) for name in _PROBLEM},
         "penalty": asdict(problem.penalty),
+        "factors": None if problem.factors is None else problem.factors.tolist(),
+        "stated": problem.stated and problem.stated.to_json(),
         "method": record.choice.method,
         "mode": {name: getattr(record.mode, name) for name in _MODE},
         "sampling": asdict(record.sampling),
@@ -114,6 +118,8 @@ def load(path: PathLike) -> Record:
         )
     try:
         facts = _frozen(json.loads(tree.attrs["bayeslin"]))
+        if version < 3:
+            _upgrade_format_2(facts)
         likelihood = _likelihood(tree, facts)
         if version == 1:
             _upgrade_format_1(tree, facts, likelihood)
@@ -125,15 +131,25 @@ def load(path: PathLike) -> Record:
 
 
 def _likelihood(tree: xr.DataTree, facts: Any) -> Any:
-    data, stated = _arrays(tree, "constant_data"), _frozen(facts["problem"])
+    data, settings = _arrays(tree, "constant_data"), _frozen(facts["problem"])
     problem = Problem(
         X=data["X"],
         y=tree["observed_data"]["y"].to_numpy(),
         kept=data["kept"],
         penalty=Penalty(**facts["penalty"]),
-        **{name: stated[name] for name in _PROBLEM},
+        factors=None if facts["factors"] is None else np.array(facts["factors"]),
+        stated=facts["stated"] and Statement.from_json(facts["stated"]),
+        **{name: settings[name] for name in _PROBLEM},
     )
+    if problem.stated:
+        return likelihood_of(facts["settings"]["family"])(problem)
     return estimator_class(facts["name"])._likelihood(problem)
+
+
+def _upgrade_format_2(facts: Any) -> None:
+    """It has one penalty for every term, which is never learned."""
+    facts.update(factors=None, stated=None)
+    facts["sampling"]["learn_lam"] = False
 
 
 def _upgrade_format_1(tree: xr.DataTree, facts: Any, likelihood: Likelihood[Any]) -> None:

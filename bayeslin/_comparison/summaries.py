@@ -35,11 +35,12 @@ def leading(weights: Floats, most: int) -> Indices:
 
 
 def zeroed(record: Record) -> Indices:
-    """The table's rows that the penalty set to zero, the least certain first."""
+    """The table's rows that a kink holds at zero or another centre, the least certain first."""
     table, spreads = record.table, record.likelihood.spreads()
-    reach = table[["lower", "upper"]].abs().max(axis=1).to_numpy() * spreads
-    places = np.flatnonzero((table["estimate"] == 0) & (spreads > 0))
-    return places[np.argsort(-reach[places])] if record.problem.penalty.l1 else places[:0]
+    misses = table[["lower", "upper"]].sub(table["estimate"], axis=0)
+    reach = misses.abs().max(axis=1).to_numpy() * spreads
+    places = np.flatnonzero(record.likelihood.held(record.estimate) & (spreads > 0))
+    return places[np.argsort(-reach[places])]
 
 
 def telling(record: Record, most: int) -> Indices:
@@ -57,10 +58,15 @@ def column_of(record: Record, place: int) -> int:
 def prior_curve(record: Record, place: int, grid: Floats, lam: float, sigma: Any) -> Floats | None:
     """The prior density of one coefficient in the user's units, if it has one of its own."""
     likelihood = record.likelihood.at(lam)
-    if not likelihood.prior.has_curve:
+    if not isinstance(likelihood, LinearLikelihood):
         return None
-    column_scale = likelihood.scaling.column_scale[column_of(record, place)]
-    return np.exp(likelihood.prior.log_density(grid, sigma or 1.0, column_scale))
+    prior, column = likelihood.joint_prior, column_of(record, place)
+    if prior.flat[prior.intercepts + column]:
+        return None
+    terms = np.zeros((len(grid), prior.intercepts + prior.width))
+    terms[:, prior.intercepts + column] = grid
+    density = prior.log_density(terms, sigma or 1.0, likelihood.scaling.column_scale)
+    return np.exp(density[:, prior.intercepts + column])
 
 
 def posterior_curve(record: Record, place: int) -> tuple[Floats, Floats]:
@@ -89,14 +95,11 @@ def likelihood_slice(record: Record, columns: list[int], x: Floats, y: Floats) -
     """
     posterior = cast(LinearLikelihood, record.likelihood).posterior
     centre, chosen = posterior.from_user(record.estimate), np.add(columns, posterior.intercepts)
-    points = np.stack([x, y], axis=-1).reshape(-1, 2) * posterior.scaling.spread[columns]
-    steps, design, response = (
-        points - centre[chosen],
-        posterior.rows.design,
-        posterior.rows.response,
-    )
+    points = np.stack([x, y], axis=-1).reshape(-1, 2)
+    steps = (points - record.estimate.coef[columns]) * posterior.scaling.spread[columns]
+    design, response = posterior.rows.design, posterior.rows.response
     if len(design) <= 1_000:
-        moved = design @ centre + steps @ design[:, chosen].T
+        moved = posterior.linear_predictor(centre) + steps @ design[:, chosen].T
         losses = posterior.row_loss.loss(moved, response).sum(axis=1) - posterior.loss(centre)
     else:
         root = np.linalg.qr(posterior.hessian_root(centre, chosen), mode="r")

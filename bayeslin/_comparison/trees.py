@@ -20,10 +20,11 @@ MOST_POINTWISE = 20_000_000
 type Variables = Mapping[str, tuple[tuple[str, ...], Any]]
 
 
-def _dataset(problem: Problem, variables: Variables) -> xr.Dataset:
+def _dataset(likelihood: Likelihood[Any], variables: Variables) -> xr.Dataset:
     """Users' names are labels, never the names of variables."""
-    found = xr.Dataset(variables)
+    found, problem = xr.Dataset(variables), likelihood.problem
     labels = {
+        **likelihood.coords,
         "class": [str(label) for label in problem.classes],
         "axis": axis_names(found.sizes.get("axis", 0)),
         **dict.fromkeys(("term", "term_bis"), problem.terms),
@@ -55,6 +56,8 @@ def _as_in_the_model(problem: Problem, free: Mapping[str, Floats]) -> Variables:
     for name, values in free.items():
         if name in DIMS and not problem.kept.all():
             variables[VARYING + name] = (_SAMPLE + varying_dims(name), values)
+        elif name.endswith("_coef"):
+            variables[name] = ((*_SAMPLE, name.replace("coef", "term")), values)
         else:
             variables[name] = (_SAMPLE + DIMS.get(name, ()), values)
     return variables
@@ -75,6 +78,8 @@ def to_tree(
     arrays = with_constant_columns(problem, chains)
     variables = {name: (_SAMPLE + DIMS.get(name, ()), values) for name, values in arrays.items()}
     variables |= _as_in_the_model(problem, likelihood.free_values(chains))
+    if "coef" in arrays and not problem.kept.all():
+        variables |= _as_in_the_model(problem, {"coef": chains.arrays()["coef"]})
     statistics = {"diverging": np.zeros(how.shape, dtype=bool), **statistics}
     name, dims, observed = _observed(likelihood)
     groups: dict[str, Variables] = {
@@ -82,7 +87,7 @@ def to_tree(
         "sample_stats": {name: (_SAMPLE, values) for name, values in statistics.items()},
         "observed_data": {"y": (("row",), problem.y), name: (dims, observed)},
     }
-    tree = xr.DataTree.from_dict({name: _dataset(problem, each) for name, each in groups.items()})
+    tree = xr.DataTree.from_dict({k: _dataset(likelihood, each) for k, each in groups.items()})
     if name != "y":  # The classes are no variable of the model, and ArviZ would look for them.
         tree["observed_data"] = tree["observed_data"].to_dataset().set_coords("y")
     tree["posterior"].attrs = {"sampler": how.sampler, "seed": how.seed}
@@ -128,4 +133,4 @@ def add_pointwise(
         replicates = likelihood.replicate(slice(None), draws.map(lambda a: a[chosen]), rng)
         groups["posterior_predictive"] = {name: (_SAMPLE + dims, by_chain(replicates))}
     for name, group in groups.items():
-        tree[name] = _dataset(problem, group)
+        tree[name] = _dataset(likelihood, group)

@@ -12,6 +12,10 @@ _CONDITION_IT = (
     "Centre any column or response that is far from 0 beside its spread, remove a column that "
     "others nearly determine, or use a larger penalty."
 )
+_POWERLESS = (
+    "Each prior is too weak to move its term, or holds it at its centre. Twice the penalty would "
+    "agree as well, so the check has no power here and says nothing about the priors' scales."
+)
 
 
 @dataclass(frozen=True)
@@ -44,10 +48,11 @@ def judge(
         cause, other = "too weak to change the estimate", "larger"
         if found.all_zero:
             cause, other = "so strong that every coefficient is zero, or all but", "smaller"
-        notes.append(
+        note = (
             f"The penalty is {cause}. Twice the penalty would agree as well, so the check has no "
             f"power here and says nothing about the prior. To test the prior, use a {other} one."
         )
+        notes.append(_POWERLESS if likelihood.problem.stated else note)
     return Verdict("agrees", True, tuple(notes))
 
 
@@ -55,6 +60,8 @@ def _of_the_map(found: Agreement, mode: Mode[Any]) -> list[_Failure]:
     if found.gap <= TOLERANCE:
         if not found.intercept_gap <= TOLERANCE:
             return [_Failure(f"The MAP and the estimate have different intercepts. {_REPORT_IT}")]
+        if not found.sigma_gap <= TOLERANCE:
+            return [_Failure(f"The MAP and the estimate have different sigmas. {_REPORT_IT}")]
         if not found.same_zeros:
             return [_Failure("The MAP and the estimate are zero in different places.")]
         return []

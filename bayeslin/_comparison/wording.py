@@ -4,11 +4,13 @@ import html
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayeslin._comparison.certificate import DENSITY_TOLERANCE
 from bayeslin._comparison.record import Record
-from bayeslin._core.errors import count, rounded
+from bayeslin._core.arrays import interval
+from bayeslin._core.errors import count, listing, rounded
 from bayeslin._core.registry import estimator_class
 from bayeslin._likelihoods.base import TOLERANCE, Likelihood
 
@@ -18,14 +20,17 @@ _SAMPLERS = {"nuts": "NUTS", "direct": "Direct sampler", "pymc": "NUTS by pm.sam
 
 def title(name: str, likelihood: Likelihood[Any]) -> str:
     """With the kind of penalty, if the model's name leaves that open."""
-    kind, label = estimator_class(name), likelihood.prior.label
-    return kind._title.format(penalty=f", {label} penalty" if label else "")
+    kind, label = estimator_class(name), likelihood.prior_words.label
+    penalty = f", {label} penalty" if label else ""
+    return kind._title.format(penalty=penalty, noun=likelihood.noun.capitalize())
 
 
 def setup(likelihood: Likelihood[Any], method: str) -> str:
     """The penalty and where it came from, and the positive class."""
     penalty, classes = likelihood.problem.penalty, likelihood.problem.classes
     parts = [f"lam = {rounded(penalty.lam)}" if penalty.lam else "no penalty"]
+    if likelihood.problem.stated:
+        parts = ["a penalty for each term" if likelihood.is_penalised else "no penalty"]
     if method:
         parts[0] += f", chosen by {method}"
     if penalty.l1 and penalty.l2:
@@ -40,7 +45,7 @@ def distinct_labels(records: Sequence[Record]) -> list[str]:
     for detail in ("{0} (lam={1})", "{0} #{2}"):
         labels = [
             detail.format(label, rounded(record.problem.penalty.lam, 3), place)
-            if labels.count(label) > 1
+            if labels.count(label) > 1 and (record.lam is not None or "lam" not in detail)
             else label
             for place, (label, record) in enumerate(zip(labels, records, strict=True), 1)
         ]
@@ -57,8 +62,12 @@ def verdict_sentence(record: Record) -> str:
         return f"The MAP disagrees with the estimate ({gap}){cause}."
     if record.mode.tied:
         gap += " in the fitted values"
-    elif record.problem.penalty.l1:
-        gap += f", {count(int(sum(record.estimate.coef == 0)), 'exact zero')} in both"
+    elif (kinked := record.penalty["l1"] > 0).any():
+        held = int(record.likelihood.held(record.estimate).sum())
+        if record.penalty["centre"][kinked].any():
+            gap += f", {count(held, 'term')} held at a prior's centre in both"
+        else:
+            gap += f", {count(held, 'exact zero')} in both"
     return f"The MAP agrees with the estimate ({gap})."
 
 
@@ -100,6 +109,36 @@ def sigma_sentence(record: Record) -> str:
     )
 
 
+def learned_sentence(record: Record) -> str:
+    if not record.sampling.learn_lam:
+        return ""
+    lower, upper = (rounded(end, 3) for end in interval(record.draws.lam, record.prob))
+    return (
+        f"The posterior averages over the penalty: lam has a median of "
+        f"{rounded(np.median(record.draws.lam), 3)}, and lies between {lower} and {upper} with "
+        f"{record.prob * 100:g}% probability. The estimate, the MAP and their prior stay at lam = "
+        f"{rounded(record.problem.penalty.lam)}."
+    )
+
+
+def penalty_sentence(record: Record) -> str:
+    """What stated priors amount to."""
+    if not (record.problem.stated and record.likelihood.is_penalised):
+        return ""
+    groups: dict[str, list[str]] = {}
+    for term, (l1, l2, centre) in record.penalty.iterrows():
+        strength = f"l1 = {rounded(l1)}" if l1 else f"l2 = {rounded(l2)}" if l2 else ""
+        if strength:
+            groups.setdefault(
+                strength + (f" around {rounded(centre)}" if centre else ""), []
+            ).append(str(term))
+    parts = [f"{strength} on {listing(terms, 4)}" for strength, terms in groups.items()]
+    more = f"; and {len(parts) - 6:,} more" if len(parts) > 6 else ""
+    sigma = record.estimate.sigma
+    where = f"At the joint mode of sigma, {rounded(sigma)}, that" if sigma else "That"
+    return f"{where} amounts to the penalty {'; '.join(parts[:6])}{more}."
+
+
 def foreign_sentence(record: Record) -> str:
     if record.foreign_gap is None:
         return ""
@@ -121,6 +160,8 @@ def heading_of(name: str, likelihood: Likelihood[Any], response: str, method: st
 def details(record: Record) -> list[str]:
     sentences = [
         f"Prior: {record.prior}.",
+        penalty_sentence(record),
+        learned_sentence(record),
         f"'lower' and 'upper' bound the central {record.prob * 100:g}% of the posterior.",
         sigma_sentence(record),
         foreign_sentence(record),

@@ -46,11 +46,19 @@ class Parameters:
 
 @dataclass(frozen=True)
 class Coefficients(Parameters):
-    """`intercept` is None if it is not fitted, and `sigma` if it is not unknown."""
+    """`intercept` is None if not fitted, `sigma` if not unknown, and `lam` if not learned."""
 
     coef: Floats
     intercept: Floats | float | None = None
     sigma: Floats | float | None = None
+    lam: Floats | float | None = None
+
+    @property
+    def terms(self) -> Floats:
+        """Any intercept, and then the coefficients."""
+        if self.intercept is None:
+            return self.coef
+        return np.concatenate([np.asarray(self.intercept)[..., None], self.coef], axis=-1)
 
     def linear_predictor(self, X: Floats) -> Floats:
         """By row, and then by draw if there are draws."""

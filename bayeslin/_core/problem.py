@@ -103,6 +103,12 @@ class Problem:
     sigma: float | None
     # Whether a constant column is set aside even without an intercept.
     ignore_constant: bool = False
+    # What multiplies `lam` for each of `terms`, if not 1.
+    factors: Floats | None = None
+    # The `Statement` of the priors, if the user gave them in place of a penalty.
+    stated: Any = None
+    # Whether the posterior averages over the penalty.
+    learn_lam: bool = False
 
     @classmethod
     def of(cls, X: Floats, *, fit_intercept: bool, **fields: Any) -> Self:
@@ -122,6 +128,14 @@ class Problem:
     @property
     def width(self) -> int:
         return int(self.X.shape[1])
+
+    @property
+    def kept_factors(self) -> Floats:
+        return np.ones(self.width) if self.factors is None else self.factors[self.kept]
+
+    @property
+    def intercept_name(self) -> str:
+        return f"({INTERCEPT})" if INTERCEPT in self.terms else INTERCEPT
 
     @cached_property
     def labels(self) -> Indices:
@@ -146,7 +160,10 @@ class Problem:
 
     def at(self, lam: float) -> Self:
         """The same problem at another penalty, keeping what is known of the data."""
-        moved = replace(self, penalty=Penalty(float(lam), self.penalty.l1_ratio))
+        return self.with_prior(penalty=Penalty(float(lam), self.penalty.l1_ratio))
+
+    def with_prior(self, **changes: Any) -> Self:
+        moved = replace(self, **changes)
         vars(moved).update({**vars(self), **vars(moved)})
         return moved
 
@@ -168,7 +185,22 @@ class Problem:
             self.X[rows],
             y=self.y[rows],
             terms=self.named(),
+            factors=None if self.factors is None else self.kept_factors,
             **{name: getattr(self, name) for name in settings},
+        )
+
+    def unpenalised(self, columns: Mask, fit_intercept: bool) -> Self:
+        """The problem on some of X's columns, with no penalty or prior."""
+        return replace(
+            self,
+            X=self.X[:, columns],
+            terms=self.named(columns),
+            kept=self.kept[self.kept][columns],
+            fit_intercept=fit_intercept,
+            penalty=Penalty(0.0),
+            factors=None,
+            stated=None,
+            learn_lam=False,
         )
 
     def named(self, chosen: Mask | Indices | slice = slice(None)) -> tuple[str, ...]:

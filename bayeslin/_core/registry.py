@@ -15,9 +15,11 @@ MODELS = {
     "logistic": "bayeslin:Logistic",
     "lda": "bayeslin:LDA",
 }
+# The model whose priors are stated, and whose likelihood is any of theirs that has a `family`.
+STATED = "glm"
 # The libraries whose penalties a likelihood can translate.
 LIBRARIES = ("sklearn", "statsmodels", "glmnet")
 
 
 def estimator_class(name: str) -> Any:
-    return resolve_name(MODELS[name])
+    return resolve_name("bayeslin:GLM" if name == STATED else MODELS[name])

@@ -1,8 +1,8 @@
 """Turn a table and a target or formula into numbers that an estimator can take."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,8 @@ class Dataset:
     positive: str | None = None
     # The response as it came, which may have an order of its own.
     original: Any = None
+    # The places in `terms` that a column or a part of the formula gives, by its name.
+    groups: Mapping[str, Sequence[int]] = field(default_factory=dict)
 
     def numbers(self) -> Floats:
         if self.levels is not None:
@@ -101,7 +103,7 @@ def build(
     response = replace(response, variables=settled[:split])
     predictors = replace(predictors, variables=settled[split:])
     builder.doubt(predictors, values[:, split:])
-    X, terms = predictors.expand(values[:, split:])
+    X, terms, groups = predictors.expand_in_groups(values[:, split:])
     y, names = (
         response.expand(values[:, :split]) if response.formula else (values, [settled[0].column])
     )
@@ -122,4 +124,5 @@ def build(
         notices=tuple(dict.fromkeys(table.notices)),
         positive=positive,
         original=table.column(settled[0].column),
+        groups=groups,
     )

@@ -122,10 +122,20 @@ class Encoding:
 
     def expand(self, values: Floats) -> tuple[Floats, list[str]]:
         """The design matrix for complete rows, and the names of its terms."""
+        return self.expand_in_groups(values)[:2]
+
+    def expand_in_groups(self, values: Floats) -> tuple[Floats, list[str], dict[str, list[int]]]:
+        """And the places of the terms of each part of the formula, and of each column alone."""
         if self.is_identity:
-            return values, [variable.column for variable in self.variables]
+            return values, [variable.column for variable in self.variables], {}
         X, aliases = self._dummies(values) if self.formula is None else self._evaluated(values)
-        return X, [self.named(alias) for alias in aliases]
+        groups: dict[str, list[int]] = {}
+        for place, alias in enumerate(aliases):
+            names = {self.named(re.sub(r"\[(T\.)?\d+\]", "", alias))}
+            columns = {self.variables[int(v)].column for v in re.findall(r"\bv(\d+)\b", alias)}
+            for name in names | (columns if len(columns) == 1 else set()):
+                groups.setdefault(name, []).append(place)
+        return X, [self.named(alias) for alias in aliases], groups
 
     def named(self, aliased: str) -> str:
         return re.sub(r"\bv(\d+)\b(?:\[(T\.)?(\d+)\])?", self._name, aliased)

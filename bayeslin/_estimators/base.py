@@ -16,7 +16,7 @@ from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError, listing, warn
 from bayeslin._core.problem import Penalty, Problem
 from bayeslin._data import frames
-from bayeslin._estimators import cautions, selection
+from bayeslin._estimators import by_name, cautions, selection
 from bayeslin._estimators.selection import Choice
 from bayeslin._likelihoods.base import Likelihood
 from bayeslin._solvers.solution import Solution
@@ -34,6 +34,7 @@ class Settings:
     cv: Any = None
     random_state: Any = 0
     ignore_constant: Any = False
+    penalty_factor: Any = None
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ def own_errors(X: Any = None, y: Any = None) -> Iterator[None]:
 class Estimator(BaseEstimator):
     _name: ClassVar[str]
     _title: ClassVar[str]
-    _likelihood: ClassVar[type[Likelihood[Any]]]
+    _likelihood: type[Likelihood[Any]]
     _rules: ClassVar[tuple[str, ...]] = ("cv", "cv-1se")
     _implied: ClassVar[Settings] = Settings()
 
@@ -107,6 +108,11 @@ class Estimator(BaseEstimator):
         given = self.get_params(deep=False)
         return replace(self._implied, **{k: given[k] for k in vars(self._implied) if k in given})
 
+    @property
+    def _can_learn_lam(self) -> bool:
+        has_lam = "lam" in self.get_params(deep=False)
+        return has_lam and self._likelihood.can_learn_lam(self._settings().l1_ratio)
+
     def _check_settings(self) -> None:
         settings = self._settings()
         lam, l1_ratio, sigma = settings.lam, settings.l1_ratio, settings.sigma
@@ -127,7 +133,13 @@ class Estimator(BaseEstimator):
             if not isinstance(value := getattr(settings, name), bool | np.bool_):
                 raise BayeslinError(f"{name} must be True or False, not {value!r}.")
 
-    def _problem(self, X: Any, y: Any, terms: Sequence[str] | None = None) -> Problem:
+    def _problem(
+        self,
+        X: Any,
+        y: Any,
+        terms: Sequence[str] | None = None,
+        groups: by_name.Groups | None = None,
+    ) -> Problem:
         """Check everything and state the problem, with the penalty at 0 if still to be chosen."""
         self._check_settings()
         if len(getattr(X, "shape", ())) == 2:
@@ -158,8 +170,14 @@ class Estimator(BaseEstimator):
             sigma=None if settings.sigma is None else float(settings.sigma),
             ignore_constant=bool(settings.ignore_constant),
         )
+        problem = self._with_priors(problem, by_name.Names(problem.terms, groups or {}))
         self._likelihood(problem).check_response()
         return problem
+
+    def _with_priors(self, problem: Problem, names: by_name.Names) -> Problem:
+        if (given := self._settings().penalty_factor) is None:
+            return problem
+        return replace(problem, factors=by_name.factors(given, names))
 
     def _encode_classes(self, y: Any) -> tuple[tuple[Any, ...], Any]:
         if y.dtype.kind == "f" and np.any(y % 1):
@@ -185,10 +203,12 @@ class Estimator(BaseEstimator):
     def _solve(self, likelihood: Any) -> Solution[Any]:
         return likelihood.solve()
 
-    def _fit(self, problem: Problem) -> Fit:
+    def _fit(self, problem: Problem, needs_mode: bool = True) -> Fit:
         choice = self._choose(self._likelihood(problem))
         likelihood = self._likelihood(problem.at(choice.lam))
         solution = self._solve(likelihood)
+        if solution.missing and needs_mode:
+            raise BayeslinError(solution.missing)
         self.lam_ = choice.lam
         self.lam_curve_ = choice.curve
         self._store(likelihood, solution)

@@ -34,7 +34,8 @@ def about_columns(problem: Problem) -> Iterator[str]:
             f"{rounded(sd, 2)}, this fit is all but {'ridge' if sd > 1 else 'the lasso'}. For the "
             "mix that l1_ratio suggests, divide the response by its sd."
         )
-    varying = np.flatnonzero(sizes)
+    # Factors other than 0 and 1 may be there to even out the scales.
+    varying = np.flatnonzero(sizes * (problem.kept_factors == 1))
     if problem.penalty.lam and not problem.standardize and varying.size:
         ends = varying[[sizes[varying].argmax(), sizes[varying].argmin()]]
         if (ratio := sizes[ends[0]] / sizes[ends[1]]) > _UNEVEN:

@@ -18,7 +18,42 @@ from bayeslin._likelihoods.discriminant import Discriminant
 from bayeslin._solvers.solution import Solution
 
 
-class Logistic(ClassifierMixin, LinearEstimator):
+class TwoClasses(LinearEstimator):
+    """An estimator whose linear predictor is the log odds of the positive class."""
+
+    positive: Any
+
+    def decision_function(self, X: Any) -> Floats:
+        """The log odds of ``classes_[1]``, whichever is positive, as scorers expect."""
+        log_odds = self._linear(X)
+        return -log_odds if self._reversed else log_odds
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each of ``classes_``."""
+        log_odds = self.decision_function(X)
+        return np.asarray(expit(np.column_stack([-log_odds, log_odds])))
+
+    def predict(self, X: Any) -> Any:
+        """The more probable class."""
+        second = self.decision_function(X) > 0
+        return self.classes_[second.astype(int)]
+
+    def _encode_classes(self, y: Any) -> tuple[tuple[Any, ...], Any]:
+        classes, codes = super()._encode_classes(y)
+        if len(classes) > 2:
+            raise BayeslinError(
+                "Only binary classification is supported. "
+                f"The response has {len(classes)} classes: use LDA."
+            )
+        if self.positive is not None and self.positive not in classes:
+            raise BayeslinError(
+                f"positive={self.positive!r} is no class. They are {listing(classes)}."
+            )
+        self._reversed = self.positive is not None and self.positive == classes[0]
+        return (classes[::-1], 1 - codes) if self._reversed else (classes, codes)
+
+
+class Logistic(ClassifierMixin, TwoClasses):
     """Minimise the summed log-loss ``+ l1 |w|_1 + (l2 / 2) |w|^2``, for two classes.
 
     The MAP under ``Normal(0, 1 / sqrt(lam))`` at ``l1_ratio=0`` and ``Laplace(0, 1 / lam)``
@@ -35,7 +70,7 @@ class Logistic(ClassifierMixin, LinearEstimator):
         "newton" or "gradient".
     positive
         The class whose log odds ``coef_`` gives; by default ``classes_[1]``.
-    fit_intercept, standardize, cv, random_state, ignore_constant
+    fit_intercept, standardize, cv, random_state, ignore_constant, penalty_factor
         As for `Lasso`.
 
     Attributes
@@ -66,9 +101,11 @@ class Logistic(ClassifierMixin, LinearEstimator):
         random_state: int | None = 0,
         ignore_constant: bool = False,
         positive: Any = None,
+        penalty_factor: Any = None,
     ) -> None:
         self.ignore_constant = ignore_constant
         self.positive = positive
+        self.penalty_factor = penalty_factor
         self.lam = lam
         self.l1_ratio = l1_ratio
         self.solver = solver
@@ -76,21 +113,6 @@ class Logistic(ClassifierMixin, LinearEstimator):
         self.standardize = standardize
         self.cv = cv
         self.random_state = random_state
-
-    def decision_function(self, X: Any) -> Floats:
-        """The log odds of ``classes_[1]``, whichever is positive, as scorers expect."""
-        log_odds = self._linear(X)
-        return -log_odds if self._reversed else log_odds
-
-    def predict_proba(self, X: Any) -> Floats:
-        """The probability of each of ``classes_``."""
-        log_odds = self.decision_function(X)
-        return np.asarray(expit(np.column_stack([-log_odds, log_odds])))
-
-    def predict(self, X: Any) -> Any:
-        """The more probable class."""
-        second = self.decision_function(X) > 0
-        return self.classes_[second.astype(int)]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -101,20 +123,6 @@ class Logistic(ClassifierMixin, LinearEstimator):
         super()._check_settings()
         if self.solver not in ("newton", "gradient"):
             raise BayeslinError(f"solver must be 'newton' or 'gradient', not {self.solver!r}.")
-
-    def _encode_classes(self, y: Any) -> tuple[tuple[Any, ...], Any]:
-        classes, codes = super()._encode_classes(y)
-        if len(classes) > 2:
-            raise BayeslinError(
-                "Only binary classification is supported. "
-                f"The response has {len(classes)} classes: use LDA."
-            )
-        if self.positive is not None and self.positive not in classes:
-            raise BayeslinError(
-                f"positive={self.positive!r} is no class. They are {listing(classes)}."
-            )
-        self._reversed = self.positive is not None and self.positive == classes[0]
-        return (classes[::-1], 1 - codes) if self._reversed else (classes, codes)
 
     def _solve(self, likelihood: Binomial) -> Solution[Any]:
         return next(likelihood.solutions([likelihood.problem.penalty.lam], method=self.solver))
@@ -180,8 +188,10 @@ class LDA(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, Es
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
-    def _problem(self, X: Any, y: Any, terms: Sequence[str] | None = None) -> Problem:
-        problem = super()._problem(X, y, terms)
+    def _problem(
+        self, X: Any, y: Any, terms: Sequence[str] | None = None, groups: Any = None
+    ) -> Problem:
+        problem = super()._problem(X, y, terms, groups)
         limits.check(len(problem.terms), limits.LDA_TERMS, "terms for LDA", "Use fewer columns.")
         return problem
 

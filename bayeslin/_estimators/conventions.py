@@ -9,8 +9,18 @@ from bayeslin._core.errors import BayeslinError, listing
 from bayeslin._core.problem import Penalty
 from bayeslin._core.registry import MODELS, estimator_class
 from bayeslin._data import frames
+from bayeslin._estimators import by_name
 from bayeslin._estimators.base import Estimator, own_errors
 from bayeslin._likelihoods.linear import LinearLikelihood
+
+
+def likelihood_of(family: Any) -> type[LinearLikelihood]:
+    """By its name in R."""
+    kinds = [estimator_class(name)._likelihood for name in MODELS]
+    families = {kind.family: kind for kind in kinds if issubclass(kind, LinearLikelihood)}
+    if not isinstance(family, str) or family not in families:
+        raise BayeslinError(f"family must be one of {listing(families)}, not {family!r}.")
+    return families[family]
 
 
 def estimator_for(
@@ -38,6 +48,7 @@ def from_glmnet(
     family: str = "gaussian",
     standardize: bool = True,
     intercept: bool = True,
+    penalty_factor: Any = None,
 ) -> Any:
     """The unfitted estimator whose optimum is that of R's ``glmnet(X, y, lambda=lam, ...)``.
 
@@ -45,6 +56,9 @@ def from_glmnet(
     ----------
     lam, alpha, family, standardize, intercept
         glmnet's arguments; `lam` is its ``lambda``. `family` is "gaussian" or "binomial".
+    penalty_factor
+        glmnet's ``penalty.factor``: an array, or a dict by column with 1 for the rest. As there,
+        the factors are rescaled to average 1.
     X, y
         The data. glmnet penalises the mean loss, and for the Gaussian family scales `y` to unit
         sd first, so its penalty depends on both.
@@ -58,10 +72,7 @@ def from_glmnet(
     >>> bl.from_glmnet(0.5, X, y)
     Lasso(lam=221.0, standardize=True)
     """
-    kinds = [estimator_class(name)._likelihood for name in MODELS]
-    families = {kind.family: kind for kind in kinds if issubclass(kind, LinearLikelihood)}
-    if family not in families:
-        raise BayeslinError(f"family must be one of {listing(families)}, not {family!r}.")
+    likelihood, y_sd = likelihood_of(family), 1.0
     if not limits.is_number(lam):
         raise BayeslinError(f"lam must be one number, 0 or more, not {lam!r}.")
     if not limits.is_number(alpha, 0, 1):
@@ -69,7 +80,6 @@ def from_glmnet(
     X, y = frames.native(X), frames.native(y)
     if len(X) != len(y):
         raise BayeslinError(f"X has {len(X):,} rows and y has {len(y):,}. They must match.")
-    likelihood, y_sd = families[family], 1.0
     if likelihood.has_sigma:
         with own_errors():
             response = np.asarray(y, dtype=float)
@@ -77,9 +87,16 @@ def from_glmnet(
         if not 0 < y_sd < np.inf:
             raise BayeslinError("y is constant or has missing values, which glmnet refuses too.")
     penalty = likelihood.convention("glmnet", alpha).penalty(lam, alpha, len(y), y_sd)
-    settings = {"fit_intercept": intercept, "standardize": standardize}
+    settings: dict[str, Any] = {"fit_intercept": intercept, "standardize": standardize}
     if not intercept and np.any(np.ptp(np.asarray(X, dtype=float), axis=0) == 0):
         settings["ignore_constant"] = True
+    if penalty_factor is not None:
+        terms = getattr(X, "columns", [f"x{place}" for place in range(np.shape(X)[1])])
+        factors = by_name.factors(penalty_factor, by_name.Names(tuple(map(str, terms)), {}))
+        if not factors.any():
+            raise BayeslinError("Every penalty_factor is 0, which glmnet refuses too.")
+        if penalty.lam:
+            settings["penalty_factor"] = (factors / factors.mean()).tolist()
     # R models a factor's last level, in the factor's own order.
     if not likelihood.has_sigma and (levels := frames.levels_in_order(y)) != sorted(levels):
         settings["positive"] = levels[-1]

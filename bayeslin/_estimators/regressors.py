@@ -28,6 +28,7 @@ class _PenalisedRegressor(_Regressor):
         cv: Any = None,
         random_state: int | None = 0,
         ignore_constant: bool = False,
+        penalty_factor: Any = None,
     ) -> None:
         self.lam = lam
         self.fit_intercept = fit_intercept
@@ -36,6 +37,7 @@ class _PenalisedRegressor(_Regressor):
         self.cv = cv
         self.random_state = random_state
         self.ignore_constant = ignore_constant
+        self.penalty_factor = penalty_factor
 
 
 class OLS(_Regressor):
@@ -87,6 +89,9 @@ class Ridge(_PenalisedRegressor):
         The default is exact leave-one-out, or ten folds with ``standardize=True``.
     ignore_constant
         Whether a constant column is ignored even without an intercept, as glmnet does.
+    penalty_factor
+        What multiplies `lam` for each term: an array, or a dict by term or column, with 1 for the
+        rest. 0 leaves a term unpenalised. Unlike glmnet's, the factors are not rescaled.
     fit_intercept, standardize, sigma
         As for `OLS`.
 
@@ -149,6 +154,7 @@ class ElasticNet(_Regressor):
         cv: Any = None,
         random_state: int | None = 0,
         ignore_constant: bool = False,
+        penalty_factor: Any = None,
     ) -> None:
         self.lam = lam
         self.l1_ratio = l1_ratio
@@ -158,3 +164,4 @@ class ElasticNet(_Regressor):
         self.cv = cv
         self.random_state = random_state
         self.ignore_constant = ignore_constant
+        self.penalty_factor = penalty_factor

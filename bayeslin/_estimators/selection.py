@@ -65,12 +65,15 @@ class Choice:
 def grid(likelihood: Likelihood[Any]) -> Floats:
     """Penalties from one that leaves next to nothing down to one that frees every column."""
     problem = likelihood.problem
-    if not problem.width:
+    penalised = problem.kept_factors > 0
+    if not penalised.any():
         return np.geomspace(1e3, 1e-3, GRID_SIZE)
-    sizes, share = 1 / problem.columns.penalty_scale, problem.penalty.l1_ratio
-    lightest_ridge = 1e-2 * sizes.min() ** 2
+    scale, factors = problem.columns.penalty_scale[penalised], problem.kept_factors[penalised]
+    # Each column's size and its square, in units where its penalty is lam.
+    sizes, squares = 1 / (factors * scale), 1 / (factors * scale**2)
+    share, lightest_ridge = problem.penalty.l1_ratio, 1e-2 * squares.min()
     if not (largest := likelihood.zeroing_penalty()):
-        return np.geomspace(100 * problem.rows * np.sum(sizes**2), lightest_ridge, GRID_SIZE)
+        return np.geomspace(100 * problem.rows * squares.sum(), lightest_ridge, GRID_SIZE)
     depth = 1e-4 if problem.rows > problem.width else 1e-2
     # A column in smaller units enters that much later, and an L2 part ignores the units of y.
     smallest = depth * largest * sizes.min() / sizes.max()
@@ -204,7 +207,8 @@ def by_evidence(likelihood: Likelihood[Any]) -> Choice:
     from scipy.optimize import minimize_scalar
 
     problem, spectrum = likelihood.problem, likelihood.spectrum()
-    assert spectrum
+    if not spectrum:
+        raise BayeslinError("No term is penalised, so there is no penalty to choose. Use OLS.")
     if problem.sigma is None and not spectrum.reduced.response.any():
         raise BayeslinError(
             f"The response is constant (n_samples={problem.rows}), so the evidence has no maximum. "

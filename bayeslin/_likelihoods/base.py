@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -10,11 +10,12 @@ import numpy as np
 
 from bayeslin._bayes.records import Draws, Mode, Point, Sampling
 from bayeslin._bayes.rows import Scaling
-from bayeslin._core.arrays import Floats
+from bayeslin._core.arrays import Floats, Mask
 from bayeslin._core.parameters import Parameters
 from bayeslin._core.problem import Penalty, Problem
 from bayeslin._priors.base import PriorFamily
-from bayeslin._priors.stated import Prior
+from bayeslin._priors.description import Prior
+from bayeslin._priors.statement import Statement
 from bayeslin._solvers.solution import Solution
 from bayeslin._solvers.spectrum import Spectrum
 
@@ -40,6 +41,8 @@ class Agreement:
     # What the gap leaves out: the intercept's distance beyond rounding, and a lasso's zeros.
     intercept_gap: float = 0.0
     same_zeros: bool = True
+    # The relative distance between the two sigmas, if the estimate has one.
+    sigma_gap: float = 0.0
     all_zero: bool = False
     # Whether the two answers predict alike, as they do if only rounding parts them.
     same_fit: bool = True
@@ -56,6 +59,7 @@ class Likelihood[P: Parameters](ABC):
     parameters: type[P]
     priors: ClassVar[Sequence[type[PriorFamily]]]
     has_sigma: ClassVar[bool] = False
+    has_classes: ClassVar[bool] = False
     # Whether each step of a sampler reads every row.
     reads_every_row: ClassVar[bool] = False
     # For reports: what is measured on held-out rows, the figures in `plots` that are particular
@@ -69,9 +73,20 @@ class Likelihood[P: Parameters](ABC):
 
     def at(self, lam: float) -> Self:
         """At another penalty. Cached properties carry over, so none may depend on the penalty."""
-        moved = type(self)(self.problem)
-        vars(moved).update(vars(self), problem=self.problem.at(lam))
+        return self._with(self.problem.at(lam))
+
+    def _with(self, problem: Problem) -> Self:
+        moved = type(self)(problem)
+        vars(moved).update(vars(self), problem=problem)
         return moved
+
+    def for_sampling(self, sampling: Sampling) -> Self:
+        """With a prior on the penalty too, if that is to be learned."""
+        return self._with(self.problem.with_prior(learn_lam=True)) if sampling.learn_lam else self
+
+    @staticmethod
+    def can_learn_lam(l1_ratio: float) -> bool:
+        return False
 
     @classmethod
     def prior_for(cls, penalty: Penalty) -> PriorFamily:
@@ -79,7 +94,29 @@ class Likelihood[P: Parameters](ABC):
 
     @property
     def prior(self) -> PriorFamily:
-        return self.prior_for(self.problem.penalty)
+        """The one that matches the penalty."""
+        problem, factors = self.problem, self.problem.kept_factors
+        if problem.factors is None:
+            return self.prior_for(problem.penalty)
+        penalty = problem.penalty if factors.any() else Penalty(0.0)
+        return replace(self.prior_for(penalty), factors=factors)
+
+    @property
+    def prior_words(self) -> PriorFamily | Statement:
+        return self.problem.stated or self.prior
+
+    @property
+    def is_penalised(self) -> bool:
+        """Whether any term has a prior that is not flat."""
+        return bool(self.problem.penalty.lam and self.problem.width)
+
+    @abstractmethod
+    def penalty_at(self, estimate: P) -> "pd.DataFrame":
+        """By term, in the user's units: l1, l2 and centre, at the estimate's sigma."""
+
+    def held(self, estimate: P) -> Mask:
+        """The rows of the table that a kink in their prior holds at its centre."""
+        return np.zeros(len(self.labels()), dtype=bool)
 
     @staticmethod
     def suits(values: Floats, counts: Any, is_text: bool) -> bool:
@@ -102,6 +139,10 @@ class Likelihood[P: Parameters](ABC):
 
     def solve(self) -> Solution[P]:
         return next(self.solutions([self.problem.penalty.lam]))
+
+    def require_proper(self) -> None:
+        """Refuse if some terms have a prior, and the rows cannot determine the others."""
+        return
 
     @abstractmethod
     def held_out_losses(self, estimate: P, X: Floats, y: Floats) -> Floats: ...
@@ -130,6 +171,11 @@ class Likelihood[P: Parameters](ABC):
 
     @abstractmethod
     def from_free_values(self, free: Point) -> P: ...
+
+    @property
+    def coords(self) -> Mapping[str, Sequence[str]]:
+        """The labels of any dimensions that only its own free variables have."""
+        return {}
 
     def point(self, values: P) -> Point:
         """The free variables as the model's `logp` takes them, transformed."""
@@ -201,15 +247,14 @@ class Likelihood[P: Parameters](ABC):
         return float(np.abs(scaled).max())
 
     def monitored(self, chains: P) -> Floats:
-        """The table's rows and then any sigma, by chain and draw."""
+        """The table's rows and then any sigma and lam, by chain and draw."""
         return self.column(chains)
 
     def typical_sigma(self, draws: P) -> float | None:
         return None
 
     def stated_prior(self, sigma: float | None) -> Prior:
-        problem = self.problem
-        return Prior._of(self.prior, sigma, problem.sigma is not None, problem.standardize)
+        return Prior._of(self.problem, self.prior, sigma)
 
     def caveats(self, estimate: P, draws: P, prob: float) -> list[str]:
         return []

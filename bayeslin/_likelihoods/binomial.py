@@ -15,6 +15,7 @@ from bayeslin._likelihoods.linear import LinearLikelihood
 class Binomial(LinearLikelihood):
     family = "binomial"
     noun = "logistic regression"
+    has_classes = True
     figures = ("contours", "fit", "boundary", "calibration", "convergence")
     loss_latex = r"\sum_i (\log(1 + e^{m_i}) - y_i m_i)"
     distribution_latex = r"\mathrm{logit} \, P(y_i = 1) = m_i"

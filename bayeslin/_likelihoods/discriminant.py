@@ -34,6 +34,7 @@ class Discriminant(Likelihood[Discriminants]):
     noun = "LDA"
     parameters = Discriminants
     priors = PRECISION_PRIORS
+    has_classes = True
     figures = ("projection", "calibration")
     script = "discriminant"
 
@@ -220,6 +221,14 @@ class Discriminant(Likelihood[Discriminants]):
         terms = self.problem.terms
         index = pd.Index(terms * self.axes, name="term")
         return pd.DataFrame({"axis": np.repeat(axis_names(self.axes), len(terms))}, index=index)
+
+    def penalty_at(self, estimate: Discriminants) -> "pd.DataFrame":
+        """l2 is what the shrinkage adds to the diagonal of the scatter within the classes."""
+        import pandas as pd
+
+        l2 = self.problem.widen(self.prior.strengths(self.problem.columns.column_scale)[1])
+        index = pd.Index(self.problem.terms, name="term")
+        return pd.DataFrame({"l1": 0.0, "l2": l2, "centre": 0.0}, index)
 
     def row_names(self) -> "pd.Index":
         labels = self.labels()

@@ -1,6 +1,6 @@
 """Normal noise. Its loss is half the squared residual, so its estimates are least squares."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,12 +10,14 @@ from scipy.special import ndtri
 from bayeslin._bayes.conjugate import Conjugate
 from bayeslin._bayes.records import Draws, Sampling
 from bayeslin._bayes.rows import Rows
+from bayeslin._bayes.shrinkage import Shrinkage
 from bayeslin._core.arrays import EPS, Floats, tall_blocks, triangular_factor
 from bayeslin._core.errors import BayeslinError
 from bayeslin._core.parameters import Coefficients
 from bayeslin._likelihoods.convention import Convention
-from bayeslin._likelihoods.linear import LinearLikelihood
-from bayeslin._solvers import least_squares
+from bayeslin._likelihoods.linear import LinearLikelihood, Solutions
+from bayeslin._priors.base import PriorFamily
+from bayeslin._solvers import least_squares, stated
 from bayeslin._solvers.reduction import reduce
 from bayeslin._solvers.solution import Solution
 from bayeslin._solvers.spectrum import Spectrum
@@ -111,14 +113,21 @@ class Gaussian(LinearLikelihood):
 
     # A quadratic loss has closed forms, a summary of its rows, and direct samplers.
 
-    def solutions(self, lams: Sequence[float], **options: Any) -> Iterator[Solution[Coefficients]]:
-        return least_squares.solutions(self.problem, [self.at(lam).prior for lam in lams])
+    def _matching_solutions(self, priors: Sequence[PriorFamily], **options: Any) -> Solutions:
+        return least_squares.solutions(self.problem, priors)
+
+    def _stated_solution(self, **options: Any) -> Solution[Coefficients]:
+        return stated.by_least_squares(self.problem, self.joint_prior)
 
     def held_out_losses(self, estimate: Coefficients, X: Floats, y: Floats) -> Floats:
         return (y - estimate.linear_predictor(X)) ** 2
 
     def spectrum(self) -> Spectrum | None:
-        return None if self.problem.penalty.l1_ratio else Spectrum.of(reduce(self.problem))
+        if self.problem.penalty.l1_ratio or not self.at(1).prior.has_square:
+            return None
+        self.require_proper()
+        reduced = reduce(self.problem)
+        return Spectrum.of(reduced, self.at(1).prior.strengths(reduced.columns.penalty_scale)[1])
 
     @cached_property
     def rows(self) -> Rows:
@@ -134,26 +143,40 @@ class Gaussian(LinearLikelihood):
                     "posterior. Check the response, or give sigma a value."
                 )
             y, unit = np.zeros_like(y), problem.sigma
+        scaling, is_centred = self.working_scaling, not self.joint_prior.on_intercept
+        ones = np.ones((problem.rows, 0 if is_centred else 1))
         pieces = (
-            np.column_stack([self.scaling(problem.X[block]), y[block]])
+            np.column_stack([ones[block], scaling(problem.X[block]), y[block]])
             for block in tall_blocks(*problem.X.shape)
         )
-        factor = triangular_factor(pieces) if problem.rows > problem.width else next(pieces)
-        # Centred columns are orthogonal to the intercept, which gets a row of its own.
-        both = np.pad(factor, (intercepts, 0))
-        both[:intercepts, :intercepts] = np.sqrt(problem.rows)
+        both = triangular_factor(pieces) if problem.rows > problem.width else next(pieces)
+        if is_centred:
+            # Centred columns are orthogonal to the intercept, which gets a row of its own.
+            both = np.pad(both, (intercepts, 0))
+            both[:intercepts, :intercepts] = np.sqrt(problem.rows)
         return Rows(both[:, :-1].copy(), both[:, -1].copy(), problem.rows - len(both), level, unit)
 
     @property
     def has_direct(self) -> bool:
-        return not (self.prior.has_kink and self.prior.has_square)
+        prior = self.joint_prior
+        if not prior.kinked.any():
+            return self.sigma is not None or len(set(prior.sigma_powers[~prior.flat])) < 2
+        is_lasso = not prior.strengths(self.scaling.column_scale)[1].any()
+        return is_lasso and (self.problem.learn_lam or not self._strength_is_unknown)
 
     def direct(self, estimate: Coefficients, sampling: Sampling) -> Draws[Coefficients]:
-        if not (self.prior.has_kink and self.problem.width):
-            return Conjugate(self.posterior).draw(sampling)
-        from bayeslin._bayes import gibbs  # Loads numba.
+        posterior = self.posterior
+        if not posterior.prior.kinked.any():
+            if self._strength_is_unknown:
+                return Shrinkage.of(posterior).direct(sampling)
+            return Conjugate(posterior).draw(sampling)
+        from bayeslin._bayes import gibbs, learned_gibbs  # Loads numba.
 
-        return gibbs.sample(self.posterior, self.posterior.from_user(estimate), sampling)
+        if self.problem.learn_lam:
+            return learned_gibbs.sample(Shrinkage.of(posterior), sampling)
+        return gibbs.sample(posterior, posterior.from_user(estimate), sampling)
 
     def exact_quantiles(self, chains: Coefficients) -> Floats | None:
-        return None if self.prior.has_kink else Conjugate(self.posterior).quantiles(chains)
+        if self.joint_prior.kinked.any() or self._strength_is_unknown:
+            return None
+        return Conjugate(self.posterior).quantiles(chains)

@@ -10,25 +10,28 @@ import numpy as np
 
 from bayeslin._bayes.linear import LinearPosterior
 from bayeslin._bayes.records import Draws, Mode, Point, Sampling
-from bayeslin._bayes.rows import Rows
-from bayeslin._bayes.support import newton_target, steepest_ascent
+from bayeslin._bayes.rows import Rows, Scaling
+from bayeslin._bayes.shrinkage import Shrinkage
+from bayeslin._bayes.support import Gradients
 from bayeslin._core.arrays import EPS, Floats, blocks, interval
 from bayeslin._core.errors import BayeslinError, listing
 from bayeslin._core.parameters import Coefficients
-from bayeslin._core.problem import INTERCEPT
-from bayeslin._likelihoods.base import TOLERANCE, Agreement, Likelihood
+from bayeslin._likelihoods.base import TOLERANCE
 from bayeslin._likelihoods.convention import Convention
-from bayeslin._priors.coefficients import COEFFICIENT_PRIORS
+from bayeslin._likelihoods.linear_terms import LinearTerms
+from bayeslin._priors.base import PriorFamily
+from bayeslin._solvers import stated
 from bayeslin._solvers.solution import Solution
 
 if TYPE_CHECKING:
-    import pandas as pd
     import pymc as pm
 
     from bayeslin._bayes.log_density import LogDensity
 
+type Solutions = Iterator[Solution[Coefficients]]
 
-class LinearLikelihood(Likelihood[Coefficients]):
+
+class LinearLikelihood(LinearTerms):
     """The abstract members are all that a new likelihood has to state.
 
     `loss` serves the solvers and `distribution` serves PyMC. Neither may be computed from the
@@ -36,8 +39,6 @@ class LinearLikelihood(Likelihood[Coefficients]):
     with numba, so they may use only NumPy's elementwise functions.
     """
 
-    parameters = Coefficients
-    priors = COEFFICIENT_PRIORS
     reads_every_row = True
     figures: ClassVar[tuple[str, ...]] = ("contours", "fit")
     script = "linear"
@@ -101,65 +102,85 @@ class LinearLikelihood(Likelihood[Coefficients]):
         """The linear predictor of the best fit without coefficients."""
         return float(self.link(self.problem.y.mean())) if self.problem.fit_intercept else 0.0
 
-    def solutions(self, lams: Sequence[float], **options: Any) -> Iterator[Solution[Coefficients]]:
+    def solutions(self, lams: Sequence[float], **options: Any) -> Solutions:
+        self.require_proper()
+        if self.problem.stated:
+            return iter([self._stated_solution(**options)])
+        return self._matching_solutions([self.at(lam).prior for lam in lams], **options)
+
+    def _matching_solutions(self, priors: Sequence[PriorFamily], **options: Any) -> Solutions:
         from bayeslin._solvers import smooth_loss  # Loads numba.
 
-        return smooth_loss.solutions(self, [self.at(lam).prior for lam in lams], **options)
+        return smooth_loss.solutions(self, priors, **options)
+
+    def _stated_solution(self, **options: Any) -> Solution[Coefficients]:
+        return stated.by_newton(self, self.joint_prior, **options)
+
+    @cached_property
+    def _unpenalised_predictor(self) -> Any:
+        """By row, from the best fit with only the terms that never have a penalty."""
+        problem, prior = self.problem, self.at(1).joint_prior
+        columns = prior.flat[prior.intercepts :]
+        if not columns.any() or prior.flat.all():
+            return self.null_predictor
+        part = problem.unpenalised(columns, problem.fit_intercept and not prior.on_intercept)
+        try:
+            found = type(self)(part).solve()
+        except BayeslinError as error:
+            cause = str(error).rpartition(". ")[0] + "."
+        else:
+            if not (cause := found.ambiguity):
+                return found.estimate.linear_predictor(part.X)
+        raise BayeslinError(
+            f"With no penalty or prior on {listing(part.terms)}, there is no estimate. {cause} "
+            "Give more of those terms a penalty or a prior."
+        )
+
+    def require_proper(self) -> None:
+        _ = self._unpenalised_predictor
 
     def held_out_losses(self, estimate: Coefficients, X: Floats, y: Floats) -> Floats:
         return np.asarray(self.loss(estimate.linear_predictor(X), y))
 
     def zeroing_penalty(self) -> float | None:
         problem, columns = self.problem, self.problem.columns
-        if not problem.penalty.l1_ratio:
+        penalised = problem.kept_factors > 0
+        if not (problem.penalty.l1_ratio and penalised.any()):
             return None
-        by_row = self.gradient(self.null_predictor, problem.y)
+        by_row = self.gradient(self._unpenalised_predictor, problem.y)
         gradient = sum(
             by_row[b] @ (problem.X[b] - columns.centre) for b in blocks(*problem.X.shape)
         )
-        return float(np.abs(gradient / columns.column_scale).max() / problem.penalty.l1_ratio or 1)
+        pulls = np.abs(gradient / columns.column_scale)[penalised] / problem.kept_factors[penalised]
+        return float(pulls.max() / problem.penalty.l1_ratio or 1)
 
     # The Bayesian route.
+
+    @property
+    def working_scaling(self) -> Scaling:
+        return self.scaling.uncentred() if self.joint_prior.on_intercept else self.scaling
 
     @cached_property
     def rows(self) -> Rows:
         """To be overridden if fewer rows can stand for them all."""
         problem, intercepts = self.problem, int(self.problem.fit_intercept)
-        design = np.ones((problem.rows, intercepts + problem.width))
+        design, scaling = np.ones((problem.rows, intercepts + problem.width)), self.working_scaling
         for block in blocks(*design.shape):
-            design[block, intercepts:] = self.scaling(problem.X[block])
+            design[block, intercepts:] = scaling(problem.X[block])
         return Rows(design, problem.y)
-
-    @property
-    def sigma(self) -> float | None:
-        """None if it is unknown."""
-        return self.problem.sigma if self.has_sigma else 1.0
 
     @property
     def posterior(self) -> LinearPosterior:
         if not (self.problem.fit_intercept or self.problem.width):
             raise BayeslinError("There is nothing to fit: no intercept and no column that varies.")
-        return LinearPosterior(self.problem, self, self.prior, self.scaling, self.rows, self.sigma)
+        prior, scaling = self.joint_prior, self.working_scaling
+        return LinearPosterior(self.problem, self, prior, scaling, self.rows, self.sigma)
 
     def model(self) -> "pm.Model":
         from bayeslin._bayes.model import linear_model
 
-        column_scale = self.scaling.column_scale
-        return linear_model(self.problem, self.distribution, self.prior, self.sigma, column_scale)
-
-    def free_values(self, values: Coefficients) -> Point:
-        free = values.arrays()
-        if "sigma" in free:
-            free["log_sigma"] = np.log(free.pop("sigma"))
-        elif self.sigma is None:
-            # An estimate has no sigma, and needs one only as somewhere to start.
-            residuals = self.problem.y - values.linear_predictor(self.problem.X)
-            free["log_sigma"] = np.log(residuals.std() or 1.0)
-        return free
-
-    def from_free_values(self, free: Point) -> Coefficients:
-        sigma = np.exp(free["log_sigma"]) if "log_sigma" in free else None
-        return Coefficients(free["coef"], free.get("intercept"), sigma)
+        prior, column_scale = self.joint_prior, self.scaling.column_scale
+        return linear_model(self.problem, self.distribution, prior, self.sigma, column_scale)
 
     def mode(self) -> Mode[Coefficients]:
         from bayeslin._bayes.linear_mode import Search
@@ -167,10 +188,8 @@ class LinearLikelihood(Likelihood[Coefficients]):
         from bayeslin._bayes.model import linear_summary_model
 
         posterior = self.posterior
-        summary = linear_summary_model(
-            self.rows, self.distribution, self.prior, self.sigma, posterior.prior_scale
-        )
-        return Search(LogDensity(summary), posterior).run()
+        summary = linear_summary_model(posterior, self.distribution)
+        return Search(posterior, LogDensity(summary)).run()
 
     def gaps_to_mode(
         self,
@@ -179,119 +198,47 @@ class LinearLikelihood(Likelihood[Coefficients]):
         mode: Mode[Coefficients],
         prior_weights: Sequence[int],
     ) -> Iterator[float]:
-        posterior, scaling, sigma = self.posterior, self.scaling, mode.parameters.sigma
-        point = self.point(replace(estimate, sigma=sigma))
-        # The model's gradients, for the scaled columns and in the units of the objective.
-        variance = (sigma or self.sigma or 1) ** 2
-        found = density.likelihood_gradient(point)
-        slopes = (found["coef"] - scaling.centre * found.get("intercept", 0)) / scaling.spread
-        gradient = variance * np.append(found.get("intercept", []), slopes)
-        left, right = variance * np.array(density.prior_slopes(point, "coef")) / scaling.spread
-        coef, l2 = posterior.from_user(estimate), posterior.strengths[1]
-        # The density's curvature in log sigma is twice the power of sigma that divides it.
-        in_sigma = found.get("log_sigma", 0) + density.prior_gradient(point).get("log_sigma", 0)
-        sigma_gap = abs(float(in_sigma)) / (2 * posterior.sigma_power)
+        at_sigma = replace(estimate, sigma=estimate.sigma or mode.parameters.sigma)
+        posterior = self.posterior.at(self.sigma_in(at_sigma))
+        found = Gradients.of(density, posterior, self.point(at_sigma))
+        # Sigma is sought to fewer digits than the coefficients, so it counts only if it is off.
+        sigma_gap = found.sigma_gap if found.sigma_gap > TOLERANCE else 0
         for weight in prior_weights:
-            ascent = steepest_ascent(gradient, weight * left, weight * right)
-            target = newton_target(posterior, coef, ascent, weight * l2, bool(mode.tied))
+            target = found.newton_target(posterior.from_user(estimate), weight, bool(mode.tied))
             implied = self.agreement(estimate, posterior.to_user(target), mode.tied)
-            # Sigma is sought to fewer digits than the coefficients, so it counts only if it is off.
-            yield max(implied.gap, implied.intercept_gap, sigma_gap if sigma_gap > TOLERANCE else 0)
+            yield max(implied.gap, implied.intercept_gap, sigma_gap)
 
     def model_rounding(self, mode: Mode[Coefficients]) -> tuple[float, float]:
         """The model adds up each row's linear predictor from the columns as they come."""
-        posterior, found = self.posterior, mode.parameters
-        coef, sigma = posterior.from_user(found), float(self.sigma_in(found))
-        largest = np.abs(self.scaling.centre) + self.scaling.spread
+        found, sigma = mode.parameters, float(self.sigma_in(mode.parameters))
+        posterior = self.posterior.at(sigma)
+        coef, largest = (
+            posterior.from_user(found),
+            np.abs(self.scaling.centre) + self.scaling.spread,
+        )
         error = EPS * (abs(float(found.intercept or 0)) + largest @ np.abs(found.coef) + self._unit)
         in_loss = error * np.linalg.norm(posterior.row_gradients(coef)) + error * sigma
         in_density = (in_loss + EPS * abs(posterior.objective(coef))) / sigma**2
         size = min(self.reference_size(found.coef * self.scaling.spread), sigma)
         return mode.attainable + float(error / size), float(in_density)
 
+    @property
+    def _strength_is_unknown(self) -> bool:
+        """Whether the priors' weight against the rows depends on a parameter."""
+        return self.problem.learn_lam or bool(self.problem.stated and self.sigma is None)
+
     def check_sampling(self, estimate: Coefficients, sampling: Sampling) -> None:
-        self.posterior.require_noise(self.posterior.from_user(estimate))
+        if not self.posterior.sigma_moves_mode:
+            self.posterior.require_noise(self.posterior.from_user(estimate))
 
     def nuts(self, estimate: Coefficients, sampling: Sampling) -> Draws[Coefficients]:
-        from bayeslin._bayes import linear_nuts  # Loads numba.
+        from bayeslin._bayes import linear_nuts, shrinkage_nuts  # Loads numba.
 
+        if self._strength_is_unknown:
+            return shrinkage_nuts.sample(Shrinkage.of(self.posterior), sampling)
         return linear_nuts.sample(self.posterior, self.posterior.from_user(estimate), sampling)
 
-    # The comparison.
-
-    @property
-    def _unit(self) -> float:
-        """The size of a change in the linear predictor that anyone would call large."""
-        return float(self.problem.y.std() or 1.0) if self.has_sigma else 1.0
-
-    def reference_size(self, scaled: Floats) -> float:
-        """The response's sd stands in if all the coefficients are zero but for rounding."""
-        largest = float(np.abs(scaled).max(initial=0))
-        return largest if largest > 1e-9 * self._unit else self._unit
-
-    def agreement(
-        self, estimate: Coefficients, other: Coefficients, tied: Sequence[str]
-    ) -> Agreement:
-        problem, centre, spreads = self.problem, self.scaling.centre, self.spreads()
-        size = self.reference_size(self.column(estimate) * spreads)
-        differences = (self.column(other) - self.column(estimate)) * spreads / size
-        change = other.coef - estimate.coef
-        # The prediction for the average row, which unlike the intercept has no origin of its own.
-        shift = (other.intercept or 0) - (estimate.intercept or 0) + centre @ change
-        rounding = 100 * EPS * (np.abs(centre) @ np.abs(other.coef) + abs(other.intercept or 0))
-        gap = float(np.abs(differences).max() if problem.width else abs(shift) / size)
-        found = Agreement(
-            gap,
-            self.column(other),
-            differences,
-            intercept_gap=float(max(abs(shift) - rounding, 0) / max(size, self._unit)),
-            same_zeros=not self.prior.has_kink
-            or np.array_equal(other.coef == 0, estimate.coef == 0),
-            all_zero=bool(np.abs(self.column(estimate) * spreads).max() < size),
-        )
-        if gap <= TOLERANCE and not tied:
-            return found
-        moves = ((problem.X[block] - centre) @ change + shift for block in blocks(*problem.X.shape))
-        fitted_gap = float(max(np.abs(move).max() for move in moves) / size)
-        if not tied:
-            return replace(found, same_fit=fitted_gap <= 1e-4)
-        note = (
-            f"The lasso solution is not unique: it can shift weight among {listing(tied)} "
-            "at no cost. The MAP and the estimate are compared on fitted values."
-        )
-        return Agreement(fitted_gap, found.column, differences, (note,), same_fit=False)
-
-    def labels(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        terms = list(self.problem.terms)
-        if self.problem.fit_intercept:
-            terms.insert(0, f"({INTERCEPT})" if INTERCEPT in terms else INTERCEPT)
-        return pd.DataFrame(index=pd.Index(terms, name="term"))
-
-    def column(self, values: Coefficients) -> Floats:
-        coef = self.problem.widen(values.coef)
-        if not self.problem.fit_intercept:
-            return coef
-        return np.concatenate([np.asarray(values.intercept)[..., None], coef], axis=-1)
-
-    def foreign_column(self, coef: Floats, intercept: float, estimate: Coefficients) -> Floats:
-        return self.column(Coefficients(coef[self.problem.kept], intercept))
-
-    def spreads(self) -> Floats:
-        return self.column(Coefficients(self.scaling.spread, 0.0))
-
-    def monitored(self, chains: Coefficients) -> Floats:
-        table = self.column(chains)
-        return table if chains.sigma is None else np.dstack([table, chains.sigma])
-
-    def typical_sigma(self, draws: Coefficients) -> float | None:
-        return self.problem.sigma if draws.sigma is None else float(np.median(draws.sigma))
-
     # Rows, seen and unseen.
-
-    def sigma_in(self, draws: Coefficients) -> Any:
-        return self.sigma if draws.sigma is None else draws.sigma
 
     def predict(
         self, X: Floats, estimate: Coefficients, draws: Coefficients, prob: float, seed: int
@@ -313,9 +260,15 @@ class LinearLikelihood(Likelihood[Coefficients]):
         return lambda rows: self.row_log_likelihood(draws.linear_predictor(X[rows]), y[rows], sigma)
 
     def log_prior(self, draws: Coefficients) -> Point:
-        flat = {name: np.zeros_like(values) for name, values in self.free_values(draws).items()}
-        sigma = np.reshape(self.sigma_in(draws), (-1, 1))
-        return flat | {"coef": self.prior.log_density(draws.coef, sigma, self.scaling.column_scale)}
+        prior, sigma, free = self.joint_prior, self.sigma_in(draws), self.free_values(draws)
+        tau, column_scale = free.get("tau", 1.0), self.scaling.column_scale
+        found = prior.split(prior.log_density(draws.terms, sigma, column_scale, tau))
+        if self.sigma is None:
+            (name,) = prior.noise._free_values(sigma)
+            found[name] = -prior.noise._penalty_at(sigma)[0]
+        if prior.hyperprior:
+            found["tau"] = -prior.hyperprior._penalty_at(tau)[0]
+        return found
 
     def replicate(self, rows: Any, draws: Coefficients, rng: np.random.Generator) -> Floats:
         expected = self.inverse_link(draws.linear_predictor(self.problem.X[rows]))
@@ -326,9 +279,11 @@ class LinearLikelihood(Likelihood[Coefficients]):
     def formulas(self) -> tuple[str, str]:
         predictor = r"b + x_i \cdot w" if self.problem.fit_intercept else r"x_i \cdot w"
         likelihood = rf"{self.distribution_latex}, \quad m_i = {predictor}"
-        return self.loss_latex + self.prior.penalty_latex, likelihood
+        return self.loss_latex + self.prior_words.penalty_latex, likelihood
 
     def remarks(self) -> list[str]:
+        if self.problem.stated:
+            return ["Each term j, the intercept b among them, has its own centre and strengths."]
         sentences = ["The intercept b has a flat prior."] if self.problem.fit_intercept else []
         if self.has_sigma:
             sentences.append(f"σ is {self.sigma:g}." if self.sigma else "log σ has a flat prior.")

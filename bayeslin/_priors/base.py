@@ -17,15 +17,18 @@ class PriorFamily(ABC):
     """
 
     penalty: Penalty
+    # What multiplies the penalty for each coefficient.
+    factors: Any = 1.0
 
     name: ClassVar[str]
     # Whether the penalty has a part in |w|, which puts a kink at zero, and a part in w^2.
     has_kink: ClassVar[bool] = False
     has_square: ClassVar[bool] = False
-    # Whether it gives each coefficient a proper density of its own, which a figure can draw.
-    has_curve: ClassVar[bool] = False
     # The normaliser of one coefficient's density grows as sigma to this power.
     sigma_power: ClassVar[int] = 0
+    # Unlike a stated prior's, its penalty is over sigma^2, as the loss is, and is least at 0.
+    penalty_power: ClassVar[int] = 2
+    centre: ClassVar[float] = 0.0
 
     # The penalty's short name, the prior as a phrase, and what it does, for a report.
     label: ClassVar[str] = ""
@@ -40,7 +43,8 @@ class PriorFamily(ABC):
 
     def strengths(self, column_scale: Floats) -> tuple[Floats, Floats]:
         """l1 and l2 for each coefficient, in  l1 |w| + l2 w^2 / 2."""
-        return self.penalty.l1 * column_scale, self.penalty.l2 * column_scale**2
+        l1, l2 = self.penalty.l1 * self.factors, self.penalty.l2 * self.factors
+        return l1 * column_scale, l2 * column_scale**2
 
     @abstractmethod
     def distribution(self, name: str, sigma: Any, column_scale: Floats, dims: Any) -> Any:

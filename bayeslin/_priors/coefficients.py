@@ -32,14 +32,14 @@ class Flat(PriorFamily):
 
 class Normal(PriorFamily):
     name, label = "normal", "L2"
-    has_square, has_curve, sigma_power = True, True, 1
+    has_square, sigma_power = True, 1
     phrase = "Normal(0, sd = {sigma} / sqrt({l2}) = {scale}) on {each}"
     reading = "It expects small coefficients and shrinks all of them."
     latex = r"w_j \sim \mathrm{{Normal}}(0, {sigma} / \sqrt{{\lambda}})"
     penalty_latex = r" + \frac{\lambda}{2} \sum_j w_j^2"
 
     def scale(self, sigma: Any) -> Any:
-        return sigma / self.penalty.lam**0.5
+        return sigma / (self.penalty.lam * self.factors) ** 0.5
 
     @staticmethod
     def penalty_at(scale: float, sigma: float) -> Penalty:
@@ -61,14 +61,14 @@ class Normal(PriorFamily):
 
 class Laplace(PriorFamily):
     name, label = "laplace", "L1"
-    has_kink, has_curve, sigma_power = True, True, 2
+    has_kink, sigma_power = True, 2
     phrase = "Laplace(0, scale = {variance} / {l1} = {scale}) on {each}"
     reading = "Its sharp peak at zero is what lets the mode be exactly zero."
     latex = r"w_j \sim \mathrm{{Laplace}}(0, {variance} / \lambda)"
     penalty_latex = r" + \lambda \sum_j |w_j|"
 
     def scale(self, sigma: Any) -> Any:
-        return sigma**2 / self.penalty.lam
+        return sigma**2 / (self.penalty.lam * self.factors)
 
     @staticmethod
     def penalty_at(scale: float, sigma: float) -> Penalty:
@@ -92,14 +92,14 @@ class LaplaceTimesNormal(PriorFamily):
     """The elastic net's prior, proportional to  exp(-rate |w| - precision w^2 / 2)."""
 
     name, label = "elastic-net", "L1 and L2"
-    has_kink, has_square, has_curve, sigma_power = True, True, True, 1
+    has_kink, has_square, sigma_power = True, True, 1
     phrase = "a density proportional to exp(-({l1} |w| + {l2} w^2 / 2){over_variance}) on {each}"
     reading = "It has the Laplace's peak at zero and the Normal's thin tails."
     latex = r"p(w_j) \propto \exp(-(\lambda_1 |w_j| + \lambda_2 w_j^2 / 2){over_variance})"
     penalty_latex = r" + \lambda_1 \sum_j |w_j| + \frac{\lambda_2}{2} \sum_j w_j^2"
 
     def _rate_and_precision(self, sigma: Any, column_scale: Any) -> tuple[Any, Any]:
-        strength, share = self.penalty.lam / sigma**2, self.penalty.l1_ratio
+        strength, share = self.penalty.lam * self.factors / sigma**2, self.penalty.l1_ratio
         return strength * share * column_scale, strength * (1 - share) * column_scale**2
 
     def distribution(self, name: str, sigma: Any, column_scale: Floats, dims: Any) -> Any:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 _HEADINGS = {
     "map": "MAP",
+    "l1": "l1",
+    "l2": "l2",
     "r_hat": "R-hat",
     "ess": "ESS",
     "sd": "SD",
@@ -91,11 +93,23 @@ class Section:
     @property
     def estimator(self) -> str:
         record, kind = self.record, estimator_class(self.record.name)
-        usual = {**kind().get_params(), "lam": None}
-        given = {**record.arguments, "lam": record.problem.penalty.lam}
+        problem, usual = record.problem, {**kind().get_params(), "lam": None}
+        given = {**record.arguments, "lam": problem.penalty.lam}
         shown = [name for name in record.arguments if given[name] != usual[name]]
-        call = ", ".join(f"{n}={given[n]!r}" for n in shown if n not in ("cv", "random_state"))
-        return f"bl.{kind.__name__}({call})"
+        code = {name: repr(given[name]) for name in shown if name not in ("cv", "random_state")}
+        if problem.factors is not None:
+            pairs = zip(problem.terms, problem.factors.tolist(), strict=True)
+            code["penalty_factor"] = repr({term: factor for term, factor in pairs if factor != 1})
+        if problem.stated:
+            code["prior"] = problem.stated.code(problem)
+        return f"bl.{kind.__name__}({', '.join(f'{k}={value}' for k, value in code.items())})"
+
+    @property
+    def penalty(self) -> Grid | None:
+        """None if one number says it all."""
+        if not self.record.problem.stated and self.record.problem.factors is None:
+            return None
+        return Grid.of(wording.formatted(self.record.penalty))
 
     @cached_property
     def figures(self) -> "dict[str, Illustration]":

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayeslin._comparison.record import Record
+from bayeslin._core.arrays import interval
 from bayeslin._core.problem import Problem
 
 FORMAT = 1
@@ -23,18 +25,24 @@ class Skipped:
 
 
 def model_entry(
-    name: str, problem: Problem, table: pd.DataFrame, warnings: Sequence[str], **more: Any
+    name: str,
+    problem: Problem,
+    table: pd.DataFrame,
+    penalty: pd.DataFrame,
+    warnings: Sequence[str],
+    **more: Any,
 ) -> JSON:
     classes = problem.classes
     return {
         "name": name,
-        "lam": problem.penalty.lam,
+        "lam": None if problem.stated else problem.penalty.lam,
         **more,
-        "l1_ratio": problem.penalty.l1_ratio,
+        "l1_ratio": None if problem.stated else problem.penalty.l1_ratio,
         "standardize": problem.standardize,
         **({"classes": classes} if classes else {}),
         **({"positive": classes[1]} if len(classes) == 2 else {}),
         "terms": table.reset_index().to_dict("records"),
+        "penalty": penalty.reset_index().to_dict("records"),
         "warnings": list(warnings),
     }
 
@@ -45,15 +53,22 @@ def comparison_entry(record: Record) -> JSON:
         record.name,
         record.problem,
         record.table,
+        record.penalty,
         [*record.warnings, *record.source.notices],
         gap=record.agreement.gap,
         agrees=record.verdict.word == "agrees",
         verdict=record.verdict.word,
         certificate=certificate and {**asdict(certificate), "ok": certificate.ok},
         prior={**asdict(prior), "text": str(prior)},
+        **({"learned_lam": _learned(record)} if record.sampling.learn_lam else {}),
         diagnostics={**asdict(found), "ok": found.ok},
         sampling={**asdict(record.sampling), "prob": record.prob},
     )
+
+
+def _learned(record: Record) -> JSON:
+    lower, upper = interval(record.draws.lam, record.prob)
+    return {"median": np.median(record.draws.lam), "lower": lower, "upper": upper}
 
 
 def as_json(

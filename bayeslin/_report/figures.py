@@ -12,7 +12,7 @@ from matplotlib import style
 from matplotlib.figure import Figure
 
 from bayeslin import plots
-from bayeslin._comparison import paths
+from bayeslin._comparison import paths, sensitivity
 from bayeslin._comparison.record import Record
 from bayeslin._comparison.result import Comparison
 from bayeslin._core.progress import announce
@@ -79,6 +79,24 @@ _CATALOGUE: dict[Callable[..., Figure], tuple[int, str, str]] = {
         "The estimate is the peak of the joint posterior. It need not be the peak, or the mean, of "
         "one coefficient's curve.",
     ),
+    plots.learned_penalty: (
+        1,
+        "What the data say about the penalty",
+        "The intervals average over this curve. Cross-validation picks one value and takes it as "
+        "known.",
+    ),
+    plots.prior_predictive: (
+        0,
+        "What the prior expects",
+        "Data sets drawn from the prior alone. They should include data like yours, and little "
+        "that you would call absurd.",
+    ),
+    plots.sensitivity: (
+        1,
+        "What the prior decides",
+        "How fast each posterior moves as the prior or the likelihood is raised to a power, by "
+        "ArviZ's power-scaling. Past the dotted line it counts.",
+    ),
     plots.contours: (
         2,
         "Where likelihood and prior meet",
@@ -136,7 +154,13 @@ def for_model(record: Record) -> dict[str, Illustration]:
     if plots.boundary in particular and record.problem.width > 1:
         particular.remove(plots.fit)  # It would show one of the boundary's two terms.
     along = [plots.path] if paths.slider(record) else []
-    opening = [plots.forest, *along, plots.prior_posterior]
+    of_the_prior = {
+        plots.learned_penalty: record.sampling.learn_lam,
+        plots.prior_predictive: sensitivity.has_proper_prior(record),
+        plots.sensitivity: bool(record.problem.stated)
+        and sensitivity.of_leading_terms(record) is not None,
+    }
+    opening = [plots.forest, *along, plots.prior_posterior, *filter(of_the_prior.get, of_the_prior)]
     wanted: list[Any] = [*opening, *particular, plots.gap, plots.diagnostics]
     announce(f"Drawing the figures for {record.name}")
     return {

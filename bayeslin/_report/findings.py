@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from bayeslin._comparison import summaries, wording
+from bayeslin._comparison import sensitivity, summaries, wording
 from bayeslin._comparison.record import Record
 from bayeslin._core.errors import count, listing, rounded
 
@@ -11,8 +11,10 @@ from bayeslin._core.errors import count, listing, rounded
 def about(record: Record) -> list[str]:
     sentences = [
         _prior(record),
+        wording.learned_sentence(record),
         _certainty(record),
         _zeros(record),
+        _sensitivity(record),
         wording.foreign_sentence(record),
     ]
     return [sentence for sentence in sentences if sentence]
@@ -20,7 +22,9 @@ def about(record: Record) -> list[str]:
 
 def _prior(record: Record) -> str:
     prior = record.prior
-    if not record.problem.penalty.lam:
+    if record.problem.stated:
+        return f"The stated prior is {prior}. {wording.penalty_sentence(record)}".strip()
+    if not record.likelihood.prior.penalty.lam:
         return f"Using no penalty amounts to {prior}."
     return f"The penalty amounts to this prior: {prior}. {record.likelihood.prior.reading}"
 
@@ -53,12 +57,43 @@ def _zeros(record: Record) -> str:
     if not zeros.size:
         return ""
     names, worst = record.table.index[zeros], record.table.iloc[zeros[0]]
+    opening = f"The penalty sets {listing(names, 5)} to exactly zero, but zero"
+    place = "zero"
+    if record.table["estimate"].iloc[zeros].any():
+        opening, place = (
+            f"The prior holds {listing(names, 5)} exactly at its centre, but that",
+            "there",
+        )
     return (
-        f"The penalty sets {listing(names, 5)} to exactly zero, but zero is only the posterior's "
-        "peak. The posterior mean averages over the whole curve, so it is not zero, and the "
+        f"{opening} is only the posterior's "
+        f"peak. The posterior mean averages over the whole curve, so it is not {place}, and the "
         f"effect remains uncertain: '{names[0]}' has a mean of {rounded(worst['mean'], 3)} and "
         f"could lie anywhere from {rounded(worst['lower'], 3)} to {rounded(worst['upper'], 3)}."
     )
+
+
+def _sensitivity(record: Record) -> str:
+    if (table := sensitivity.of_leading_terms(record)) is None:
+        return ""
+    table = table.sort_values("prior", ascending=False)
+    decided, conflicting = (
+        table.index[table["diagnosis"] == word]
+        for word in (sensitivity.DECIDES, sensitivity.CONFLICT)
+    )
+    subject = "the prior on the penalty" if record.sampling.learn_lam else "the prior"
+    method = "By power-scaling sensitivity"
+    if np.count_nonzero(record.likelihood.spreads()) >= sensitivity.MOST_TERMS:
+        method += f" on the {sensitivity.MOST_TERMS} largest terms"
+    parts = []
+    if decided.size:
+        parts.append(f"{subject} decides {listing(decided, 5)}, on which the data say little")
+    if conflicting.size:
+        parts.append(
+            f"{subject} and the data may conflict over {listing(conflicting, 5)}: both move the "
+            "posterior, so another prior would give another answer"
+        )
+    none = f"{subject} decides no term, and shows no conflict with the data"
+    return f"{method}, {'; and '.join(parts) or none}."
 
 
 def about_ranking(table: pd.DataFrame) -> str:

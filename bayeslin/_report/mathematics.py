@@ -4,16 +4,17 @@ from typing import Any
 
 from bayeslin._core.errors import rounded
 from bayeslin._likelihoods.base import Likelihood
-from bayeslin._priors.stated import sigma_words
+from bayeslin._priors.description import factor_words, sigma_words
 
 
 def formulas(likelihood: Likelihood[Any]) -> dict[str, str]:
     objective, distribution = likelihood.formulas()
     sigma = sigma_words(r"\sigma" if likelihood.has_sigma else "")
+    heading = "Each prior's penalty is" if likelihood.problem.stated else "The matching prior is"
     return {
         "The estimate minimises": objective,
         "The likelihood is": distribution,
-        "The matching prior is": likelihood.prior.latex.format(**sigma),
+        heading: likelihood.prior_words.latex.format(**sigma),
     }
 
 
@@ -23,7 +24,9 @@ def remarks(likelihood: Likelihood[Any]) -> str:
         parts.append(f"Here λ₁ = {rounded(penalty.l1)} and λ₂ = {rounded(penalty.l2)}.")
     elif penalty.lam:
         parts.append(f"Here λ = {rounded(penalty.lam)}.")
-    if likelihood.problem.standardize and penalty.lam:
+    if penalty.lam and (factors := factor_words(likelihood.problem)):
+        parts.append(f"Each term's is multiplied by its factor: there is {factors}.")
+    if likelihood.problem.standardize and likelihood.is_penalised:
         parts.append(
             "The penalty applies to columns scaled to unit sd; tables keep the original units."
         )

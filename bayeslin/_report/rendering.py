@@ -1,13 +1,15 @@
 """The templates, and the filters that keep users' text literal in them."""
 
 import re
+import textwrap
 from functools import cache
 from typing import Any
 
 import jinja2
 from markupsafe import Markup
 
-from bayeslin._likelihoods.base import Likelihood
+from bayeslin._bayes.records import Mode
+from bayeslin._core.errors import rounded
 from bayeslin._report import findings, mathematics
 from bayeslin._report.content import ranking_grid
 
@@ -16,10 +18,21 @@ def render(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(**values)
 
 
-def pymc_code(likelihood: Likelihood[Any]) -> str:
+def pymc_code(likelihood: Any, mode: Mode[Any] | None = None) -> str:
     """A script that gets the same MAP from X and y. It holds numbers, never a user's text."""
-    template = f"{likelihood.script}.py.jinja"
-    return render(template, problem=likelihood.problem, likelihood=likelihood).strip()
+    problem = likelihood.problem
+    if problem.stated or (problem.factors is not None and likelihood.is_penalised):
+        # Which peak the optimiser climbs can depend on where sigma starts.
+        start = mode and mode.parameters.sigma and rounded(mode.parameters.sigma, 2)
+        values = {"prior": likelihood.joint_prior, "start": start or "y.std()"}
+        return render("by_term.py.jinja", problem=problem, likelihood=likelihood, **values).strip()
+    problem = problem.at(likelihood.prior.penalty.lam)
+    return render(f"{likelihood.script}.py.jinja", problem=problem, likelihood=likelihood).strip()
+
+
+def _numbers(values: Any) -> str:
+    """An array as Python, in lines of a readable length."""
+    return "\n    ".join(textwrap.wrap(f"np.array({values.tolist()})", 76))
 
 
 def _markdown(text: object) -> str:
@@ -56,5 +69,6 @@ def _environment() -> jinja2.Environment:
         formulas=mathematics.formulas,
         remarks=mathematics.remarks,
         pymc_code=pymc_code,
+        numbers=_numbers,
     )
     return environment

@@ -19,27 +19,38 @@ _WIDE = 500
 
 
 def solutions(problem: Problem, priors: Sequence[PriorFamily]) -> Iterator[Solution[Coefficients]]:
+    """The priors differ only in their `lam`."""
     reduced, spectrum = reduce(problem), None
     columns, coef = reduced.columns, np.zeros(problem.width)
-    if not problem.penalty.l1_ratio and (
-        len(priors) > 1 or problem.width > max(problem.rows, _WIDE)
-    ):
-        spectrum = Spectrum.of(reduced)
     for prior in priors:
         l1, l2 = prior.strengths(columns.penalty_scale)
-        if not problem.width:
-            solution = Solution(unscaled(problem, columns, reduced.level, coef))
-        elif prior.has_kink:
-            solution = _sparse(problem, reduced, l1, l2, start=coef)
-        elif not prior.has_square:
-            solution = _unpenalised(problem, reduced)
-        elif spectrum:
-            coef = spectrum.coef(prior.penalty.lam) * columns.spread
-            solution = Solution(unscaled(problem, columns, reduced.level, coef))
+        if len(priors) > 1 and l2.any() and not l1.any():
+            spectrum = spectrum or Spectrum.of(reduced, l2 / prior.penalty.lam)
+            solution = _from_spectrum(problem, spectrum, prior.penalty.lam)
         else:
-            solution = _ridge(problem, reduced, l2)
+            solution = at_strengths(problem, reduced, l1, l2, start=coef)
         coef = solution.estimate.coef * columns.spread
         yield solution
+
+
+def at_strengths(
+    problem: Problem, reduced: Reduced, l1: Floats, l2: Floats, start: Floats
+) -> Solution[Coefficients]:
+    """`l1`, `l2` and `start` are for the scaled columns."""
+    if not problem.width:
+        return Solution(unscaled(problem, reduced.columns, reduced.level, start))
+    if l1.any():
+        return _sparse(problem, reduced, l1, l2, start)
+    if not l2.any():
+        return _unpenalised(problem, reduced)
+    if problem.width > max(problem.rows, _WIDE):
+        return _from_spectrum(problem, Spectrum.of(reduced, l2), 1.0)
+    return _ridge(problem, reduced, l2)
+
+
+def _from_spectrum(problem: Problem, spectrum: Spectrum, lam: float) -> Solution[Coefficients]:
+    columns, level = spectrum.reduced.columns, spectrum.reduced.level
+    return Solution(unscaled(problem, columns, level, spectrum.coef(lam) * columns.spread))
 
 
 def _ridge(problem: Problem, reduced: Reduced, l2: Floats) -> Solution[Coefficients]:

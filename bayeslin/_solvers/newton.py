@@ -6,7 +6,7 @@ Hessian is X' diag(h) X + l2.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import cho_solve
@@ -30,9 +30,11 @@ class Objective:
     y: Floats
     l1: Floats
     l2: Floats
+    # The `coef` at which every linear predictor is 0, if it is measured from a prior's centre.
+    origin: Any = 0.0
 
     def at(self, coef: Floats) -> "Point":
-        return Point(self, coef, self.design @ coef)
+        return Point(self, coef, self.design @ (coef - self.origin))
 
     def thinned(self, stride: int) -> Self:
         design, y = np.ascontiguousarray(self.design[::stride]), self.y[::stride]

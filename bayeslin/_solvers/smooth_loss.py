@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -33,31 +33,48 @@ class SmoothLoss(RowLoss, Protocol):
 
 
 def solutions(
-    loss: SmoothLoss, priors: Sequence[PriorFamily], method: str = "newton", steps: int = 100_000
+    loss: SmoothLoss, priors: Sequence[PriorFamily], **options: Any
 ) -> Iterator[Solution[Coefficients]]:
-    """By Newton's method, or by up to `steps` of gradient descent."""
     problem = loss.problem
+    strengths = [prior.strengths(problem.columns.penalty_scale) for prior in priors]
+    return at_strengths(loss, problem, strengths, np.zeros(problem.width), **options)
+
+
+def at_strengths(
+    loss: SmoothLoss,
+    problem: Problem,
+    strengths: Sequence[tuple[Floats, Floats]],
+    centres: Floats,
+    method: str = "newton",
+    steps: int = 100_000,
+) -> Iterator[Solution[Coefficients]]:
+    """The distances from `centres`, by Newton's method or by up to `steps` of gradient descent.
+
+    Each pair of strengths is l1 and l2 for the scaled columns.
+    """
     columns, intercepts = problem.columns, int(problem.fit_intercept)
     design = np.ones((problem.rows, intercepts + problem.width))
     if not design.size:
         raise BayeslinError("There is nothing to fit: no intercept and no column that varies.")
     for block in blocks(*design.shape):
         design[block, intercepts:] = columns.scale(problem.X[block])
-    start = np.zeros(design.shape[1])
+    origin = np.pad(-centres * columns.spread, (intercepts, 0))
+    start = origin.copy()
     start[:intercepts] = loss.null_predictor
-    for index, prior in enumerate(priors):
-        l1, l2 = prior.strengths(np.pad(columns.penalty_scale, (intercepts, 0)))
-        objective = Objective(loss, design, problem.y, l1, l2)
+    for index, pair in enumerate(strengths):
+        l1, l2 = (np.pad(each, (intercepts, 0)) for each in pair)
+        objective = Objective(loss, design, problem.y, l1, l2, origin)
         opening = _head_start(objective, start) if index == 0 else start
-        found = None if prior.penalty.lam else _maximum_likelihood(loss, objective, opening)
+        found = None if (l1 + l2).any() else _maximum_likelihood(loss, objective, opening)
         if method == "gradient":
             found = gradient_descent(objective, start, steps)
         elif found is None:
-            found = _penalised(objective, opening, intercepts)
+            found = _penalised(objective, opening)
         start = found.coef
         way_out = "Use solver='newton'." if method == "gradient" else "Use a larger penalty."
         stalled = f"The {method} solver stopped short of the optimum. {way_out}"
-        estimate = unscaled(problem, columns, start[:intercepts].sum(), start[intercepts:])
+        level = float(start[:intercepts].sum() - columns.centre @ centres)
+        estimate = unscaled(problem, columns, level, start[intercepts:])
         yield Solution(estimate, found.history, notes=() if found.converged else (stalled,))
 
 
@@ -72,22 +89,24 @@ def _head_start(objective: Objective, start: Floats) -> Floats:
     return rough.coef if rough.converged and change < 0 else start
 
 
-def _penalised(objective: Objective, start: Floats, intercepts: int) -> Descent:
+def _penalised(objective: Objective, start: Floats) -> Descent:
     rows, width = objective.design.shape
-    if objective.l1.any() or width <= 2 * rows:
+    if objective.l1.any() or width <= 2 * rows or np.any(objective.origin):
         return newton(objective, start)
     # A ridge solution lies in the space of the rows, so solve there.
-    root = np.sqrt(objective.l2[intercepts:])
-    basis, triangle = np.linalg.qr((objective.design[:, intercepts:] / root).T)
+    free = objective.l2 == 0
+    size, root = int(free.sum()), np.sqrt(objective.l2[~free])
+    basis, triangle = np.linalg.qr((objective.design[:, ~free] / root).T)
     small = replace(
         objective,
-        design=np.column_stack([objective.design[:, :intercepts], triangle.T]),
-        l1=np.zeros(intercepts + rows),
-        l2=np.pad(np.ones(rows), (intercepts, 0)),
+        design=np.column_stack([objective.design[:, free], triangle.T]),
+        l1=np.zeros(size + rows),
+        l2=np.pad(np.ones(rows), (size, 0)),
+        origin=0.0,
     )
-    found = newton(small, np.append(start[:intercepts], (start[intercepts:] * root) @ basis))
-    intercept, rotated = np.split(found.coef, [intercepts])
-    return replace(found, coef=np.append(intercept, basis @ rotated / root))
+    found, coef = newton(small, np.append(start[free], (start[~free] * root) @ basis)), start.copy()
+    coef[free], coef[~free] = found.coef[:size], basis @ found.coef[size:] / root
+    return replace(found, coef=coef)
 
 
 def _maximum_likelihood(loss: SmoothLoss, objective: Objective, start: Floats) -> Descent:

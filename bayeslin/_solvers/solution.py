@@ -17,6 +17,8 @@ class Solution[P: Parameters]:
     # Set when many estimates fit equally well, to say why.
     ambiguity: str = ""
     notes: tuple[str, ...] = ()
+    # Set when there is no mode, to say why. The estimate is then only somewhere to start.
+    missing: str = ""
 
 
 def unscaled(problem: Problem, columns: Columns, level: float, scaled: Floats) -> Coefficients:

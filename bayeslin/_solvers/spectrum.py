@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from bayeslin._core.arrays import EPS, Floats, blocks
+from bayeslin._core.elimination import Elimination
 from bayeslin._core.problem import Problem
 from bayeslin._solvers.reduction import Reduced
 
@@ -18,24 +19,38 @@ class Spectrum:
     directions: Floats
     projection: Floats
     unexplained: float
+    # 1 for each direction that the penalty shrinks, and 0 for those of the unpenalised columns.
+    shrunk: Floats
 
     @classmethod
-    def of(cls, reduced: Reduced) -> Self:
-        columns = reduced.columns
-        design = reduced.design / columns.penalty_scale
-        right, singular, left = np.linalg.svd(design.T, full_matrices=False)
+    def of(cls, reduced: Reduced, l2: Floats) -> Self:
+        """`l2` is the penalty on the scaled columns at lam = 1."""
+        free, root = l2 == 0, np.sqrt(l2[l2 > 0])
+        rest, size = Elimination.of(reduced.design, reduced.response, free), int(free.sum())
+        right, singular, left = np.linalg.svd((rest.design / root).T, full_matrices=False)
         singular[singular < EPS * singular.max(initial=0)] = 0
-        projection = left @ reduced.response
-        remainder = reduced.response - projection @ left
-        directions = right / columns.column_scale[:, None]
-        return cls(reduced, singular, directions, projection, float(remainder @ remainder))
+        projection = left @ rest.response
+        remainder = rest.response - projection @ left
+        directions = np.zeros((len(l2), size + len(singular)))
+        directions[~free, size:] = right / root[:, None]
+        directions[free, :size] = rest.inverse_factor
+        directions[free, size:] = -rest.inverse_factor @ rest.coupling @ directions[~free, size:]
+        return cls(
+            reduced,
+            np.append(np.ones(size), singular),
+            directions / reduced.columns.spread[:, None],
+            np.append(rest.projection, projection),
+            float(remainder @ remainder),
+            np.append(np.zeros(size), np.ones(len(singular))),
+        )
 
     def coef(self, lam: float) -> Floats:
-        return self.directions @ (self.singular * self.projection / (self.singular**2 + lam))
+        weights = self.singular / (self.singular**2 + lam * self.shrunk)
+        return self.directions @ (weights * self.projection)
 
     def leave_one_out(self, problem: Problem, lams: Floats) -> tuple[Floats, Floats]:
         """The mean and standard error of the squared errors e_i / (1 - h_ii)."""
-        inverse = 1 / (self.singular[:, None] ** 2 + lams)
+        inverse = 1 / (self.singular[:, None] ** 2 + self.shrunk[:, None] * lams)
         coefficients = inverse * (self.singular * self.projection)[:, None]
         rows = problem.rows
         total, squares = np.zeros(len(lams)), np.zeros(len(lams))
@@ -52,9 +67,11 @@ class Spectrum:
 
     def log_evidence(self, problem: Problem, lam: float) -> float:
         """log p(y | lam) up to a constant, with every parameter integrated out."""
-        shrinkage = lam / (self.singular**2 + lam)
-        misfit = self.unexplained + shrinkage @ self.projection**2
+        shrunk = self.shrunk > 0
+        shrinkage = lam / (self.singular[shrunk] ** 2 + lam)
+        misfit = self.unexplained + shrinkage @ self.projection[shrunk] ** 2
         volume = np.log(shrinkage).sum() / 2
         if problem.sigma is not None:
             return float(volume - misfit / (2 * problem.sigma**2))
-        return float(volume - (problem.rows - problem.fit_intercept) / 2 * np.log(misfit))
+        freedom = problem.rows - problem.fit_intercept - np.sum(~shrunk)
+        return float(volume - freedom / 2 * np.log(misfit))

@@ -9,6 +9,7 @@ from bayeslin.plots._classifiers import boundary, calibration, convergence, proj
 from bayeslin.plots._coefficients import contours, forest, prior_posterior
 from bayeslin.plots._fits import fit, predictive_check
 from bayeslin.plots._paths import path
+from bayeslin.plots._priors import learned_penalty, prior_predictive, sensitivity
 
 __all__ = [
     "boundary",
@@ -19,9 +20,12 @@ __all__ = [
     "fit",
     "forest",
     "gap",
+    "learned_penalty",
     "path",
     "predictive_check",
     "prior_posterior",
+    "prior_predictive",
     "projection",
     "ranking",
+    "sensitivity",
 ]

@@ -60,7 +60,8 @@ def diagnostics(comparison: Comparison) -> Figure:
 
     record = choosing.record_of(comparison)
     draws, (r_hat, ess) = record.likelihood.monitored(record.chains), record.mixing
-    names = [*record.likelihood.row_names(), "sigma"]
+    others = [name for name in ("sigma", "lam") if name in record.draws.arrays()]
+    names = [*record.likelihood.row_names(), *others]
     worst = summaries.leading(r_hat * (np.ptp(draws, axis=(0, 1)) > 0), 3)
     if len(draws) == 1:  # One chain's halves stand in for two.
         draws = np.stack(np.split(draws[0, : draws.shape[1] // 2 * 2], 2))

@@ -110,7 +110,10 @@ def _forest_rows(records: dict[str, Record], most: int, scaled: bool) -> tuple[p
 def prior_posterior(comparison: Comparison, terms: Sequence[str] | None = None) -> Figure:
     """Prior, posterior, estimate and MAP for each of `terms`; by default for six of them."""
     record = choosing.record_of(comparison, terms=1)
-    chosen, lam, sigma = choosing.places(record, terms, 6), comparison.lam, record.prior.sigma
+    chosen, sigma = choosing.places(record, terms, 6), record.prior.sigma
+    lam, prior_label = record.problem.penalty.lam, "Prior"
+    if record.sampling.learn_lam:
+        lam, prior_label = float(np.median(record.draws.lam)), "Prior at the median lam"
     figure = style.canvas(0.9 + 1.5 * (1 if len(chosen) < 4 else -(-len(chosen) // 3)))
     entries = {"Posterior": style.BAND, "Its mean": style.MEAN}
     for axes, place in zip(style.panels(figure, len(chosen)), chosen, strict=True):
@@ -118,11 +121,12 @@ def prior_posterior(comparison: Comparison, terms: Sequence[str] | None = None) 
         grid, density = summaries.posterior_curve(record, place)
         axes.fill_between(grid, density, **style.BAND)
         axes.plot(grid, density, **style.POSTERIOR)
-        reach = 2 * row["sd"]
-        wide = np.union1d(np.linspace(min(grid[0], -reach), max(grid[-1], reach), 120), 0)
+        centre = record.penalty["centre"].iloc[place % len(record.penalty)]
+        low, high = min(grid[0], centre - 2 * row["sd"]), max(grid[-1], centre + 2 * row["sd"])
+        wide = np.union1d(np.linspace(low, high, 120), centre)
         if (curve := summaries.prior_curve(record, place, wide, lam, sigma)) is not None:
             axes.plot(wide, curve, **style.PRIOR)
-            entries = {"Prior": style.PRIOR, **entries}
+            entries = {prior_label: style.PRIOR, **entries}
         axes.axvline(row["estimate"], **{**style.ESTIMATE_LINE, "lw": 1})
         axes.plot(row["estimate"], 0, **style.ESTIMATE, clip_on=False)
         axes.plot(row["map"], 0, **style.MAP, clip_on=False)
@@ -147,13 +151,17 @@ def contours(comparison: Comparison, terms: Sequence[str] | None = None) -> Figu
     record = choosing.record_of(comparison, "contours", terms=2)
     chosen = choosing.pair(record, terms, summaries.telling(record, 2).tolist())
     columns = [summaries.column_of(record, place) for place in chosen]
-    penalty, scale = record.problem.penalty, record.problem.columns.column_scale[columns]
+    penalty, scale = record.penalty.iloc[chosen], record.problem.columns.column_scale[columns]
+    l1, l2, centre = penalty.to_numpy().T * [1 / scale, 1 / scale**2, scale]
     draws = record.chains.pooled(1_000).coef[:, columns] * scale
     estimate, mode = (record.table[name].iloc[chosen] * scale for name in ("estimate", "map"))
-    outline = _prior_outline(penalty.l1, penalty.l2, mode.to_numpy())
-    shown = np.vstack([np.quantile(draws, [0.001, 0.999], axis=0), outline, mode])
+    outline = centre + _prior_outline(l1, l2, mode.to_numpy() - centre)
+    shown = np.vstack([np.quantile(draws, [0.001, 0.999], axis=0), mode])
+    # Unlike priors can give an outline far longer than the draws, so only a part of it is shown.
+    is_alike = np.allclose([l1[0], l2[0]], [l1[1], l2[1]], atol=0)
+    shown = np.vstack([shown, outline if is_alike else np.where(l1 + l2 > 0, centre, mode)])
     middle, span = (shown.max(axis=0) + shown.min(axis=0)) / 2, np.ptp(shown, axis=0) * 0.6
-    square = span.max() < 8 * span.min()
+    square = is_alike and span.max() < 8 * span.min()
     if square:
         span = max(span[0] / 1.4, span[1]) * np.array([1.4, 1])
     x, y = np.meshgrid(*np.linspace(middle - span, middle + span, 90).T)
@@ -171,24 +179,31 @@ def contours(comparison: Comparison, terms: Sequence[str] | None = None) -> Figu
     if outline.size:
         axes.fill(*outline.T, color=style.GREEN, alpha=0.1, lw=0)
         axes.plot(*outline.T, **style.PRIOR)
-        axes.axhline(0, color="#dddddd", lw=0.6, zorder=0)
-        axes.axvline(0, color="#dddddd", lw=0.6, zorder=0)
+        axes.axhline(centre[1], color="#dddddd", lw=0.6, zorder=0)
+        axes.axvline(centre[0], color="#dddddd", lw=0.6, zorder=0)
         entries = {"Prior": style.PRIOR, **entries}
     axes.plot(*estimate, **style.ESTIMATE)
     axes.plot(*mode, **style.MAP)
     unit = "Coefficient × sd: " if record.problem.standardize else "Coefficient: "
     first, second = (unit + style.label(record.table.index[place], 24) for place in chosen)
     axes.set(xlabel=first, ylabel=second, aspect="equal" if square else "auto")
+    axes.set(xlim=(x.min(), x.max()), ylim=(y.min(), y.max()))
     style.legend(figure, {**entries, "Estimate": style.ESTIMATE, "MAP": style.MAP}, 5)
     return figure
 
 
-def _prior_outline(l1: float, l2: float, through: Any) -> Any:
-    """The points with the same penalty as a given one."""
-    level = l1 * np.abs(through).sum() + l2 * through @ through / 2
+def _prior_outline(l1: Any, l2: Any, through: Any) -> Any:
+    """The points with the same penalty as a given one, measured from the prior's centre."""
+    level = l1 @ np.abs(through) + l2 @ through**2 / 2
     if not level:
         return np.empty((0, 2))
+
+    def reach(rays: Any) -> Any:
+        slope, curvature = np.abs(rays) @ l1, rays**2 @ l2
+        return 2 * level / np.maximum(slope + np.sqrt(slope**2 + 2 * curvature * level), 1e-300)
+
+    # The rays are spread over the outline's own shape, however long and thin it is.
+    lengths = np.minimum(reach(np.eye(2)), 1e3 * np.abs(through).max())
     angles = np.linspace(0, 2 * np.pi, 161)
-    rays = np.column_stack([np.cos(angles), np.sin(angles)])
-    slope = l1 * np.abs(rays).sum(axis=1, keepdims=True)
-    return rays * 2 * level / (slope + np.sqrt(slope**2 + 2 * l2 * level))
+    rays = np.column_stack([np.cos(angles), np.sin(angles)]) * lengths
+    return rays * np.minimum(reach(rays), 2)[:, None]

@@ -33,7 +33,7 @@ def path(result: Path | Comparison, terms: Sequence[str] | None = None) -> Figur
         record = choosing.record_of(result, terms=1)
         if not (slider := paths.slider(record)):
             raise BayeslinError(
-                "This model is unpenalised, tiny or large. Plot bl.path(...) instead."
+                "This model has no lam, or is tiny or large. Plot bl.path(...) instead."
             )
         lams, curve = slider.stops.lam, (slider.curve.lams, slider.curve.error, slider.curve.se)
         found = {name: getattr(slider.stops, name) for name in paths.SUMMARIES}

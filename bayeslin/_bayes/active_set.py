@@ -1,0 +1,72 @@
+"""Passes over the coefficients that are off their kinks, until those are the right ones.
+
+Each pass holds the signs and sigma. Between passes, a coefficient that crossed zero is dropped,
+and one that the gradient pulls off zero is let in.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslin._bayes.linear import LinearPosterior
+from bayeslin._bayes.support import independent
+from bayeslin._core.arrays import Floats
+
+_MOST_PASSES = 1_000
+LAST_STEP = 1e-7
+
+
+@dataclass(frozen=True)
+class ActiveSet(ABC):
+    posterior: LinearPosterior
+
+    @abstractmethod
+    def _held_pass(self, coef: Floats, signs: Floats, sigma: float) -> Floats:
+        """The peak if each |w| were sign * w, over the terms that have a sign or no kink."""
+
+    @abstractmethod
+    def _ascent(self, coef: Floats, sigma: float) -> Floats:
+        """The steepest way up, in the units of the objective's gradient."""
+
+    def settle(self, coef: Floats, sigma: float) -> Floats:
+        posterior, (l1, l2) = self.posterior, self.posterior.strengths
+        signs = np.where(l1 > 0, np.sign(coef), 0)
+        previous, idle = np.inf, 0
+        for _ in range(_MOST_PASSES):
+            before = posterior.objective(coef)
+            if np.any((l1 > 0) & (l2 == 0)):
+                coef, signs = independent(posterior, coef, signs)
+            moved = self._held_pass(coef, signs, sigma)
+            if np.any(moved * signs < 0):
+                coef, signs = self._stop_at_zero(coef, moved, signs)
+                previous = np.inf
+                continue
+            size = max(np.abs(moved - posterior.origin).max(), 1e-9 * posterior.rows.unit)
+            step = np.abs(moved - coef).max() / size
+            coef, rounding = moved, posterior.gradient_rounding(moved)
+            coef[(l1 > 0) & (np.abs(coef) * (posterior.problem.rows + l2) <= rounding / 2)] = 0
+            signs[coef == 0] = 0
+            ascent = np.where((l1 > 0) & (coef == 0), self._ascent(coef, sigma), 0)
+            room = min(np.sum(np.abs(ascent) > rounding), 1 + np.count_nonzero(coef))
+            if room:
+                entering = np.argsort(-np.abs(ascent))[:room]
+                signs[entering], previous = np.sign(ascent[entering]), np.inf
+            elif step <= LAST_STEP or previous <= min(2 * step, 1e-3):
+                break
+            else:
+                previous = step
+            idle = idle + 1 if posterior.objective(coef) >= before else 0
+            if idle == 5:
+                break
+        return coef
+
+    def _stop_at_zero(self, coef: Floats, moved: Floats, signs: Floats) -> tuple[Floats, Floats]:
+        """Go part of the way: to the first crossing, or past several if that is better."""
+        crossing = moved * signs < 0
+        reach = np.full(len(coef), np.inf)
+        reach[crossing] = coef[crossing] / (coef - moved)[crossing]
+        stops = np.unique(np.quantile(reach[crossing], np.linspace(0, 1, 8), method="lower"))
+        points = [np.where(reach <= stop, 0, coef + stop * (moved - coef)) for stop in stops]
+        best = int(np.argmin([self.posterior.objective(point) for point in points]))
+        return points[best], np.where(reach > stops[best], signs, 0)

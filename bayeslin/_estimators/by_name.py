@@ -1,0 +1,141 @@
+"""Settings that are given by term or by column: penalty factors, and stated priors."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayeslin._core import limits
+from bayeslin._core.arrays import Floats
+from bayeslin._core.errors import BayeslinError, count, suggestion
+from bayeslin._core.problem import INTERCEPT, Problem
+from bayeslin._data import cells
+from bayeslin._priors.noise import FlatLog, NoisePrior
+from bayeslin._priors.stated import CoefficientPrior, Flat, StatedPrior, supported
+from bayeslin._priors.statement import Statement, TermPrior
+
+type Groups = Mapping[str, Sequence[int]]
+
+EVERY = "*"
+
+
+@dataclass(frozen=True)
+class Names:
+    terms: tuple[str, ...]
+    groups: Groups
+
+    @cached_property
+    def _places(self) -> dict[str, Sequence[int]]:
+        """A name that is a term's and a column's is the term's."""
+        terms = {term: [place] for place, term in enumerate(self.terms)}
+        return {EVERY: range(len(self.terms)), **self.groups, **terms}
+
+    def spelling(self, name: Any, others: Sequence[str] = ()) -> str:
+        """The known name that is meant. Letter case and spaces count only to tell two apart."""
+        known = list(dict.fromkeys([*self._places, *others]))
+        if str(name) in known:
+            return str(name)
+        alike = [each for each in known if _key(each) == _key(str(name))]
+        if len(alike) != 1:
+            raise BayeslinError(
+                f"There is no term or column '{name}'. {suggestion(str(name), known[1:])}"
+            )
+        return alike[0]
+
+    def resolved(
+        self, given: Sequence[tuple[Any, Any]]
+    ) -> Iterator[tuple[str, Sequence[int], Any]]:
+        """Each name, its places and its value. The broadest come first, to be overridden."""
+        named: dict[str, Any] = {}
+        for key, value in given:
+            if (name := key if key in self._places else self.spelling(key)) in named:
+                raise BayeslinError(f"'{name}' is given twice. Give it once.")
+            named[name] = value
+
+        def breadth(name: str) -> tuple[bool, int, bool]:
+            return name == EVERY, len(self._places[name]), name not in self.terms
+
+        for name in sorted(named, key=breadth, reverse=True):
+            yield name, self._places[name], named[name]
+
+
+def _key(name: str) -> str:
+    return "".join(cells.key(name).replace("`", "").split())
+
+
+def factors(given: Any, names: Names) -> Floats:
+    size = len(names.terms)
+    is_labelled = hasattr(given, "items") and list(given.keys()) != list(range(size))
+    if is_labelled:
+        values: list[Any] = [1.0] * size
+        for _, places, value in names.resolved(list(given.items())):
+            for place in places:
+                values[place] = value
+    elif isinstance(given, Mapping):
+        values = list(given.values())
+    elif np.ndim(given) == 1 and len(given) == size:
+        values = np.asarray(given).tolist()
+    else:
+        raise BayeslinError(
+            f"penalty_factor must be a dict by term or column, or hold one number for each of the "
+            f"{count(size, 'term')}. It has the shape {np.shape(given)}."
+        )
+    for term, value in zip(names.terms, values, strict=True):
+        if value != 0 and not limits.is_number(value, 1e-30, 1e30):
+            raise BayeslinError(
+                f"A penalty_factor must be 0 or a positive number, and that of '{term}' is "
+                f"{value!r}. To exclude a column, leave it out of the data."
+            )
+    return np.array(values, dtype=float)
+
+
+def check_priors(given: Any) -> Mapping[Any, StatedPrior]:
+    """By name. One prior is for every coefficient."""
+    by_name = given if isinstance(given, Mapping) else {EVERY: Flat() if given is None else given}
+    for name, prior in by_name.items():
+        if not isinstance(prior, StatedPrior):
+            which = "prior" if name == EVERY else f"prior for '{name}'"
+            raise BayeslinError(
+                f"The {which} must come from bayeslin.priors, unlike {prior!r}. {supported()}"
+            )
+    return by_name
+
+
+def statement(given: Any, problem: Problem, names: Names, has_sigma: bool) -> Statement:
+    terms, intercept = [TermPrior(Flat())] * len(problem.terms), TermPrior(Flat())
+    noise: NoisePrior = FlatLog()
+    on_terms = []
+    for key, prior in check_priors(given).items():
+        name = names.spelling(key, (problem.intercept_name, "sigma"))
+        if isinstance(prior, NoisePrior) and _key(name) == "sigma":
+            noise = prior
+        elif not isinstance(prior, CoefficientPrior):
+            raise BayeslinError(f"{prior} is a prior for sigma, not for '{name}'. {supported()}")
+        elif name == "sigma" and name not in (*names.terms, *names.groups):
+            raise BayeslinError(f"{prior} is no prior for sigma, which is positive. {supported()}")
+        elif name == problem.intercept_name:
+            intercept = TermPrior(_each(prior, INTERCEPT, 1)[0])
+        else:
+            on_terms.append((name, prior))
+    for name, places, prior in names.resolved(on_terms):
+        for place, each in zip(places, _each(prior, name, len(places)), strict=True):
+            terms[place] = TermPrior(each)
+    if not problem.fit_intercept and intercept.prior != Flat():
+        raise BayeslinError("The model has no intercept to put a prior on. Remove that prior.")
+    if noise != FlatLog() and not has_sigma:
+        raise BayeslinError("This family has no sigma to put a prior on. Remove that prior.")
+    if noise != FlatLog() and problem.sigma is not None:
+        raise BayeslinError("sigma has both a value and a prior. Give one of them.")
+    return Statement(tuple(terms), intercept, noise)
+
+
+def _each(prior: CoefficientPrior, name: str, size: int) -> list[CoefficientPrior]:
+    try:
+        return prior._for_each(size)
+    except ValueError as error:
+        raise BayeslinError(
+            f"'{name}' has {count(size, 'term')}, and its prior's arrays have another length. "
+            "Give one number, or one for each term."
+        ) from error

@@ -1,0 +1,130 @@
+"""The estimator that starts from a prior."""
+
+from dataclasses import replace
+from typing import Any
+
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import ClassifierTags, RegressorTags
+from sklearn.utils.metaestimators import available_if
+
+from bayeslin._core.arrays import Floats
+from bayeslin._core.errors import BayeslinError
+from bayeslin._core.problem import Problem
+from bayeslin._core.registry import STATED
+from bayeslin._estimators import by_name
+from bayeslin._estimators.classifiers import TwoClasses
+from bayeslin._estimators.conventions import likelihood_of
+from bayeslin._solvers.solution import Solution
+
+
+def _classifies(model: "GLM") -> bool:
+    try:
+        return bool(model._likelihood.has_classes)
+    except BayeslinError:  # `fit` refuses the family. Printing the estimator must not.
+        return False
+
+
+class GLM(TwoClasses):
+    """The mode under priors that you state, found as the penalised fit that they amount to.
+
+    Parameters
+    ----------
+    family
+        "gaussian", or "binomial" for two classes.
+    prior
+        One of `priors` for every coefficient, or a dict of them by term, column, "*" (the other
+        coefficients), "Intercept" and "sigma". The narrowest name wins. What is not stated is
+        flat, and for sigma flat in its log.
+    sigma
+        The noise sd, or None if unknown. The mode is then the joint one: it is refused if it is
+        missing, and comes with a warning if it is double.
+    standardize
+        Whether the coefficients' priors are for columns of unit sd. Results are in the columns'
+        own units either way, and the intercept is the prediction where every column is 0.
+    fit_intercept, positive
+        As for `Logistic`.
+
+    Attributes
+    ----------
+    coef_, intercept_
+        The mode. A coefficient that a Laplace prior holds at its centre is exactly there.
+    sigma_
+        The given sigma or its joint mode; None if there is neither.
+
+    Examples
+    --------
+    >>> prior = {"*": bl.priors.Normal(0, 10), "bmi": bl.priors.Laplace(5, 0.1)}
+    >>> bl.GLM(prior=prior).fit(X, y).coef_[:4].round(2)
+    array([ -0.02, -17.98,   5.  ,   1.19])
+    """
+
+    _name, _title = STATED, "{noun} with stated priors"
+
+    def __init__(
+        self,
+        family: str = "gaussian",
+        prior: Any = None,
+        *,
+        sigma: float | None = None,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        positive: Any = None,
+    ) -> None:
+        self.family = family
+        self.prior = prior
+        self.sigma = sigma
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.positive = positive
+
+    @property
+    def _likelihood(self) -> Any:  # type: ignore[override]
+        return likelihood_of(self.family)
+
+    def predict(self, X: Any) -> Any:
+        """The expected response for each row, or the more probable class."""
+        if _classifies(self):
+            return super().predict(X)
+        return self._likelihood.inverse_link(self._linear(X))
+
+    @available_if(_classifies)
+    def decision_function(self, X: Any) -> Floats:
+        """The log odds of ``classes_[1]``."""
+        return super().decision_function(X)
+
+    @available_if(_classifies)
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each of ``classes_``."""
+        return super().predict_proba(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R squared, or for classes the accuracy."""
+        mixin = ClassifierMixin if _classifies(self) else RegressorMixin
+        return float(mixin.score(self, X, y, sample_weight))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        if _classifies(self):
+            tags.estimator_type = "classifier"
+            tags.classifier_tags = ClassifierTags(multi_class=False)
+        else:
+            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        return tags
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        by_name.check_priors(self.prior)
+        if not self._likelihood.has_sigma and self.sigma is not None:
+            raise BayeslinError(f"The {self.family} family has no sigma. Leave it out.")
+        if not _classifies(self) and self.positive is not None:
+            raise BayeslinError("positive= is for logistic regression.")
+
+    def _with_priors(self, problem: Problem, names: by_name.Names) -> Problem:
+        stated = by_name.statement(self.prior, problem, names, self._likelihood.has_sigma)
+        return replace(problem, stated=stated)
+
+    def _store(self, likelihood: Any, solution: Solution[Any]) -> None:
+        super()._store(likelihood, solution)
+        self.sigma_ = solution.estimate.sigma or likelihood.problem.sigma
+        del self.lam_, self.lam_curve_

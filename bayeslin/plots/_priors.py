@@ -1,0 +1,100 @@
+"""Figures of what a prior does, and of a penalty that was learned."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from bayeslin._comparison import paths, summaries
+from bayeslin._comparison import sensitivity as of_the_prior
+from bayeslin._comparison.result import Comparison
+from bayeslin._core.arrays import interval
+from bayeslin._core.errors import BayeslinError, rounded
+from bayeslin.plots import _choosing as choosing
+from bayeslin.plots import _style as style
+
+_DATA_SETS = 60
+_OBSERVED: style.Look = {"color": style.INK, "lw": 2}
+
+
+@style.styled
+def learned_penalty(comparison: Comparison) -> Figure:
+    """The posterior of `lam` after ``learn_lam=True``, with the cross-validated value marked."""
+    from arviz_stats.base import array_stats
+
+    record = choosing.record_of(comparison, terms=1)
+    if not record.sampling.learn_lam:
+        raise BayeslinError("This figure needs a comparison made with learn_lam=True.")
+    grid, density, _ = array_stats.kde(np.log10(record.draws.lam), bw="scott")
+    lams, (lower, upper) = 10**grid, interval(record.draws.lam, record.prob)
+    figure = style.canvas(3.2)
+    axes = figure.subplots()
+    axes.fill_between(lams, density, where=(lower <= lams) & (lams <= upper), **style.BAND)
+    axes.plot(lams, density, **style.POSTERIOR)
+    entries = {"Posterior": style.POSTERIOR, f"{style.percent(record.prob)} interval": style.BAND}
+    validated, own = paths.cross_validated(record), record.problem.penalty.lam
+    if validated:
+        axes.axvline(validated, **style.MARK)
+        entries[f"Cross-validated, {rounded(validated, 3)}"] = style.MARK
+    if own and own != validated:
+        axes.axvline(own, **style.ESTIMATE_LINE)
+        entries[f"The estimate's, {rounded(own, 3)}"] = style.ESTIMATE_LINE
+    axes.set(xscale="log", xlabel="Penalty, lam", ylabel="Density of its log", yticks=[])
+    axes.set_ylim(0, None)
+    style.legend(figure, entries, 2 if len(entries) == 4 else 3)
+    return figure
+
+
+@style.styled
+def prior_predictive(comparison: Comparison) -> Figure:
+    """The response beside data sets drawn from the prior, which must be proper.
+
+    For classes it shows the share of the positive one, and otherwise cumulative distributions.
+    """
+    record = choosing.record_of(comparison)
+    rows, classes = summaries.some_rows(record, 500), record.problem.classes
+    observed, figure = record.problem.y[rows], style.canvas(3.2)
+    axes = figure.subplots()
+    if classes:
+        shares = of_the_prior.prior_replicates(record, rows, 1_000).mean(axis=1)
+        look: style.Look = {"color": style.GREEN, "alpha": 0.5, "lw": 0}
+        axes.hist(shares, 20, range=(0, 1), histtype="stepfilled", **look)
+        axes.axvline(observed.mean(), **_OBSERVED)
+        axes.set(xlabel=f"Share of rows that are {style.label(classes[1], 24)}", ylabel="Data sets")
+    else:
+        simulated = np.sort(of_the_prior.prior_replicates(record, rows, _DATA_SETS))
+        look, shares = {**style.PRIOR, "lw": 0.8}, np.linspace(0, 1, len(rows))
+        axes.plot(simulated.T, shares, **look, alpha=0.35, rasterized=True)
+        axes.plot(np.sort(observed), shares, **_OBSERVED)
+        # A heavy-tailed prior's wildest data set would squeeze the rest into a line.
+        ends = [np.quantile(simulated[:, 0], 0.05), np.quantile(simulated[:, -1], 0.95)]
+        low, high = min(ends[0], observed.min()), max(ends[1], observed.max())
+        axes.set_xlim(low - (high - low) / 20, high + (high - low) / 20)
+        axes.set(xlabel=style.label(record.source.response, 50), ylabel="Share of rows below")
+        style.few_ticks(axes.xaxis, 6)
+    style.legend(figure, {"Observed": _OBSERVED, "Simulated from the prior": look})
+    return figure
+
+
+@style.styled
+def sensitivity(comparison: Comparison) -> Figure:
+    """Power-scaling sensitivity to the prior and the likelihood, for the terms most sensitive."""
+    record = choosing.record_of(comparison, terms=1)
+    whole = of_the_prior.of_leading_terms(record)
+    if whole is None:
+        whole = of_the_prior.table(record)
+    table = whole.iloc[summaries.leading(whole["prior"].to_numpy() + 1e-300, 14)]
+    figure = style.canvas(1.4 + 0.22 * len(table))
+    axes, heights = figure.subplots(), -np.arange(len(table))
+    looks: dict[str, style.Look] = {
+        "prior": {"color": style.GREEN, "marker": "o", "ms": 6, "ls": ""},
+        "likelihood": {"color": style.GREY, "marker": "s", "ms": 5, "ls": "", "mfc": "none"},
+    }
+    axes.hlines(heights, 0, table[list(looks)].max(axis=1), color="#dddddd", lw=0.8, zorder=0)
+    for name, look in looks.items():
+        axes.plot(table[name], heights, **look, clip_on=False)
+    axes.axvline(of_the_prior.THRESHOLD, **style.MARK)
+    axes.set_yticks(heights, [style.label(name, 24) for name in table.index])
+    note = f"\nThe {len(table)} most sensitive to the prior" if len(table) < len(whole) else ""
+    axes.set(xlabel="Sensitivity" + note, xlim=(0, None), ylim=(heights[-1] - 0.7, 0.7))
+    entries = {f"To the {name}": look for name, look in looks.items()}
+    style.legend(figure, {**entries, "Threshold": style.MARK})
+    return figure
