@@ -91,7 +91,7 @@ def stated(rng: np.random.Generator, X: np.ndarray, y: np.ndarray, classes: bool
     return bl.GLM("gaussian", given, **settings)
 
 
-def main(count: int = 1_800, first: int = 0) -> None:
+def main(count: int = 1_350, first: int = 0) -> None:
     outcomes, found, powerless = Counter[str](), [], 0
     for seed in range(first, first + count):
         try:

@@ -1,5 +1,6 @@
 """The contributing page's recipe: a likelihood, an estimator and a registry line are enough."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -94,22 +95,21 @@ def test_it_refuses_a_response_that_it_cannot_give(data):
 
 
 @dataclass(frozen=True)
-class Weibull(NoisePrior):
-    alpha: float
-    beta: float
+class ChiSquared(NoisePrior):
+    nu: float
 
     @staticmethod
     def _penalty(sigma, arguments):
-        shape, ratio = arguments[0], sigma / arguments[1]
-        value = ratio**shape - (shape - 1) * np.log(ratio) - np.log(shape / arguments[1])
-        return value, shape * ratio**shape - (shape - 1)
+        half = arguments[0] / 2
+        constant = math.lgamma(half) + half * np.log(2)
+        return sigma / 2 - (half - 1) * np.log(sigma) + constant, sigma / 2 - (half - 1)
 
 
 def test_a_prior_is_one_class(cli, monkeypatch, tmp_path):
-    monkeypatch.setitem(KINDS, "Weibull", Weibull)
-    flags = ("--prior", "Normal(0, 5)", "--prior", "sigma=Weibull(8, 30)", "--seed", 0)
+    monkeypatch.setitem(KINDS, "ChiSquared", ChiSquared)
+    flags = ("--prior", "Normal(0, 5)", "--prior", "sigma=ChiSquared(2)", "--seed", 0)
     cli("compare", "example:diabetes", *flags, "--save", tmp_path / "r.nc")
     result = bl.load(tmp_path / "r.nc")
     assert result.agrees
-    assert 30 < result.map.sigma < 48
-    assert "Weibull(8, 30)" in str(result.prior)
+    assert 50 < result.map.sigma < 54
+    assert "ChiSquared(2)" in str(result.prior)

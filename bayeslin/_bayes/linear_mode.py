@@ -78,8 +78,8 @@ class Search(ActiveSet):
     def _highest_peak(self) -> Mode[Coefficients]:
         found = [self._peak_near(sigma) for sigma in suggested_sigmas(self.posterior)]
         heights = [self.density(self._point(coef, np.log(sigma))) for coef, sigma in found]
-        notes = several_peaks([sigma for _, sigma in found], heights)
-        return replace(self._mode(*found[int(np.argmax(heights))]), notes=notes)
+        sigmas, highest = tuple(sigma for _, sigma in found), found[int(np.argmax(heights))]
+        return replace(self._mode(*highest), peaks=sigmas, notes=several_peaks(sigmas, heights))
 
     def _point(self, coef: Any, log_sigma: Any) -> Point:
         return {**self.posterior.prior.split(coef), "log_sigma": log_sigma}

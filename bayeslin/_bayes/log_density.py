@@ -108,8 +108,10 @@ class LogDensity:
 
 
 def _name(model: pm.Model, variable: Any) -> str:
-    is_logged = model.rvs_to_transforms[variable] is pm.distributions.transforms.log
-    return f"log_{variable.name}" if is_logged else str(variable.name).removeprefix(VARYING)
+    """A variance or a precision, called "noise", has a transform that makes it log sigma."""
+    if getattr(model.rvs_to_transforms[variable], "name", "") != "log":
+        return str(variable.name).removeprefix(VARYING)
+    return "log_sigma" if variable.name == "noise" else f"log_{variable.name}"
 
 
 def _uses(term: Any, variable: Any) -> bool:

@@ -85,5 +85,6 @@ class Mode[P: Parameters]:
     attainable: float
     # Columns among which an L1 penalty can move weight at no cost.
     tied: tuple[str, ...] = ()
-    # Says so if the density has other peaks.
+    # If the density has several peaks, the sigma at each, and a warning.
+    peaks: tuple[float, ...] = ()
     notes: tuple[str, ...] = ()

@@ -202,6 +202,14 @@ class Shrinkage:
         tau = self.tau * np.exp(shift) if self.learns_tau else None
         return Draws(posterior.to_user(normals, sigma, tau), log_density - jacobian)
 
+    def quantiles(self, chains: Coefficients) -> Floats:
+        """Of each draw's shift, which is where a sampler would miss a second peak."""
+        sigma, (shifts, chances) = self.posterior.sigma or chains.sigma, self.grid
+        ratio: Any = np.asarray(sigma) / self.sigma
+        if self.learns_tau:
+            ratio = self.posterior.prior.tau(sigma, chains.lam) / self.tau
+        return np.interp(np.log(ratio), shifts, np.cumsum(chances) - chances / 2)[..., None]
+
     def direct(self, sampling: Sampling) -> Draws[Coefficients]:
         """Exact where the priors and the rows are Normal."""
         rng, (shifts, chances) = np.random.default_rng(sampling.seed), self.grid

@@ -36,6 +36,7 @@ def sample(shrinkage: Shrinkage, sampling: Sampling) -> Draws[Coefficients]:
     design = np.column_stack([errors, (rows.design[:, ~flat] - errors @ rest.coupling) / root])
     l1, l2 = (each[~flat] for each in prior.strengths(posterior.prior_scale))
     tau, tau_median = shrinkage.tau, prior.hyperprior.beta if prior.hyperprior else 0.0
+    noise, noise_scale, noise_exponent = prior.noise._own_variable
     data = nuts.pack(
         *(design, rows.response, posterior.linear_predictor(rest.restored(0 * root))),
         *(l1 / (root * tau), l2 / (root * tau) ** 2, prior.penalty_powers[~flat]),
@@ -43,10 +44,10 @@ def sample(shrinkage: Shrinkage, sampling: Sampling) -> Draws[Coefficients]:
         [middle, shift_step, sigma_step, shrinkage.exponent, tau_median / tau],
         [shrinkage.sigma, shrinkage.unexplained, shrinkage.freedom],
         [posterior.size + prior.noise._power - posterior.sigma_power],
-        list(prior.noise._arguments.values()),
+        *(list(noise._arguments.values()), [noise_scale, noise_exponent]),
     )
     loss = posterior.row_loss
-    code = nuts.compiled(_log_density, loss.loss, loss.gradient, prior.noise._penalty)
+    code = nuts.compiled(_log_density, loss.loss, loss.gradient, noise._penalty)
     positions, statistics = nuts.run(code, data, posterior.size + 2, sampling, 0.85)
 
     shift, last = middle + shift_step * positions[..., -2], positions[..., -1]
@@ -77,10 +78,11 @@ def _log_density(
         pull[j] /= sigma**2
     penalty, in_log_sigma, in_log_tau = _penalty(data, step, sigma, tau, pull)
     volume, in_log_strength, stretched = _back(data, position, turned, strength, sigma, pull, out)
-    of_sigma, of_sigma_slope = noise(sigma, unpack(data, 12))
+    noise_scale, noise_exponent = unpack(data, 13)
+    of_sigma, of_sigma_slope = noise((sigma / noise_scale) ** noise_exponent, unpack(data, 12))
 
     total = volume - misfit - penalty - of_sigma + net_sigma_power * math.log(sigma)
-    in_log_sigma += 2 * misfit + stretched - of_sigma_slope + net_sigma_power
+    in_log_sigma += 2 * misfit + stretched - noise_exponent * of_sigma_slope + net_sigma_power
     in_shift = exponent * in_log_strength + sigma_growth * in_log_sigma
     if tau_median:
         # Its half-Cauchy prior, its Jacobian, and each term's normaliser.

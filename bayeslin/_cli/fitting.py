@@ -12,6 +12,7 @@ from bayeslin._cli import printing, priors
 from bayeslin._comparison import wording
 from bayeslin._comparison.inputs import Inputs
 from bayeslin._core.errors import BayeslinError, listing
+from bayeslin._core.problem import INTERCEPT
 from bayeslin._core.progress import announce, notice
 from bayeslin._core.registry import MODELS, STATED, estimator_class
 from bayeslin._data import files
@@ -86,7 +87,7 @@ class Request:
             notice("With --standardize, the stated priors are for columns of unit sd.")
         known = by_name.Names(dataset.terms, dataset.groups)
         for name in self.unpenalised:
-            known.spelling(name)
+            known.spelling(name, [INTERCEPT])
         return dataset
 
     def estimator(self, name: str) -> Estimator:
@@ -112,8 +113,7 @@ class Request:
                 f"'{dataset.response}' has more. Leave out --prior."
             )
         prior = priors.parsed([*self.prior, *(f"{name}=Flat()" for name in self.unpenalised)])
-        sigma = self.sigma if likelihood.has_sigma else None
-        return GLM(likelihood.family, prior, sigma=sigma, standardize=bool(self.standardize))
+        return GLM(likelihood.family, prior, sigma=self.sigma, standardize=bool(self.standardize))
 
     def estimators(self, dataset: Dataset) -> dict[str, Estimator]:
         found = {}

@@ -20,6 +20,7 @@ from bayeslin._comparison.record import Record
 from bayeslin._comparison.result import MAP, Comparison
 from bayeslin._core import limits
 from bayeslin._core.errors import BayeslinError, warn
+from bayeslin._core.peaks import draws_by_peak
 from bayeslin._core.progress import announce
 from bayeslin._estimators.base import Fit
 from bayeslin._likelihoods.base import Likelihood
@@ -97,6 +98,8 @@ def compare_inputs(inputs: Inputs, sampling: Sampling, prob: float) -> Compariso
     model = likelihood.model()
     certificate = certify(model, likelihood, estimate, mode, draws, sampling)
     quantiles = None if sampling.sampler == "direct" else sampled.exact_quantiles(draws.chains)
+    sigmas = draws.chains.arrays().get("sigma")
+    by_peak = draws_by_peak(mode.peaks, sigmas, is_exact=sampling.sampler == "direct")
     theirs = None
     if foreign.coef is not None:
         theirs = likelihood.foreign_column(foreign.coef, foreign.intercept, estimate)
@@ -116,7 +119,7 @@ def compare_inputs(inputs: Inputs, sampling: Sampling, prob: float) -> Compariso
         exact=() if quantiles is None else diagnostics.against_exact(quantiles),
         foreign_name=foreign.name,
         foreign=theirs,
-        notes=(*fit.notes, draws.fallback) if draws.fallback else fit.notes,
+        notes=tuple(filter(None, (*fit.notes, *by_peak, draws.fallback))),
         versions=_versions(),
     )
     record.model = model
@@ -224,6 +227,8 @@ def sample(
     sampling = Sampling.checked(sampler, draws, chains, seed, learn_lam)
     inputs = Inputs.of(est, X, y)
     _check_request(inputs, sampling)
+    if learn_lam:
+        inputs.estimator.set_params(lam=1.0)  # It only says where the samplers start.
     # A prior on sigma itself keeps the posterior proper even where it has no mode.
     stated = inputs.problem.stated
     fit = _proper_fit(inputs, needs_mode=not (stated and stated.noise._power))

@@ -15,7 +15,10 @@ _SCHEMA = {"maxdepth_reached": "reached_max_treedepth", "depth": "tree_depth"}
 
 def check(likelihood: Likelihood[Any], estimate: Any, sampling: Sampling) -> None:
     if sampling.sampler == "direct" and not likelihood.has_direct:
-        raise BayeslinError("This model has no direct sampler. Use NUTS (sampler 'nuts').")
+        message = "This model has no direct sampler. Use NUTS (sampler 'nuts')."
+        if likelihood.problem.stated and likelihood.has_sigma:
+            message += " There is one for Normal priors, and for Laplace ones if sigma is given."
+        raise BayeslinError(message)
     likelihood.check_sampling(estimate, sampling)
 
 

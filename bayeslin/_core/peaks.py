@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,8 @@ _FARTHEST = 150.0
 
 NO_PEAK = (
     "The joint mode is missing: the coefficients can fit these {rows:,} rows exactly, so the "
-    "density grows without bound as sigma goes to 0. Give sigma a value, or use fewer terms."
+    "density grows without bound as sigma goes to 0. Give sigma a value, or use fewer terms. With "
+    "a prior on sigma, such as HalfNormal, bl.sample can draw from the posterior without a mode."
 )
 
 
@@ -74,6 +76,21 @@ def several_peaks(sigmas: Sequence[float], log_densities: Sequence[float]) -> tu
         f"The joint mode is {kind} peaks, at sigma = {where}, because the prior and the data "
         "conflict. At the smallest sigma the fit follows the data; at the largest it follows the "
         f"prior and takes the misfit for noise. This is the peak at {rounded(sigmas[best])}, "
-        f"higher by {rounded(log_densities[best] - log_densities[second], 3)} in log density, and "
-        "draws may miss the other. Check the prior's centres and units, or give sigma a value.",
+        f"higher by {rounded(log_densities[best] - log_densities[second], 3)} in log density. The "
+        "higher peak need not hold more of the probability. Check the prior's centres and units, "
+        "or give sigma a value.",
     )
+
+
+def draws_by_peak(sigmas: Sequence[float], draws: Any, is_exact: bool) -> tuple[str, ...]:
+    """With several peaks, which of them the draws of sigma are nearest to."""
+    if len(sigmas) < 2:
+        return ()
+    nearest = np.abs(np.log(np.ravel(draws))[:, None] - np.log(sigmas)).argmin(axis=1)
+    shares = (f"{np.mean(nearest == k):.0%} at {rounded(at)}" for k, at in enumerate(sigmas))
+    doubt = (
+        " NUTS seldom crosses between peaks, so those shares and the intervals may be wrong. Under "
+        "Normal priors the sampler 'direct' is exact; otherwise compare fits at each fixed sigma."
+    )
+    where = f"By their nearest peak of sigma, the draws lie {' and '.join(shares)}."
+    return (where if is_exact else where + doubt,)

@@ -221,7 +221,8 @@ class Problem:
         constant = [term for term, kept in zip(self.terms, self.kept, strict=True) if not kept]
         if not constant:
             return ()
-        return (f"Ignored because constant, with a coefficient of 0: {listing(constant)}.",)
+        note = f"Ignored because constant, with a coefficient of 0: {listing(constant)}."
+        return (f"{note} Any prior stated there is dropped too." if self.stated else note,)
 
 
 def _differs(values: Floats, level: Floats) -> Any:

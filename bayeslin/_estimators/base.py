@@ -51,7 +51,8 @@ class Fit:
         least_norm = [f"{ambiguity} This is the minimum-norm fit."] if ambiguity else []
         problem = self.likelihood.problem
         of_the_data = (*cautions.about_columns(problem), *self.likelihood.response_notes())
-        return (*problem.notes, *self.choice.notes, *self.solution.notes, *least_norm, *of_the_data)
+        of_the_fit = (*self.solution.notes, *self.likelihood.estimate_notes(self.solution.estimate))
+        return (*problem.notes, *self.choice.notes, *of_the_fit, *least_norm, *of_the_data)
 
 
 @contextmanager
@@ -196,6 +197,8 @@ class Estimator(BaseEstimator):
         settings = self._settings()
         if not isinstance(rule := settings.lam, str):
             return Choice(float(settings.lam))
+        if likelihood.problem.width and not likelihood.problem.kept_factors.any():
+            return Choice(0.0, notes=("No term is penalised, so there is no penalty to choose.",))
         if rule == "evidence":
             return selection.by_evidence(likelihood)
         return selection.by_cross_validation(likelihood, rule, settings.cv, settings.random_state)

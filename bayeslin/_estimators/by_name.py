@@ -9,7 +9,7 @@ import numpy as np
 
 from bayeslin._core import limits
 from bayeslin._core.arrays import Floats
-from bayeslin._core.errors import BayeslinError, count, suggestion
+from bayeslin._core.errors import BayeslinError, count, listing, suggestion
 from bayeslin._core.problem import INTERCEPT, Problem
 from bayeslin._data import cells
 from bayeslin._priors.noise import FlatLog, NoisePrior
@@ -38,11 +38,15 @@ class Names:
         if str(name) in known:
             return str(name)
         alike = [each for each in known if _key(each) == _key(str(name))]
-        if len(alike) != 1:
-            raise BayeslinError(
-                f"There is no term or column '{name}'. {suggestion(str(name), known[1:])}"
-            )
-        return alike[0]
+        if len(alike) == 1:
+            return alike[0]
+        hint, column = suggestion(str(name), known[1:]), str(name).partition("[")[0]
+        if column in self.groups:
+            terms = listing(self.terms[place] for place in self.groups[column])
+            hint = f"'{column}' gives {terms}. A reference level has no term."
+        elif all(part.strip() in known for part in str(name).split(",")):
+            hint = "Give each name separately."
+        raise BayeslinError(f"There is no term or column '{name}'. {hint}")
 
     def resolved(
         self, given: Sequence[tuple[Any, Any]]
@@ -62,15 +66,23 @@ class Names:
 
 
 def _key(name: str) -> str:
-    return "".join(cells.key(name).replace("`", "").split())
+    """Nor does the order of an interaction's parts count."""
+    return ":".join(sorted("".join(cells.key(name).replace("`", "").split()).split(":")))
 
 
 def factors(given: Any, names: Names) -> Floats:
     size = len(names.terms)
-    is_labelled = hasattr(given, "items") and list(given.keys()) != list(range(size))
-    if is_labelled:
+    keys = list(given.keys()) if hasattr(given, "items") else list(range(size))
+    is_named = hasattr(given, "items") and {*map(str, keys)} <= {*names.terms}
+    if is_named or keys != list(range(size)):
         values: list[Any] = [1.0] * size
-        for _, places, value in names.resolved(list(given.items())):
+        # The intercept has no penalty to begin with.
+        pairs = [
+            (key, value)
+            for key, value in given.items()
+            if is_named or (key, value) != (INTERCEPT, 0)
+        ]
+        for _, places, value in names.resolved(pairs):
             for place in places:
                 values[place] = value
     elif isinstance(given, Mapping):
@@ -119,7 +131,12 @@ def statement(given: Any, problem: Problem, names: Names, has_sigma: bool) -> St
             intercept = TermPrior(_each(prior, INTERCEPT, 1)[0])
         else:
             on_terms.append((name, prior))
-    for name, places, prior in names.resolved(on_terms):
+    resolved = list(names.resolved(on_terms))
+    taken = {place for name, places, _ in resolved if name != EVERY for place in places}
+    for name, places, prior in resolved:
+        # An array under "*" can be over every term, or over those that no other name covers.
+        if name == EVERY and len(places) not in map(np.size, prior._arguments.values()):
+            places = [place for place in places if place not in taken]
         for place, each in zip(places, _each(prior, name, len(places)), strict=True):
             terms[place] = TermPrior(each)
     if not problem.fit_intercept and intercept.prior != Flat():

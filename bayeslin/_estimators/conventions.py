@@ -14,13 +14,16 @@ from bayeslin._estimators.base import Estimator, own_errors
 from bayeslin._likelihoods.linear import LinearLikelihood
 
 
-def likelihood_of(family: Any) -> type[LinearLikelihood]:
-    """By its name in R."""
+def families() -> dict[str, type[LinearLikelihood]]:
+    """By their names in R."""
     kinds = [estimator_class(name)._likelihood for name in MODELS]
-    families = {kind.family: kind for kind in kinds if issubclass(kind, LinearLikelihood)}
-    if not isinstance(family, str) or family not in families:
-        raise BayeslinError(f"family must be one of {listing(families)}, not {family!r}.")
-    return families[family]
+    return {kind.family: kind for kind in kinds if issubclass(kind, LinearLikelihood)}
+
+
+def likelihood_of(family: Any) -> type[LinearLikelihood]:
+    if not isinstance(family, str) or family not in families():
+        raise BayeslinError(f"family must be one of {listing(families())}, not {family!r}.")
+    return families()[family]
 
 
 def estimator_for(

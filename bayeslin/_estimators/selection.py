@@ -107,18 +107,32 @@ class Validation:
         if unscaled and (spectrum := likelihood.spectrum()):
             error, se = spectrum.leave_one_out(problem, lams)
             return Curve(lams, error, se, "exact leave-one-out cross-validation")
-        errors = np.empty((len(self.folds), len(lams)))
+        likelihood.require_proper()
+        errors = np.full((len(self.folds), len(lams)), np.nan)
         for number, (train, test) in enumerate(self.folds):
             announce(f"Cross-validating, fold {number + 1} of {len(errors)}")
             fold = type(likelihood)(problem.subset(train))
+            try:
+                fold.require_proper()
+            except BayeslinError:  # A rare treatment can fall in one class of a fold's rows.
+                continue
             X, y = problem.X[test][:, fold.problem.kept], problem.y[test]
             errors[number] = [
                 fold.held_out_losses(solution.estimate, X, y).mean()
                 for solution in fold.solutions(list(lams))
             ]
             del fold  # Or two copies of the data would be alive at once.
+        method, fitted = f"{len(errors)}-fold cross-validation", ~np.isnan(errors[:, 0])
+        if 2 * fitted.sum() <= len(fitted):
+            raise BayeslinError(
+                "In most folds, the training rows cannot determine the unpenalised terms. Give lam "
+                "a number, or use more folds."
+            )
+        if not fitted.all():
+            method += f", without {np.sum(~fitted)} whose rows cannot fit the unpenalised terms"
+        errors = errors[fitted]
         se = errors.std(axis=0, ddof=min(len(errors) - 1, 1)) / np.sqrt(len(errors))
-        return Curve(lams, errors.mean(axis=0), se, f"{len(errors)}-fold cross-validation")
+        return Curve(lams, errors.mean(axis=0), se, method)
 
     def search(self) -> tuple[Curve, str]:
         """The curve, extended until it has turned or can tell no more; and then why it cannot."""
@@ -207,8 +221,7 @@ def by_evidence(likelihood: Likelihood[Any]) -> Choice:
     from scipy.optimize import minimize_scalar
 
     problem, spectrum = likelihood.problem, likelihood.spectrum()
-    if not spectrum:
-        raise BayeslinError("No term is penalised, so there is no penalty to choose. Use OLS.")
+    assert spectrum
     if problem.sigma is None and not spectrum.reduced.response.any():
         raise BayeslinError(
             f"The response is constant (n_samples={problem.rows}), so the evidence has no maximum. "

@@ -245,7 +245,9 @@ def _pipeline(pipeline: Any, X: Any, y: Any) -> Translation:
         scaler, before = head[-1], transformed(head[:-1], X)
         found = translation(last, transformed(head[-1:], before), y)
     settings = found.estimator._settings()
-    if found.steps or not standardizes(scaler, before) or not settings.fit_intercept:
+    # Centring the columns changes what a stated prior on the intercept is about.
+    is_foldable = settings.fit_intercept and "prior" not in found.estimator.get_params()
+    if found.steps or not standardizes(scaler, before) or not is_foldable:
         return replace(
             found, steps=Pipeline(head.steps + (found.steps.steps if found.steps else []))
         )

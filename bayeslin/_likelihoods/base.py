@@ -140,6 +140,10 @@ class Likelihood[P: Parameters](ABC):
     def solve(self) -> Solution[P]:
         return next(self.solutions([self.problem.penalty.lam]))
 
+    def estimate_notes(self, estimate: P) -> list[str]:
+        """Signs that a prior does more than was meant."""
+        return []
+
     def require_proper(self) -> None:
         """Refuse if some terms have a prior, and the rows cannot determine the others."""
         return

@@ -8,12 +8,13 @@ from scipy.special import expit, logit
 
 from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError, listing
+from bayeslin._core.parameters import Coefficients
 from bayeslin._likelihoods.convention import Convention
 from bayeslin._likelihoods.linear import LinearLikelihood
 
 
 class Binomial(LinearLikelihood):
-    family = "binomial"
+    family, pymc_name = "binomial", "Bernoulli"
     noun = "logistic regression"
     has_classes = True
     figures = ("contours", "fit", "boundary", "calibration", "convergence")
@@ -81,6 +82,17 @@ class Binomial(LinearLikelihood):
                 "so the likelihood has no maximum and a flat prior gives no posterior. "
                 "Use a penalty (lam > 0)."
             )
+
+    def caveats(self, estimate: Coefficients, draws: Coefficients, prob: float) -> list[str]:
+        notes = super().caveats(estimate, draws, prob)
+        if draws.lam is not None:
+            weakest = draws.map(lambda values: values[np.argmin(np.asarray(draws.lam))])
+            if np.all((weakest.linear_predictor(self.problem.X) > 0) == self.problem.y):
+                notes.append(
+                    "The classes are separated, so the data set no lower limit to a learned "
+                    "penalty, and the intervals rest on the tail of its prior. Fix lam instead."
+                )
+        return notes
 
     @staticmethod
     def convention(library: str, l1_ratio: float) -> Convention:

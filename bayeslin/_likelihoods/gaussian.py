@@ -24,7 +24,7 @@ from bayeslin._solvers.spectrum import Spectrum
 
 
 class Gaussian(LinearLikelihood):
-    family = "gaussian"
+    family, pymc_name = "gaussian", "Normal"
     noun = "regression"
     has_sigma = True
     reads_every_row = False
@@ -117,13 +117,16 @@ class Gaussian(LinearLikelihood):
         return least_squares.solutions(self.problem, priors)
 
     def _stated_solution(self, **options: Any) -> Solution[Coefficients]:
-        return stated.by_least_squares(self.problem, self.joint_prior)
+        return stated.joint_mode(self.problem, self.joint_prior)
+
+    def refit(self, centres: Floats, on_intercept: bool, **options: Any) -> stated.Refit:
+        return stated.ByLeastSquares(stated.Shifted.of(self.problem, centres, on_intercept))
 
     def held_out_losses(self, estimate: Coefficients, X: Floats, y: Floats) -> Floats:
         return (y - estimate.linear_predictor(X)) ** 2
 
     def spectrum(self) -> Spectrum | None:
-        if self.problem.penalty.l1_ratio or not self.at(1).prior.has_square:
+        if self.problem.penalty.l1_ratio or (self.problem.width and not self.at(1).is_penalised):
             return None
         self.require_proper()
         reduced = reduce(self.problem)
@@ -177,6 +180,8 @@ class Gaussian(LinearLikelihood):
         return gibbs.sample(posterior, posterior.from_user(estimate), sampling)
 
     def exact_quantiles(self, chains: Coefficients) -> Floats | None:
-        if self.joint_prior.kinked.any() or self._strength_is_unknown:
+        if self.joint_prior.kinked.any() or not self.has_direct:
             return None
+        if self._strength_is_unknown:
+            return Shrinkage.of(self.posterior).quantiles(chains)
         return Conjugate(self.posterior).quantiles(chains)

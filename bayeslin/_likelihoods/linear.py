@@ -14,7 +14,7 @@ from bayeslin._bayes.rows import Rows, Scaling
 from bayeslin._bayes.shrinkage import Shrinkage
 from bayeslin._bayes.support import Gradients
 from bayeslin._core.arrays import EPS, Floats, blocks, interval
-from bayeslin._core.errors import BayeslinError, listing
+from bayeslin._core.errors import BayeslinError, count, listing, rounded
 from bayeslin._core.parameters import Coefficients
 from bayeslin._likelihoods.base import TOLERANCE
 from bayeslin._likelihoods.convention import Convention
@@ -42,8 +42,9 @@ class LinearLikelihood(LinearTerms):
     reads_every_row = True
     figures: ClassVar[tuple[str, ...]] = ("contours", "fit")
     script = "linear"
-    # Its name in R.
+    # Its name in R, and that of its distribution in PyMC, whose first parameter is the mean.
     family: ClassVar[str]
+    pymc_name: ClassVar[str] = ""
     # For reports, with m_i for the linear predictor: the summed loss and the distribution in
     # LaTeX, the distribution as a line of PyMC, and what that line takes y to be.
     loss_latex: ClassVar[str]
@@ -114,7 +115,15 @@ class LinearLikelihood(LinearTerms):
         return smooth_loss.solutions(self, priors, **options)
 
     def _stated_solution(self, **options: Any) -> Solution[Coefficients]:
-        return stated.by_newton(self, self.joint_prior, **options)
+        prior, column_scale = self.joint_prior, self.problem.columns.column_scale
+        refit = self.refit(prior.centres(column_scale), prior.on_intercept, **options)
+        return refit(*prior.strengths(column_scale))
+
+    def refit(self, centres: Floats, on_intercept: bool, **options: Any) -> stated.Refit:
+        """The fit at any l1 and l2 around those centres, all by term and in the user's units."""
+        return stated.ByNewton(
+            stated.Shifted.of(self.problem, centres, on_intercept), self, options
+        )
 
     @cached_property
     def _unpenalised_predictor(self) -> Any:
@@ -135,6 +144,28 @@ class LinearLikelihood(LinearTerms):
             f"With no penalty or prior on {listing(part.terms)}, there is no estimate. {cause} "
             "Give more of those terms a penalty or a prior."
         )
+
+    def estimate_notes(self, estimate: Coefficients) -> list[str]:
+        prior, columns = self.joint_prior, self.problem.columns
+        if not (prior.on_intercept and self.problem.width):
+            return []
+        l1, l2 = prior.strengths(columns.column_scale, self.sigma_in(estimate) or 1.0)
+        l1[0] = l2[0] = 0
+        try:
+            free = self.refit(prior.centres(columns.column_scale), False)(l1, l2).estimate
+        except BayeslinError:
+            return []
+        moves = np.abs(free.coef - estimate.coef) * columns.spread
+        if moves.max() < 0.25 * max(np.abs(free.coef * columns.spread).max(), 0.1 * self._unit):
+            return []
+        place = int(moves.argmax())
+        return [
+            f"The intercept's prior moves '{self.problem.named()[place]}' from "
+            f"{rounded(free.coef[place], 3)} to {rounded(estimate.coef[place], 3)}. The intercept "
+            f"is the prediction where every column is 0, which without that prior is "
+            f"{rounded(float(free.intercept or 0), 3)}. For a prior on the average row, centre the "
+            "columns, as center(x) does in a formula."
+        ]
 
     def require_proper(self) -> None:
         _ = self._unpenalised_predictor
@@ -228,8 +259,27 @@ class LinearLikelihood(LinearTerms):
         return self.problem.learn_lam or bool(self.problem.stated and self.sigma is None)
 
     def check_sampling(self, estimate: Coefficients, sampling: Sampling) -> None:
-        if not self.posterior.sigma_moves_mode:
-            self.posterior.require_noise(self.posterior.from_user(estimate))
+        posterior, noise = self.posterior, self.joint_prior.noise
+        if not (posterior.sigma_moves_mode or noise._power):
+            posterior.require_noise(posterior.from_user(estimate))
+        flat = int(posterior.prior.flat.sum())
+        if self.sigma is None and not noise._is_proper and self.problem.rows - flat <= noise._power:
+            raise BayeslinError(
+                f"With {count(flat, 'flat term')} and {count(self.problem.rows, 'row')}, nothing "
+                "bounds sigma, so there is no posterior. Give sigma a proper prior or a value."
+            )
+
+    def caveats(self, estimate: Coefficients, draws: Coefficients, prob: float) -> list[str]:
+        if draws.lam is None:
+            return []
+        own, (low, high) = self.problem.penalty.lam, interval(np.asarray(draws.lam), 0.99)
+        if low / 3 <= own <= 3 * high:
+            return []
+        return [
+            f"The learned penalty, about {rounded(np.median(draws.lam), 2)}, is far from the "
+            f"estimate's, {rounded(own)}, so the estimate and the intervals describe different "
+            "fits."
+        ]
 
     def nuts(self, estimate: Coefficients, sampling: Sampling) -> Draws[Coefficients]:
         from bayeslin._bayes import linear_nuts, shrinkage_nuts  # Loads numba.

@@ -127,6 +127,8 @@ class LinearTerms(Likelihood[Coefficients]):
         shift = (other.intercept or 0) - (estimate.intercept or 0) + centre @ change
         rounding = 100 * EPS * (np.abs(centre) @ np.abs(other.coef) + abs(other.intercept or 0))
         gap = float(np.abs(differences).max() if problem.width else abs(shift) / size)
+        prior = self.joint_prior
+        penalised = np.abs(estimate.coef * self.scaling.spread)[~prior.flat[prior.intercepts :]]
         sigmas = [float(each.sigma) for each in (estimate, other) if each.sigma]
         found = Agreement(
             gap,
@@ -135,7 +137,7 @@ class LinearTerms(Likelihood[Coefficients]):
             intercept_gap=float(max(abs(shift) - rounding, 0) / max(size, self._unit)),
             same_zeros=np.array_equal(self.held(other), self.held(estimate)),
             sigma_gap=abs(sigmas[-1] / sigmas[0] - 1) if sigmas else 0.0,
-            all_zero=bool(np.abs(self.column(estimate) * spreads).max() < size),
+            all_zero=bool(penalised.max(initial=0) < 1e-4 * size),
         )
         if gap <= TOLERANCE and not tied:
             return found

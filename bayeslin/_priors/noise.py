@@ -20,6 +20,11 @@ class NoisePrior(StatedPrior):
         """Minus the log density, and its derivative in log sigma. NUTS compiles it with numba."""
         raise NotImplementedError
 
+    @property
+    def _own_variable(self) -> tuple["NoisePrior", float, float]:
+        """The prior whose `_penalty` applies, and to what: (sigma / scale) ** exponent."""
+        return self, 1.0, 1.0
+
     def _penalty_at(self, sigma: Any) -> tuple[Any, Any]:
         return self._penalty(sigma, list(self._arguments.values()))
 
@@ -36,10 +41,13 @@ class NoisePrior(StatedPrior):
         return free.get("sigma")
 
     @property
+    def _keywords(self) -> str:
+        return "".join(f"{name}={value}, " for name, value in self._arguments.items())
+
+    @property
     def _code(self) -> str:
         """As PyMC, starting at `start`."""
-        arguments = "".join(f"{name}={value}, " for name, value in self._arguments.items())
-        return f'pm.{type(self).__name__}("sigma", {arguments}initval=start)'
+        return f'pm.{type(self).__name__}("sigma", {self._keywords}initval=start)'
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,8 @@ from bayeslin._core.errors import BayeslinError, rounded
 
 # Every class that a user can name, by that name.
 KINDS: dict[str, type["StatedPrior"]] = {}
+# And with them, those that only a model that is read can have.
+EVERY_KIND: dict[str, type["StatedPrior"]] = {}
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class StatedPrior:
     _takes_arrays: ClassVar[bool] = False
 
     def __init_subclass__(cls, public: bool = False) -> None:
+        EVERY_KIND[cls.__name__] = cls
         if public:
             KINDS[cls.__name__] = cls
 

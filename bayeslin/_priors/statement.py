@@ -1,6 +1,5 @@
 """The priors that a user stated for one model, term by term, and how to say them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -8,9 +7,10 @@ import numpy as np
 
 from bayeslin._core.errors import listing
 from bayeslin._core.problem import Problem
+from bayeslin._priors import read_noise  # noqa: F401  Saved results can name its classes.
 from bayeslin._priors.joint import JointPrior, Located
 from bayeslin._priors.noise import FlatLog, NoisePrior
-from bayeslin._priors.stated import KINDS, CoefficientPrior, Flat, StatedPrior
+from bayeslin._priors.stated import EVERY_KIND, CoefficientPrior, Flat, Normal, StatedPrior
 
 _MOST_NAMED = 8
 
@@ -51,21 +51,23 @@ class Statement:
         keys = [(type(each.prior), each.sigma_power) for each in kept]
         numbers = np.reshape([each.prior._centre_and_scale for each in kept], (-1, 2))
         parts: list[Any] = []
-        for kind, power in dict.fromkeys(keys) or [(Flat, 0)]:
+        for kind, power in dict.fromkeys(keys) or [
+            (Normal, 0)
+        ]:  # An empty Flat could not be drawn from.
             on = np.array([key == (kind, power) for key in keys], dtype=bool)
             parts.append((on, Located(kind, numbers[on, 0], numbers[on, 1], power)))
         centre, scale = self.intercept.prior._centre_and_scale
         intercept = Located(type(self.intercept.prior), centre, scale, self.intercept.sigma_power)
         return JointPrior.of(problem, parts, intercept, noise=self.noise)
 
-    def _groups(self, names: Sequence[str]) -> dict[TermPrior, list[str]]:
+    def _groups(self, problem: Problem) -> dict[TermPrior, list[str]]:
         groups: dict[TermPrior, list[str]] = {}
-        for name, prior in zip(names, self.terms, strict=True):
-            groups.setdefault(prior, []).append(name)
+        for place in np.flatnonzero(problem.kept):
+            groups.setdefault(self.terms[place], []).append(problem.terms[place])
         return groups
 
     def phrase(self, problem: Problem, has_sigma: bool) -> str:
-        groups = self._groups(problem.terms)
+        groups = self._groups(problem)
         parts = [
             f"{prior} on {listing(names, 4) if len(groups) > 1 else 'each coefficient'}"
             for prior, names in list(groups.items())[:_MOST_NAMED]
@@ -84,34 +86,38 @@ class Statement:
 
     def code(self, problem: Problem) -> str:
         """The argument that states these priors again."""
-        groups = self._groups(problem.terms)
+        groups = self._groups(problem)
         commonest = max(groups, key=lambda prior: len(groups[prior]), default=TermPrior(Flat()))
         named: dict[str, StatedPrior] = {"*": commonest.prior}
         for each, names in groups.items():
             named |= dict.fromkeys(names if each != commonest else (), each.prior)
         if not isinstance(self.intercept.prior, Flat):
             named[problem.intercept_name] = self.intercept.prior
-        if not isinstance(self.noise, FlatLog):
+        if self.noise != FlatLog():
             named["sigma"] = self.noise
         return "{" + ", ".join(f"{k!r}: bl.priors.{prior!r}" for k, prior in named.items()) + "}"
 
     def to_json(self) -> Any:
-        def plain(prior: StatedPrior, sigma_power: float = 0) -> Any:
-            return [type(prior).__name__, list(prior._arguments.values()), sigma_power]
-
         return {
-            "terms": [plain(each.prior, each.sigma_power) for each in self.terms],
-            "intercept": plain(self.intercept.prior, self.intercept.sigma_power),
-            "sigma": None if isinstance(self.noise, FlatLog) else plain(self.noise),
+            "terms": [[*_plain(each.prior), each.sigma_power] for each in self.terms],
+            "intercept": [*_plain(self.intercept.prior), self.intercept.sigma_power],
+            "sigma": None if self.noise == FlatLog() else _plain(self.noise),
         }
 
     @classmethod
     def from_json(cls, saved: Any) -> Self:
-        def prior(entry: Any) -> Any:
-            return KINDS[entry[0]](*entry[1])
-
         return cls(
-            tuple(TermPrior(prior(entry), entry[2]) for entry in saved["terms"]),
-            TermPrior(prior(saved["intercept"]), saved["intercept"][2]),
-            prior(saved["sigma"]) if saved["sigma"] else FlatLog(),
+            tuple(TermPrior(_restored(entry), entry[2]) for entry in saved["terms"]),
+            TermPrior(_restored(saved["intercept"]), saved["intercept"][2]),
+            _restored(saved["sigma"]) if saved["sigma"] else FlatLog(),
         )
+
+
+def _plain(value: Any) -> Any:
+    if not isinstance(value, StatedPrior):
+        return value
+    return [type(value).__name__, list(map(_plain, value._arguments.values()))]
+
+
+def _restored(entry: Any) -> Any:
+    return EVERY_KIND[entry[0]](*map(_restored, entry[1])) if isinstance(entry, list) else entry

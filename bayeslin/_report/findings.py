@@ -86,7 +86,9 @@ def _sensitivity(record: Record) -> str:
         method += f" on the {sensitivity.MOST_TERMS} largest terms"
     parts = []
     if decided.size:
-        parts.append(f"{subject} decides {listing(decided, 5)}, on which the data say little")
+        parts.append(
+            f"{subject} decides {listing(decided, 5)}, where more weight on the data would do little"
+        )
     if conflicting.size:
         parts.append(
             f"{subject} and the data may conflict over {listing(conflicting, 5)}: both move the "

@@ -4,6 +4,7 @@ The other solvers do that for the distances from the centres. An unknown sigma s
 the fit in turn sets sigma, so the two alternate.
 """
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -18,21 +19,22 @@ from bayeslin._solvers import least_squares
 from bayeslin._solvers.reduction import reduce
 from bayeslin._solvers.solution import Solution
 
+# From l1 and l2, by term and in the user's units, to the fit.
+type Refit = Callable[[Floats, Floats], Solution[Coefficients]]
+
 
 @dataclass(frozen=True)
-class _Shifted:
+class Shifted:
     """`inner` is the problem in those distances. An intercept with a prior is a column of it."""
 
-    problem: Problem
-    prior: JointPrior
     inner: Problem
     centres: Floats
-    offset: Floats
+    on_intercept: bool
 
     @classmethod
-    def of(cls, problem: Problem, prior: JointPrior) -> Self:
+    def of(cls, problem: Problem, centres: Floats, on_intercept: bool) -> Self:
         inner = replace(problem, standardize=False, stated=None)
-        if prior.on_intercept:
+        if on_intercept:
             inner = replace(
                 inner,
                 X=np.column_stack([np.ones(problem.rows), problem.X]),
@@ -40,41 +42,57 @@ class _Shifted:
                 kept=np.append(True, problem.kept),
                 fit_intercept=False,
             )
-        centres = prior.centres(problem.columns.column_scale)[int(inner.fit_intercept) :]
-        return cls(problem, prior, inner, centres, inner.X @ centres)
+        return cls(inner, centres[int(inner.fit_intercept) :], on_intercept)
 
-    def over_columns(self, by_term: Floats) -> Floats:
-        return by_term[int(self.inner.fit_intercept) :]
+    def scaled(self, l1: Floats, l2: Floats, spread: Floats) -> tuple[Floats, Floats]:
+        first = int(self.inner.fit_intercept)
+        return l1[first:] / spread, l2[first:] / spread**2
 
-    def strengths(self, sigma: float, spread: Any = 1.0) -> tuple[Floats, Floats]:
-        l1, l2 = self.prior.strengths(self.problem.columns.column_scale, sigma)
-        return self.over_columns(l1) / spread, self.over_columns(l2) / spread**2
-
-    def restored(self, found: Solution[Coefficients], sigma: Any = None) -> Solution[Coefficients]:
+    def restored(self, found: Solution[Coefficients]) -> Solution[Coefficients]:
         coef, intercept = self.centres + found.estimate.coef, found.estimate.intercept
-        if self.prior.on_intercept:
+        if self.on_intercept:
             coef, intercept = coef[1:], float(coef[0])
-        return replace(found, estimate=Coefficients(coef, intercept, sigma))
+        return replace(found, estimate=Coefficients(coef, intercept))
 
 
-def by_newton(loss: Any, prior: JointPrior, **options: Any) -> Solution[Coefficients]:
-    """For a smooth loss without a sigma."""
-    from bayeslin._solvers import smooth_loss  # Loads numba.
+@dataclass(frozen=True)
+class ByNewton:
+    shifted: Shifted
+    loss: Any
+    options: Mapping[str, Any]
 
-    shifted = _Shifted.of(loss.problem, prior)
-    strengths = shifted.strengths(1.0, shifted.inner.columns.spread)
-    found = smooth_loss.at_strengths(loss, shifted.inner, [strengths], shifted.centres, **options)
-    return shifted.restored(next(found))
+    def __call__(self, l1: Floats, l2: Floats) -> Solution[Coefficients]:
+        from bayeslin._solvers.smooth_loss import at_strengths  # Loads numba.
+
+        shifted, inner = self.shifted, self.shifted.inner
+        strengths = [shifted.scaled(l1, l2, inner.columns.spread)]
+        found = at_strengths(self.loss, inner, strengths, shifted.centres, **self.options)
+        return shifted.restored(next(found))
 
 
-def by_least_squares(problem: Problem, prior: JointPrior) -> Solution[Coefficients]:
-    profile = _Profile(_Shifted.of(problem, prior))
+class ByLeastSquares:
+    """It reads the rows once, and starts each fit from the one before."""
+
+    def __init__(self, shifted: Shifted) -> None:
+        self.shifted, inner = shifted, shifted.inner
+        self.problem = replace(inner, y=inner.y - inner.X @ shifted.centres)
+        self.reduced, self.start = reduce(self.problem), np.zeros(inner.width)
+
+    def __call__(self, l1: Floats, l2: Floats) -> Solution[Coefficients]:
+        spread = self.reduced.columns.spread
+        strengths = self.shifted.scaled(l1, l2, spread)
+        found = least_squares.at_strengths(self.problem, self.reduced, *strengths, self.start)
+        self.start = found.estimate.coef * spread
+        return self.shifted.restored(found)
+
+
+def joint_mode(problem: Problem, prior: JointPrior) -> Solution[Coefficients]:
+    """For Normal rows."""
+    profile = _Profile(problem, prior)
     if problem.sigma is not None:
-        return profile.shifted.restored(profile.fit(problem.sigma))
-    found = profile.peaks()
-    if not found:
-        start = profile.shifted.restored(profile.fit(float(problem.y.std() or 1.0)))
-        missing = NO_PEAK.format(rows=problem.rows)
+        return profile.fit(problem.sigma)
+    if not (found := profile.peaks()):
+        start, missing = profile.fit(problem.y.std() or 1.0), NO_PEAK.format(rows=problem.rows)
         if prior.sigma_moves_mode:
             return replace(start, missing=missing)
         # The coefficients are the same at every sigma, so they stand without its mode.
@@ -82,35 +100,28 @@ def by_least_squares(problem: Problem, prior: JointPrior) -> Solution[Coefficien
     sigmas = np.exp(found).tolist()
     fits = [profile.fit(sigma) for sigma in sigmas]
     heights = [profile.log_density(*pair) for pair in zip(fits, sigmas, strict=True)]
-    best = int(np.argmax(heights))
-    solution = profile.shifted.restored(fits[best], sigmas[best])
-    return replace(solution, notes=(*solution.notes, *several_peaks(sigmas, heights)))
+    best, sigma = fits[int(np.argmax(heights))], sigmas[int(np.argmax(heights))]
+    notes = (*best.notes, *several_peaks(sigmas, heights))
+    return replace(best, estimate=replace(best.estimate, sigma=sigma), notes=notes)
 
 
 class _Profile:
     """The joint density along sigma, with the best coefficients for each value of it."""
 
-    def __init__(self, shifted: _Shifted) -> None:
-        self.shifted, self.prior = shifted, shifted.prior
-        self.problem = replace(shifted.inner, y=shifted.inner.y - shifted.offset)
-        self.reduced = reduce(self.problem)
-        self.powers = shifted.over_columns(self.prior.penalty_powers)
-        self.sigma_power = self.problem.rows + self.prior.sigma_powers.sum()
-        self.start = np.zeros(self.problem.width)
+    def __init__(self, problem: Problem, prior: JointPrior) -> None:
+        self.problem, self.prior, self.column_scale = problem, prior, problem.columns.column_scale
+        self.centres, self.powers = prior.centres(self.column_scale), prior.penalty_powers
+        self.refit = ByLeastSquares(Shifted.of(problem, self.centres, prior.on_intercept))
+        self.sigma_power = problem.rows + prior.sigma_powers.sum()
 
     def fit(self, sigma: float) -> Solution[Coefficients]:
-        spread = self.reduced.columns.spread
-        l1, l2 = self.shifted.strengths(sigma, spread)
-        found = least_squares.at_strengths(self.problem, self.reduced, l1, l2, self.start)
-        self.start = found.estimate.coef * spread
-        return found
+        return self.refit(*self.prior.strengths(self.column_scale, sigma))
 
-    def _parts(self, distances: Coefficients) -> tuple[float, Floats]:
-        """The loss, and each column's penalty at sigma = 1."""
-        residuals = self.problem.y - distances.linear_predictor(self.problem.X)
-        l1, l2 = self.shifted.strengths(1.0)
-        penalties = l1 * np.abs(distances.coef) + l2 * distances.coef**2 / 2
-        return float(residuals @ residuals / 2), penalties
+    def _parts(self, estimate: Coefficients) -> tuple[float, Floats]:
+        """The loss, and each term's penalty at sigma = 1."""
+        residuals = self.problem.y - estimate.linear_predictor(self.problem.X)
+        (l1, l2), distances = self.prior.strengths(self.column_scale), estimate.terms - self.centres
+        return float(residuals @ residuals / 2), l1 * np.abs(distances) + l2 * distances**2 / 2
 
     def log_density(self, found: Solution[Coefficients], sigma: float) -> float:
         loss, penalties = self._parts(found.estimate)
@@ -130,14 +141,14 @@ class _Profile:
 
     def peaks(self) -> list[float]:
         """They lie between the best sigma for least squares and that for the priors' centres."""
-        problem, none = self.problem, np.zeros(self.problem.width)
-        closest = least_squares.at_strengths(problem, self.reduced, none, none, none).estimate
+        closest = self.refit(0 * self.centres, 0 * self.centres).estimate
+        self.refit.start[:] = 0
+        at_centres = self.refit.problem.y - self.refit.reduced.level
         low = self._best_log_sigma(self._parts(closest)[0])
-        high = self._best_log_sigma(np.sum((problem.y - self.reduced.level) ** 2) / 2)
-        columns = self.reduced.columns
-        largest = np.abs(columns.centre) + columns.spread
-        size = np.abs(self.shifted.problem.y).max()
-        size += largest @ (np.abs(closest.coef) + np.abs(self.shifted.centres))
+        high = self._best_log_sigma(np.sum(at_centres**2) / 2)
+        columns = self.problem.columns
+        largest = self.prior.padded(np.abs(columns.centre) + columns.spread)
+        size = np.abs(self.problem.y).max() + largest @ np.abs([closest.terms, self.centres]).sum(0)
         if np.exp(low) <= 30 * EPS * size:
             # Only a prior whose scale shrinks with sigma can keep sigma from 0.
             if not self.powers.any() or np.exp(high) <= 30 * EPS * size:

@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from bayeslin._comparison import paths, summaries
 from bayeslin._comparison import sensitivity as of_the_prior
@@ -37,7 +38,11 @@ def learned_penalty(comparison: Comparison) -> Figure:
     if own and own != validated:
         axes.axvline(own, **style.ESTIMATE_LINE)
         entries[f"The estimate's, {rounded(own, 3)}"] = style.ESTIMATE_LINE
-    axes.set(xscale="log", xlabel="Penalty, lam", ylabel="Density of its log", yticks=[])
+    axes.set(xscale="log", xlabel="Penalty, lam", ylabel="Density", yticks=[])
+    steps = (1, 2, 5) if np.ptp(np.log10(axes.get_xlim())) < 2.5 else (1,)
+    axes.xaxis.set_major_locator(LogLocator(subs=steps, numticks=7))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.minorticks_off()
     axes.set_ylim(0, None)
     style.legend(figure, entries, 2 if len(entries) == 4 else 3)
     return figure

@@ -145,3 +145,22 @@ def test_glmnets_own_fits(family):
             np.abs((ours.coef_ - fit["coef"]) * sizes).max()
             < 1e-6 * np.abs(ours.coef_ * sizes).max()
         )
+
+
+def test_a_fold_that_cannot_fit_a_rare_treatment_is_left_out():
+    X, y = classification(60)
+    X[:, 0] = np.isin(np.arange(60), [*np.flatnonzero(y)[:4], np.argmin(y)])
+    result = bl.compare(bl.Logistic("cv", penalty_factor={"x0": 0}), X, y, draws=10, seed=0)
+    assert result.agrees
+    assert "without 1 whose rows cannot fit" in repr(result)
+
+
+def test_a_penalty_that_zeroes_all_but_a_free_term_is_called_strong():
+    estimator = bl.Lasso(1e6, penalty_factor={"x0": 0})
+    assert "so strong" in bl.compare(estimator, *regression(), sampler="direct").warnings[0]
+
+
+def test_whole_numbers_that_name_columns_are_names():
+    X, y = regression(terms=2)
+    estimator, frame = bl.Lasso(1e6, penalty_factor={0: 0, 1: 1}), pd.DataFrame(X, columns=[1, 0])
+    assert np.flatnonzero(bl.find_map(estimator, frame, y).coef).tolist() == [1]

@@ -81,6 +81,15 @@ def test_the_reports_pymc_code_gets_the_same_mode(estimator):
     assert names.get("intercept", 0) == pytest.approx(estimator.intercept_, abs=2e-6)
 
 
+@pytest.mark.filterwarnings("ignore:The optimizer did not converge")
+def test_that_code_is_as_accurate_for_a_large_response():
+    (X, y), estimator = regression(), bl.GLM(prior=priors.Normal(0, 3000))
+    names = {"X": X, "y": 5000 * y}
+    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        exec(pymc_code(estimator._likelihood(estimator._problem(X, 5000 * y))), names)
+    assert_allclose(names["coef"], estimator.fit(X, 5000 * y).coef_, atol=0.01)
+
+
 def test_priors_on_the_command_line_are_in_the_columns_own_units(cli, diabetes):
     flags = ["normal(0, 10)", "BMI = Laplace(mu=5, b=1e-1)", "sigma=HalfNormal(50)"]
     flags = [word for prior in flags for word in ("--prior", prior)]

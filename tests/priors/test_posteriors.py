@@ -206,3 +206,33 @@ def test_sensitivity_is_arvizs_and_tells_a_deciding_prior_from_a_conflict():
     for group in ("prior", "likelihood"):
         theirs = az.psense(result.posterior, var_names="coef", group=group)["coef"]
         assert_allclose(found[group], theirs, rtol=1e-5)
+
+
+def test_nuts_is_caught_missing_a_second_peak():
+    rng = np.random.default_rng(2)
+    X = rng.normal(size=(40, 15))
+    y, estimator = (
+        X.sum(axis=1) * 3 + rng.normal(size=40) * 0.3,
+        bl.GLM(prior=priors.Normal(0, 0.845)),
+    )
+    nuts, exact = (bl.compare(estimator, X, y, sampler=s, seed=1) for s in ("nuts", "direct"))
+    assert 0.2 < (exact.posterior.posterior["sigma"] > 1.5).mean() < 0.35
+    assert exact.diagnostics.ok
+    assert not nuts.diagnostics.ok
+    assert any("the draws lie 100% at" in warning for warning in nuts.warnings)
+
+
+@pytest.mark.filterwarnings("ignore:The joint mode is missing")
+def test_few_rows_bound_sigma_only_with_a_proper_prior():
+    with pytest.raises(bl.BayeslinError, match="nothing bounds sigma"):
+        bl.sample(bl.GLM(prior={"sigma": priors.HalfFlat()}), *regression(6, 4))
+    estimator = bl.GLM(prior={"sigma": priors.HalfNormal(2)})
+    found = bl.sample(estimator, *regression(5, 4), sampler="direct", seed=0).posterior["sigma"]
+    assert_moments(found.values, *(getattr(stats.halfnorm(scale=2), f)() for f in ("mean", "std")))
+
+
+def test_caveats_of_a_learned_penalty():
+    X, _ = classification(30)
+    result = bl.compare(bl.Logistic(1e6), X, X[:, 0] > 1, learn_lam=True, draws=100, seed=0)
+    for words in ("describe different fits", "classes are separated"):
+        assert any(words in warning for warning in result.warnings)

@@ -9,6 +9,8 @@ from scipy import optimize, stats
 from scipy.special import expit
 from sklearn.base import is_classifier
 from sklearn.linear_model import Lasso, LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import bayeslin as bl
@@ -254,3 +256,33 @@ def test_every_model_has_a_penalty_in_the_users_units(estimator, l1, l2):
     sd, penalty = np.append(0, X.std(axis=0)), bl.compare(estimator, X, y, **QUICK).penalty
     assert_allclose(penalty, np.column_stack([l1 * sd, l2 * sd**2, 0 * sd]))
     assert bl.compare(bl.LDA(3), X, y > 3, **QUICK).penalty["l2"].tolist() == [3] * 5
+
+
+def test_an_intercepts_prior_that_moves_a_slope_is_named():
+    years = np.arange(1990.0, 2020)[:, None]
+    y = 2 * (years[:, 0] - 2000) + np.random.default_rng(0).standard_normal(30)
+    estimator = bl.GLM(prior={"Intercept": priors.Normal(10, 20)}, sigma=10)
+    with pytest.warns(bl.BayeslinWarning, match=r"moves 'x0' from 2.* center\(x\)"):
+        estimator.fit(years, y)
+    assert estimator.fit(years - 2005, y).coef_ == pytest.approx(2, abs=0.05)
+
+
+def test_a_pipelines_scaler_keeps_the_meaning_of_the_intercepts_prior():
+    (X, y), prior = regression(), {"*": priors.Normal(), "Intercept": priors.Normal(4, 0.1)}
+    pipeline = make_pipeline(StandardScaler(), bl.GLM(prior=prior)).fit(X, y)
+    found = bl.compare(pipeline, X, y, sampler="direct", seed=0).predict(X)
+    assert_allclose(found["estimate"], pipeline.predict(X))
+
+
+def test_other_spellings_of_a_name():
+    prior = {"*": priors.Normal([1, 2, 3], 1), "dose : site": priors.Flat()}
+    found = bl.compare(bl.GLM(prior=prior), frame(), "y ~ site * dose", **QUICK)
+    assert found.penalty["centre"].tolist() == [0, 1, 2, 3, 0, 0]
+    with pytest.raises(bl.BayeslinError, match="reference level has no term"):
+        bl.compare(bl.GLM(prior={"site[T.a]": priors.Flat()}), frame(), "y ~ site")
+
+
+def test_an_intercept_alone_has_a_report(tmp_path):
+    prior = {"Intercept": priors.Normal(4, 1), "sigma": priors.HalfNormal(1)}
+    result = bl.compare(bl.GLM(prior=prior), frame(), "y ~ 1", sampler="direct", seed=0)
+    assert "What the prior expects" in bl.report(result, tmp_path / "r.html").read_text("utf-8")
