@@ -1,5 +1,7 @@
 from . import plots as plots
 from . import priors as priors
+from ._checking.check import check as check
+from ._checking.result import Check as Check
 from ._comparison.certificate import Certificate as Certificate
 from ._comparison.diagnostics import Diagnostics as Diagnostics
 from ._comparison.paths import Path as Path

@@ -205,7 +205,19 @@ def scaling(slow: bool) -> Iterator[Row]:
         yield name, "itself on 10,000 rows", large[0], small[0], "s", 1
 
 
-GROUPS = {group.__name__: group for group in (estimates, sampling, processes, scaling)}
+def checking(slow: bool) -> Iterator[Row]:
+    """Without an answer, so that `pm.find_MAP` runs too. `pm.sample` has compiled this model."""
+    X, y = synthetic(500, 20)
+    for family in (pm.Normal, pm.Laplace):
+        with pm.Model() as model:
+            mean = pm.Normal("a", 0, 10) + X @ family("w", 0, 0.5, shape=20)
+            pm.Normal("y", mean, pm.HalfNormal("sigma", 5), observed=y)
+        ours, theirs = race(partial(bl.check, model), partial(plain_draws, model), repeats=4)
+        name = f"`check`, {family.__name__} priors, 500 x 20"
+        yield name, "`pm.sample`", ours[0], theirs[0], "s", 3
+
+
+GROUPS = {group.__name__: group for group in (estimates, sampling, processes, scaling, checking)}
 
 
 def main() -> None:

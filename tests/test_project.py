@@ -7,6 +7,7 @@ import re
 import shlex
 
 import pytest
+from sklearn.datasets import load_diabetes
 
 import bayeslin as bl
 from tests.support import ROOT
@@ -19,8 +20,9 @@ LAYERS = [
     {"_solvers", "_data", "_bayes"},
     {"_likelihoods"},
     {"_estimators"},
+    {"_reading"},
     {"_comparison"},
-    {"plots"},
+    {"_checking", "plots"},
     {"_report"},
     {"_cli"},
 ]
@@ -52,6 +54,14 @@ def test_the_examples_run(page, cli, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/checking.md"])
+def test_the_output_that_is_shown_is_real(page, capsys):
+    text = (ROOT / page).read_text(encoding="utf-8")
+    code, shown = re.search(r"```python\n([^`]*)```\n\n```text\n([^`]*)```", text).groups()
+    exec(code, {"bl": bl, "load_diabetes": load_diabetes})
+    assert capsys.readouterr().out == shown
 
 
 def test_every_public_name_is_in_the_manual():

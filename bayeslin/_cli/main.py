@@ -93,7 +93,7 @@ def main() -> None:
     DATA is a text, Excel, Parquet, Feather or Stata file, - for standard input, or one of
     example:diabetes, example:breast-cancer, example:iris and example:wine.
 
-    Exit codes: 0 fine; 1 the MAP disagrees or the sampler's diagnostics failed; 2 bad input.
+    Exit codes: 0 fine; 1 the MAP or an answer disagrees, or the diagnostics failed; 2 bad input.
     """
 
 
@@ -140,6 +140,27 @@ def compare(quiet: bool, **options: Any) -> None:
         from bayeslin._cli import comparing
 
         comparing.compare(**options)
+
+
+@main.command()
+@_modelling
+@click.option(
+    "--answer", required=True, help="A file of answers, or one as numbers between commas."
+)
+@click.option("--tol", type=float, default=1e-4, help="The largest gap that agrees. [1e-4]")
+@click.option(
+    "--answers-in", type=click.Choice(["rows", "columns"]), help="Which way each answer runs."
+)
+@click.option("--answer-sep", help="As --sep, for the file of answers.")
+@click.option("--answer-decimal", type=click.Choice([".", ","]), help="As --decimal.")
+@click.option("--answer-sheet", help="As --sheet.")
+@click.option("--answer-encoding", help="As --encoding.")
+def check(quiet: bool, **options: Any) -> None:
+    """Say whether answers are a model's optimum, and if not, name the mistake."""
+    with session(quiet):
+        from bayeslin._cli import checking
+
+        checking.check(**options)
 
 
 @main.command()

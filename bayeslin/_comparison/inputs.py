@@ -1,5 +1,6 @@
 """What the public functions take, as one checked problem."""
 
+import sys
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -12,7 +13,7 @@ from bayeslin._core.errors import BayeslinError
 from bayeslin._core.problem import Problem
 from bayeslin._data import frames
 from bayeslin._data.dataset import Dataset, build
-from bayeslin._data.encoding import Encoding
+from bayeslin._data.encoding import Encoding, Variable
 from bayeslin._data.table import Table
 from bayeslin._estimators.base import Estimator
 
@@ -63,6 +64,12 @@ class Inputs:
 
     @classmethod
     def of(cls, estimator: Any, X: Any, y: Any, positive: Any = None) -> Self:
+        if is_bayesian_model(estimator, X, y):
+            if positive is not None:
+                raise BayeslinError(
+                    "A PyMC model says itself which class is 1. Leave out positive=."
+                )
+            return cls.of_model(estimator)
         X, y = frames.native(X), frames.native(y)
         if positive is not None and not is_classifier(estimator):
             raise BayeslinError("positive= is for logistic regression.")
@@ -137,9 +144,36 @@ class Inputs:
         source = Source(data.response, data.rows, data.encoding, data.dropped, tuple(notices))
         return cls(estimator, problem, source)
 
+    @classmethod
+    def of_model(cls, model: Any) -> Self:
+        from bayeslin._reading.equivalents import same_posterior
+        from bayeslin._reading.model import Reading  # Loads PyMC.
+
+        reading = Reading.of(model)
+        estimator, problem = same_posterior(reading)
+        pairs = zip(problem.terms, reading.column_shift.tolist(), strict=True)
+        encoding = Encoding(tuple(Variable(term, shift=shift) for term, shift in pairs))
+        notices = (*reading.notes, *reading.comparison_notes)
+        source = Source(reading.observed, pd.RangeIndex(problem.rows), encoding, notices=notices)
+        return cls(estimator, problem, source)
+
     def require_learnable(self) -> None:
         if not (self.estimator._can_learn_lam and self.problem.kept_factors.any()):
             raise BayeslinError(CANNOT_LEARN)
+
+
+def is_bayesian_model(model: Any, X: Any, y: Any) -> bool:
+    """Whether it is PyMC's or Bambi's. Such a model holds its data, and any other needs them."""
+    libraries = [sys.modules[name] for name in ("pymc", "bambi") if name in sys.modules]
+    is_theirs = any(isinstance(model, library.Model) for library in libraries)
+    if is_theirs and not (X is None and y is None):
+        raise BayeslinError("A PyMC or Bambi model holds its own data. Leave out X and y.")
+    if not is_theirs and (X is None or y is None):
+        raise BayeslinError(
+            f"Give a PyMC or Bambi model, or an estimator with X and y. This is a "
+            f"{type(model).__name__} without them."
+        )
+    return is_theirs
 
 
 def _arrays(X: Any, y: Any) -> tuple[Any, Any, list[str] | None]:

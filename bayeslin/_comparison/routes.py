@@ -34,8 +34,8 @@ _LIBRARIES = ("pymc", "pytensor", "nutpie", "arviz", "numpy", "scipy", "scikit-l
 
 def compare(
     est: Any,
-    X: Any,
-    y: Any,
+    X: Any = None,
+    y: Any = None,
     *,
     prob: float = 0.95,
     sampler: str = "nuts",
@@ -51,7 +51,7 @@ def compare(
     ----------
     est
         A bayeslin estimator, or a scikit-learn model or pipeline that `translate` takes.
-        It is not changed.
+        Or, without `X` and `y`, a PyMC or Bambi model that `check` takes. It is not changed.
     X, y
         The columns and the response. If `X` is a DataFrame, `y` may be the name of one of its
         columns or a formula such as ``"y ~ a + log(b)"``.

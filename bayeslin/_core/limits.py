@@ -16,6 +16,7 @@ DRAWS = 1_000_000
 CHAINS = 64
 POSTERIOR_VALUES = 250_000_000
 PENALTIES = 1_000
+ANSWERS = 10_000
 FILE_BYTES = 2_000_000_000
 # Squares of sums of squares must stay inside float64.
 MAGNITUDE = 1e60

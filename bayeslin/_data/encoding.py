@@ -22,11 +22,14 @@ class Variable:
     levels: tuple[str, ...] | None = None
     # For numbers, their `Table.percent_form` in the rows that were fitted.
     percent_form: str = ""
+    # What is taken off the numbers, for a model that was given them centred.
+    shift: float = 0.0
 
     def values(self, table: Table) -> pd.Series:
         """Numbers, or positions in `levels`; NaN where missing or never seen."""
         if self.levels is None:
-            return table.numbers(self.column)
+            numbers = table.numbers(self.column)
+            return numbers - self.shift if self.shift else numbers
         exact = {level: place for place, level in enumerate(self.levels)}
         loose = {cells.key(level): place for level, place in exact.items()}
         text = table.text(self.column)

@@ -103,11 +103,12 @@ def factors(given: Any, names: Names) -> Floats:
     return np.array(values, dtype=float)
 
 
-def check_priors(given: Any) -> Mapping[Any, StatedPrior]:
+def check_priors(given: Any) -> Mapping[Any, Any]:
     """By name. One prior is for every coefficient."""
     by_name = given if isinstance(given, Mapping) else {EVERY: Flat() if given is None else given}
     for name, prior in by_name.items():
-        if not isinstance(prior, StatedPrior):
+        is_list = isinstance(prior, list) and all(isinstance(p, CoefficientPrior) for p in prior)
+        if not (is_list or isinstance(prior, StatedPrior)):
             which = "prior" if name == EVERY else f"prior for '{name}'"
             raise BayeslinError(
                 f"The {which} must come from bayeslin.priors, unlike {prior!r}. {supported()}"
@@ -123,7 +124,7 @@ def statement(given: Any, problem: Problem, names: Names, has_sigma: bool) -> St
         name = names.spelling(key, (problem.intercept_name, "sigma"))
         if isinstance(prior, NoisePrior) and _key(name) == "sigma":
             noise = prior
-        elif not isinstance(prior, CoefficientPrior):
+        elif not isinstance(prior, CoefficientPrior | list):
             raise BayeslinError(f"{prior} is a prior for sigma, not for '{name}'. {supported()}")
         elif name == "sigma" and name not in (*names.terms, *names.groups):
             raise BayeslinError(f"{prior} is no prior for sigma, which is positive. {supported()}")
@@ -135,7 +136,8 @@ def statement(given: Any, problem: Problem, names: Names, has_sigma: bool) -> St
     taken = {place for name, places, _ in resolved if name != EVERY for place in places}
     for name, places, prior in resolved:
         # An array under "*" can be over every term, or over those that no other name covers.
-        if name == EVERY and len(places) not in map(np.size, prior._arguments.values()):
+        arrays = [prior] if isinstance(prior, list) else prior._arguments.values()
+        if name == EVERY and len(places) not in map(np.size, arrays):
             places = [place for place in places if place not in taken]
         for place, each in zip(places, _each(prior, name, len(places)), strict=True):
             terms[place] = TermPrior(each)
@@ -148,9 +150,11 @@ def statement(given: Any, problem: Problem, names: Names, has_sigma: bool) -> St
     return Statement(tuple(terms), intercept, noise)
 
 
-def _each(prior: CoefficientPrior, name: str, size: int) -> list[CoefficientPrior]:
+def _each(prior: Any, name: str, size: int) -> list[CoefficientPrior]:
     try:
-        return prior._for_each(size)
+        if isinstance(prior, list):
+            return [each._for_each(1)[0] for each, _ in zip(prior, range(size), strict=True)]
+        return list(prior._for_each(size))
     except ValueError as error:
         raise BayeslinError(
             f"'{name}' has {count(size, 'term')}, and its prior's arrays have another length. "

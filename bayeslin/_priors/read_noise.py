@@ -172,7 +172,7 @@ class OnPower(NoisePrior):
 
         scale, exponent = self.scale, self.exponent
 
-        class ToLogSigma(pm.distributions.transforms.Transform):  # type: ignore[misc, name-defined]
+        class ToLogSigma(pm.distributions.transforms.Transform):
             name = "log"
 
             def forward(self, value: Any, *_: Any) -> Any:

@@ -10,7 +10,7 @@ from bayeslin._core.problem import Problem
 from bayeslin._priors import read_noise  # noqa: F401  Saved results can name its classes.
 from bayeslin._priors.joint import JointPrior, Located
 from bayeslin._priors.noise import FlatLog, NoisePrior
-from bayeslin._priors.stated import EVERY_KIND, CoefficientPrior, Flat, Normal, StatedPrior
+from bayeslin._priors.stated import EVERY_KIND, KINDS, CoefficientPrior, Flat, Normal, StatedPrior
 
 _MOST_NAMED = 8
 
@@ -83,6 +83,12 @@ class Statement:
                 f"sigma = {problem.sigma:g}" if problem.sigma else f"for sigma, {self.noise}"
             )
         return "; ".join(parts)
+
+    @property
+    def can_be_given(self) -> bool:
+        """Whether `GLM` takes these priors, as it may not if they were read from a model."""
+        is_public = self.noise == FlatLog() or type(self.noise).__name__ in KINDS
+        return is_public and not any(each.sigma_power for each in (self.intercept, *self.terms))
 
     def code(self, problem: Problem) -> str:
         """The argument that states these priors again."""

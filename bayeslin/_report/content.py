@@ -100,6 +100,8 @@ class Section:
         if problem.factors is not None:
             pairs = zip(problem.terms, problem.factors.tolist(), strict=True)
             code["penalty_factor"] = repr({term: factor for term, factor in pairs if factor != 1})
+        if problem.stated and not problem.stated.can_be_given:
+            return "model"
         if problem.stated:
             code["prior"] = problem.stated.code(problem)
         return f"bl.{kind.__name__}({', '.join(f'{k}={value}' for k, value in code.items())})"

@@ -90,13 +90,13 @@ def as_json(
     if rankings:
         document["ranking"] = [row for t in rankings for row in t.reset_index().to_dict("records")]
         document["ranking_warnings"] = [note for t in rankings for note in t.attrs["warnings"]]
-    return json.dumps(_finite(document), indent=1, default=str)
+    return json.dumps(finite(document), indent=1, default=str)
 
 
-def _finite(value: Any) -> Any:
+def finite(value: Any) -> Any:
     """JSON has no NaN or infinity."""
     if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
+        return {key: finite(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_finite(item) for item in value]
+        return [finite(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

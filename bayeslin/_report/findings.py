@@ -86,9 +86,7 @@ def _sensitivity(record: Record) -> str:
         method += f" on the {sensitivity.MOST_TERMS} largest terms"
     parts = []
     if decided.size:
-        parts.append(
-            f"{subject} decides {listing(decided, 5)}, where more weight on the data would do little"
-        )
+        parts.append(f"{subject} decides {listing(decided, 5)}, where the data have little say")
     if conflicting.size:
         parts.append(
             f"{subject} and the data may conflict over {listing(conflicting, 5)}: both move the "

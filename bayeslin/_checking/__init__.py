@@ -1,0 +1,1 @@
+"""Checks of somebody else's model or answer, which name the mistake."""

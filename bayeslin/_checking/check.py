@@ -1,0 +1,56 @@
+"""The public function."""
+
+from typing import Any
+
+from bayeslin._checking.examiner import Examiner
+from bayeslin._checking.of_estimator import examiner_of
+from bayeslin._checking.result import Check
+from bayeslin._comparison.inputs import Inputs, is_bayesian_model
+from bayeslin._core import limits
+from bayeslin._core.errors import BayeslinError
+
+
+def check(
+    model: Any, answer: Any = None, *, X: Any = None, y: Any = None, tol: float = 1e-4
+) -> Check:
+    """Say whether an answer is a model's exact mode, and if not, what it is the optimum of.
+
+    Parameters
+    ----------
+    model
+        A ``pm.Model`` or a Bambi model, which holds its own data and is not changed. Or an
+        estimator, bayeslin's or scikit-learn's, with `X` and `y` as for `compare`.
+    answer
+        A fitted estimator; a vector of coefficients, with or without a leading intercept; a Series
+        or dict by name; or a ``DataTree`` of draws. Rounding to four digits or decimals is allowed
+        for. Without an answer, `pm.find_MAP` at its defaults gives one.
+    tol
+        The largest gap that agrees.
+
+    Returns
+    -------
+    Check
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Lasso
+    >>> found = bl.check(bl.Lasso(2), Lasso(alpha=2).fit(X, y), X=X, y=y)
+    >>> found.agrees, found.cause, found.implied_lam
+    (False, 'factor-n', 884.0)
+    """
+    ready = examiner(model, X, y, tol)
+    return ready.judge_find_map() if answer is None else ready.judge(answer)
+
+
+def check_tolerance(tol: Any) -> None:
+    if not limits.is_number(tol, 1e-15, 0.5):
+        raise BayeslinError(f"tol must be a number from 1e-15 to 0.5, such as 1e-4, not {tol!r}.")
+
+
+def examiner(model: Any, X: Any, y: Any, tol: float) -> Examiner:
+    check_tolerance(tol)
+    if is_bayesian_model(model, X, y):
+        from bayeslin._checking.of_model import OfModel  # Loads PyMC.
+
+        return OfModel(model, tol)
+    return examiner_of(Inputs.of(model, X, y), tol)

@@ -1,0 +1,85 @@
+"""What a check found, and how it prints."""
+
+import html
+import textwrap
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from bayeslin._comparison.wording import formatted
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Check:
+    """The result of `check`. It prints as a short paragraph and a table.
+
+    Attributes
+    ----------
+    map : dict
+        The exact mode, by the model's own variable names. For an estimator those are ``coef``,
+        ``intercept`` and ``sigma``, or for LDA ``scalings``, ``class_mean`` and ``precision``.
+    penalty : pandas.DataFrame
+        By term, as `Comparison.penalty`.
+    estimator
+        The unfitted bayeslin estimator with the same optimum.
+    calls : dict
+        The same as text for "sklearn" and "glmnet", where they have such a call.
+    agrees : bool
+        Whether `gap` is within the tolerance.
+    gap : float
+        From the answer to the mode, as `Comparison.gap` but with the intercept, and beyond the
+        answer's rounding or Monte Carlo error. Without an answer, from where `pm.find_MAP` lands
+        at its defaults.
+    implied_lam : float or None
+        The penalty at which the answer would be right.
+    cause, explanation : str or None
+        None if it agrees. Otherwise the mistake's code, and what to correct.
+    table : pandas.DataFrame
+        By term, the ``mode`` and the ``answer``.
+    warnings : tuple of str
+        Every caveat, as a sentence.
+    """
+
+    __module__ = "bayeslin"
+
+    map: dict[str, Any]
+    penalty: pd.DataFrame
+    estimator: Any
+    calls: dict[str, str]
+    agrees: bool
+    gap: float
+    implied_lam: float | None
+    cause: str | None
+    explanation: str | None
+    table: pd.DataFrame
+    warnings: tuple[str, ...]
+    # What the model is, and whose the answer is.
+    _heading: str = field(default="")
+    _author: str = field(default="The answer")
+
+    @property
+    def _verdict(self) -> str:
+        if self.agrees:
+            return f"{self._author} is the mode (gap {self.gap:.1e})."
+        measure = f"gap {self.gap:.2g}, '{self.cause}'"
+        return f"{self._author} is not the mode ({measure}). {self.explanation}"
+
+    @property
+    def _footer(self) -> list[str]:
+        calls = [f"{library}: {call}" for library, call in self.calls.items() if len(call) < 400]
+        return [*calls, *(f"Warning: {warning}" for warning in self.warnings)]
+
+    def __repr__(self) -> str:
+        paragraph = textwrap.fill(f"{self._heading} {self._verdict}", 100, break_on_hyphens=False)
+        table = formatted(self.table).replace("nan", "").to_string(max_rows=60, index_names=False)
+        return "\n".join([paragraph, table, *self._footer])
+
+    def _repr_html_(self) -> str:
+        # The two classes keep a notebook from reading dollar signs as mathematics.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><p>{html.escape(self._heading)} '
+            f"<strong>{html.escape(self._verdict)}</strong></p>"
+            f"{formatted(self.table).replace('nan', '').to_html(max_rows=60)}"
+            f"<p>{'<br>'.join(map(html.escape, self._footer))}</p></div>"
+        )

@@ -1,0 +1,226 @@
+"""The penalties that a mistaken answer may be the optimum of, each up to a multiple."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayeslin._checking.subject import Strengths, Subject
+from bayeslin._core.arrays import Floats
+from bayeslin._core.errors import rounded
+
+
+@dataclass(frozen=True)
+class Slip:
+    cause: str
+    # What is seen, and the correction.
+    words: str
+
+
+@dataclass(frozen=True)
+class Shape:
+    strengths: Strengths
+    slips: tuple[Slip, ...] = ()
+    # The one number that these strengths go by, if there is one.
+    lam: float | None = None
+    # Whether the model's own strength is in it, so that a multiple of 1 means something.
+    is_own: bool = True
+    # If the answer is for scaled columns, what its coefficients are to be divided by.
+    units: Floats | None = None
+    # Whether any multiple of it is worth trying.
+    scales: bool = True
+
+    def slipped(self, cause: str, words: str, **changes: object) -> "Shape":
+        return replace(self, slips=(*self.slips, Slip(cause, words)), **changes)  # type: ignore[arg-type]
+
+
+def shapes(subject: Subject) -> Iterator[Shape]:
+    """The model's own comes first."""
+    own = Shape(subject.strengths, lam=subject.lam)
+    for shape in (own, *_intercepts(subject, own)):
+        yield shape
+        yield from _scalings(subject, shape)
+    if subject.lam is None:
+        for strengths in misread_scales(subject):
+            yield own.slipped("sd-as-variance", SD_AS_VARIANCE, strengths=strengths, scales=False)
+    yield from _plain(subject)
+
+
+def _with_intercept(strengths: Strengths, l1: float, l2: float) -> Strengths:
+    return Strengths(
+        np.append(l1, strengths.l1[1:]),
+        np.append(l2, strengths.l2[1:]),
+        np.append(0, strengths.centres[1:]),
+    )
+
+
+def _intercepts(subject: Subject, own: Shape) -> Iterator[Shape]:
+    strengths, problem = own.strengths, subject.likelihood.problem
+    if not subject.first:
+        return
+    if strengths.total[0]:
+        words = (
+            "The model has a prior on the intercept, and the answer leaves it free, as "
+            "scikit-learn and glmnet do. To match them, give the intercept a flat prior."
+        )
+        yield own.slipped("intercept-penalised", words, strengths=_with_intercept(strengths, 0, 0))
+    if strengths.total[1:].any():
+        scale = problem.columns.column_scale
+        l1, l2 = (strengths.l1[1:] / scale).max(), (strengths.l2[1:] / scale**2).max()
+        words = (
+            "The answer penalises the intercept like the other coefficients, and the model does "
+            "not. Leave the intercept out of the penalty."
+        )
+        yield own.slipped(
+            "intercept-penalised", words, strengths=_with_intercept(strengths, l1, l2)
+        )
+
+
+def _scalings(subject: Subject, shape: Shape) -> Iterator[Shape]:
+    """With the sd's divisor n, and n - 1 as in R's scale() and in pandas."""
+    problem, strengths = subject.likelihood.problem, shape.strengths
+    sd = problem.X.std(axis=0)
+    sd = np.append(
+        np.ones(subject.first), np.where(sd > 1e-12 * subject.spreads[subject.first :], sd, 1)
+    )
+
+    def rescaled(by: Floats) -> Strengths:
+        return replace(strengths, l1=strengths.l1 * by, l2=strengths.l2 * by**2)
+
+    if np.allclose(sd, 1, rtol=1e-9) or problem.rows < 2:
+        return
+    is_scaled = problem.standardize or subject.lam is None
+    if is_scaled and strengths.total.any():
+        words = (
+            "The answer penalises the raw columns, and the model's penalty is for standardised "
+            "ones. Divide each column by its sd first, or turn the model's standardize off."
+        )
+        yield shape.slipped("standardised", words, strengths=rescaled(1 / sd))
+    in_units = "Its coefficients are those of the standardised columns: divide each by its sd."
+    for divisor in (problem.rows, problem.rows - 1):
+        theirs = sd.copy()
+        theirs[subject.first :] *= np.sqrt(problem.rows / divisor)
+        scaled = rescaled(theirs / sd if problem.standardize else theirs)
+        words = ""
+        if strengths.total.any() and not problem.standardize:
+            words = (
+                "The answer penalises standardised columns, as glmnet and a StandardScaler do, and "
+                "the model's penalty is for the raw ones. Standardise in both, or in neither."
+            )
+        elif strengths.total.any() and divisor < problem.rows:
+            words = "The answer standardises by the sd with divisor n - 1. The model's has n."
+        # Under standardize, another divisor is only another multiple of the penalty.
+        scales = divisor == problem.rows or not problem.standardize
+        if words:
+            yield shape.slipped("standardised", words, strengths=scaled, scales=scales)
+        both = f"{words} {in_units}".strip()
+        yield shape.slipped("standardised", both, strengths=scaled, units=theirs)
+
+
+def _plain(subject: Subject) -> Iterator[Shape]:
+    """Ridge and the lasso as a library has them, whatever the model's penalty is."""
+    own, first = subject.strengths, subject.first
+    scale = np.append(np.zeros(first), subject.likelihood.problem.columns.column_scale)
+    for strengths in (
+        Strengths(0 * scale, scale**2, 0 * scale),
+        Strengths(scale, 0 * scale, 0 * scale),
+    ):
+        is_alike = (strengths.l1.any(), strengths.l2.any()) == (
+            own.l1[first:].any(),
+            own.l2[first:].any(),
+        )
+        if not (is_alike and subject.lam and subject.likelihood.problem.factors is None):
+            yield Shape(strengths, lam=1.0, is_own=False)
+    if first:
+        words = "It is the fit without an intercept. Add one, as a column of ones if need be."
+        held = _with_intercept(own, 1e30 * max(np.abs(subject.likelihood.problem.y).max(), 1), 0)
+        yield Shape(held, (Slip("unknown", words),), subject.lam, scales=False)
+
+
+SD_AS_VARIANCE = (
+    "The prior's scale was read as a variance, or the reverse. PyMC's Normal and Laplace take a "
+    "scale in the coefficient's own units, which for a Normal is the square root of its variance."
+)
+
+
+def misread_scales(subject: Subject) -> Iterator[Strengths]:
+    """With each prior's scale squared, or its root taken. A Laplace's variance is 2 b^2."""
+    own, prior = subject.strengths, subject.likelihood.joint_prior
+    scale = prior.padded(subject.likelihood.problem.columns.column_scale)
+    if np.any((own.l1 > 0) & (own.l2 > 0)):
+        return
+    # A prior that matches a penalty is often written down as if sigma were 1.
+    for variance in {subject.sigma**2, subject.sigma**2 if prior.sigma_moves_mode else 1.0}:
+        rate, precision = own.l1 / (scale * variance), own.l2 / (scale**2 * variance)
+        misread = [(rate**2, precision**2), (rate**0.5, precision**0.5)]
+        misread += [((2 * rate) ** 0.5, precision**0.5), (rate**2 / 2, precision**2)] * bool(
+            rate.any()
+        )
+        for l1, l2 in misread:
+            yield replace(own, l1=l1 * scale * variance, l2=l2 * scale**2 * variance)
+
+
+@dataclass(frozen=True)
+class Multiple:
+    ratio: float
+    slip: Slip
+    # How far an answer's own multiple may be from it, in logs.
+    leeway: float = 0.005
+
+
+def multiples(subject: Subject, answer: Floats) -> Iterator[Multiple]:
+    """Of the model's penalty, that a known slip gives."""
+    likelihood, rows = subject.likelihood, subject.likelihood.problem.rows
+    if likelihood.has_sigma:
+        yield from _of_sigma(subject, subject.sigma**2, 0.005)
+        if likelihood.problem.sigma is None:
+            # Whoever made the answer had a sigma of their own.
+            squares = 2 * subject.loss(subject.completed(answer, subject.mode))
+            for freedom in (rows, max(rows - len(answer), 1)):
+                yield from _of_sigma(subject, squares / freedom, 0.02 if freedom == rows else 0.005)
+    mean_loss = (
+        f"n = {rows:,} times the model's: it averages the loss over the rows, as scikit-learn's "
+        "Lasso and glmnet do, where the model sums it. Divide your penalty by n."
+    )
+    summed_loss = (
+        f"the model's over n = {rows:,}: it was divided by n for a loss that is summed, and not "
+        "averaged. Multiply your penalty by n."
+    )
+    twice = (
+        "twice the model's. The model halves the squared loss and the squared penalty, as in "
+        "RSS / 2 + lam w^2 / 2, and a derivative brings that 2 back. Halve your penalty."
+    )
+    half = (
+        "half the model's. The model halves the squared loss, as in RSS / 2 + lam |w|, and has no "
+        "other half but that of lam w^2 / 2. Double your penalty."
+    )
+    for ratio, cause, words in (
+        (rows, "factor-n", mean_loss),
+        (1 / rows, "factor-n", summed_loss),
+        (2, "factor-2", twice),
+        (1 / 2, "factor-2", half),
+    ):
+        yield Multiple(ratio, Slip(cause, f"That is {words}"))
+    if subject.lam:
+        place = subject.first + int(subject.strengths.total[subject.first :].argmax())
+        for misread in misread_scales(subject):
+            ratio = float(misread.total[place] / subject.strengths.total[place])
+            yield Multiple(ratio, Slip("sd-as-variance", SD_AS_VARIANCE))
+
+
+def _of_sigma(subject: Subject, variance: float, leeway: float) -> Iterator[Multiple]:
+    if not variance:
+        return
+    is_l1, shown = subject.strengths.l1.any(), f"sigma² = {rounded(variance)}"
+    strength = "rate, 1 / b" if is_l1 else "precision, 1 / sd²"
+    prior = "Laplace(0, sigma² / lam)" if is_l1 else "Normal(0, sigma / sqrt(lam))"
+    smaller = (
+        f"That is the prior's {strength}, and the model's penalty is that times {shown}. Multiply "
+        f"your penalty by sigma², or write the prior as {prior}."
+    )
+    larger = (
+        f"That is the model's times {shown}, as if lam were the prior's {strength}. The prior that "
+        f"matches lam is {prior}."
+    )
+    yield Multiple(1 / variance, Slip("sigma-squared", smaller), leeway)
+    yield Multiple(variance, Slip("sigma-squared", larger), leeway)

@@ -1,0 +1,85 @@
+"""The `check` command."""
+
+import json
+import sys
+from typing import Any
+
+import click
+
+from bayeslin._checking.check import check_tolerance
+from bayeslin._checking.examiner import Examiner
+from bayeslin._checking.of_estimator import examiner_of
+from bayeslin._cli import answer_files, printing
+from bayeslin._cli.answer_files import Entry
+from bayeslin._cli.fitting import Request
+from bayeslin._cli.session import CHECK_FAILED
+from bayeslin._comparison.inputs import Inputs
+from bayeslin._core.errors import BayeslinError, count
+from bayeslin._core.progress import announce
+from bayeslin._core.registry import STATED
+from bayeslin._data.files import Reading
+from bayeslin._report import document
+
+_VERDICT = ("agrees", "gap", "cause", "implied_lam", "explanation")
+
+
+def check(answer: str, answers_in: str | None, tol: float, as_json: bool, **options: Any) -> None:
+    how = {name: options.pop(f"answer_{name}") for name in ("sep", "decimal", "sheet", "encoding")}
+    request = Request(**options)
+    check_tolerance(tol)
+    if len(set(request.models) | ({STATED} if request.prior else set())) != 1:
+        raise BayeslinError("Say what the answer is to: one --model, or --prior.")
+    # Left to cross-validation, the penalty would not be the one that the answer was made with.
+    if not request.prior and request.lam is None and _has_penalty(request):
+        raise BayeslinError(f"Give the penalty of the {request.models[0]} with --lam.")
+    dataset = request.dataset()
+    (estimator,) = request.estimators(dataset).values()
+    examiner = examiner_of(Inputs.of_dataset(estimator, dataset), tol)
+    warnings = examiner.facts["warnings"]
+    printing.warnings(estimator._name, [each for each in warnings if each not in dataset.notices])
+    reading = Reading(**how, header="none", all_rows=True, na=("",))
+    entries = answer_files.read(answer, examiner.layout, reading, answers_in)
+    if len(entries) == 1 and not as_json:
+        found = examiner.judge(entries[0].answer)
+        printing.say(repr(found).partition("\nWarning: ")[0])
+        sys.exit(0 if found.agrees else CHECK_FAILED)
+    verdicts = [_verdict(examiner, entry, alone=len(entries) == 1) for entry in entries]
+    wrong = sum(not verdict["agrees"] for verdict in verdicts)
+    if as_json:
+        facts: dict[str, Any] = {
+            "format": document.FORMAT,
+            "rows": len(dataset.y),
+            "dropped": dataset.dropped,
+        }
+        facts |= {
+            "model": estimator._name,
+            "lam": getattr(examiner.facts["estimator"], "lam", None),
+        }
+        facts |= {"notices": warnings, "agrees": not wrong, "answers": verdicts}
+        click.echo(json.dumps(document.finite(facts), indent=1))
+    else:
+        printing.say(examiner.facts["_heading"], "bold")
+        for verdict in verdicts:
+            words = "agrees" if verdict["agrees"] else "{cause}. {explanation}".format(**verdict)
+            printing.say(f"{verdict['label']}: {words}", "green" if verdict["agrees"] else "")
+        printing.say(
+            f"{len(verdicts) - wrong:,} of {count(len(verdicts), 'answer')} agree.", "bold"
+        )
+    sys.exit(CHECK_FAILED if wrong else 0)
+
+
+def _has_penalty(request: Request) -> bool:
+    return bool(request.estimator(request.models[0]).get_params().get("lam"))
+
+
+def _verdict(examiner: Examiner, entry: Entry, alone: bool) -> dict[str, Any]:
+    """Among several, an answer that cannot be read is wrong, and the rest are still judged."""
+    announce(f"Checking {entry.label}" if alone else "Checking the answers")
+    try:
+        found = examiner.judge(entry.answer)
+    except BayeslinError as error:
+        if alone:
+            raise
+        unread = {"agrees": False, "cause": "unknown", "explanation": str(error)}
+        return {"label": entry.label, **dict.fromkeys(_VERDICT), **unread}
+    return {"label": entry.label, **{name: getattr(found, name) for name in _VERDICT}}

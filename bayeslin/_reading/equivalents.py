@@ -1,0 +1,142 @@
+"""The estimator, and other libraries' calls, that have the same optimum as a penalty by term."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayeslin._core.arrays import Floats
+from bayeslin._core.errors import BayeslinError
+from bayeslin._core.problem import Penalty, Problem
+from bayeslin._estimators.base import Estimator
+from bayeslin._estimators.conventions import estimator_for
+from bayeslin._estimators.glm import GLM
+from bayeslin._likelihoods.linear import LinearLikelihood
+from bayeslin._priors.noise import FlatLog
+from bayeslin._priors.stated import CoefficientPrior, Flat, Laplace, Normal
+
+if TYPE_CHECKING:
+    from bayeslin._reading.model import Reading
+
+
+@dataclass(frozen=True)
+class Factored:
+    """A penalty on the columns as one `lam`, and a factor for each."""
+
+    penalty: Penalty
+    factors: Floats
+
+    @property
+    def is_even(self) -> bool:
+        return bool(np.all(self.factors == 1))
+
+
+def factored(l1: Floats, l2: Floats, centres: Floats) -> Factored | None:
+    """None if it mixes L1 and L2 unevenly, or is not least at zero."""
+    total = l1 + l2
+    if not total.any():
+        return Factored(Penalty(0.0), np.ones(len(total)))
+    shares = l1[total > 0] / total[total > 0]
+    if centres[total > 0].any() or np.ptp(shares) > 1e-12:
+        return None
+    lam = float(f"{total.max():.14g}")
+    factors = np.array([float(f"{factor:.13g}") for factor in total / total.max()])
+    return Factored(Penalty(lam, float(f"{shares[0]:.14g}")), factors)
+
+
+def estimator_with(
+    likelihood: LinearLikelihood, l1: Floats, l2: Floats, centres: Floats, sigma: float | None
+) -> Estimator:
+    """By row of the table. A penalised class if one will do, and otherwise a GLM at that sigma."""
+    problem, first = likelihood.problem, int(likelihood.problem.fit_intercept)
+    settings: dict[str, Any] = {"fit_intercept": problem.fit_intercept}
+    found = factored(l1[first:], l2[first:], centres[first:])
+    if found and not (l1 + l2)[:first].any():
+        if problem.sigma is not None:
+            settings["sigma"] = problem.sigma
+        if not found.is_even:
+            settings["penalty_factor"] = found.factors.tolist()
+        return estimator_for(found.penalty, type(likelihood), **settings)
+    priors = [_prior(each, sigma or 1.0) for each in np.transpose([l1, l2, centres]).tolist()]
+    by_name: dict[str, Any] = {"*": priors[first:]}
+    if len(set(priors[first:])) == 1:
+        by_name["*"] = priors[first]
+    if first:
+        by_name["Intercept"] = priors[0]
+    return GLM(
+        likelihood.family, by_name, sigma=sigma if likelihood.has_sigma else None, **settings
+    )
+
+
+def same_posterior(reading: "Reading") -> tuple[Estimator, Problem]:
+    """A penalised class where the model is one, so that its report can follow the penalty."""
+    likelihood, solution = reading.solved
+    problem, sigma = reading.likelihood.problem, float(likelihood.sigma_in(solution.estimate))
+    low, high = reading.noise.bounds
+    # The samplers know no bounds on sigma. Ten of its posterior sds are as good as none.
+    reach = np.exp(10 / np.sqrt(2 * max(problem.rows - problem.width - 1, 1)))
+    if not low * reach <= sigma * (1 + 1e-9) <= high / reach:
+        raise BayeslinError(
+            f"The prior of '{reading.noise.variable.name}' cuts sigma off near its mode, "
+            f"{sigma:.4g}, which bayeslin's samplers cannot follow. Widen that prior."
+        )
+    prior = reading.likelihood.joint_prior
+    l1, l2, centres = reading.penalty(sigma).to_numpy().T
+    estimator = estimator_with(reading.likelihood, l1, l2, centres, sigma)
+    is_matching = not prior.sigma_moves_mode and prior.noise == FlatLog()
+    if not isinstance(estimator, GLM) and (is_matching or not reading.noise.inputs):
+        return estimator, estimator._problem(problem.widen(problem.X), problem.y, problem.terms)
+    return GLM(likelihood.family, sigma=problem.sigma, fit_intercept=problem.fit_intercept), problem
+
+
+def _prior(penalty: list[float], sigma: float) -> CoefficientPrior:
+    l1, l2, centre = penalty
+    if l1:
+        return Laplace(centre, float(f"{sigma**2 / l1:.14g}"))
+    return Normal(centre, float(f"{sigma / l2**0.5:.14g}")) if l2 else Flat()
+
+
+def calls(likelihood: LinearLikelihood, found: Factored, standardize: bool) -> dict[str, str]:
+    """By library. scikit-learn has no call that leaves some columns unpenalised."""
+    problem, made = likelihood.problem, {}
+    y_sd = float(np.sqrt(np.mean((problem.y - problem.y.mean() * problem.fit_intercept) ** 2)))
+    for library, write in (("sklearn", _scikit_learn), ("glmnet", _glmnet)):
+        penalty = found.penalty
+        if library == "glmnet":  # It rescales the factors to average 1.
+            penalty = Penalty(penalty.lam * found.factors.mean(), penalty.l1_ratio)
+        try:
+            convention = likelihood.convention(library, penalty.l1_ratio)
+        except BayeslinError:
+            continue
+        strength, share = convention.arguments(penalty, problem.rows, y_sd or 1.0)
+        call = convention.call.format(strength=f"{strength:.10g}", share=f"{share:.10g}")
+        if call := write(call, found, problem.fit_intercept, standardize):
+            made[library] = call
+    return made
+
+
+def _numbers(values: Floats) -> str:
+    return ", ".join(f"{value:.10g}" for value in values)
+
+
+def _scikit_learn(call: str, found: Factored, fit_intercept: bool, standardize: bool) -> str:
+    share, steps = found.penalty.l1_ratio, []
+    if not found.is_even and not (found.factors.all() and share in (0, 1)):
+        return ""
+    if share and "tol=" not in call:
+        call = call[:-1] + ", tol=1e-12, max_iter=1_000_000)"
+    if not fit_intercept:
+        call = call[:-1] + ", fit_intercept=False)"
+    if standardize and found.penalty.lam:
+        steps.append("StandardScaler()" if fit_intercept else "StandardScaler(with_mean=False)")
+    if not found.is_even:
+        divisors = found.factors if share else np.sqrt(found.factors)
+        steps.append(f"FunctionTransformer(lambda X: X / [{_numbers(divisors)}])")
+    return f"make_pipeline({', '.join([*steps, call])})" if steps else call
+
+
+def _glmnet(call: str, found: Factored, fit_intercept: bool, standardize: bool) -> str:
+    more = [] if fit_intercept else ["intercept = FALSE"]
+    more += [] if found.is_even else [f"penalty.factor = c({_numbers(found.factors)})"]
+    call = call.replace("standardize = FALSE", "standardize = TRUE") if standardize else call
+    return ", ".join([call[:-1], *more]) + ")"

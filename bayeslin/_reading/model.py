@@ -1,0 +1,283 @@
+"""A PyMC or Bambi model as a problem, confirmed against that model's own log density."""
+
+import copy
+import sys
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from bayeslin._bayes.log_density import LogDensity
+from bayeslin._core.arrays import Floats
+from bayeslin._core.errors import BayeslinError, listing, rounded
+from bayeslin._core.parameters import Coefficients
+from bayeslin._core.problem import Problem
+from bayeslin._estimators.glm import GLM
+from bayeslin._likelihoods.linear import LinearLikelihood
+from bayeslin._priors.noise import FlatLog
+from bayeslin._priors.read_noise import OnPower
+from bayeslin._priors.stated import Flat
+from bayeslin._priors.statement import Statement, TermPrior
+from bayeslin._reading import graph, predictor
+from bayeslin._reading.noise import Noise
+from bayeslin._reading.variables import Variable, check_coefficient
+from bayeslin._solvers.solution import Solution
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """Entries are those of `variables`, in a row. Terms are any intercept, and then the rest."""
+
+    model: Any
+    likelihood: LinearLikelihood
+    variables: list[Variable]
+    noise: Noise
+    # For each term, its place among the entries.
+    order: Any
+    # What was taken off each column before the model saw it, as Bambi takes the mean.
+    column_shift: Floats
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, given: Any) -> Self:
+        model, shifts = _unwrapped(given)
+        observed, free = _the_observed(model), list(model.free_RVs)
+        kind, (mean, *spread) = predictor.likelihood_and_parameters(observed, free)
+        noise = Noise.of(spread[0], observed.name, free) if spread else Noise()
+        coefficients = [each for each in graph.uses(mean, free) if each not in noise.inputs]
+        for variable in coefficients:
+            check_coefficient(variable, model, noise)
+        if idle := [each.name for each in free if each not in (*coefficients, *noise.inputs)]:
+            graph.refuse(f"{listing(idle)} enters neither the mean nor the noise sd.")
+        if not coefficients:
+            graph.refuse(f"The mean of '{observed.name}' has no coefficient.")
+        (y,) = graph.function([], [model.rvs_to_values[observed]])()
+        by_variable = dict(zip(free, graph.shapes(free), strict=True))
+        linear = predictor.inside_link(mean, kind, free, list(by_variable.values()))
+        if linear is None:
+            graph.refuse(f"The link of '{observed.name}' is not that of {kind.noun}.")
+        variables = [
+            Variable.of(v, by_variable[v], linear, [o for o in coefficients if o is not v], noise)
+            for v in coefficients
+        ]
+        design, offset = predictor.design_and_offset(linear, variables, noise, y, observed.name)
+        priors = [prior for variable in variables for prior in variable.priors(free, noise)]
+        notes = []
+        if offset.any():
+            if kind.link(0.25) != 0.25:
+                graph.refuse(f"The linear predictor of '{observed.name}' has an offset.")
+            notes.append(
+                "The mean has a part with no coefficient, which is taken off the response."
+            )
+        problem, order = _problem(kind, model, variables, noise, design, y.ravel() - offset, priors)
+        if shifts.any():
+            notes.append(
+                "Bambi centres the columns, so the intercept's prior and penalty are about the "
+                "prediction for the average row. An estimator with that prior needs them centred."
+            )
+        shifts = shifts if shifts.any() else np.zeros(len(problem.terms))
+        return cls(model, kind(problem), variables, noise, order, shifts, tuple(notes))
+
+    @property
+    def observed(self) -> str:
+        return str(self.model.observed_RVs[0].name)
+
+    @property
+    def priors(self) -> list[TermPrior]:
+        problem = self.likelihood.problem
+        return [problem.stated.intercept] * problem.fit_intercept + list(problem.stated.terms)
+
+    @property
+    def tilt(self) -> float:
+        """The power of sigma in the model's density beyond the problem's.
+
+        A variable that is multiplied by sigma has no sigma in its normaliser, as its coefficient
+        has. And the problem sets aside a column of zeros with its normaliser.
+        """
+        own = sum(prior.sigma_power for prior in self.priors)
+        own -= sum(variable.power * variable.size for variable in self.variables)
+        return float(self.likelihood.joint_prior.sigma_powers.sum() - own)
+
+    @property
+    def comparison_notes(self) -> tuple[str, ...]:
+        """How the model that a comparison builds differs from this one."""
+        notes = []
+        if self.tilt and self.noise.inputs:
+            notes.append(
+                "The comparison is of the model's centred form. The posterior is the same, but a "
+                "mode depends on the variables, and bl.check gives it in the model's own."
+            )
+        return tuple(notes)
+
+    @cached_property
+    def solved(self) -> tuple[LinearLikelihood, Solution[Coefficients]]:
+        """The mode in the model's own variables, once its own density bears the reading out."""
+        likelihood, problem = self.likelihood, self.likelihood.problem
+        if self.tilt and problem.sigma is None:
+            tilted = replace(problem.stated, noise=OnPower(problem.stated.noise, tilt=self.tilt))
+            likelihood = type(likelihood)(replace(problem, stated=tilted))
+        solution, (low, high) = likelihood.solve(), self.noise.bounds
+        sigma = float(solution.estimate.sigma or 0)
+        if self.noise.inputs and not low <= sigma <= high:
+            edge = min(max(sigma, low), high)
+            likelihood = type(likelihood)(replace(problem, sigma=edge))
+            note = (
+                f"The mode of sigma is at the edge of its prior, {rounded(edge)}. Widen the prior "
+                f"of '{self.noise.variable.name}'."
+            )
+            solution = replace(found := likelihood.solve(), notes=(*found.notes, note))
+        if solution.missing or not likelihood.sigma_in(solution.estimate):
+            raise BayeslinError(solution.missing or solution.notes[-1])
+        self._confirm(likelihood, solution.estimate)
+        return likelihood, solution
+
+    def terms(self, likelihood: LinearLikelihood, estimate: Coefficients) -> Floats:
+        """A term whose column is all zeros stays at its prior's centre."""
+        centres = np.array([each.prior._centre_and_scale[0] for each in self.priors])
+        kept = np.append([True] * likelihood.problem.fit_intercept, likelihood.problem.kept)
+        return np.where(kept, likelihood.column(estimate), centres)
+
+    def parts(self, terms: Any) -> list[Floats]:
+        """By variable."""
+        edges = np.cumsum([variable.size for variable in self.variables])
+        return np.split(terms[np.argsort(self.order)], edges[:-1])
+
+    def point(self, terms: Floats, sigma: float) -> dict[Any, Floats]:
+        pairs = zip(self.variables, self.parts(terms), strict=True)
+        point = {variable.free: variable.values(part, sigma) for variable, part in pairs}
+        return point | dict(zip(self.noise.inputs, self.noise.values(sigma), strict=True))
+
+    def by_name(self, point: dict[Any, Floats]) -> dict[str, Any]:
+        """With the deterministics, as `pm.find_MAP` has them; but not those with a value by row."""
+        free, derived = self.model.free_RVs, self.model.deterministics
+        derived = [each for each in derived if not graph.uses(each, self.model.observed_RVs)]
+        values = graph.function(free, derived)(*(point[each] for each in free))
+        found = {variable.name: np.asarray(point[variable], dtype=float) for variable in free}
+        rows, own = self.likelihood.problem.rows, {variable.name for variable in self.variables}
+        for variable, value in zip(derived, values, strict=True):
+            if value.size != rows or variable.name in own:
+                found[variable.name] = value
+        return {name: value if value.ndim else float(value) for name, value in found.items()}
+
+    def penalty(self, sigma: float) -> pd.DataFrame:
+        rows = []
+        for each in self.priors:
+            centre, scale = each.prior._centre_and_scale
+            l1, l2 = each.prior._strengths(scale * sigma**each.sigma_power)
+            rows.append([l1 * sigma**2, l2 * sigma**2, centre])
+        return pd.DataFrame(rows, self.likelihood.labels().index, ["l1", "l2", "centre"])
+
+    def _confirm(self, likelihood: LinearLikelihood, estimate: Coefficients) -> None:
+        """The two log densities must differ by one constant, at the mode and around it."""
+        density, model, rng = LogDensity(self.model), self.model, np.random.default_rng(0)
+        values = [model.rvs_to_values[each] for each in model.free_RVs]
+        theirs = graph.function(values, [density.likelihood, density.prior])
+        transformed = graph.function(model.free_RVs, [_forward(model, v) for v in model.free_RVs])
+        problem, centre = likelihood.problem, self.terms(likelihood, estimate)
+        at_mode, (low, high) = float(likelihood.sigma_in(estimate)), self.noise.bounds
+        at_mode = min(
+            max(at_mode, low * 1.1 ** (high > 1.3 * low)), high * 0.9 ** (high > 1.3 * low)
+        )
+        sizes = np.hypot(likelihood.scaling.centre, likelihood.scaling.spread)
+        steps = likelihood.column(Coefficients(1 / sizes, 1.0)) * at_mode / np.sqrt(len(centre))
+        differences, scale = [], np.ones(2)
+        for size in (0, 0.01, 0.1, 0.3, 1, 1):
+            terms = centre + size * steps * rng.standard_normal(len(centre))
+            sigma = at_mode * (1 + size * rng.uniform(-0.05, 0.05) * bool(self.noise.inputs))
+            sigma = sigma if low < sigma < high else at_mode
+            point = self.point(terms, sigma)
+            found = np.ravel(theirs(*transformed(*(point[each] for each in model.free_RVs))))
+            ours = self._log_density(terms, sigma)
+            differences.append(found - ours)
+            scale = np.maximum(scale, np.abs(ours))
+        rounding = 1e-14 * np.sqrt(problem.rows) * np.abs(problem.y).max() / at_mode
+        if not np.all(np.ptp(differences, axis=0) <= 1e-8 * scale + rounding):
+            graph.refuse(
+                f"The log density of the model of '{self.observed}' is not that of the linear "
+                "model that it seems to be, as with minibatches, clipping or single precision."
+            )
+
+    def _log_density(self, terms: Floats, sigma: float) -> Floats:
+        """The likelihood's part and the prior's, by the reading."""
+        likelihood, problem = self.likelihood, self.likelihood.problem
+        intercept, coef = np.split(terms, [int(problem.fit_intercept)])
+        linear = intercept.sum() + problem.X @ coef[problem.kept]
+        rows = likelihood.row_log_likelihood(linear, problem.y, sigma).sum()
+        prior = sum(v.power * v.size for v in self.variables) * np.log(sigma)
+        prior -= problem.stated.noise._penalty_at(sigma)[0]
+        for value, each in zip(terms, self.priors, strict=True):
+            centre, scale = each.prior._centre_and_scale
+            prior += each.prior._log_density(value - centre, scale * sigma**each.sigma_power)
+        return np.array([rows, prior])
+
+
+def _forward(model: Any, variable: Any) -> Any:
+    transform = model.rvs_to_transforms[variable]
+    return variable if transform is None else transform.forward(variable, *variable.owner.inputs)
+
+
+def _unwrapped(given: Any) -> tuple[Any, Floats]:
+    """The PyMC model, and the means that Bambi took off its columns."""
+    if isinstance(given, sys.modules["pymc"].Model):
+        return given, np.zeros(0)
+    built = copy.copy(given)
+    built.build()  # On a copy, and afresh, since its priors may have been set since the last time.
+    parent = built.backend.components[built.family.likelihood.parent]
+    columns = getattr(parent, "design_matrix_without_intercept", None)
+    return built.backend.model, np.zeros(0) if columns is None else np.mean(columns, axis=0)
+
+
+def _the_observed(model: Any) -> Any:
+    if model.potentials:
+        graph.refuse(f"The model has the Potential {listing(v.name for v in model.potentials)}.")
+    if len(model.observed_RVs) != 1:
+        names = listing(variable.name for variable in model.observed_RVs)
+        graph.refuse(f"The model observes {names or 'nothing'}, and not one variable.")
+    return model.observed_RVs[0]
+
+
+def _problem(
+    kind: type[LinearLikelihood],
+    model: Any,
+    variables: list[Variable],
+    noise: Noise,
+    design: Floats,
+    y: Floats,
+    priors: list[TermPrior],
+) -> tuple[Problem, Any]:
+    """And each term's place among the entries. A lone constant column of ones is the intercept."""
+    constant = np.flatnonzero((np.ptp(design, axis=0) == 0) & (design[0] != 0))
+    has_intercept = len(constant) == 1 and design[0, constant[0]] == 1
+    first = constant.tolist() if has_intercept else []
+    others = [place for place in range(design.shape[1]) if place not in first]
+    names = _entry_names(model, variables)
+    estimator = GLM(kind.family, sigma=noise.scale if kind.has_sigma and not noise.inputs else None)
+    estimator.set_params(fit_intercept=bool(has_intercept))
+    problem = estimator._problem(design[:, others], y, [names[place] for place in others])
+    unseen = [place for place in others if not design[:, place].any()]
+    if flat := [names[place] for place in unseen if isinstance(priors[place].prior, Flat)]:
+        raise BayeslinError(
+            f"No row depends on {listing(flat)}, and its prior is flat, so it has no mode. "
+            "Give it a prior, or leave it out."
+        )
+    intercept = priors[first[0]] if first else TermPrior(Flat())
+    noise_prior = noise.prior if noise.inputs else FlatLog()
+    stated = Statement(tuple(priors[place] for place in others), intercept, noise_prior)
+    return replace(problem, stated=stated), np.array([*first, *others])
+
+
+def _entry_names(model: Any, variables: list[Variable]) -> list[str]:
+    """Bare coordinates where one variable holds all the columns, as a table would name them."""
+    labels = [variable.labels(model) for variable in variables]
+    several = [each for each in labels if each != [""]]
+    is_bare = len(several) == 1 and len(variables) <= 2 and not any(map(str.isdigit, several[0]))
+    is_bare &= not any(str(dim).endswith("_dim") for dim in model.coords)  # Bambi's levels.
+    names = []
+    for variable, entries in zip(variables, labels, strict=True):
+        name = variable.name or f"{variable.free.name} rescaled"
+        names += [
+            (label if is_bare else f"{name}[{label}]") if label else name for label in entries
+        ]
+    return names

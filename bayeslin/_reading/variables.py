@@ -1,0 +1,160 @@
+"""A model's free variables as coefficients: their priors, their labels, and any rescaling."""
+
+import itertools
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from pytensor.compile.ops import ViewOp
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor.elemwise import DimShuffle, Elemwise
+
+from bayeslin._core.arrays import Floats
+from bayeslin._core.errors import listing
+from bayeslin._priors.stated import KINDS, CoefficientPrior, Flat, Normal
+from bayeslin._priors.statement import TermPrior
+from bayeslin._reading import graph
+from bayeslin._reading.noise import Noise
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """coefficient = shift + multiplier * sigma ** power * the variable, with its entries in a row.
+
+    That is the identity unless the model is not centred. `node` is the coefficient in the graph,
+    times `signs`.
+    """
+
+    free: Any
+    shape: tuple[int, ...]
+    node: Any
+    node_shape: tuple[int, ...]
+    # The coefficient's name in the model; empty if it has none.
+    name: str
+    signs: Floats
+    shift: Floats
+    multiplier: Floats
+    power: float
+
+    @classmethod
+    def of(cls, free: Any, shape: Any, predictor: Any, others: list[Any], noise: Noise) -> Self:
+        """Follow the variable towards the predictor for as long as it is only rescaled."""
+        shape, size = tuple(map(int, shape)), int(np.prod(shape))
+        ones = np.ones(size)
+        found = cls(free, shape, free, shape, free.name, ones, 0 * ones, ones, 0.0)
+        chain = _entrywise_chain(free, predictor, others)
+        if not chain:
+            return found
+        evaluate = graph.function([free, *noise.inputs], chain)
+        for place, node in enumerate(chain):
+
+            def at(value: float, sigma: float = 1.0, place: int = place) -> Floats:
+                return evaluate(np.full(shape, value), *noise.values(sigma))[place]
+
+            if at(0).size != size:
+                break
+            shift, slope = at(0).ravel(), (at(1) - at(0)).ravel()
+            power = graph.power_of(lambda sigma: at(1e6, sigma) - at(0, sigma))
+            is_affine = np.allclose(at(-7.3).ravel(), shift - 7.3 * slope, 1e-9, 0)
+            if power is None or not is_affine or not np.array_equal(at(0, 2.0), at(0)):
+                break
+            signs, multiplier = np.sign(slope), np.abs(slope)
+            before = np.hstack([found.shift, found.multiplier, found.power])
+            is_same = np.array_equal(np.hstack([signs * shift, multiplier, power]), before)
+            name = (node.name if signs.min() > 0 else "") or (found.name if is_same else "")
+            found = cls(
+                free, shape, node, at(0).shape, name, signs, signs * shift, multiplier, power
+            )
+        return found
+
+    @property
+    def size(self) -> int:
+        return len(self.signs)
+
+    def coefficients(self, values: Any, sigma: Any) -> Floats:
+        """From the variable's values, with its entries along the last axis."""
+        return np.asarray(self.shift + self.multiplier * sigma**self.power * values)
+
+    def values(self, coefficients: Floats, sigma: float) -> Floats:
+        found = (coefficients - self.shift) / (self.multiplier * sigma**self.power)
+        return np.asarray(found).reshape(self.shape)
+
+    def labels(self, model: Any) -> list[str]:
+        """Of each entry: its coordinates, or its position. Empty text for a single number."""
+        dims = model.named_vars_to_dims.get(self.name) or model.named_vars_to_dims.get(
+            self.free.name
+        )
+        axes = [
+            model.coords.get(dim) or range(length)
+            for dim, length in itertools.zip_longest(dims or (), self.shape)
+            if length is not None
+        ]
+        return [", ".join(map(str, entry)) for entry in itertools.product(*axes)]
+
+    def priors(self, free: list[Any], noise: Noise) -> list[TermPrior]:
+        """On the coefficients."""
+        name, family = self.free.name, graph.family(self.free)
+        if (kind := coefficient_kind(self.free)) is Flat:
+            return [TermPrior(Flat())] * self.size
+        parameters = graph.parameters(self.free)
+        evaluate = graph.function(noise.inputs, parameters)
+
+        def at(sigma: float, place: int) -> Floats:
+            values = evaluate(*noise.values(sigma))[place]
+            if family == "MvNormal" and place:
+                if np.any(values * (1 - np.eye(values.shape[-1]))):
+                    graph.refuse(f"The prior of '{name}' correlates its entries.")
+                values = np.sqrt(np.diagonal(values, axis1=-2, axis2=-1))
+            return np.broadcast_to(values, self.shape).ravel()
+
+        power, centres = graph.power_of(lambda sigma: at(sigma, 1)), at(1.0, 0)
+        if np.any(at(2.0, 0) != centres) or (self.power and centres.any()):
+            graph.refuse(f"The centre of '{name}' depends on the noise sd.")
+        if power is None or not 0 <= (power + self.power) * kind._degree <= 2:
+            graph.refuse(
+                f"The scale of '{name}' depends on the noise sd, but not as a power of it up to "
+                f"{2 / kind._degree:g}. PyMC's Normal takes an sd, not a variance."
+            )
+        pairs = zip(self.coefficients(centres, 1.0), self.multiplier * at(1.0, 1), strict=True)
+        return [TermPrior(kind(*pair), power + self.power) for pair in pairs]
+
+
+def coefficient_kind(variable: Any) -> Any:
+    """None if it is no prior that a coefficient can have."""
+    kind = {**KINDS, "MvNormal": Normal}.get(graph.family(variable))
+    return kind if kind and issubclass(kind, CoefficientPrior) else None
+
+
+def check_coefficient(variable: Any, model: Any, noise: Noise) -> None:
+    name = variable.name
+    if not coefficient_kind(variable):
+        graph.refuse(
+            f"'{name}' enters the mean with a {graph.family(variable)} prior: it is a hierarchical "
+            "scale, or a coefficient whose prior is no L1 or L2 penalty."
+        )
+    if model.rvs_to_transforms[variable] is not None:
+        graph.refuse(f"'{name}' has a transform, which may constrain it.")
+    others = [each for each in model.free_RVs if each not in noise.inputs]
+    parents = [v.name for each in graph.parameters(variable) for v in graph.uses(each, others)]
+    if parents:
+        graph.refuse(f"The prior of '{name}' depends on {listing(parents)}: it is hierarchical.")
+
+
+def _entrywise_chain(free: Any, predictor: Any, others: list[Any]) -> list[Any]:
+    """The nodes that the variable passes through entry by entry, before it meets another."""
+    clients: dict[Any, set[Any]] = {}
+    for node in ancestors([predictor], blockers=[free, *others]):
+        if node.owner and node is not free and node not in others:
+            for each in node.owner.inputs:
+                clients.setdefault(each, set()).add(node)
+    chain = [free]
+    while len(clients.get(chain[-1], ())) == 1:
+        (node,) = clients[chain[-1]]
+        operation = node.owner.op
+        keeps_order = isinstance(operation, DimShuffle) and not operation.is_transpose
+        if not (keeps_order or isinstance(operation, Elemwise | ViewOp)) or graph.uses(
+            node, others
+        ):
+            break
+        chain.append(node)
+    return chain[1:]

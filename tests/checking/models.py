@@ -1,0 +1,290 @@
+"""PyMC models as people write them. Each takes the open model's columns and two responses."""
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from tests.support import regression
+
+X, y = regression(60, 4)
+z = (y + np.random.default_rng(1).normal(0, 1.5, 60) > 3).astype(int)
+GROUP = np.arange(60) % 3
+NAMES = ["age", "dose", "mass", "site"]
+READ, REFUSED = {}, {}
+
+
+def read(write):
+    READ[write.__name__] = write
+    return write
+
+
+def refused(*words):
+    return lambda write: REFUSED.setdefault(write.__name__, (write, words))[0]
+
+
+def built(write):
+    with pm.Model(coords={"term": NAMES, "group": list("abc")}) as model:
+        write()
+    return model
+
+
+def ridge_mean():
+    return pm.Normal("a", 0, 10) + X @ pm.Normal("w", 0, 0.3, shape=4)
+
+
+@read
+def textbook():
+    pm.Normal("y", X @ pm.Normal("w", 0, 0.3, shape=4), 2, observed=y)
+
+
+@read
+def scalars_one_by_one():
+    b0, b1, b2 = pm.Normal("b0", 0, 5), pm.Normal("b1", 1, 0.1), pm.Laplace("b2", 0, 0.02)
+    pm.Normal("y", b0 + b1 * X[:, 0] + X[:, 1] * b2, pm.HalfNormal("s", 1), observed=y)
+
+
+@read
+def a_loop_with_the_intercept_last():
+    mean = sum(pm.Normal(name, 0, 0.5) * X[:, j] for j, name in enumerate(NAMES))
+    pm.Normal("y", mean + pm.Flat("level"), pm.HalfCauchy("s", 2), observed=y)
+
+
+@read
+def data_dims_and_deterministics():
+    columns, response = pm.Data("X", X, dims=("row", "term")), pm.Data("response", y, dims="row")
+    beta = pm.Laplace("beta", 0, 0.05, dims="term")
+    mean = pm.Deterministic("mu", pm.Flat("alpha") + pm.math.dot(columns, beta), dims="row")
+    pm.Normal("y", mu=mean, sigma=pm.Exponential("sigma", 1), observed=response, dims="row")
+
+
+@read
+def blocks_with_different_priors():
+    first, second = pm.Normal("u", [1, 0], [0.1, 2]), pm.Laplace("v", 0.2, [0.3, 0.01])
+    mean = pm.Normal("a", 3, 1) + X[:, :2] @ first + pt.dot(X[:, 2:], second)
+    pm.Normal("y", mean, pm.HalfStudentT("s", nu=3, sigma=0.3), observed=y)
+
+
+@read
+def indexing_by_a_category():
+    levels = pm.Normal("level", 3, 0.5, dims="group")
+    mean = levels[pm.Data("index", GROUP)] + pm.Flat("slope") * X[:, 0]
+    pm.Normal("y", mean, pm.HalfFlat("s"), observed=y)
+
+
+@read
+def a_level_with_no_rows():
+    sigma = pm.HalfNormal("sigma", 2)
+    levels = pm.Normal("level", 0.5, sigma, shape=4)
+    pm.Normal("y", pm.Flat("a") + levels[GROUP], sigma, observed=y)
+
+
+@read
+def a_slope_for_each_group():
+    slopes = pm.Laplace("slopes", 0, 0.1, shape=(3, 4))
+    pm.Normal("y", pm.Flat("a") + (slopes[GROUP] * X).sum(axis=1), 1.5, observed=y)
+
+
+@read
+def precisions():
+    mean = pm.Normal("a", 0, tau=0.01) + X @ pm.Normal("w", 0, tau=9, shape=4)
+    pm.Normal("y", mean, tau=pm.Gamma("tau", 3, 2), observed=y)
+
+
+@read
+def conjugate_with_a_variance():
+    sigma = pm.Deterministic("sigma", pm.math.sqrt(pm.InverseGamma("variance", 3, 2)))
+    pm.Normal("y", pm.Flat("a") + X @ pm.Normal("w", 0, sigma / 3, shape=4), sigma, observed=y)
+
+
+@read
+def a_prior_precision_that_follows_the_noise():
+    tau = pm.Gamma("tau", 2, 1)
+    pm.Normal("y", X @ pm.Normal("w", 0, tau=7 * tau, shape=4), tau=tau, observed=y)
+
+
+@read
+def the_lasso_exactly():
+    sigma = pm.math.exp(pm.Flat("log_sigma"))
+    pm.Normal("y", pm.Flat("a") + X @ pm.Laplace("w", 0, sigma**2 / 25, shape=4), sigma, observed=y)
+
+
+@read
+def park_and_casella():
+    sigma = pm.LogNormal("sigma", 0, 0.3)
+    pm.Normal("y", pm.Flat("a") + X @ pm.Laplace("w", 0, sigma / 20, shape=4), sigma, observed=y)
+
+
+@read
+def not_centred():
+    w = pm.Deterministic("w", np.array([1, 0, 0, 0.5]) + 0.2 * pm.Normal("raw", shape=4))
+    pm.Normal("y", 3 + 2 * pm.Normal("a") + X @ w, pm.Uniform("s", 0, 100), observed=y)
+
+
+@read
+def not_centred_and_scaled_by_sigma():
+    sigma = pm.HalfNormal("sigma", 1)
+    w = sigma / 4 * pm.Laplace("raw", 0, 0.2, shape=4)
+    pm.Normal("y", pm.Normal("a", 0, 1) + X @ w, sigma, observed=y)
+
+
+@read
+def a_column_of_ones_at_the_end():
+    design = np.column_stack([X, np.ones(60)])
+    noise = pm.TruncatedNormal("s", 1, 0.2, lower=0)
+    pm.Normal("y", pm.math.matmul(design, pm.Normal("w", 0, 0.5, shape=5)), noise, observed=y)
+
+
+@read
+def column_vectors():
+    w = pm.Normal("w", 0, 0.4, shape=(4, 1))
+    pm.Normal("y", X @ w + pm.Flat("a"), pm.Weibull("s", 4, 1), observed=y[:, None])
+
+
+@read
+def a_multivariate_normal_prior():
+    w = pm.MvNormal("w", np.zeros(4), cov=np.eye(4) / 10)
+    pm.Normal("y", w @ X.T, pm.math.exp(pm.Normal("log_variance", 1, 0.2) / 2), observed=y)
+
+
+@read
+def an_offset_a_minus_sign_and_initvals():
+    a, b = pm.Normal("a", 0, 3, initval=2.0), pm.Normal("b", 0.5, 0.2)
+    noise = pm.math.exp(pm.Uniform("log_s", -5, 5))
+    pm.Normal("y", a + (-b) * X[:, 2] + 1.5 * X[:, 0], noise, observed=y)
+
+
+@read
+def standardised_in_the_graph_with_a_square():
+    columns = pm.Data("X", X)
+    scaled = (columns - columns.mean(axis=0)) / columns.std(axis=0)
+    w = pm.Laplace("w", 0, 0.1, shape=5)
+    mean = pm.Flat("a") + scaled @ w[:4] + w[4] * scaled[:, 0] ** 2
+    pm.Normal("y", mean, 0.5 * pm.Gamma("s", mu=2, sigma=0.5), observed=y)
+
+
+@read
+def flat_everywhere():
+    pm.Normal("y", pm.Flat("a") + X @ pm.Flat("w", shape=4), pm.HalfFlat("s"), observed=y)
+
+
+@read
+def sigma_at_the_edge_of_its_prior():
+    pm.Normal("y", ridge_mean(), pm.Uniform("s", 0, 0.6), observed=y)
+
+
+@read
+def logit_p():
+    pm.Bernoulli("z", logit_p=ridge_mean(), observed=z)
+
+
+@read
+def sigmoid():
+    p = pm.Deterministic("p", pm.math.sigmoid(pm.Flat("a") + X @ pm.Laplace("w", 0, 0.15, shape=4)))
+    pm.Bernoulli("z", p=p, observed=z)
+
+
+@read
+def the_link_written_out():
+    pm.Bernoulli("z", 1 / (1 + pm.math.exp(-ridge_mean())), observed=z.astype(bool))
+
+
+@read
+def odds_and_one_trial():
+    odds = pm.math.exp(ridge_mean())
+    pm.Binomial("z", n=1, p=odds / (1 + odds), observed=z)
+
+
+@read
+def the_other_classs_probability():
+    pm.Bernoulli("z", 1 - pm.math.invlogit(X @ pm.Normal("w", 0, 1, dims="term")), observed=z)
+
+
+@refused("not linear in 'rate'")
+def an_exponential_decay():
+    rate = pm.Normal("rate")
+    pm.Normal("y", pm.Normal("a") + pm.math.exp(-rate * X[:, 0]), 1, observed=y)
+
+
+@refused("not linear in 'b' and 'c'")
+def a_product_of_coefficients():
+    pm.Normal("y", pm.Normal("a") + pm.Normal("b") * pm.Normal("c") * X[:, 0], 1, observed=y)
+
+
+@refused("not linear in 'b'")
+def a_hinge_far_out():
+    pm.Normal("y", pm.math.minimum(pm.Normal("b") * X[:, 0], 500), 1, observed=y)
+
+
+@refused("'w' depends on 'scale'", "hierarchical")
+def a_hierarchical_scale():
+    pm.Normal("y", X @ pm.Normal("w", 0, pm.HalfNormal("scale"), shape=4), 1, observed=y)
+
+
+@refused("'scale'", "hierarchical")
+def a_hierarchical_scale_not_centred():
+    pm.Normal("y", X @ (pm.HalfNormal("scale") * pm.Normal("raw", shape=4)), 1, observed=y)
+
+
+@refused("Potential 'extra'")
+def a_potential():
+    pm.Normal("y", mean := ridge_mean(), 1, observed=y)
+    pm.Potential("extra", -mean.sum())
+
+
+@refused("'y' and 'z'")
+def two_observed_variables():
+    pm.Normal("y", mean := ridge_mean(), 1, observed=y)
+    pm.Bernoulli("z", logit_p=mean, observed=z)
+
+
+@refused("'y' is StudentT")
+def heavy_tails():
+    pm.StudentT("y", nu=4, mu=ridge_mean(), observed=y)
+
+
+@refused("'w'", "Cauchy")
+def a_cauchy_coefficient():
+    pm.Normal("y", X @ pm.Cauchy("w", 0, 1, shape=4), 1, observed=y)
+
+
+@refused("link of 'z'")
+def probit():
+    pm.Bernoulli("z", pm.math.invprobit(ridge_mean()), observed=z)
+
+
+@refused("depends on 's'")
+def a_sigma_for_each_group():
+    pm.Normal("y", ridge_mean(), pm.HalfNormal("s", shape=3)[GROUP], observed=y)
+
+
+@refused("'y' differs from row to row")
+def weights():
+    pm.Normal("y", ridge_mean(), pm.HalfNormal("s") * (1 + GROUP), observed=y)
+
+
+@refused("'unused'")
+def an_idle_variable():
+    pm.Normal("unused")
+    pm.Normal("y", ridge_mean(), 1, observed=y)
+
+
+@refused("'w' correlates")
+def correlated_coefficients():
+    pm.Normal("y", X @ pm.MvNormal("w", np.zeros(4), cov=np.eye(4) + 0.5), 1, observed=y)
+
+
+@refused("'w' has a transform")
+def constrained_coefficients():
+    w = pm.Normal("w", 1, shape=4, transform=pm.distributions.transforms.log)
+    pm.Normal("y", X @ w, 1, observed=y)
+
+
+@refused("'w'", "an sd, not a variance")
+def a_variance_given_as_an_sd():
+    sigma = pm.HalfNormal("sigma")
+    pm.Normal("y", X @ pm.Normal("w", 0, sigma**2 / 3, shape=4), sigma, observed=y)
+
+
+@refused("every row is compared with every other")
+def a_column_against_a_row():
+    pm.Normal("y", ridge_mean()[None, :], 1, observed=y[:, None])

@@ -1,0 +1,206 @@
+"""Reading hand-written models. The judge of each mode is the model's own logp."""
+
+import bambi as bmb
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor
+import pytest
+from numpy.testing import assert_allclose
+from pytensor.printing import debugprint
+from sklearn import linear_model, pipeline, preprocessing
+
+import bayeslin as bl
+from bayeslin._bayes.log_density import INTERPRETED
+from bayeslin._reading import predictor
+from tests.checking.models import GROUP, NAMES, READ, REFUSED, X, built, y, z
+from tests.support import assert_same_posterior
+
+FRAME = pd.DataFrame(X, columns=NAMES).assign(y=y, z=z, g=np.array(list("abc"))[GROUP])
+pytestmark = pytest.mark.filterwarnings("ignore:For backward compatibility, 'str'")  # From Bambi.
+SKLEARN = vars(linear_model) | vars(pipeline) | vars(preprocessing)
+
+
+def density_of(model):
+    """At values of the free variables by name, with no Jacobian."""
+    logp = pytensor.function(model.value_vars, model.logp(jacobian=False), mode=INTERPRETED)
+
+    def at(point):
+        values = []
+        for variable in model.free_RVs:
+            value, transform = np.asarray(point[variable.name]), model.rvs_to_transforms[variable]
+            if transform:
+                with np.errstate(invalid="ignore"):
+                    value = transform.forward(value, *variable.owner.inputs).eval(mode=INTERPRETED)
+            values.append(value)
+        return float(logp(*values)) if np.isfinite(np.concatenate(values, None)).all() else -np.inf
+
+    return at
+
+
+def assert_is_the_mode(model, found):
+    """A step of a millionth either way in any entry must not raise the density."""
+    density = density_of(model)
+    peak = density(found)
+    for variable in model.free_RVs:
+        value = np.asarray(found[variable.name])
+        for step in np.vstack([np.eye(value.size), -np.eye(value.size)]) * 1e-6:
+            assert density(
+                found | {variable.name: value + step.reshape(value.shape)}
+            ) < peak + 1e-13 * abs(peak)
+
+
+def test_there_are_enough():
+    assert len(READ) >= 25
+
+
+@pytest.mark.parametrize("name", READ)
+def test_the_mode_is_exact_and_the_model_is_unchanged(name):
+    model = built(READ[name])
+    before = debugprint(model.basic_RVs, file="str"), list(model.named_vars)
+    found = bl.check(model)
+    assert (debugprint(model.basic_RVs, file="str"), list(model.named_vars)) == before
+    assert found.cause in (None, "stopped-early")
+    if "edge" in name:
+        assert found.map["s"] == 0.6
+        assert "edge of its prior" in found.warnings[0]
+    assert_is_the_mode(model, found.map | ({"s": 0.6 - 1e-14} if "edge" in name else {}))
+    assert bl.check(model, found.map).gap < 1e-12
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_anything_else_is_refused_by_name(name):
+    write, words = REFUSED[name]
+    with pytest.raises(bl.BayeslinError) as caught:
+        bl.check(built(write))
+    assert [each for each in words if each not in str(caught.value)] == []
+
+
+def test_a_wrong_reading_is_caught_by_the_models_own_logp(monkeypatch):
+    right = predictor.design_and_offset
+    monkeypatch.setattr(
+        predictor, "design_and_offset", lambda *a: (right(*a)[0] * 1.0001, right(*a)[1])
+    )
+    with pytest.raises(bl.BayeslinError, match="log density"):
+        bl.check(built(READ["textbook"]))
+
+
+@pytest.mark.parametrize(
+    ("name", "response"),
+    [
+        ("textbook", y),
+        ("the_lasso_exactly", y),
+        ("park_and_casella", y),
+        ("flat_everywhere", y),
+        ("sigmoid", z),
+    ],
+)
+def test_the_printed_call_and_the_estimator_reproduce_it(name, response):
+    model = built(READ[name])
+    found = bl.check(model)
+    assert bl.check(model, eval(found.calls["sklearn"], SKLEARN).fit(X, response)).gap < 1e-6
+    assert bl.check(model, found.estimator.fit(X, response)).gap < 1e-10
+
+
+@pytest.mark.parametrize("name", ["blocks_with_different_priors", "not_centred", "logit_p"])
+def test_so_does_a_glm_where_no_penalised_class_can(name):
+    model = built(READ[name])
+    estimator = bl.check(model).estimator
+    assert isinstance(estimator, bl.GLM)
+    assert bl.check(model, estimator.fit(X, z if name == "logit_p" else y)).gap < 1e-10
+
+
+def test_the_lassos_zeros_are_true_and_find_map_misses_them():
+    found = bl.check(built(READ["the_lasso_exactly"]))
+    assert np.flatnonzero(found.map["w"] == 0).tolist() == [3]
+    assert (found.agrees, found.cause) == (False, "stopped-early")
+    assert found.table["answer"].all()
+    assert found.penalty["l1"].tolist() == pytest.approx([0, 25, 25, 25, 25])
+    assert bl.check(built(READ["textbook"])).agrees
+
+
+def test_why_pymc_does_not_match_scikit_learn():
+    with pm.Model() as model:
+        mean = pm.Flat("a") + X @ pm.Normal("w", 0, 2, shape=4)
+        pm.Normal("y", mean, 54, observed=y)
+    found = bl.check(model, linear_model.Ridge(0.25).fit(X, y))
+    assert (found.cause, found.implied_lam) == ("sigma-squared", pytest.approx(0.25))
+    assert "ridge at lam = 0.25, and the model's penalty is 729" in found.explanation
+
+
+def test_two_slips_at_once_are_both_named():
+    with pm.Model() as model:
+        mean = pm.Normal("a", 0, 10) + X @ pm.Normal("w", 0, 0.5, shape=4)
+        pm.Normal("y", mean, pm.HalfNormal("s", 20), observed=5 * y)
+    found = bl.check(model, linear_model.Ridge(4).fit(X, 5 * y))
+    assert (found.cause, found.implied_lam) == ("sigma-squared", pytest.approx(4))
+    assert "intercept-penalised" in found.explanation
+
+
+@pytest.mark.parametrize(
+    ("formula", "family"), [("y ~ age + dose + g", "gaussian"), ("z ~ age + mass + g", "bernoulli")]
+)
+def test_bambis_defaults_and_its_centring(formula, family):
+    model = bmb.Model(formula, FRAME, family=family)
+    found = bl.check(model)
+    assert not model.built
+    assert found.agrees or found.gap < 1e-2
+    model.build()
+    centred = bl.check(model.backend.model)
+    assert_is_the_mode(model.backend.model, centred.map)
+    design = pd.get_dummies(FRAME[formula[4:].split(" + ")], drop_first=True).to_numpy(float)
+    slopes = found.table["mode"].to_numpy()[1:]
+    assert found.map["Intercept"] == pytest.approx(
+        centred.map["Intercept"] - design.mean(0) @ slopes
+    )
+    assert list(found.table.index[-2:]) == ["g[b]", "g[c]"]
+    assert bl.check(model, found.table["mode"]).agrees
+    result = bl.compare(model, seed=0)
+    assert result.agrees
+    mean = result.predict(design)["estimate"]
+    linear = np.log(mean / (1 - mean)) if family == "bernoulli" else mean
+    assert_allclose(linear, found.map["Intercept"] + design @ slopes, atol=1e-9)
+
+
+def test_bambis_group_effects_are_refused():
+    with pytest.raises(bl.BayeslinError, match=r"'1\|g_sigma'.*hierarchical"):
+        bl.check(bmb.Model("y ~ age + (1|g)", FRAME))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "precisions",
+        "park_and_casella",
+        "not_centred_and_scaled_by_sigma",
+        "a_multivariate_normal_prior",
+    ],
+)
+def test_compare_takes_the_model(name, tmp_path):
+    model = built(READ[name])
+    result = bl.compare(model, seed=0)
+    assert result.agrees
+    assert result.diagnostics.ok
+    result.save(tmp_path / "r.nc")
+    assert repr(bl.load(tmp_path / "r.nc")) == repr(result)
+    if name == "precisions":
+        theirs = pm.sample(model=model, random_seed=0, quiet=True).posterior
+        assert_same_posterior(result.posterior.posterior["coef"].values, theirs["w"].values)
+        assert_same_posterior(
+            result.posterior.posterior["sigma"].values, theirs["tau"].values ** -0.5
+        )
+        assert "bl.compare(model," in bl.report(result, tmp_path / "r.html").read_text("utf-8")
+
+
+def test_compare_knows_a_lasso_when_it_sees_one():
+    result = bl.compare(built(READ["the_lasso_exactly"]), sampler="direct", seed=0)
+    assert (result.name, result.lam, result.agrees) == ("lasso", pytest.approx(25), True)
+    with pytest.raises(bl.BayeslinError, match="cuts sigma off"):
+        bl.compare(built(READ["sigma_at_the_edge_of_its_prior"]))
+
+
+def test_data_go_with_an_estimator_and_not_with_a_model():
+    with pytest.raises(bl.BayeslinError, match="holds its own data"):
+        bl.check(built(READ["textbook"]), X=X, y=y)
+    with pytest.raises(bl.BayeslinError, match="estimator with X and y"):
+        bl.check(bl.Ridge(), [1, 2, 3, 4])
