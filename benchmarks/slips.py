@@ -203,7 +203,12 @@ def main(count: int = 2_000, first: int = 0) -> None:
             )
     for slip, counts in outcomes.items():
         print(slip, dict(counts))
-    print(dict(sum(outcomes.values(), Counter[str]())))
+    total = sum(outcomes.values(), Counter[str]())
+    print(dict(total))
+    slipped = count - outcomes[None].total()
+    is_met = total["right"] - outcomes[None]["right"] >= 0.98 * slipped
+    is_met &= total["wrong cause"] < 0.005 * slipped and not total["passed"] + total["rejected"]
+    sys.exit(0 if is_met else "A target is missed.")
 
 
 if __name__ == "__main__":

@@ -48,9 +48,7 @@ def test_the_examples_run(page, cli, tmp_path, monkeypatch):
                 cli(*shlex.split(line, comments=True)[1:])
 
 
-@pytest.mark.parametrize(
-    "page", [*PAGES, *(ROOT / "reports").glob("*.md")], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -24,11 +24,17 @@ def run_find_map(model: pm.Model, **options: Any) -> Any:
         return pm.find_MAP(
             model=model,
             jitter=False,
-            return_inferencedata=True,
             progressbar=False,
             compile_kwargs={"mode": INTERPRETED},
-            **options,
+            **({"return_inferencedata": True} | options),
         )
+
+
+def default_point(model: pm.Model) -> dict[str, Any]:
+    """As a dict, since PyMC cannot make a tree for every model that it can optimise."""
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        found = run_find_map(model, return_inferencedata=False)
+    return {variable.name: found[variable.name] for variable in model.free_RVs}
 
 
 @dataclass

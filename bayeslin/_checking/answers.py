@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayeslin._comparison import diagnostics
 from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError, count, listing, suggestion
 from bayeslin._data import cells
@@ -18,7 +19,9 @@ from bayeslin._data import cells
 _LEAST_DIGITS = 4
 # Monte Carlo standard errors.
 _CHANCE = 4.5
-_INTERCEPTS = {"intercept", "const", "constant", "cons", "bias"}
+_WORST_R_HAT = 1.1
+_INTERCEPTS = {"intercept", "const", "constant", "cons", "bias", "xintercept"}
+_INTERCEPTS |= {"a", "alpha", "b0", "beta0", "theta0", "w0"}
 _NOT_TERMS = {"sigma", "logsigma", "sigmalog"}
 
 
@@ -29,6 +32,19 @@ class Slot:
     places: Sequence[int]
     # From the values, with their entries last, and sigma, to coefficients.
     convert: Any = None
+    # Its coordinates, if it is a vector that has them.
+    labels: Sequence[str] = ()
+
+    def coefficients(self, values: Any, shape: tuple[int, ...], sigma: Any) -> Floats:
+        """Values that are labelled as it is are taken by label."""
+        found = numbers(values).reshape(*shape, -1)
+        index = getattr(values, "index", None)
+        if isinstance(values, xr.DataArray) and values.dims:
+            index = values.indexes.get(values.dims[-1])
+        theirs = list(map(str, index)) if isinstance(index, pd.Index) else []
+        if theirs and sorted(theirs) == sorted(self.labels):
+            found = found[..., [theirs.index(label) for label in self.labels]]
+        return np.asarray(self.convert(found, sigma)) if self.convert else found
 
 
 @dataclass(frozen=True)
@@ -58,6 +74,9 @@ class Answer:
     extra_intercept: float = 0.0
     # The fitted estimator, which can say what penalty it used.
     fitted: Any = None
+    # A sigma that came with a single point.
+    sigma: float | None = None
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def exact(cls, values: Floats, **others: Any) -> "Answer":
@@ -189,7 +208,7 @@ def last_step(fitted: Any) -> tuple[Any, Any, Any]:
 
 def key(name: Any) -> str:
     """R's soilsand, pandas's soil_sand and a formula's soil[T.sand] are one name."""
-    return re.sub(r"\[t\.|[^\w:*+^-]|_", "", cells.key(str(name)))
+    return re.sub(r"\[t\.|[^\w:*+^-]|_", "", cells.key(str(name)).replace("**", "^"))
 
 
 def _places(layout: Layout) -> dict[str, int]:
@@ -217,8 +236,7 @@ def _from_names(given: Mapping[Any, Any], layout: Layout) -> Answer:
     for name, value in given.items():
         slot = layout.slots.get(name)
         if slot and np.size(value) == len(slot.places):
-            found = numbers(value).ravel()
-            values[slot.places] = slot.convert(found, sigma) if slot.convert else found
+            values[slot.places] = slot.coefficients(value, (), sigma)
         elif (place := places.get(str(name), places.get(key(name)))) is not None and np.size(
             value
         ) == 1:
@@ -227,15 +245,22 @@ def _from_names(given: Mapping[Any, Any], layout: Layout) -> Answer:
             extra = numbers(value).item()
         elif key(name) not in _NOT_TERMS and name != noise:
             unknown.append((str(name), np.size(value)))
+    first, singles = int(layout.has_intercept), [name for name, size in unknown if size == 1]
+    is_numbered = all(re.fullmatch(r"\w+\[\d+\]|x\d+", name) for name in layout.names[first:])
+    if is_numbered and np.isnan(values[first:]).all() and len(singles) == len(values) - first:
+        values[first:] = numbers([value for name, value in given.items() if str(name) in singles])
+        note = f"The model's terms have no names, so {listing(singles)} are matched by position."
+        return Answer.pasted(values, extra_intercept=extra, notes=(note,))
     _require_all(values, [name for name, _ in unknown], layout)
     # Other variables of a model come as arrays or with PyMC's suffix. A stray number is a term.
     strays = [name for name, size in unknown if size == 1 and not name.endswith("__")]
-    if strays and not set(layout.slots) & set(given):
+    if strays and (np.isnan(values).any() or not set(layout.slots) & set(given)):
         raise BayeslinError(
             f"The answer has {listing(strays)}, and the model has no such term. Its terms are "
             f"{listing(layout.names)}."
         )
-    return Answer.pasted(values, extra_intercept=extra)
+    theirs = None if sigma is None else float(np.ravel(sigma)[0])
+    return Answer.pasted(values, extra_intercept=extra, sigma=theirs)
 
 
 def _require_all(values: Floats, unknown: list[str], layout: Layout) -> None:
@@ -263,8 +288,7 @@ def _from_draws(given: xr.DataTree | xr.Dataset, layout: Layout) -> Answer:
     draws = np.full((*shape, len(layout.names)), np.nan)
     for name, slot in layout.slots.items():
         if name in posterior and posterior[name].size == np.prod(shape) * len(slot.places):
-            found = numbers(posterior[name]).reshape(*shape, -1)
-            draws[..., slot.places] = slot.convert(found, sigma) if slot.convert else found
+            draws[..., slot.places] = slot.coefficients(posterior[name], shape, sigma)
     mean = draws.mean(axis=(0, 1))
     _require_all(mean, [str(name) for name in posterior if name not in layout.slots], layout)
     if np.prod(shape) == 1:  # As pm.find_MAP returns its point.
@@ -273,4 +297,8 @@ def _from_draws(given: xr.DataTree | xr.Dataset, layout: Layout) -> Answer:
         raise BayeslinError("The answer has too few draws to judge. Take at least 50 in a chain.")
     error, varying = np.zeros(len(mean)), np.ptp(draws, axis=(0, 1)) > 0
     error[varying] = array_stats.mcse(np.moveaxis(draws[..., varying], -1, 0), method="mean")
+    if (r_hat := diagnostics.mixing(draws[..., varying])[0].max(initial=1)) > _WORST_R_HAT:
+        raise BayeslinError(
+            f"The draws have not converged: R-hat reaches {r_hat:.2f}. Their mean cannot be judged."
+        )
     return replace(Answer.exact(mean), allowance=_CHANCE * error, is_draws=True)

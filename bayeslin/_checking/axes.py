@@ -42,13 +42,13 @@ def read(given: Any, likelihood: Discriminant) -> Axes:
         values = answers.numbers(given["scalings"])
     elif isinstance(given, pd.DataFrame) and len(given) == len(problem.terms):
         values = np.column_stack([answers.read(given[axis], layout).values for axis in given])
-    elif np.ndim(given) == 2:
+    elif not isinstance(given, Mapping | pd.Series) and answers.numbers(given).ndim == 2:
         values = answers.numbers(given)
         values = values if len(values) == len(problem.terms) else values.T
     else:
         values = answers.read(given, layout).values[:, None]
-    values = values.reshape(len(values), -1)
-    if len(values) != len(problem.terms) or values.shape[1] > likelihood.axes:
+    values = values[:, None] if values.ndim == 1 else values
+    if len(values) != len(problem.terms) or not 0 < values.shape[1] <= likelihood.axes:
         raise BayeslinError(
             f"The answer has the shape {values.shape}, and the model has "
             f"{count(len(problem.terms), 'term')} on up to {likelihood.axes} axes."
@@ -87,7 +87,7 @@ def aligned(
         weights = 1 / (slack + 1e-9 * np.abs(theirs).max())
         nearest = basis @ np.linalg.lstsq(basis * weights[:, None], theirs * weights)[0]
         size = np.abs(theirs).max()
-        slack = np.minimum(2 * slack, 5 * MOST_ROUNDING * size)  # Rounding moves the length too.
+        slack = np.minimum(2 * slack, MOST_ROUNDING * size)  # Rounding moves the length too.
         gap = max(gap, float((np.abs(theirs - nearest) - slack).max() / size))
         length = np.linalg.norm(ours[:, axis]) / np.linalg.norm(theirs)
         shown[:, axis] = theirs * np.copysign(length, theirs @ ours[:, axis]) / spread[:, 0]
@@ -110,6 +110,12 @@ def diagnose(likelihood: Discriminant, answer: Axes, gap: float) -> Diagnosis:
         also = "".join(f" It fits '{cause}' as well: {words}" for cause, words in others.items())
         return replace(fits[0], explanation=fits[0].explanation + also)
     own = rounded(likelihood.problem.penalty.lam)
+    if _ignores_scatter(likelihood, answer) <= min(limit, 3 * least + 1e-6):
+        words = (
+            "It is the line between the class means. Fisher's direction is that times the inverse "
+            "of the scatter within the classes."
+        )
+        return Diagnosis("unknown", words)
     if least <= limit:
         words = f"This is the discriminant at lam = {rounded(lam)}. Use lam = {own}."
         return Diagnosis("other-penalty", words, lam)
@@ -165,6 +171,16 @@ def _implied_lam(likelihood: Discriminant, answer: Axes) -> tuple[float, float]:
     found = minimize_scalar(lambda at: left(np.exp(at)), bounds=bounds, options={"xatol": 1e-9})
     lam = min((0.0, float(np.exp(found.x))), key=lambda lam: max(left(lam, answer), 1e-7))
     return lam, left(lam, answer)
+
+
+def _ignores_scatter(likelihood: Discriminant, answer: Axes) -> float:
+    """The gap to the difference of two classes' means."""
+    problem = likelihood.problem
+    if len(problem.classes) != 2:
+        return 1.0
+    first, second = (problem.X[problem.labels == label].mean(axis=0) for label in (0, 1))
+    stand_in = Discriminants((second - first)[:, None], np.ones(1), np.empty(0), np.empty(0))
+    return aligned(likelihood, stand_in, answer)[1]
 
 
 def _sums_covariances(likelihood: Discriminant, answer: Axes) -> float:

@@ -56,7 +56,7 @@ class _Fit:
     @property
     def cost(self) -> float:
         """A multiple that could be anything explains less than a slip that names one."""
-        guessed = (1.5 if self.ratio else 1.25) if self.is_free else 0
+        guessed = (1.5 if self.ratio else 1) if self.is_free else 0
         return len(self.slips) + guessed + (0 if self.shape.is_own else 0.25)
 
     @property
@@ -73,7 +73,7 @@ class Inquiry:
     def diagnosis(self) -> Diagnosis:
         if found := self._too_coarse() or (self.answer.is_draws and self._as_posterior_mean()):
             return found
-        fits = self._best_fits()
+        fits = self._best_fits() or self._as_declared()
         # With one term free, any answer is the optimum at some penalty.
         is_weak = not fits or (fits[0].is_free and self._telling(fits[0].shape) < 2)
         if is_weak and not self.answer.is_draws and (found := self._as_posterior_mean()):
@@ -133,8 +133,8 @@ class Inquiry:
             with np.errstate(all="ignore"):
                 ratio = implied_ratio(subject, shape.strengths, self._seen_as(shape))
             free = None if ratio is None else self._fit(shape, ratio, None, True)
-            if shape.lam and self._own_lam is not None:
-                said = self._fit(shape, self._own_lam / shape.lam, None, True)
+            if self._own_lam == 0 or (shape.lam and self._own_lam):
+                said = self._fit(shape, self._own_lam / (shape.lam or 1), None, True)
                 if said.left < np.inf and (not free or said.left <= 3 * free.left + 1e-3):
                     free, is_pinned = said, True
             if free and (self._says_more(free) if is_pinned else self._is_borne_out(free, is_base)):
@@ -181,7 +181,9 @@ class Inquiry:
     def _best_fits(self) -> list[_Fit]:
         """Of those that leave about as little as any does, the ones that assume the least."""
         named = [m for m in multiples(self.subject, self.answer.values) if abs(m.ratio - 1) > 1e-3]
-        fits = [fit for shape in shapes(self.subject) for fit in self._fits_of(shape, named)]
+        # An estimator whose penalty can be read has none on its intercept.
+        tried = (s for s in shapes(self.subject) if self._own_lam is None or not s.adds_intercept)
+        fits = [fit for shape in tried for fit in self._fits_of(shape, named)]
         least = min((fit.left for fit in fits), default=np.inf)
         close = [fit for fit in fits if fit.left <= 3 * least + 1e-6 < np.inf]
         cheapest = min((fit.cost for fit in close), default=0)
@@ -192,6 +194,27 @@ class Inquiry:
 
         return sorted((fit for fit in close if fit.cost == cheapest), key=rank)
 
+    @property
+    def _ran_out(self) -> bool:
+        fitted = self.answer.fitted
+        steps, most = (getattr(fitted, name, None) for name in ("n_iter_", "max_iter"))
+        return steps is not None and most is not None and bool(np.max(steps) >= most)
+
+    def _as_declared(self) -> list[_Fit]:
+        """An estimator that used another penalty, and then stopped short of that one's optimum."""
+        subject, lam = self.subject, self._own_lam
+        if lam is None or not subject.lam or np.isclose(lam, subject.lam, rtol=1e-3):
+            return []
+        words = "Its solver also stopped short of that optimum: tighten its tolerance."
+        shape = Shape(subject.strengths, (Slip("stopped-early", words),), subject.lam)
+        found = self._fit(shape, lam / subject.lam, None, True)
+        if not (self._ran_out or found.raw <= max(0.05, min(2 * self.gap, 0.5))):
+            return []
+        for each in multiples(subject, self.answer.values):
+            if _near(replace(found, left=0), each.ratio, each.leeway):
+                return [replace(found, multiple=each, is_free=False)]
+        return [found]
+
     def _explained(self, fits: list[_Fit]) -> Diagnosis:
         best, own = fits[0], self.subject.lam
         causes = ["other-penalty"] * best.is_free + [slip.cause for slip in best.slips]
@@ -200,12 +223,15 @@ class Inquiry:
         if best.is_free and best.shape.is_own:
             sentences.append(f"Use lam = {rounded(own)}." if own else "Use the model's penalty.")
         elif best.is_free:
-            kind = "the model's" if self.subject.strengths.total.any() else "no"
-            sentences.append(f"Use {kind} penalty; scikit-learn's defaults have one.")
+            is_penalised = self.subject.strengths.total.any()
+            sentences.append(
+                "The model's penalty is of another kind." if is_penalised else "The model has none."
+            )
         sentences += [slip.words for slip in best.slips]
         named = set(causes)
         sentences += [f"So '{cause}' applies too." for cause in causes[1:]]
-        for other in fits[1:]:
+        # To every digit the fit with no penalty is just that, however weak another would be.
+        for other in fits[1:] if best.ratio or best.raw > 1e-9 else ():
             if other.slips and (also := other.slips[0]).cause not in (*named, "unknown"):
                 named.add(also.cause)
                 where = f" at lam = {rounded(other.lam)}" if other.lam and other.multiple else ""
@@ -273,6 +299,8 @@ class Inquiry:
         flipped = replace(answer, values=-answer.values)
         if subject.likelihood.has_classes and subject.gap(flipped, subject.mode) <= subject.tol:
             return Diagnosis("unknown", "It has every sign reversed: it models the other class.")
+        if self._is_reordered():
+            return Diagnosis("unknown", "It has the right numbers in another order. See the table.")
         slopes = replace(answer, values=np.where(subject.spreads, answer.values, np.nan))
         if subject.gap(slopes, subject.mode) <= subject.tol / 10 and self.gap > 10 * subject.tol:
             words = "Its coefficients are right, and its intercept is not."
@@ -282,14 +310,24 @@ class Inquiry:
         )
         excess = self._excess(subject.completed(answer.values, subject.mode))
         is_near = self.gap <= 0.05 or (self.gap <= 0.5 and excess <= 2e-3 * self._excess(null))
-        steps = np.max(getattr(answer.fitted, "n_iter_", None) or 0) if answer.fitted else 0
-        ran_out = steps >= (getattr(answer.fitted, "max_iter", None) or np.inf)
-        if not answer.is_draws and (is_near or ran_out):
-            return Diagnosis("stopped-early", _STOPPED_EARLY)
+        if self._ran_out:
+            return Diagnosis("stopped-early", f"Its solver used all its iterations. {_TIGHTEN}")
+        is_direct = answer.fitted is not None and getattr(answer.fitted, "n_iter_", None) is None
+        if is_near and not (answer.is_draws or is_direct):
+            return Diagnosis("stopped-early", f"{_NEAR} {_TIGHTEN} {_OR_ROWS}")
         return Diagnosis(
             "unknown",
             "It is the optimum of no penalty that was tried. Check that both have the same rows, "
-            "the same response, and the same columns in the same order and units.",
+            "the same response, and the same columns in the same order and units; and that any "
+            "iterative solver has converged.",
+        )
+
+    def _is_reordered(self) -> bool:
+        given = ~np.isnan(self.answer.values)
+        ours, theirs = self.subject.mode[given], self.answer.values[given]
+        slack = self.answer.allowance[given][np.argsort(theirs)]
+        return bool(
+            np.all(np.abs(np.sort(ours) - np.sort(theirs)) <= slack + 1e-4 * np.abs(np.sort(ours)))
         )
 
 
@@ -299,10 +337,9 @@ def _near(free: _Fit | None, ratio: float, leeway: float) -> bool:
     return bool(abs(np.log(free.ratio / ratio)) <= leeway)
 
 
-_STOPPED_EARLY = (
-    "It is near the mode, and the optimum of no other penalty that was tried: the solver stopped "
-    "early. Tighten its tolerance, allow more iterations, or scale the columns."
-)
+_NEAR = "It is near the mode, and the optimum of no other penalty that was tried."
+_TIGHTEN = "Tighten its solver's tolerance, allow more iterations, or scale the columns."
+_OR_ROWS = "A fit to slightly different rows, such as a training set, would look the same."
 _POSTERIOR_MEAN = (
     "This is the posterior's mean, and the estimate is its mode. They differ where the posterior "
     "is skewed, and under a Laplace prior only the mode has exact zeros. Neither is wrong: "

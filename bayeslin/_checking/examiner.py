@@ -1,8 +1,9 @@
 """A model made ready to judge any number of answers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,11 +13,9 @@ from bayeslin._checking.diagnosis import Diagnosis, Inquiry
 from bayeslin._checking.result import Check
 from bayeslin._checking.subject import Subject
 from bayeslin._core.arrays import Floats
-from bayeslin._core.errors import BayeslinError
+from bayeslin._core.errors import BayeslinError, rounded
 
-if TYPE_CHECKING:
-    pass
-
+NO_INTERCEPT = "The answer has no intercept, so only its coefficients are judged."
 AT_DEFAULTS = "What pm.find_MAP finds at its defaults"
 
 
@@ -65,40 +64,68 @@ class LinearExaminer(Examiner):
             replace(given, values=self._reported(given.values, 1), allowance=allowance)
         )
 
-    def _judged(self, given: Answer, stalled: bool = False) -> Check:
-        subject, kept = self.subject, self.subject.kept
+    def _over_kept_columns(self, given: Answer) -> tuple[Answer, float]:
+        """And the gap in the constant columns, which have no sd to weigh their coefficients by."""
+        subject, kept, problem = self.subject, self.subject.kept, self.subject.likelihood.problem
         parts = {name: getattr(given, name)[kept] for name in ("values", "allowance", "coarse")}
-        answer, found = replace(given, **parts), None
-        gap = subject.gap_to_mode(answer)
-        # A constant column has no sd to weigh its coefficient by.
-        strays = (np.abs(given.values - self.mode) - given.allowance)[~kept]
-        if (stray := strays.max(initial=0) / subject.size) > max(
-            gap, self.tol
-        ) and subject.is_unique:
+        misses, allowance = (given.values - self.mode)[~kept], given.allowance[~kept]
+        if given.is_draws:  # Draws far wider than the posterior must not excuse themselves.
+            parts["allowance"] = np.minimum(parts["allowance"], subject.rough_sd)
+        if subject.strengths.total.any():
+            return replace(given, **parts), (np.abs(misses) - allowance).max(
+                initial=0
+            ) / subject.size
+        # With no penalty, a column of ones is as good as the intercept.
+        if subject.first and misses.any() and problem.constants is not None:
+            parts["values"][0] = np.nan_to_num(parts["values"][0]) + problem.constants @ misses
+            parts["allowance"][0] += np.abs(problem.constants) @ allowance
+        return replace(given, **parts), 0.0
+
+    def _judged(self, given: Answer, stalled: bool = False) -> Check:
+        subject, (answer, stray) = self.subject, self._over_kept_columns(given)
+        gap, found = subject.gap_to_mode(answer), None
+        if stray > max(gap, self.tol):
             words = "It gives weight to a constant column, which the model leaves to the intercept."
             gap, found = stray, Diagnosis("unknown", words)
         elif not gap <= self.tol:
             found = _stalled(subject) if stalled else Inquiry(subject, answer, gap).diagnosis()
-        table = subject.likelihood.labels().assign(
-            mode=self._reported(self.mode), answer=self._reported(given.values)
-        )
-        more: dict[str, Any] = {
-            "table": table.join(self.facts["penalty"].loc[:, lambda p: p.any()])
-        }
+        is_theirs = type(given.fitted).__module__.startswith("sklearn")
+        if (
+            found
+            and found.implied_lam is not None
+            and is_theirs
+            and "sklearn" in self.facts["calls"]
+        ):
+            call = f"In scikit-learn's terms, the model is {self.facts['calls']['sklearn'][:200]}."
+            found = replace(found, explanation=f"{found.explanation} {call}")
+        shown = {"mode": self._reported(self.mode), "answer": self._reported(given.values)}
+        penalty = self.facts["penalty"].loc[:, self.facts["penalty"].any()]
+        more: dict[str, Any] = {"table": subject.likelihood.labels().assign(**shown).join(penalty)}
+        more["warnings"] = (*self.facts["warnings"], *given.notes, *self._limits(answer, stalled))
         if stalled:
             more["_author"] = AT_DEFAULTS
         elif given.is_draws:
             more["_author"] = "Allowing for Monte Carlo error, the mean of the draws"
-        if not (found or subject.is_unique):
-            note = "The mode is not unique, so fitted values and penalties are compared."
-            more["warnings"] = (*self.facts["warnings"], note)
         return self._check(gap, found, subject.lam, **more)
 
+    def _limits(self, answer: Answer, stalled: bool) -> Iterator[str]:
+        """What the verdict does not cover."""
+        subject = self.subject
+        if np.isnan(answer.values).any():
+            yield NO_INTERCEPT
+        if answer.sigma and not stalled and not np.isclose(answer.sigma, subject.sigma, rtol=0.01):
+            yield (
+                f"The verdict is about the coefficients. The answer's sigma is "
+                f"{rounded(answer.sigma)}, and the model's is {rounded(subject.sigma)}."
+            )
+        if not subject.is_unique:
+            yield "The mode is not unique, so fitted values and penalties are compared."
+
     def _from_find_map(self, model: Any) -> Check:
-        from bayeslin._bayes.optimiser import run_find_map  # Loads PyMC.
+        from bayeslin._bayes.optimiser import default_point  # Loads PyMC.
 
         try:
-            given = answers.read(run_find_map(model), self.layout)
+            given = answers.read(default_point(model), self.layout)
         except (BayeslinError, FloatingPointError, RuntimeError) as error:
             raise BayeslinError(
                 f"pm.find_MAP fails on this model at its defaults ({str(error).splitlines()[0]}). "

@@ -1,7 +1,7 @@
 """An estimator and its data, made ready to judge answers."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -18,9 +18,6 @@ from bayeslin._core.parameters import Coefficients
 from bayeslin._estimators.base import Fit
 from bayeslin._likelihoods.linear import LinearLikelihood
 from bayeslin._reading import equivalents
-
-if TYPE_CHECKING:
-    pass
 
 
 def examiner_of(inputs: Inputs, tol: float) -> Examiner:
@@ -62,7 +59,9 @@ class OfEstimator(LinearExaminer):
         self.subject = Subject(likelihood, estimate, sigma, lam, tol, bool(fit.solution.ambiguity))
         self.tol, self.mode = tol, likelihood.column(estimate)
         self.column_shift, places = np.zeros(len(problem.terms)), list(range(len(self.mode)))
-        slots = {"coef": Slot(places[first:])} | ({"intercept": Slot([0])} if first else {})
+        slots = {"coef": Slot(places[first:], labels=problem.terms)} | (
+            {"intercept": Slot([0])} if first else {}
+        )
         names = list(likelihood.labels().index)
         self.layout = Layout(names, bool(first), slots, places, classes=problem.classes)
         self.facts = facts | {

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bayeslin._checking import answers
 from bayeslin._checking.answers import Answer, Layout, Slot
 from bayeslin._checking.examiner import LinearExaminer
 from bayeslin._checking.result import Check
@@ -57,6 +58,21 @@ class OfModel(LinearExaminer):
             "_heading": _heading(reading, likelihood, found, sigma, problem.rows),
         }
 
+    def judge(self, answer: Any) -> Check:
+        """Where the model rescales a variable without naming the result, a vector may be either."""
+        found, variables = super().judge(answer), self.reading.variables
+        if (
+            found.agrees
+            or all(v.name for v in variables)
+            or not isinstance(answer, list | tuple | np.ndarray)
+        ):
+            return found
+        given = answers.read(answer, self.layout)
+        parts = zip(variables, self.reading.parts(given.values), strict=True)
+        as_free = {(v.name or v.free.name): part for v, part in parts if not np.isnan(part).any()}
+        other = super().judge(as_free)
+        return other if other.agrees else found
+
     def judge_find_map(self) -> Check:
         return self._from_find_map(self.reading.model)
 
@@ -87,9 +103,10 @@ def _layout(reading: Reading, sigma: float) -> Layout:
 
     parts = reading.parts(np.arange(len(names)))
     for variable, places in zip(reading.variables, parts, strict=True):
-        slots[variable.free.name] = Slot(places.tolist(), partial(convert, variable))
+        labels = variable.labels(reading.model)
+        slots[variable.free.name] = Slot(places.tolist(), partial(convert, variable), labels)
         if variable.name not in ("", variable.free.name):
-            slots[variable.name] = Slot(places.tolist())
+            slots[variable.name] = Slot(places.tolist(), labels=labels)
     # An intercept that is a variable of its own leads a vector. A column of ones has its place.
     is_separate = not problem.fit_intercept or any(part.tolist() == [0] for part in parts)
     order = list(range(len(names))) if is_separate else np.argsort(reading.order).tolist()

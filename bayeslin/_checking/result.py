@@ -67,7 +67,8 @@ class Check:
 
     @property
     def _footer(self) -> list[str]:
-        calls = [f"{library}: {call}" for library, call in self.calls.items() if len(call) < 400]
+        unsaid = {k: call for k, call in self.calls.items() if call not in (self.explanation or "")}
+        calls = [f"{library}: {call}" for library, call in unsaid.items() if len(call) < 400]
         return [*calls, *(f"Warning: {warning}" for warning in self.warnings)]
 
     def __repr__(self) -> str:

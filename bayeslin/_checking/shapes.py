@@ -29,6 +29,7 @@ class Shape:
     units: Floats | None = None
     # Whether any multiple of it is worth trying.
     scales: bool = True
+    adds_intercept: bool = False
 
     def slipped(self, cause: str, words: str, **changes: object) -> "Shape":
         return replace(self, slips=(*self.slips, Slip(cause, words)), **changes)  # type: ignore[arg-type]
@@ -72,7 +73,10 @@ def _intercepts(subject: Subject, own: Shape) -> Iterator[Shape]:
             "not. Leave the intercept out of the penalty."
         )
         yield own.slipped(
-            "intercept-penalised", words, strengths=_with_intercept(strengths, l1, l2)
+            "intercept-penalised",
+            words,
+            strengths=_with_intercept(strengths, l1, l2),
+            adds_intercept=True,
         )
 
 
@@ -200,12 +204,33 @@ def multiples(subject: Subject, answer: Floats) -> Iterator[Multiple]:
         (2, "factor-2", twice),
         (1 / 2, "factor-2", half),
     ):
-        yield Multiple(ratio, Slip(cause, f"That is {words}"))
+        yield Multiple(ratio, Slip(cause, f"The answer's is {words}"))
+    if likelihood.has_sigma:
+        yield from _of_libraries(subject)
     if subject.lam:
         place = subject.first + int(subject.strengths.total[subject.first :].argmax())
         for misread in misread_scales(subject):
             ratio = float(misread.total[place] / subject.strengths.total[place])
             yield Multiple(ratio, Slip("sd-as-variance", SD_AS_VARIANCE))
+
+
+def _of_libraries(subject: Subject) -> Iterator[Multiple]:
+    """Two scalings that only a regression has, each of which comes with that of n."""
+    problem, variance = subject.likelihood.problem, subject.sigma**2
+    if subject.strengths.l1.any() and variance:
+        words = (
+            f"The answer's is n times the prior's rate, 1 / b. The penalty is that rate times "
+            f"sigma² = {rounded(variance)}, and scikit-learn's alpha is the penalty over "
+            f"n = {problem.rows:,}, so 'factor-n' applies too."
+        )
+        yield Multiple(problem.rows / variance, Slip("sigma-squared", words), 0.001)
+    elif y_sd := float(problem.y.std()):
+        words = (
+            f"glmnet's ridge penalty is n lambda / sd(y), with n = {problem.rows:,} and sd(y) = "
+            f"{rounded(y_sd)}. Give it lambda = lam sd(y) / n."
+        )
+        yield Multiple(problem.rows / y_sd, Slip("factor-n", words), 0.001)
+        yield Multiple(1 / y_sd, Slip("other-penalty", words), 0.001)
 
 
 def _of_sigma(subject: Subject, variance: float, leeway: float) -> Iterator[Multiple]:
@@ -215,12 +240,12 @@ def _of_sigma(subject: Subject, variance: float, leeway: float) -> Iterator[Mult
     strength = "rate, 1 / b" if is_l1 else "precision, 1 / sd²"
     prior = "Laplace(0, sigma² / lam)" if is_l1 else "Normal(0, sigma / sqrt(lam))"
     smaller = (
-        f"That is the prior's {strength}, and the model's penalty is that times {shown}. Multiply "
+        f"The answer's is the prior's {strength}, and the model's is that times {shown}. Multiply "
         f"your penalty by sigma², or write the prior as {prior}."
     )
     larger = (
-        f"That is the model's times {shown}, as if lam were the prior's {strength}. The prior that "
-        f"matches lam is {prior}."
+        f"The answer's is the model's times {shown}, as if lam were the prior's {strength}. "
+        f"The prior that matches lam is {prior}."
     )
     yield Multiple(1 / variance, Slip("sigma-squared", smaller), leeway)
     yield Multiple(variance, Slip("sigma-squared", larger), leeway)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayeslin._bayes.support import tied_columns
+from bayeslin._bayes.whitening import Whitening
 from bayeslin._checking.answers import Answer
 from bayeslin._core.arrays import Floats, Mask
 from bayeslin._core.parameters import Coefficients
@@ -91,6 +92,20 @@ class Subject:
             return True
         posterior = self.likelihood.posterior.at(self.sigma)
         return not tied_columns(posterior, posterior.from_user(self.estimate))
+
+    @cached_property
+    def rough_sd(self) -> Floats:
+        """Of the posterior, from its curvature at the mode."""
+        problem, own, scale = (
+            self.likelihood.problem,
+            self.strengths,
+            np.where(self.spreads, self.spreads, 1),
+        )
+        design = np.column_stack([np.ones((problem.rows, self.first)), problem.X]) / scale
+        root = np.sqrt(self.likelihood.curvature(self.linear_predictor(self.mode), problem.y))
+        # A Laplace prior counts as a Normal of the same variance.
+        precision = (own.l2 + (own.l1 / self.sigma) ** 2 / 2) / scale**2
+        return self.sigma * Whitening.of(design * root[:, None], precision).sd / scale
 
     def linear_predictor(self, terms: Floats) -> Floats:
         return np.asarray(

@@ -16,6 +16,7 @@ from bayeslin._data import cells, files
 from bayeslin._data.table import Table
 
 _ESTIMATES = {"estimate", "coef", "coefficient", "coefficients", "coeff"}
+_FAILED = {"nan", "na", "inf", "-inf", "null", "none", "#n/a"}
 _LABELS = {"id", "student", "studentid", "name", "group", "label", "row"}
 
 
@@ -26,7 +27,13 @@ class Entry:
     answer: Any
 
 
-def read(source: str, layout: Layout, reading: files.Reading, direction: str | None) -> list[Entry]:
+def read(
+    source: str,
+    layout: Layout,
+    reading: files.Reading,
+    direction: str | None,
+    header_row: str | None,
+) -> list[Entry]:
     """`direction` is "rows" or "columns", or None to tell from the file."""
     if (numbers := _as_list(source)) is not None:
         return [Entry("answer", numbers)]
@@ -34,20 +41,26 @@ def read(source: str, layout: Layout, reading: files.Reading, direction: str | N
         table = files.read(source, reading)
         # One row is too few for the reader to tell that spaces part its columns.
         last = str(table.frame.iloc[-1, 0]).split()
-        if len(table.names) == 1 < len(last) and not reading.sep and cells.is_number(last[-1]):
+        ends_in_number = cells.is_number(last[-1]) or last[-1] == "."
+        if len(table.names) == 1 < len(last) and not reading.sep and ends_in_number:
             table = files.read(source, replace(reading, sep="space"))
-        header, text, numbers = _cells(table)
+        header, text, numbers = _cells(table, layout, header_row)
     except BayeslinError as error:
-        message = re.sub("--(sep|decimal|sheet|encoding)", r"--answer-\1", str(error))
+        message = re.sub("--(sep|decimal|sheet|encoding|header)", r"--answer-\1", str(error))
         if source != "-" and not Path(source[:250]).exists():
             message += " An answer is a file, or numbers with commas between them."
         raise BayeslinError(message) from error
     for each in dict.fromkeys(table.notices):
-        notice(re.sub("--(sep|decimal|sheet|encoding)", r"--answer-\1", f"In the answers: {each}"))
+        notice(
+            re.sub(
+                "--(sep|decimal|sheet|encoding|header)", r"--answer-\1", f"In the answers: {each}"
+            )
+        )
     names = next((c for c in text if _names_terms(text[c].dropna(), layout)), None)
     width = len(layout.names) - layout.has_intercept
     is_vector = len(_value_columns(header, numbers)) == 1 < width <= len(numbers)
-    if (direction or ("columns" if names or is_vector else "rows")) == "rows":
+    is_table = any(key(name) in _ESTIMATES for name in header) and len(numbers) >= width > 1
+    if (direction or ("columns" if names or is_vector or is_table else "rows")) == "rows":
         entries = _by_rows(header, text, numbers, layout)
     else:
         entries = _by_columns(header, text[names] if names else None, numbers)
@@ -68,37 +81,61 @@ def _as_list(source: str) -> list[float] | None:
         return None
 
 
-def _cells(table: Table) -> tuple[pd.Series, pd.DataFrame, pd.DataFrame]:
+def _cells(
+    table: Table, layout: Layout, row: str | None
+) -> tuple[pd.Series, pd.DataFrame, pd.DataFrame]:
     """The header, which may be blank, and the rows under it as text and as numbers."""
     text = pd.DataFrame({name: table.text(name) for name in table.names})
-    # glmnet prints a zero as a full stop.
-    text = text.mask(text == ".", "0")
+    # glmnet prints a banner, and a zero as a full stop.
+    text = text[~text.eq("sparse").any(axis=1)].dropna(axis=1, how="all").replace(".", "0")
     is_number = text.map(cells.is_number, na_action="ignore").eq(True)
     if not is_number.any(axis=None):
         raise BayeslinError("The file of answers has no numbers.")
-    if table.origin and table.origin.has_header:  # Its format keeps names apart from rows.
-        above, start = pd.DataFrame([table.names], columns=table.names), text.index[0]
-    else:
-        # pandas names a Series's one column 0, beside an empty corner.
-        is_corner = text.iloc[:, 0].isna() & text.iloc[:, -1].eq("0") & (text.shape[1] == 2)
-        start = (is_number.any(axis=1) & ~(is_corner & (text.index == text.index[0]))).idxmax()
-        above = text.loc[: start - 1]
-    text, is_number = text.loc[start:], is_number.loc[start:]
     header = pd.Series("", text.columns)
-    full = above[2 * above.count(axis=1) >= text.count(axis=1).max()]
-    if len(full):
-        header = full.iloc[-1]
+    if table.origin and table.origin.has_header:  # Its format keeps names apart from rows.
+        header = pd.Series(text.columns, text.columns)
+    elif (place := _header_row(text, is_number, layout, row)) is not None:
+        header, text, is_number = text.loc[place], text.loc[place + 1 :], is_number.loc[place + 1 :]
         # R writes no name over its row names.
         header = (header.shift(1) if pd.isna(header.iloc[-1]) else header).fillna("")
+    elif row is None:  # Above the answers there can only be a title.
+        is_title = (text.count(axis=1) == 1) & ~is_number.any(axis=1).cummax()
+        text, is_number = text[~is_title], is_number[~is_title]
+    if not is_number.any(axis=None):
+        raise BayeslinError("The file of answers has no numbers under its header.")
     body = Table(text.where(is_number).astype("str"), table.origin, table.notices)
     body.settle_decimal_mark(body.names)
     return header, text, pd.DataFrame({name: body.numbers(name) for name in body.names})
 
 
+def _header_row(
+    text: pd.DataFrame, is_number: pd.DataFrame, layout: Layout, row: str | None
+) -> Any:
+    if row is not None:
+        if row.lower() != "none" and not (row.isdecimal() and int(row) in text.index):
+            raise BayeslinError(f"--header takes 'none' or the number of a row, not '{row}'.")
+        return int(row) if row.isdecimal() else None
+    top = text.iloc[0].dropna().tolist()
+    # Unless told otherwise, pandas numbers the columns.
+    if (
+        len(text) > 1
+        and top == [str(place) for place in range(len(top))]
+        and (top[1:] or text.shape[1] == 2)
+    ):
+        notice("In the answers, the first row is read as a header. --answer-header none keeps it.")
+        return text.index[0]
+    # A failed answer has no numbers either, but it has the marks of missing ones.
+    failed = text.map(lambda cell: cell.lower() in _FAILED, na_action="ignore").eq(True).any(axis=1)
+    above = text[~(is_number.any(axis=1) | failed).cummax()]
+    full = above[2 * above.count(axis=1) >= text.count(axis=1).max()]
+    named = [k for k, words in full.iterrows() if _names_terms(words.dropna(), layout)]
+    return next(iter(named or full.count(axis=1).nlargest(1, keep="last").index), None)
+
+
 def _names_terms(labels: pd.Series, layout: Layout) -> bool:
     named = [label for label in labels if not cells.is_number(label)]
     found = sum(term_place(label, layout) is not None or is_intercept(label) for label in named)
-    return 2 * found > max(len(named), len(layout.names) - layout.has_intercept)
+    return 2 * found > max(len(named) - 1, len(layout.names) - layout.has_intercept)
 
 
 def _value_columns(header: pd.Series, numbers: pd.DataFrame) -> list[str]:
@@ -120,12 +157,11 @@ def _by_rows(
         c for c in text if term_place(header[c], layout) is not None or is_intercept(header[c])
     ]
     by_name = any(not is_intercept(header[column]) for column in named)
-    columns = named if by_name else _value_columns(header, numbers)
+    # A column of numbers that names no term is still part of the answer, and is refused as such.
+    columns = [c for c in text if c in _value_columns(header, numbers) or (by_name and c in named)]
     others = [column for column in text if column not in columns and text[column].notna().any()]
     if header.any() and not by_name:
         notice(f"The answers' columns, {listing(header[columns])}, are matched by position.")
-    if by_name and others[1:]:
-        notice(f"In the answers, {listing(header[others[1:]])} name no term, and are left out.")
     entries = []
     for row, values in numbers[columns].iterrows():
         label = text.loc[row, others[0]] if others else np.nan

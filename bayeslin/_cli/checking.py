@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -25,6 +26,7 @@ _VERDICT = ("agrees", "gap", "cause", "implied_lam", "explanation")
 
 def check(answer: str, answers_in: str | None, tol: float, as_json: bool, **options: Any) -> None:
     how = {name: options.pop(f"answer_{name}") for name in ("sep", "decimal", "sheet", "encoding")}
+    header = options.pop("answer_header")
     request = Request(**options)
     check_tolerance(tol)
     if len(set(request.models) | ({STATED} if request.prior else set())) != 1:
@@ -38,10 +40,10 @@ def check(answer: str, answers_in: str | None, tol: float, as_json: bool, **opti
     warnings = examiner.facts["warnings"]
     printing.warnings(estimator._name, [each for each in warnings if each not in dataset.notices])
     reading = Reading(**how, header="none", all_rows=True, na=("",))
-    entries = answer_files.read(answer, examiner.layout, reading, answers_in)
+    entries = answer_files.read(answer, examiner.layout, reading, answers_in, header)
     if len(entries) == 1 and not as_json:
         found = examiner.judge(entries[0].answer)
-        printing.say(repr(found).partition("\nWarning: ")[0])
+        printing.say(repr(replace(found, warnings=found.warnings[len(warnings) :])))
         sys.exit(0 if found.agrees else CHECK_FAILED)
     verdicts = [_verdict(examiner, entry, alone=len(entries) == 1) for entry in entries]
     wrong = sum(not verdict["agrees"] for verdict in verdicts)
@@ -61,6 +63,7 @@ def check(answer: str, answers_in: str | None, tol: float, as_json: bool, **opti
         printing.say(examiner.facts["_heading"], "bold")
         for verdict in verdicts:
             words = "agrees" if verdict["agrees"] else "{cause}. {explanation}".format(**verdict)
+            words = " ".join([words.rstrip(".") + ".", *verdict["warnings"]])
             printing.say(f"{verdict['label']}: {words}", "green" if verdict["agrees"] else "")
         printing.say(
             f"{len(verdicts) - wrong:,} of {count(len(verdicts), 'answer')} agree.", "bold"
@@ -80,6 +83,11 @@ def _verdict(examiner: Examiner, entry: Entry, alone: bool) -> dict[str, Any]:
     except BayeslinError as error:
         if alone:
             raise
-        unread = {"agrees": False, "cause": "unknown", "explanation": str(error)}
+        unread = {"agrees": False, "cause": "unknown", "explanation": str(error), "warnings": ()}
         return {"label": entry.label, **dict.fromkeys(_VERDICT), **unread}
-    return {"label": entry.label, **{name: getattr(found, name) for name in _VERDICT}}
+    own = found.warnings[len(examiner.facts["warnings"]) :]
+    return {
+        "label": entry.label,
+        **{name: getattr(found, name) for name in _VERDICT},
+        "warnings": own,
+    }

@@ -2,25 +2,32 @@
 
 import shlex
 import sys
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
+import pandas as pd
 
 from bayeslin._bayes.records import Sampling
 from bayeslin._cli import printing
 from bayeslin._cli.fitting import Request
 from bayeslin._cli.session import CHECK_FAILED
+from bayeslin._comparison import scoring
 from bayeslin._comparison.inputs import CANNOT_LEARN, Inputs
+from bayeslin._comparison.record import Record
 from bayeslin._comparison.result import Comparison, records_of
 from bayeslin._comparison.routes import compare_inputs
 from bayeslin._core import limits
 from bayeslin._core.errors import BayeslinError
 from bayeslin._core.output import check_distinct, check_writable
 from bayeslin._core.progress import notice
+from bayeslin._data import files
+from bayeslin._data.table import Table
 from bayeslin._report import findings, writing
-from bayeslin._report.content import Content, ranking_grid
+from bayeslin._report.content import Content
+from bayeslin._report.grids import ranking_grid, scores_grid
 
 
 def compare(
@@ -32,17 +39,21 @@ def compare(
     prob: float,
     out: Path | None,
     save: Path | None,
+    test: str | None,
+    short: bool,
     **options: Any,
 ) -> None:
     request = Request(**options)
     sampling = Sampling.checked(sampler, draws, chains, request.seed, learn_lam)
     limits.check_probability(prob)
     check_distinct(request.data, out, save)
+    check_distinct(test, out, save)
     if out:
         writing.check_destination(out)
     if save:
         check_writable(save)
     dataset = request.dataset()
+    unseen = files.read(test, request.reading) if test else None
     estimators = request.estimators(dataset)
     if learn_lam and not any(each._can_learn_lam for each in estimators.values()):
         raise BayeslinError(CANNOT_LEARN)
@@ -54,7 +65,11 @@ def compare(
         return shown(compare_inputs(inputs, how, prob), as_json)
 
     results, skipped = request.each(estimators, dataset, run)
-    content = Content(records_of(results), skipped, command=_command(request, sampling))
+    content = Content(records_of(results), skipped, command=_command(request, sampling, prob))
+    content.short = short
+    if unseen:
+        content.command += f" --test {shlex.quote(Path(test or '').name)}"
+        content.tests, content.test_notes = scores_on(content.records, unseen, as_json)
     show_ranking(content, as_json)
     if as_json:
         click.echo(content.as_json())
@@ -79,6 +94,22 @@ def shown(result: Comparison, as_json: bool) -> Comparison:
     return result
 
 
+def scores_on(
+    records: Mapping[str, Record], table: Table, quiet: bool
+) -> tuple[dict[str, pd.Series], list[str]]:
+    found = {label: scoring.on_file(record, table) for label, record in records.items()}
+    scores = {label: each[0] for label, each in found.items()}
+    notes = list(dict.fromkeys(f"Test set: {note}" for each in found.values() for note in each[1]))
+    for note in notes:
+        notice(note)
+    if not quiet:
+        grid = scores_grid(scores, "model")
+        printing.say("On the test set", "bold")
+        printing.table(grid.headings, grid.rows)
+        printing.say()
+    return scores, notes
+
+
 def show_ranking(content: Content, as_json: bool) -> None:
     for table in content.rankings:
         printing.warnings("ranking", table.attrs["warnings"])
@@ -91,7 +122,7 @@ def show_ranking(content: Content, as_json: bool) -> None:
     printing.warnings("ranking", content.unranked)
 
 
-def _command(request: Request, sampling: Sampling) -> str:
+def _command(request: Request, sampling: Sampling, prob: float) -> str:
     """With files by name alone, since a report is handed on."""
     words = ["bayeslin", "compare", Path(request.data).name]
     for name, value in vars(request).items():
@@ -104,5 +135,6 @@ def _command(request: Request, sampling: Sampling) -> str:
             for each in value if isinstance(value, tuple) else [value]:
                 words += [flag, str(each)]
     words += [f"--{name}={value}" for name, value in vars(sampling).items() if name != "learn_lam"]
+    words += [f"--prob={prob}"] if prob != 0.95 else []
     words += ["--learn-lam"] if sampling.learn_lam else []
     return " ".join(shlex.join(words).splitlines())

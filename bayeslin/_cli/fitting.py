@@ -51,6 +51,10 @@ class Request:
     use: Sequence[str]
     seed: int | None
 
+    @property
+    def reading(self) -> files.Reading:
+        return files.Reading(**{k: getattr(self, k) for k in files.Reading.__dataclass_fields__})
+
     def dataset(self) -> Dataset:
         """Check the settings, then read the data."""
         self.estimator(Ridge._name)._check_settings()
@@ -63,8 +67,7 @@ class Request:
                 'Name the response with --target COL, or give --formula "y ~ a + b".'
             )
         announce("Reading the data")
-        reading = {name: getattr(self, name) for name in files.Reading.__dataclass_fields__}
-        table = files.read(self.data, files.Reading(**reading))
+        table = files.read(self.data, self.reading)
         dataset = build(
             table,
             target=self.target or table.names[-1],

@@ -46,6 +46,10 @@ _reading = _together(
         "--use", metavar="COL", multiple=True, help="Keep a column that would be left out."
     ),
 )
+_reporting = _together(
+    click.option("--test", metavar="FILE", help="Score the models on these rows too."),
+    click.option("--short", is_flag=True, help="Keep the report to its findings: two pages."),
+)
 _modelling = _together(
     click.argument("data"),
     click.option("--target", metavar="COL", help="The response; other columns are predictors."),
@@ -134,6 +138,7 @@ def fit(quiet: bool, **options: Any) -> None:
 @click.option("--prob", type=float, default=0.95, help="The intervals' probability. [0.95]")
 @click.option("--out", type=_FILE, help="Write a report: .html, .md or .json.")
 @click.option("--save", type=_FILE, help="Save the result as netCDF; with several, FILE-MODEL.nc.")
+@_reporting
 def compare(quiet: bool, **options: Any) -> None:
     """Compare the estimate, the MAP and the posterior."""
     with session(quiet):
@@ -153,6 +158,7 @@ def compare(quiet: bool, **options: Any) -> None:
 )
 @click.option("--answer-sep", help="As --sep, for the file of answers.")
 @click.option("--answer-decimal", type=click.Choice([".", ","]), help="As --decimal.")
+@click.option("--answer-header", metavar="ROW|none", help="As --header.")
 @click.option("--answer-sheet", help="As --sheet.")
 @click.option("--answer-encoding", help="As --encoding.")
 def check(quiet: bool, **options: Any) -> None:
@@ -187,6 +193,7 @@ def predict(quiet: bool, **options: Any) -> None:
 @main.command()
 @click.argument("results", type=_FILE, nargs=-1, required=True)
 @click.option("--out", type=_FILE, required=True, help="The report: .html, .md or .json.")
+@_reporting
 @_quiet
 def report(quiet: bool, **options: Any) -> None:
     """Write a report from saved results."""

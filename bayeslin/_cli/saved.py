@@ -7,15 +7,17 @@ from typing import Any
 import click
 import pandas as pd
 
+from bayeslin._cli.comparing import scores_on
 from bayeslin._cli.session import erase_progress
 from bayeslin._comparison import prediction, storage
-from bayeslin._comparison.result import load
+from bayeslin._comparison.result import load, records_of
 from bayeslin._core import output
 from bayeslin._core.errors import BayeslinError, count, listing
 from bayeslin._core.progress import notice
 from bayeslin._data import cells, files
 from bayeslin._data.table import Origin
 from bayeslin._report import writing
+from bayeslin._report.content import Content
 
 
 def predict(
@@ -79,7 +81,11 @@ def _inert(cell: Any) -> Any:
     return f"'{cell}" if risky else cell
 
 
-def report(results: Sequence[Path], out: Path) -> None:
+def report(results: Sequence[Path], out: Path, test: str | None, short: bool) -> None:
     writing.check_destination(out)
-    writing.report([load(path) for path in results], out)
+    content = Content(records_of([load(path) for path in results]), short=short)
+    if test:
+        table = files.read(test, files.Reading())
+        content.tests, content.test_notes = scores_on(content.records, table, quiet=True)
+    writing.write(content, out)
     notice(f"Wrote {out}")

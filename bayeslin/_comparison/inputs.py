@@ -39,11 +39,31 @@ class Source:
     # Fitted pipeline steps. They are code, so they are not saved.
     steps: Any = None
     steps_lost: bool = False
+    # As in `Dataset`. `request` is empty if the columns and the response were given apart.
+    values: Floats | None = None
+    response_encoding: Encoding | None = None
+    request: str = ""
+    from_file: bool = False
+    # Whether a model that was read has a part with no coefficient, which new rows would lack.
+    offset_lost: bool = False
+
+    @property
+    def numbering(self) -> str:
+        if self.from_file:
+            return "Rows are numbered as in the file, from 1."
+        if self.rows.dtype.kind in "iu" and self.rows.is_monotonic_increasing and self.rows[0] < 2:
+            return f"Rows go by the data's index, which starts at {self.rows[0]}."
+        return "Rows go by their labels in the data."
 
     def require_steps(self) -> None:
         """Steps often keep the columns' names, so raw rows would pass for transformed ones."""
         if self.steps_lost:
             raise BayeslinError(STEPS_LOST)
+        if self.offset_lost:
+            raise BayeslinError(
+                "The model's mean has a part with no coefficient, which is not known for new rows. "
+                "Predict with PyMC, or take that part off the response in the model."
+            )
 
 
 @dataclass(frozen=True)
@@ -141,7 +161,13 @@ class Inputs:
         problem = replace(coded._problem(data.X, y, data.terms, data.groups), classes=classes)
         if "positive" in arguments and data.positive is not None:
             estimator.set_params(positive=classes[1])
-        source = Source(data.response, data.rows, data.encoding, data.dropped, tuple(notices))
+        kept = {
+            name: getattr(data, name)
+            for name in ("values", "response_encoding", "request", "from_file")
+        }
+        source = Source(
+            data.response, data.rows, data.encoding, data.dropped, tuple(notices), **kept
+        )
         return cls(estimator, problem, source)
 
     @classmethod
@@ -155,7 +181,7 @@ class Inputs:
         encoding = Encoding(tuple(Variable(term, shift=shift) for term, shift in pairs))
         notices = (*reading.notes, *reading.comparison_notes)
         source = Source(reading.observed, pd.RangeIndex(problem.rows), encoding, notices=notices)
-        return cls(estimator, problem, source)
+        return cls(estimator, problem, replace(source, offset_lost=reading.has_offset))
 
     def require_learnable(self) -> None:
         if not (self.estimator._can_learn_lam and self.problem.kept_factors.any()):

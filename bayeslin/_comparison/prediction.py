@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayeslin._comparison.record import Record
-from bayeslin._core.arrays import Floats, blocks
+from bayeslin._core.arrays import Floats, Indices, blocks
 from bayeslin._core.errors import BayeslinError, listing, rows_named, warn
 from bayeslin._data.encoding import not_finite
 from bayeslin._data.frames import native
@@ -23,14 +23,7 @@ _FAR = 5
 def predict(record: Record, X: Any, invalid: str) -> pd.DataFrame:
     if invalid not in ("raise", "nan"):
         raise BayeslinError(f"invalid must be 'raise' or 'nan', not {invalid!r}.")
-    source, X = record.source, native(X)
-    source.require_steps()
-    if source.steps is not None:
-        from bayeslin._estimators.pipelines import transformed
-
-        with own_errors():
-            X = transformed(source.steps, X)
-    table = _as_table(record, X)
+    table = table_of(record, native(X))
     frame, gaps, faults = for_table(record, table)
     if invalid == "raise" and (gaps or faults):
         way_out = "With invalid='nan', such rows get NaN and the rest are predicted."
@@ -39,8 +32,19 @@ def predict(record: Record, X: Any, invalid: str) -> pd.DataFrame:
     return frame
 
 
-def for_table(record: Record, table: Table) -> tuple[pd.DataFrame, list[str], list[str]]:
-    """Predictions, with NaN for rows that have none; where cells are missing; and other faults."""
+def table_of(record: Record, X: Any) -> Table:
+    """After any steps of a pipeline."""
+    record.source.require_steps()
+    if record.source.steps is not None:
+        from bayeslin._estimators.pipelines import transformed
+
+        with own_errors():
+            X = transformed(record.source.steps, X)
+    return _as_table(record, X)
+
+
+def design_of(record: Record, table: Table) -> tuple[Floats, Indices, list[str], list[str]]:
+    """The kept terms of the rows that have them, and their places; missing cells; other faults."""
     encoding, rows = record.source.encoding, table.frame.index
     values = encoding.read(table)
     found = encoding.faults(table, values)
@@ -63,6 +67,12 @@ def for_table(record: Record, table: Table) -> tuple[pd.DataFrame, list[str], li
             faults, design, places = [*faults, fault], design[finite], places[finite]
     design = design[:, record.problem.kept]
     table.notices += _far_outside(record, design, rows[places])
+    return design, places, list(dict.fromkeys(gaps))[:8], faults
+
+
+def for_table(record: Record, table: Table) -> tuple[pd.DataFrame, list[str], list[str]]:
+    """Predictions, with NaN for rows that have none; where cells are missing; and other faults."""
+    (design, places, gaps, faults), rows = design_of(record, table), table.frame.index
     frame = for_design(record, design).set_axis(places)
     if "class" in frame and len(places) < len(rows):
         frame = frame.astype({"class": object})  # Or whole numbers would become floats.
@@ -70,7 +80,7 @@ def for_table(record: Record, table: Table) -> tuple[pd.DataFrame, list[str], li
     frame.attrs = {"method": "every draw, in blocks of rows", "response": record.source.response}
     if re.fullmatch(r"\w+\(.*\)", record.source.response):
         frame.columns.name = record.source.response  # The scale is a transform's, as in log(y).
-    return frame, list(dict.fromkeys(gaps))[:8], faults
+    return frame, gaps, faults
 
 
 def _far_outside(record: Record, X: Floats, rows: pd.Index) -> list[str]:

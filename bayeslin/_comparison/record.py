@@ -1,7 +1,7 @@
 """All that a comparison computed. Everything it shows is derived from this, and this is saved."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -72,8 +72,9 @@ class Record:
     # gives at its defaults, by row of the table.
     slider: Slider | None = None
     default_map: Floats | None = None
-    # For a report's terms, once it has needed it. It is not saved.
+    # Kept once they have been needed, and not saved. The second is by the number of refits.
     sensitivity: pd.DataFrame | None = None
+    leave_one_out: dict[int, Any] = field(default_factory=dict)
 
     def __getstate__(self) -> object:
         """A PyMC model cannot be pickled, and is built again when it is wanted."""

@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from bayeslin._bayes.records import Mode
-from bayeslin._comparison import prediction, sensitivity, storage, trees, wording
+from bayeslin._comparison import effects, prediction, scoring, sensitivity, storage, trees, wording
 from bayeslin._comparison.certificate import Certificate
 from bayeslin._comparison.diagnostics import Diagnostics
 from bayeslin._comparison.record import Record
@@ -205,6 +205,82 @@ class Comparison:
             those four for each class, as ``mean[setosa]``.
         """
         return prediction.predict(self._record, X, invalid)
+
+    @property
+    def data(self) -> tuple[pd.DataFrame, pd.Series]:
+        """The fitted rows as the model has them: a column for each term, and the response.
+
+        Classes are given by their place in `classes`. A constant column is given as zeros.
+        """
+        problem, source = self._record.problem, self._record.source
+        X = pd.DataFrame(problem.widen(problem.X), source.rows, list(problem.terms), copy=True)
+        return X, pd.Series(problem.y, source.rows, name=source.response, copy=True)
+
+    def summary(self) -> pd.DataFrame:
+        """Each term's direction and size.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``mean``, ``lower``, ``upper``, ``p_positive``, and ``per_sd``, the mean times the
+            column's sd. Logistic regression adds the odds ``ratio`` (its posterior median),
+            ``ratio_lower`` and ``ratio_upper``.
+        """
+        return effects.summary(self._record)
+
+    def effect(self, column: str, values: Any = None) -> pd.DataFrame:
+        """The expected response as one original column varies, averaged over the fitted rows.
+
+        Parameters
+        ----------
+        column
+            Its name in the data, whatever terms a formula made of it.
+        values
+            By default its levels, its few values, or 41 points across its range.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By value: ``estimate``, ``mean``, ``lower`` and ``upper``. For two classes they are the
+            positive one's probability, and with more there is a row for each class. Past 5,000
+            rows, the average is over evenly spaced ones.
+        """
+        return effects.effect(self._record, column, values)
+
+    def contrast(self, weights: Any) -> pd.Series:
+        """A weighted sum of coefficients, such as the difference between two levels.
+
+        Parameters
+        ----------
+        weights
+            A dict from term to weight.
+
+        Returns
+        -------
+        pandas.Series
+            ``estimate``, ``mean``, ``lower``, ``upper`` and ``p_positive``.
+        """
+        return effects.contrast(self._record, weights)
+
+    def score(self, X: Any, y: Any = None) -> pd.Series:
+        """How well the posterior predicts some rows. Incomplete ones are left out, with a warning.
+
+        Parameters
+        ----------
+        X
+            As for `predict`. Without `y` it must have the response's column too.
+        y
+            The response, or its name. A formula's transform, such as ``log(y)``, is applied to a
+            column of the original name; other values must be on the model's scale.
+
+        Returns
+        -------
+        pandas.Series
+            For regression ``r2``, ``rmse``, the ``coverage`` of the predictive intervals, and
+            ``elpd``, the summed log density. For classes ``accuracy``, ``log_loss`` and ``elpd``,
+            and with two of them ``auc``.
+        """
+        return scoring.score(self._record, X, y)
 
     def sensitivity(self) -> pd.DataFrame:
         """ArviZ's power-scaling sensitivity of each term, and of any sigma.

@@ -53,6 +53,10 @@ def save(record: Record, path: PathLike) -> None:
         "notices": source.notices,
         "steps_lost": source.steps_lost or source.steps is not None,
         "encoding": source.encoding.to_json(),
+        "response_encoding": source.response_encoding and source.response_encoding.to_json(),
+        "request": source.request,
+        "from_file": source.from_file,
+        "offset_lost": source.offset_lost,
     }
     curve = {saved: getattr(slider.curve, name) for saved, name in _CURVE.items()} if slider else {}
     arrays = {
@@ -63,11 +67,13 @@ def save(record: Record, path: PathLike) -> None:
         "slider": vars(slider.stops) | curve if slider else {},
     }
     labels = source.rows if source.rows.dtype.kind in "iu" else [str(row) for row in source.rows]
-    data = {
+    data: dict[str, Any] = {
         "X": (("row", VARYING + "term"), problem.X),
         "kept": ("term", problem.kept),
         "row_label": ("row", np.array(labels)),
     }
+    if source.values is not None:
+        data["variables"] = (("row", "variable"), source.values)
     tree = xr.DataTree.from_dict(
         {name: record.tree[name].to_dataset() for name in _ARVIZ_GROUPS}
         | {name: _group(each) for name, each in arrays.items()}
@@ -180,6 +186,11 @@ def _record(tree: xr.DataTree, facts: Any, likelihood: Likelihood[Any]) -> Recor
         dropped=facts["dropped"],
         notices=facts["notices"],
         steps_lost=facts.get("steps_lost", False),
+        values=_arrays(tree, "constant_data").get("variables"),
+        response_encoding=(saved := facts.get("response_encoding")) and Encoding.from_json(saved),
+        request=facts.get("request", ""),
+        offset_lost=facts.get("offset_lost", False),
+        from_file=facts.get("from_file", False),
     )
     slider = None
     if stops := _arrays(tree, "slider"):

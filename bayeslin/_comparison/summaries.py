@@ -108,22 +108,6 @@ def likelihood_slice(record: Record, columns: list[int], x: Floats, y: Floats) -
     return np.asarray(losses.reshape(x.shape) / (record.prior.sigma or 1.0) ** 2)
 
 
-def along(record: Record, column: int) -> tuple[pd.DataFrame, Floats, Floats]:
-    """Predictions along one column with the others at their means, and the rows to show.
-
-    A regression's rows are moved to those means too, which makes them partial residuals.
-    """
-    problem, rows = record.problem, some_rows(record)
-    x, means = problem.X[:, column], problem.X.mean(axis=0)
-    design = np.tile(means, (60, 1))
-    design[:, column] = np.linspace(x.min(), x.max(), len(design))
-    shown = problem.y[rows]
-    if record.likelihood.has_sigma:
-        others = np.delete(problem.X[rows] - means, column, axis=1)
-        shown = shown - others @ np.delete(record.estimate.coef, column)
-    return prediction.for_design(record, design).set_index(design[:, column]), x[rows], shown
-
-
 def replicates(record: Record) -> tuple[Floats, Floats]:
     """Some responses, and data sets drawn from the fitted model for the same rows."""
     rows, rng = some_rows(record), np.random.default_rng([record.sampling.seed, 1])

@@ -109,6 +109,8 @@ class Problem:
     stated: Any = None
     # Whether the posterior averages over the penalty.
     learn_lam: bool = False
+    # The value in each column that was set aside. It is not saved.
+    constants: Floats | None = None
 
     @classmethod
     def of(cls, X: Floats, *, fit_intercept: bool, **fields: Any) -> Self:
@@ -119,7 +121,9 @@ class Problem:
         for column in np.flatnonzero(~kept):
             kept[column] = _differs(X[:, column], level[column])
         varying = X if kept.all() else X[:, kept]
-        return cls(X=varying, kept=kept, fit_intercept=fit_intercept, **fields)
+        return cls(
+            X=varying, kept=kept, fit_intercept=fit_intercept, constants=X[0, ~kept], **fields
+        )
 
     @property
     def rows(self) -> int:

@@ -38,6 +38,12 @@ class Dataset:
     original: Any = None
     # The places in `terms` that a column or a part of the formula gives, by its name.
     groups: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    # The predictors' variables by row, unless they are X itself; and how the response is made.
+    values: Floats | None = None
+    response_encoding: Encoding | None = None
+    # The formula, or else the response's name.
+    request: str = ""
+    from_file: bool = False
 
     def numbers(self) -> Floats:
         if self.levels is not None:
@@ -125,4 +131,8 @@ def build(
         positive=positive,
         original=table.column(settled[0].column),
         groups=groups,
+        values=None if predictors.is_identity else values[:, split:],
+        response_encoding=response if response.formula else None,
+        request=formula or names[0],
+        from_file=table.origin is not None,
     )

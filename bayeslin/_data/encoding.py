@@ -140,6 +140,17 @@ class Encoding:
                 groups.setdefault(name, []).append(place)
         return X, [self.named(alias) for alias in aliases], groups
 
+    def terms_by_column(self, values: Floats) -> dict[str, list[int]]:
+        """The places of the terms that use each column. `values` are any complete rows."""
+        found: dict[str, list[int]] = {variable.column: [] for variable in self.variables}
+        if self.is_identity:
+            return {column: [place] for place, column in enumerate(found)}
+        _, aliases = self._dummies(values) if self.formula is None else self._evaluated(values)
+        for place, alias in enumerate(aliases):
+            for column in {self.variables[int(v)].column for v in re.findall(r"\bv(\d+)\b", alias)}:
+                found[column].append(place)
+        return found
+
     def named(self, aliased: str) -> str:
         return re.sub(r"\bv(\d+)\b(?:\[(T\.)?(\d+)\])?", self._name, aliased)
 

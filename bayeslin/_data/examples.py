@@ -26,3 +26,15 @@ def example(name: str) -> pd.DataFrame:
     frame = bunch.data.assign(**{response: target})
     frame.index += 1
     return frame
+
+
+def loading(name: str) -> str:
+    """Python that makes the same table, as `data`."""
+    loader, response = EXAMPLES[name]
+    is_numeric = name == "diabetes"
+    return (
+        f"from sklearn.datasets import {loader}\n\n"
+        f"bunch = {loader}(as_frame=True{', scaled=False' * is_numeric})\n"
+        f"data = bunch.data.assign({response}="
+        f"{'bunch.target' if is_numeric else 'bunch.target_names[bunch.target]'})"
+    )

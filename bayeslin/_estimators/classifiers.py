@@ -67,7 +67,7 @@ class Logistic(ClassifierMixin, TwoClasses):
     l1_ratio
         The share of `lam` that is ``l1``; the rest is ``l2``.
     solver
-        "newton" or "gradient".
+        "newton", or "gradient": gradient descent with Barzilai-Borwein step lengths.
     positive
         The class whose log odds ``coef_`` gives; by default ``classes_[1]``.
     fit_intercept, standardize, cv, random_state, ignore_constant, penalty_factor

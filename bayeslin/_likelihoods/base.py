@@ -62,6 +62,10 @@ class Likelihood[P: Parameters](ABC):
     has_classes: ClassVar[bool] = False
     # Whether each step of a sampler reads every row.
     reads_every_row: ClassVar[bool] = False
+    # Whether the expected response is the linear predictor itself, and if its exponential has a
+    # name, such as "odds ratio", that.
+    is_additive: ClassVar[bool] = False
+    ratio_name: ClassVar[str] = ""
     # For reports: what is measured on held-out rows, the figures in `plots` that are particular
     # to this likelihood, and the template of its PyMC script.
     held_out_loss: ClassVar[str] = "log-loss"
@@ -282,6 +286,19 @@ class Likelihood[P: Parameters](ABC):
         """Columns with an entry for each row."""
 
     @abstractmethod
+    def expected(self, X: Floats, draws: P) -> Floats:
+        """The mean response by row and draw. Of two classes it is the last one's probability, and
+        with more, each has its own along a third axis."""
+
+    @abstractmethod
+    def fitted(self, X: Floats, estimate: P) -> Floats:
+        """The same for the point estimate, without the axis of draws."""
+
+    @abstractmethod
+    def log_predictive(self, X: Floats, y: Floats, draws: P) -> Floats:
+        """log p(y | x) by row and draw."""
+
+    @abstractmethod
     def log_likelihood(self, draws: P) -> Callable[[Any], Floats]:
         """From some of the problem's rows to the observed variable's density, by row and draw."""
 
@@ -302,6 +319,12 @@ class Likelihood[P: Parameters](ABC):
     @abstractmethod
     def formulas(self) -> tuple[str, str]:
         """In LaTeX: what the estimate minimises, and the likelihood."""
+
+    @abstractmethod
+    def change_words(
+        self, response: str, middle: float, lower: float, upper: float
+    ) -> tuple[str, str]:
+        """What a change in the linear predictor does, and its interval."""
 
     @abstractmethod
     def remarks(self) -> list[str]:

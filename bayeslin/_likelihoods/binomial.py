@@ -17,7 +17,8 @@ class Binomial(LinearLikelihood):
     family, pymc_name = "binomial", "Bernoulli"
     noun = "logistic regression"
     has_classes = True
-    figures = ("contours", "fit", "boundary", "calibration", "convergence")
+    ratio_name = "odds ratio"
+    figures = ("fit", "boundary", "calibration", "contours", "convergence")
     loss_latex = r"\sum_i (\log(1 + e^{m_i}) - y_i m_i)"
     distribution_latex = r"\mathrm{logit} \, P(y_i = 1) = m_i"
     distribution_code = 'pm.Bernoulli("y", logit_p=m, observed=y)'
@@ -93,6 +94,14 @@ class Binomial(LinearLikelihood):
                     "penalty, and the intervals rest on the tail of its prior. Fix lam instead."
                 )
         return notes
+
+    def _ratio_of(self, response: str) -> str:
+        label = self.problem.classes[1]
+        return (
+            f"the odds of '{label}'"
+            if isinstance(label, str)
+            else f"the odds of {response} = {label}"
+        )
 
     @staticmethod
     def convention(library: str, l1_ratio: float) -> Convention:

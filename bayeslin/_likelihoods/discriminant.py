@@ -13,7 +13,7 @@ from bayeslin._bayes.wishart import WishartPosterior, packed
 from bayeslin._core import limits
 from bayeslin._core.arrays import EPS, Floats, interval, tall_blocks, triangular_factor
 from bayeslin._core.axes import axis_names, class_scores, discriminants
-from bayeslin._core.errors import listing
+from bayeslin._core.errors import listing, rounded
 from bayeslin._core.parameters import Discriminants
 from bayeslin._likelihoods.base import Agreement, Likelihood
 from bayeslin._priors.precision import PRECISION_PRIORS
@@ -317,9 +317,21 @@ class Discriminant(Likelihood[Discriminants]):
         return of_rows
 
     def log_score(self, rows: Any, draws: Discriminants) -> Floats:
-        labels = self.problem.labels[rows]
-        log_chances = log_softmax(self._scores(self.problem.X[rows], draws), axis=-1)
-        return np.asarray(log_chances[:, np.arange(len(labels)), labels].T)
+        return self.log_predictive(self.problem.X[rows], self.problem.y[rows], draws)
+
+    def log_predictive(self, X: Floats, y: Floats, draws: Discriminants) -> Floats:
+        log_chances = log_softmax(self._scores(X, draws), axis=-1)
+        return np.asarray(log_chances[:, np.arange(len(y)), y.astype(int)].T)
+
+    def _chances(self, X: Floats, values: Discriminants) -> Floats:
+        chances = softmax(self._scores(X, values), axis=-1)
+        return np.asarray(chances[..., 1] if len(self.problem.classes) == 2 else chances)
+
+    def expected(self, X: Floats, draws: Discriminants) -> Floats:
+        return np.swapaxes(self._chances(X, draws), 0, 1)
+
+    def fitted(self, X: Floats, estimate: Discriminants) -> Floats:
+        return self._chances(X, self.unbiased(estimate))
 
     def log_prior(self, draws: Discriminants) -> Point:
         precision = self.prior.log_density(draws.precision, 1, self.scaling.column_scale)
@@ -336,6 +348,15 @@ class Discriminant(Likelihood[Discriminants]):
         scatter = f"(S_w{self.prior.penalty_latex})" if self.prior.has_square else "S_w"
         likelihood = r"x_i \mid y_i = k \sim \mathrm{Normal}(\mu_k, P^{-1})"
         return rf"\frac{{v^T {scatter} v}}{{v^T S_b v}}", likelihood
+
+    def change_words(
+        self, response: str, middle: float, lower: float, upper: float
+    ) -> tuple[str, str]:
+        low, high = (lower, upper) if middle > 0 else (-upper, -lower)
+        way = f"{'towards' if middle > 0 else 'away from'} '{self.problem.classes[-1]}'"
+        axis = "Fisher's first axis" if self.axes > 1 else "Fisher's axis"
+        change = f"moves a row {way} on {axis} by {rounded(abs(middle), 2)} within-class sds"
+        return change, f"{rounded(low, 2)} to {rounded(high, 2)}"
 
     def remarks(self) -> list[str]:
         return [

@@ -12,7 +12,7 @@ from bayeslin._bayes.records import Draws, Sampling
 from bayeslin._bayes.rows import Rows
 from bayeslin._bayes.shrinkage import Shrinkage
 from bayeslin._core.arrays import EPS, Floats, tall_blocks, triangular_factor
-from bayeslin._core.errors import BayeslinError
+from bayeslin._core.errors import BayeslinError, rounded
 from bayeslin._core.parameters import Coefficients
 from bayeslin._likelihoods.convention import Convention
 from bayeslin._likelihoods.linear import LinearLikelihood, Solutions
@@ -26,10 +26,10 @@ from bayeslin._solvers.spectrum import Spectrum
 class Gaussian(LinearLikelihood):
     family, pymc_name = "gaussian", "Normal"
     noun = "regression"
-    has_sigma = True
+    has_sigma = is_additive = True
     reads_every_row = False
     held_out_loss = "mean squared error"
-    figures = ("contours", "fit", "predictive_check")
+    figures = ("fit", "residuals", "predictive_check", "contours")
     loss_latex = r"\frac{1}{2} \sum_i (y_i - m_i)^2"
     distribution_latex = r"y_i \sim \mathrm{Normal}(m_i, \sigma)"
     distribution_code = 'pm.Normal("y", m, sigma, observed=y)'
@@ -110,6 +110,13 @@ class Gaussian(LinearLikelihood):
             return Convention(mixed, per_row=True)
         caveat = "Its defaults stop early. For every digit, add tol=1e-12, max_iter=1_000_000."
         return Convention("Lasso(alpha={strength})", per_row=True, caveat=caveat)
+
+    def change_words(
+        self, response: str, middle: float, lower: float, upper: float
+    ) -> tuple[str, str]:
+        low, high = (lower, upper) if middle > 0 else (-upper, -lower)
+        change = f"{'raises' if middle > 0 else 'lowers'} '{response}' by {rounded(abs(middle), 3)}"
+        return change, f"{rounded(low, 3)} to {rounded(high, 3)}"
 
     # A quadratic loss has closed forms, a summary of its rows, and direct samplers.
 

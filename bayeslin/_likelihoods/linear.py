@@ -305,9 +305,17 @@ class LinearLikelihood(LinearTerms):
         """Responses by row and draw for a predictive interval, or None if one would say nothing."""
         return self.simulate(expected, sigma, np.random.default_rng(seed))
 
+    def expected(self, X: Floats, draws: Coefficients) -> Floats:
+        return np.asarray(self.inverse_link(draws.linear_predictor(X)))
+
+    def fitted(self, X: Floats, estimate: Coefficients) -> Floats:
+        return self.expected(X, estimate)
+
+    def log_predictive(self, X: Floats, y: Floats, draws: Coefficients) -> Floats:
+        return self.row_log_likelihood(draws.linear_predictor(X), y[:, None], self.sigma_in(draws))
+
     def log_likelihood(self, draws: Coefficients) -> Callable[[Any], Floats]:
-        X, y, sigma = self.problem.X, self.problem.y[:, None], self.sigma_in(draws)
-        return lambda rows: self.row_log_likelihood(draws.linear_predictor(X[rows]), y[rows], sigma)
+        return lambda rows: self.log_predictive(self.problem.X[rows], self.problem.y[rows], draws)
 
     def log_prior(self, draws: Coefficients) -> Point:
         prior, sigma, free = self.joint_prior, self.sigma_in(draws), self.free_values(draws)
@@ -330,6 +338,21 @@ class LinearLikelihood(LinearTerms):
         predictor = r"b + x_i \cdot w" if self.problem.fit_intercept else r"x_i \cdot w"
         likelihood = rf"{self.distribution_latex}, \quad m_i = {predictor}"
         return self.loss_latex + self.prior_words.penalty_latex, likelihood
+
+    def change_words(
+        self, response: str, middle: float, lower: float, upper: float
+    ) -> tuple[str, str]:
+        verb, numbers = "moves the linear predictor", np.array([middle, lower, upper])
+        if self.ratio_name:
+            verb, numbers = (
+                f"multiplies {self._ratio_of(response)}",
+                np.exp(np.minimum(numbers, 700)),
+            )
+        middle_text, low, high = (rounded(number, 3) for number in numbers)
+        return f"{verb} by {middle_text}", f"{low} to {high}"
+
+    def _ratio_of(self, response: str) -> str:
+        return f"the expected '{response}'"
 
     def remarks(self) -> list[str]:
         if self.problem.stated:

@@ -74,8 +74,9 @@ def same_posterior(reading: "Reading") -> tuple[Estimator, Problem]:
     problem, sigma = reading.likelihood.problem, float(likelihood.sigma_in(solution.estimate))
     low, high = reading.noise.bounds
     # The samplers know no bounds on sigma. Ten of its posterior sds are as good as none.
-    reach = np.exp(10 / np.sqrt(2 * max(problem.rows - problem.width - 1, 1)))
-    if not low * reach <= sigma * (1 + 1e-9) <= high / reach:
+    freedom = max(problem.rows - problem.width - 1, 1)
+    reach, bias = np.exp(10 / np.sqrt(2 * freedom)), np.sqrt(problem.rows / freedom)
+    if not low * reach <= sigma * (1 + 1e-9) <= high / (reach * bias):
         raise BayeslinError(
             f"The prior of '{reading.noise.variable.name}' cuts sigma off near its mode, "
             f"{sigma:.4g}, which bayeslin's samplers cannot follow. Widen that prior."
@@ -102,7 +103,7 @@ def calls(likelihood: LinearLikelihood, found: Factored, standardize: bool) -> d
     y_sd = float(np.sqrt(np.mean((problem.y - problem.y.mean() * problem.fit_intercept) ** 2)))
     for library, write in (("sklearn", _scikit_learn), ("glmnet", _glmnet)):
         penalty = found.penalty
-        if library == "glmnet":  # It rescales the factors to average 1.
+        if library == "glmnet" and len(found.factors):  # It rescales the factors to average 1.
             penalty = Penalty(penalty.lam * found.factors.mean(), penalty.l1_ratio)
         try:
             convention = likelihood.convention(library, penalty.l1_ratio)
@@ -123,6 +124,8 @@ def _scikit_learn(call: str, found: Factored, fit_intercept: bool, standardize: 
     share, steps = found.penalty.l1_ratio, []
     if not found.is_even and not (found.factors.all() and share in (0, 1)):
         return ""
+    if call == "Ridge(alpha=0)":
+        return f"LinearRegression({'' if fit_intercept else 'fit_intercept=False'})"
     if share and "tol=" not in call:
         call = call[:-1] + ", tol=1e-12, max_iter=1_000_000)"
     if not fit_intercept:

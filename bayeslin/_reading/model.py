@@ -38,6 +38,7 @@ class Reading:
     order: Any
     # What was taken off each column before the model saw it, as Bambi takes the mean.
     column_shift: Floats
+    has_offset: bool
     notes: tuple[str, ...]
 
     @classmethod
@@ -46,6 +47,10 @@ class Reading:
         observed, free = _the_observed(model), list(model.free_RVs)
         kind, (mean, *spread) = predictor.likelihood_and_parameters(observed, free)
         noise = Noise.of(spread[0], observed.name, free) if spread else Noise()
+        for variable in noise.inputs:
+            transform = getattr(model.rvs_to_transforms[variable], "name", "log")
+            if transform != "log" and noise.bounds == (0, np.inf):
+                graph.refuse(f"'{variable.name}' has a transform, which may constrain it.")
         coefficients = [each for each in graph.uses(mean, free) if each not in noise.inputs]
         for variable in coefficients:
             check_coefficient(variable, model, noise)
@@ -77,8 +82,18 @@ class Reading:
                 "Bambi centres the columns, so the intercept's prior and penalty are about the "
                 "prediction for the average row. An estimator with that prior needs them centred."
             )
+        if not problem.kept.all():
+            unseen = [
+                term for term, kept in zip(problem.terms, problem.kept, strict=True) if not kept
+            ]
+            notes.append(
+                f"No row depends on {listing(unseen)}. The mode is at its prior's centre, where "
+                "bayeslin's estimators and comparisons give 0."
+            )
         shifts = shifts if shifts.any() else np.zeros(len(problem.terms))
-        return cls(model, kind(problem), variables, noise, order, shifts, tuple(notes))
+        return cls(
+            model, kind(problem), variables, noise, order, shifts, bool(offset.any()), tuple(notes)
+        )
 
     @property
     def observed(self) -> str:
@@ -232,6 +247,11 @@ def _unwrapped(given: Any) -> tuple[Any, Floats]:
 def _the_observed(model: Any) -> Any:
     if model.potentials:
         graph.refuse(f"The model has the Potential {listing(v.name for v in model.potentials)}.")
+    if gaps := [rv.name for rv in model.free_RVs if rv.name.endswith("_unobserved")]:
+        graph.refuse(
+            f"The response has missing values, which PyMC imputes as {listing(gaps)}. "
+            "Drop those rows."
+        )
     if len(model.observed_RVs) != 1:
         names = listing(variable.name for variable in model.observed_RVs)
         graph.refuse(f"The model observes {names or 'nothing'}, and not one variable.")

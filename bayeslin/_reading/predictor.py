@@ -76,8 +76,8 @@ def design_and_offset(
         return np.broadcast_to(found, np.broadcast_shapes(found.shape, y.shape)).ravel()
 
     offset, design = at(np.zeros(edges[-1])), np.empty((y.size, edges[-1]))
-    # A power of two scales exactly, and a large one keeps the offset from taking digits.
-    step = 2.0**30 if offset.any() else 1.0
+    # A power of two scales exactly, and beside so large a one the offset leaves no trace.
+    step = 2.0**200 if offset.any() else 1.0
     for place in range(edges[-1]):
         design[:, place] = (at(step * (np.arange(edges[-1]) == place)) - offset) / step
     owners = np.repeat(np.arange(len(variables)), np.diff(edges))

@@ -129,8 +129,9 @@ def check_coefficient(variable: Any, model: Any, noise: Noise) -> None:
     name = variable.name
     if not coefficient_kind(variable):
         graph.refuse(
-            f"'{name}' enters the mean with a {graph.family(variable)} prior: it is a hierarchical "
-            "scale, or a coefficient whose prior is no L1 or L2 penalty."
+            f"'{name}' enters the mean with a {graph.family(variable)} prior. As the scale of "
+            "group effects it is hierarchical; as a coefficient it needs pm.Normal, pm.Laplace "
+            "or pm.Flat."
         )
     if model.rvs_to_transforms[variable] is not None:
         graph.refuse(f"'{name}' has a transform, which may constrain it.")

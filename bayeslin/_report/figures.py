@@ -12,10 +12,11 @@ from matplotlib import style
 from matplotlib.figure import Figure
 
 from bayeslin import plots
-from bayeslin._comparison import paths, sensitivity
+from bayeslin._comparison import paths, rows, sensitivity
 from bayeslin._comparison.record import Record
 from bayeslin._comparison.result import Comparison
 from bayeslin._core.progress import announce
+from bayeslin.plots._style import kept_from_pyplot
 
 
 @contextmanager
@@ -62,6 +63,11 @@ class Illustration:
 
 # By function: the fewest terms that it needs, its title and its caption.
 _CATALOGUE: dict[Callable[..., Figure], tuple[int, str, str]] = {
+    plots.effects: (
+        1,
+        "What matters most",
+        "The expected response as one column varies, averaged over the rows, on one scale.",
+    ),
     plots.forest: (
         1,
         "How sure the coefficients are",
@@ -106,7 +112,13 @@ _CATALOGUE: dict[Callable[..., Figure], tuple[int, str, str]] = {
     plots.fit: (
         1,
         "The fit",
-        "Along the term with the largest estimated effect, with any other terms at their means.",
+        "Against the column that matters most, averaged over the rows' other columns.",
+    ),
+    plots.residuals: (
+        0,
+        "Residuals",
+        "Each row is predicted by the model fitted without it. A curve or a funnel is a feature "
+        "that the model lacks. One time in twenty, some row passes a limit by chance.",
     ),
     plots.predictive_check: (
         0,
@@ -128,7 +140,8 @@ _CATALOGUE: dict[Callable[..., Figure], tuple[int, str, str]] = {
         1,
         "Newton against gradient descent",
         "Both head for the same estimate. Newton's method uses the curvature, so its correct "
-        "digits double with each of its last steps.",
+        "digits double with each of its last steps. This gradient descent takes each step's length "
+        "from its last two gradients (Barzilai and Borwein); a fixed step is far slower.",
     ),
     plots.projection: (
         1,
@@ -149,8 +162,27 @@ _CATALOGUE: dict[Callable[..., Figure], tuple[int, str, str]] = {
 }
 
 
+def illustration(draw: Callable[..., Figure], record: Record) -> Illustration:
+    _, title, caption = _CATALOGUE[draw]
+    with kept_from_pyplot():
+        return Illustration(draw.__name__, title, caption, draw(Comparison(record)))
+
+
+def _particular(record: Record) -> list[Any]:
+    drawn = [getattr(plots, name) for name in record.likelihood.figures]
+    return [each for each in drawn if each is not plots.residuals or rows.has_enough_draws(record)]
+
+
+def of_the_fit(record: Record) -> Illustration | None:
+    """The one that best shows whether the model suits the rows."""
+    suitable = (
+        each for each in (plots.residuals, plots.calibration) if each in _particular(record)
+    )
+    return next((illustration(each, record) for each in suitable), None)
+
+
 def for_model(record: Record) -> dict[str, Illustration]:
-    particular = [getattr(plots, name) for name in record.likelihood.figures]
+    particular = _particular(record)
     if plots.boundary in particular and record.problem.width > 1:
         particular.remove(plots.fit)  # It would show one of the boundary's two terms.
     along = [plots.path] if paths.slider(record) else []
@@ -163,20 +195,20 @@ def for_model(record: Record) -> dict[str, Illustration]:
     opening = [plots.forest, *along, plots.prior_posterior, *filter(of_the_prior.get, of_the_prior)]
     wanted: list[Any] = [*opening, *particular, plots.gap, plots.diagnostics]
     announce(f"Drawing the figures for {record.name}")
-    return {
-        draw.__name__: Illustration(draw.__name__, title, caption, draw(Comparison(record)))
-        for draw in wanted
-        for needs, title, caption in [_CATALOGUE[draw]]
-        if record.problem.width >= needs
-    }
+    drawn = (draw for draw in wanted if record.problem.width >= _CATALOGUE[draw][0])
+    return {draw.__name__: illustration(draw, record) for draw in drawn}
 
 
 def for_ranking(table: Any) -> Illustration:
     caption = "A model whose line crosses zero predicts about as well as the best."
-    return Illustration("ranking", "Which model predicts best", caption, plots.ranking(table))
+    with kept_from_pyplot():
+        return Illustration("ranking", "Which model predicts best", caption, plots.ranking(table))
 
 
 def for_several(records: dict[str, Record]) -> Illustration:
-    figure = plots.forest({label: Comparison(record) for label, record in records.items()})
+    with kept_from_pyplot():
+        figure = plots.forest(
+            {label: Comparison(record) for label, record in records.items()}, most=12
+        )
     caption = "The same terms under each model's prior."
     return Illustration("models", "The models side by side", caption, figure)

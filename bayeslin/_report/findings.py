@@ -5,14 +5,13 @@ import pandas as pd
 
 from bayeslin._comparison import sensitivity, summaries, wording
 from bayeslin._comparison.record import Record
-from bayeslin._core.errors import count, listing, rounded
+from bayeslin._core.errors import listing, rounded
 
 
 def about(record: Record) -> list[str]:
     sentences = [
         _prior(record),
         wording.learned_sentence(record),
-        _certainty(record),
         _zeros(record),
         _sensitivity(record),
         wording.foreign_sentence(record),
@@ -27,29 +26,6 @@ def _prior(record: Record) -> str:
     if not record.likelihood.prior.penalty.lam:
         return f"Using no penalty amounts to {prior}."
     return f"The penalty amounts to this prior: {prior}. {record.likelihood.prior.reading}"
-
-
-def _certainty(record: Record) -> str:
-    table, weights, names = (
-        record.table,
-        summaries.importance(record),
-        record.likelihood.row_names(),
-    )
-    total, share = int(np.count_nonzero(weights)), f"{record.prob * 100:g}%"
-    if not total:
-        return ""
-    clear = np.flatnonzero(((table["lower"] > 0) | (table["upper"] < 0)) & (weights > 0))
-    if not clear.size:
-        return f"No coefficient's sign is settled: every {share} interval includes zero."
-    clear = clear[np.argsort(-weights[clear])]
-    top = table.iloc[clear[0]]
-    subject = f"The strongest of them, '{names[clear[0]]}'," if len(clear) > 1 else "It"
-    return (
-        f"The {share} interval excludes zero for {len(clear)} of {count(total, 'coefficient')}: "
-        f"{listing(names[clear], 5)}. {subject} is estimated at "
-        f"{rounded(top['estimate'], 3)} and lies between {rounded(top['lower'], 3)} and "
-        f"{rounded(top['upper'], 3)} with {share} probability."
-    )
 
 
 def _zeros(record: Record) -> str:
@@ -100,13 +76,13 @@ def about_ranking(table: pd.DataFrame) -> str:
     best, second = table.index[:2]
     behind, error = -table["elpd_diff"].iloc[1], table["dse"].iloc[1]
     if behind <= 2 * error:
-        reading = "within two standard errors, so the data do not separate them"
+        reading = "is within chance"
     elif behind < 4:
-        reading = "more than two standard errors, but too small (under 4) to matter"
+        reading = "is beyond chance but too small to matter"
     else:
-        reading = "more than two standard errors, so the difference is real"
+        reading = "is real"
     doubt = "" if table["reliable"].all() else " This ranking is unreliable; the warning says why."
     return (
-        f"On rows left out one at a time, '{best}' predicts best. Its lead over '{second}' is "
-        f"{behind:.2g} in log density with a standard error of {error:.2g}: {reading}.{doubt}"
+        f"'{best}' predicts best. Its lead over '{second}' {reading}: {rounded(behind, 2)} in log "
+        f"density, with a standard error of {rounded(error, 2)}.{doubt}"
     )

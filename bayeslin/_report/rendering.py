@@ -11,7 +11,6 @@ from markupsafe import Markup
 from bayeslin._bayes.records import Mode
 from bayeslin._core.errors import rounded
 from bayeslin._report import findings, mathematics
-from bayeslin._report.content import ranking_grid
 
 
 def render(template: str, **values: Any) -> str:
@@ -32,7 +31,7 @@ def pymc_code(likelihood: Any, mode: Mode[Any] | None = None) -> str:
 
 def _numbers(values: Any) -> str:
     """An array as Python, in lines of a readable length."""
-    return "\n    ".join(textwrap.wrap(f"np.array({values.tolist()})", 76))
+    return "\n    ".join(textwrap.wrap(f"np.array({values.tolist()})" if values.size else "[]", 76))
 
 
 def _markdown(text: object) -> str:
@@ -42,11 +41,12 @@ def _markdown(text: object) -> str:
     )
 
 
-def _mathml(latex: str) -> Markup:
+def mathml(latex: str, display: str = "block") -> Markup:
     from latex2mathml.converter import convert
 
-    mathml = convert(latex.replace(r"\sim", r"\; ∼ \;"), display="block")
-    return Markup(re.sub(' xmlns="[^"]*"', "", mathml))
+    spaced = re.sub(r"\\(log|exp|det)\b ?", r"\\,\\\1\\,", latex.replace(r"\sim", r"\; ∼ \;"))
+    converted = convert(spaced, display=display)
+    return Markup(re.sub(' xmlns="[^"]*"', "", converted))
 
 
 @cache
@@ -61,10 +61,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters.update(
         md=_markdown,
-        mathml=_mathml,
-        ranking_grid=ranking_grid,
-        reproduction=lambda content: render("reproduce.txt", content=content).strip(),
-        about_ranking=findings.about_ranking,
+        mathml=mathml,
         findings=findings.about,
         formulas=mathematics.formulas,
         remarks=mathematics.remarks,

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from bayeslin._comparison import scoring
 from bayeslin._comparison.result import records_of
 from bayeslin._core import output
 from bayeslin._core.errors import BayeslinError, BayeslinWarning
@@ -14,7 +15,9 @@ from bayeslin._report.content import Content
 from bayeslin._report.rendering import render
 
 
-def report(comparisons: Any, path: PathLike, *, title: str = "") -> Path:
+def report(
+    comparisons: Any, path: PathLike, *, title: str = "", short: bool = False, test: Any = None
+) -> Path:
     """Write a report, and return its path. Models of the same response are ranked.
 
     Parameters
@@ -26,6 +29,10 @@ def report(comparisons: Any, path: PathLike, *, title: str = "") -> Path:
         figures in a folder beside it) or ``.json``.
     title
         By default, the models and the response.
+    short
+        Whether to leave only the findings and their figures: two printed pages for one response.
+    test
+        Rows that the models did not see, to score them on: a DataFrame, or ``(X, y)``.
 
     Returns
     -------
@@ -37,7 +44,13 @@ def report(comparisons: Any, path: PathLike, *, title: str = "") -> Path:
     'ols.json'
     """
     check_destination(path)
-    write(Content(records_of(comparisons), title=title), Path(path))
+    records, tests = records_of(comparisons), {}
+    if test is not None:
+        given = test if isinstance(test, tuple) else (test,)
+        if len(given) > 2:
+            raise BayeslinError("test must be a DataFrame that has the response, or (X, y).")
+        tests = {label: scoring.score(record, *given) for label, record in records.items()}
+    write(Content(records, title=title, short=short, tests=tests), Path(path))
     return Path(path)
 
 

@@ -21,7 +21,7 @@ _DEFAULTS: style.Look = {"color": style.PINK, "marker": "s", "ms": 5, "ls": ""}
 
 
 @style.styled
-def gap(comparison: Comparison, *, default_map: bool = False) -> Figure:
+def gap(comparison: Comparison, *, default_map: bool = False, ax: Any = None) -> Figure:
     """MAP minus estimate for each term, on a log scale, against the tolerance.
 
     ``default_map=True`` adds what `pm.find_MAP` returns at its defaults on `pymc_model`.
@@ -29,8 +29,8 @@ def gap(comparison: Comparison, *, default_map: bool = False) -> Figure:
     record = choosing.record_of(comparison, terms=1)
     likelihood, differences = record.likelihood, np.abs(record.agreement.differences)
     chosen = summaries.leading((differences + _FLOOR) * (likelihood.spreads() > 0), 12)
-    figure = style.canvas(1.4 + 0.22 * len(chosen))
-    axes, heights = figure.subplots(), -np.arange(len(chosen))
+    labels = [style.label(name, 24) for name in likelihood.row_names()[chosen]]
+    figure, axes, heights = style.rows_panel(ax, labels)
     axes.plot(np.maximum(differences[chosen], _FLOOR), heights, **{**style.MAP, "ms": 8})
     entries = {"MAP": style.MAP}
     if default_map:
@@ -41,15 +41,13 @@ def gap(comparison: Comparison, *, default_map: bool = False) -> Figure:
         entries["find_MAP at its defaults"] = _DEFAULTS
     axes.axvline(TOLERANCE, **style.MARK)
     axes.set(xscale="log", xlim=(_FLOOR / 5, max(5, 5 * differences.max())))
-    axes.set_xticks([_FLOOR, 1e-15, 1e-12, 1e-9, 1e-6, 1e-3, 1])
-    axes.set_xticklabels(["0", "1e-15", "1e-12", "1e-9", "1e-6", "1e-3", "1"])
+    axes.set_xticks([_FLOOR, 1e-12, 1e-6, 1])
+    axes.set_xticklabels(["0", "1e-12", "1e-6", "1"])
     axes.minorticks_off()
-    axes.set_yticks(heights, [style.label(name, 24) for name in likelihood.row_names()[chosen]])
-    axes.set_ylim(heights[-1] - 0.7, 0.7)
     total = int(np.count_nonzero(likelihood.spreads()))
     note = f"\nThe {len(chosen)} farthest of {total:,} terms" if len(chosen) < total else ""
-    axes.set_xlabel("Distance from the estimate / largest coefficient" + note)
-    style.legend(figure, {**entries, "Tolerance": style.MARK})
+    axes.set_xlabel("Gap from the estimate" + note)
+    style.legend(axes, {**entries, "Tolerance": style.MARK})
     return figure
 
 
@@ -62,7 +60,7 @@ def diagnostics(comparison: Comparison) -> Figure:
     draws, (r_hat, ess) = record.likelihood.monitored(record.chains), record.mixing
     others = [name for name in ("sigma", "lam") if name in record.draws.arrays()]
     names = [*record.likelihood.row_names(), *others]
-    worst = summaries.leading(r_hat * (np.ptp(draws, axis=(0, 1)) > 0), 3)
+    worst = summaries.leading(r_hat * (np.ptp(draws, axis=(0, 1)) > 0), 2)
     if len(draws) == 1:  # One chain's halves stand in for two.
         draws = np.stack(np.split(draws[0, : draws.shape[1] // 2 * 2], 2))
     coords = {"chain": range(len(draws)), "row": range(len(worst))}
@@ -72,7 +70,7 @@ def diagnostics(comparison: Comparison) -> Figure:
     collection = style.by_arviz(
         plot_rank,
         xr.DataTree.from_dict({"posterior": posterior}),
-        4.2,
+        4.8,
         method="envelope",
         thin=False,
         color=[style.BLUE, style.SKY, style.GREEN, style.PINK] * 16,
@@ -83,7 +81,7 @@ def diagnostics(comparison: Comparison) -> Figure:
     grid = figure.add_gridspec(2, len(worst))
     for column, (axes, place) in enumerate(zip(figure.axes, worst, strict=True)):
         axes.set_subplotspec(grid[0, column])
-        axes.set(title=style.label(names[place], 20), xlabel="Rank, by chain", yticks=[])
+        axes.set(title=style.label(names[place], 20), xlabel="Rank", yticks=[])
         axes.set_xticks([0, 0.5, 1])
         for line in axes.lines:
             line.set_rasterized(True)
@@ -93,15 +91,20 @@ def diagnostics(comparison: Comparison) -> Figure:
     axes.plot(ess, r_hat, **style.MEAN, alpha=0.7, rasterized=True)
     axes.axhline(thresholds.R_HAT[0], **style.MARK)
     axes.axvline(thresholds.ESS[0], **style.MARK)
-    axes.set(xlabel="Effective sample size (ESS) of each parameter", ylabel="R-hat", xlim=(0, None))
+    axes.set(xlabel="Each parameter's effective sample size", ylabel="R-hat", xlim=(0, None))
     style.few_ticks(axes.yaxis, 4)
     divergences = count(record.diagnostics.divergences, "divergence")
-    axes.set_title(f"Good values lie below and to the right of the lines; {divergences}")
+    axes.set_title(f"Good values lie low and right; {divergences}")
+    chain = {"color": style.BLUE, "lw": 0.8}
+    style.legend(
+        figure,
+        {"One chain": chain, "Chance": {**style.BAND, "color": style.GREY}, "Limits": style.MARK},
+    )
     return figure
 
 
 @style.styled
-def ranking(comparisons: Any) -> Figure:
+def ranking(comparisons: Any, *, ax: Any = None) -> Figure:
     """Each model's LOO accuracy behind the best, with one and two standard errors.
 
     Takes comparisons, or the result of `rank`.
@@ -109,23 +112,18 @@ def ranking(comparisons: Any) -> Figure:
     table = (
         comparisons if isinstance(comparisons, pd.DataFrame) else ranked(records_of(comparisons))
     )
-    figure = style.canvas(1.3 + 0.32 * len(table))
-    axes, heights = figure.subplots(), -np.arange(len(table))
-    for errors, width in ((2, 1.2), (1, 3)):
-        reach = errors * table["dse"]
-        axes.hlines(
-            heights, table["elpd_diff"] - reach, table["elpd_diff"] + reach, style.BLUE, lw=width
-        )
-    axes.plot(table["elpd_diff"], heights, **{**style.MEAN, "ms": 7})
-    axes.axvline(0, **style.GUIDE)
     names = [
-        style.label(name, 26) + ("" if ok else "\n(unreliable)")
+        style.label(name, 20) + ("" if ok else "\n(unreliable)")
         for name, ok in table["reliable"].items()
     ]
-    axes.set_yticks(heights, names)
-    axes.set(
-        xlabel="Leave-one-out log density (elpd), minus the best", ylim=(heights[-1] - 0.6, 0.6)
-    )
+    figure, axes, heights = style.rows_panel(ax, names, 0.3)
+    for errors, width in ((2, 1.2), (1, 3)):
+        low, high = (table["elpd_diff"] + side * errors * table["dse"] for side in (-1, 1))
+        axes.hlines(heights, low, high, style.BLUE, lw=width)
+    axes.plot(table["elpd_diff"], heights, **{**style.MEAN, "ms": 7})
+    axes.axvline(0, **style.GUIDE)
+    axes.set_xlabel("Left-out log density,\nminus the best")
+    style.few_ticks(axes.xaxis, 5)
     errors_shown = {"One standard error": {**style.POSTERIOR, "lw": 3}, "Two": style.POSTERIOR}
-    style.legend(figure, errors_shown)
+    style.legend(axes, errors_shown)
     return figure

@@ -16,19 +16,18 @@ _NAMED_CLASSES = 12
 
 
 @style.styled
-def calibration(comparison: Comparison) -> Figure:
+def calibration(comparison: Comparison, *, ax: Any = None) -> Figure:
     """Predicted probability against how often the class came true, on the fitted rows."""
     record = choosing.record_of(comparison, "calibration")
     bins, classes = summaries.calibration(record), record.problem.classes
-    figure = style.canvas(3.4)
-    axes = figure.subplots()
+    figure, axes = style.panel(ax, 3.4)
     axes.plot([0, 1], [0, 1], **style.GUIDE)
     axes.vlines(bins["predicted"], bins["lower"], bins["upper"], **style.POSTERIOR)
     axes.plot(bins["predicted"], bins["observed"], **{**style.MEAN, "ms": 6})
     outcome = style.label(classes[1], 24) if len(classes) == 2 else "a class"
     axes.set(xlabel=f"Predicted probability of {outcome}", ylabel="Share that came true")
     binned = f"Binned rows, with a {style.percent(record.prob)} interval"
-    style.legend(figure, {binned: {**style.MEAN, "ls": "-"}, "Perfect calibration": style.GUIDE})
+    style.legend(axes, {binned: {**style.MEAN, "ls": "-"}, "Perfect calibration": style.GUIDE})
     return figure
 
 
@@ -42,7 +41,9 @@ def _scatter_classes(
 
 
 @style.styled
-def boundary(comparison: Comparison, terms: Sequence[str] | None = None) -> Figure:
+def boundary(
+    comparison: Comparison, terms: Sequence[str] | None = None, *, ax: Any = None
+) -> Figure:
     """Logistic regression's decision boundary over two terms, and where it is uncertain.
 
     Any other terms take the values expected of them given these two.
@@ -56,8 +57,7 @@ def boundary(comparison: Comparison, terms: Sequence[str] | None = None) -> Figu
     margin = np.ptp(points, axis=0) / 20 + 1e-3 * problem.columns.spread[columns]
     x, y = np.meshgrid(*np.linspace(points.min(axis=0) - margin, points.max(axis=0) + margin, 70).T)
     odds = summaries.boundary(record, columns, x, y)
-    figure = style.canvas(4.2)
-    axes = figure.subplots()
+    figure, axes = style.panel(ax, 4.2)
     entries = _scatter_classes(axes, points, problem.labels[rows], problem.classes)
     for name, look in (("lower", None), ("upper", None), ("estimate", style.ESTIMATE_LINE)):
         look = look or {**style.POSTERIOR, "lw": 0.7, "ls": "-"}
@@ -77,25 +77,24 @@ def boundary(comparison: Comparison, terms: Sequence[str] | None = None) -> Figu
         axes.contourf(
             x, y, doubt, [0, np.inf], colors=[style.BLUE], alpha=style.BAND["alpha"], zorder=3
         )
-    first, second = (style.label(record.table.index[place], 40) for place in chosen)
+    first, second = (style.label(record.table.index[place], 34) for place in chosen)
     axes.set(xlabel=first, ylabel=second)
     entries |= {
         "Estimate": style.ESTIMATE_LINE,
-        f"{style.percent(record.prob)} posterior": style.BAND,
+        f"Unsure, at {style.percent(record.prob)}": style.BAND,
     }
-    style.legend(figure, entries)
+    style.legend(axes, entries)
     return figure
 
 
 @style.styled
-def convergence(comparison: Comparison) -> Figure:
-    """Newton's method against gradient descent: distance from optimality at each iteration."""
+def convergence(comparison: Comparison, *, ax: Any = None) -> Figure:
+    """Newton's method against gradient descent with Barzilai-Borwein steps, by iteration."""
     histories = summaries.histories(choosing.record_of(comparison, "convergence"))
-    figure = style.canvas(3.2)
-    axes = figure.subplots()
+    figure, axes = style.panel(ax, 3.2)
     looks = {
         "newton": ("Newton's method", {"color": style.GREEN, "marker": "o", "ms": 3.5, "lw": 1.4}),
-        "gradient": ("Gradient descent", {"color": style.PINK, "lw": 0.9}),
+        "gradient": ("Gradient descent (Barzilai-Borwein)", {"color": style.PINK, "lw": 0.9}),
     }
     entries = {}
     for method, (name, look) in looks.items():
@@ -104,7 +103,7 @@ def convergence(comparison: Comparison) -> Figure:
         entries[f"{name}, {len(residuals) - 1:,} steps"] = look
     axes.minorticks_off()
     axes.set(xlabel="Iteration", ylabel="Largest gradient (KKT residual)")
-    style.legend(figure, entries)
+    style.legend(axes, entries)
     return figure
 
 
@@ -137,5 +136,5 @@ def projection(comparison: Comparison) -> Figure:
         axes.set_ylabel("Where the axis is least certain" if one_axis else "LD2")
         entries |= {"Estimated axis": style.ESTIMATE_LINE, "Posterior draws": style.POSTERIOR}
     panels[-1].set_xlabel("LD1, in within-class standard deviations")
-    style.legend(figure, entries, 4 if len(entries) == 4 else 3)
+    style.legend(figure, entries)
     return figure

@@ -5,72 +5,51 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from matplotlib.figure import Figure
 
 from bayeslin._comparison import summaries
 from bayeslin._comparison.record import Record
 from bayeslin._comparison.result import Comparison, records_of
 from bayeslin._core import limits
+from bayeslin._core.arrays import interval
 from bayeslin._core.errors import BayeslinError
 from bayeslin.plots import _choosing as choosing
 from bayeslin.plots import _style as style
 
 
 @style.styled
-def forest(comparisons: Any, *, most: int = 20, scaled: bool = True) -> Figure:
+def forest(comparisons: Any, *, most: int = 20, scaled: bool = True, ax: Any = None) -> Figure:
     """Posterior intervals with the estimate and the MAP marked, for one model or several.
 
     Coefficients are multiplied by their column's sd unless ``scaled=False``, and only the `most`
     largest are shown.
     """
-    from arviz_plots import plot_forest
-
     limits.check_whole(most, "most", 1, 200)
     records = records_of(comparisons)
     rows, note = _forest_rows(records, most, scaled)
     prob = next(iter(records.values())).prob
-    fewest = min(map(len, rows["draws"]))
-    draws = np.array([each[:fewest] for each in rows["draws"]]).T
-    collection = style.by_arviz(
-        plot_forest,
-        xr.DataTree.from_dict(
-            {"posterior": xr.Dataset({"w": (("draw", "row"), draws)}, {"row": rows.index})}
-        ),
-        1.3 + 0.24 * len(rows) + 0.2 * bool(note),
-        sample_dims="draw",
-        labels=["row"],
-        point_estimate="mean",
-        ci_kind="eti",
-        ci_probs=(min(0.5, prob / 2), prob),
-        visuals={
-            "trunk": {"color": style.BLUE, "width": 3},
-            "twig": {"color": style.BLUE, "width": 1.2},
-            "point_estimate": {"facecolor": style.BLUE, "edgecolor": style.BLUE, "size": 30},
-        },
-    )
-    figure = collection.get_viz("figure")
-    spare, axes = figure.axes
-    spare.remove()
-    axes.set_subplotspec(figure.add_gridspec()[0])
-    heights = np.ravel(collection.aes["y"]["w"])
+    inner = 0.5 if prob > 0.6 else prob / 2
+    figure, axes, heights = style.rows_panel(ax, list(rows["label"]), 0.2 + 0.2 * bool(note))
+    thick = {**style.POSTERIOR, "lw": 3, "solid_capstyle": "butt"}
+    for draws, height in zip(rows["draws"], heights, strict=True):
+        axes.plot(interval(draws, prob), [height, height], **style.POSTERIOR)
+        axes.plot(interval(draws, inner), [height, height], **thick)
+    axes.plot(rows["draws"].map(np.mean), heights, **style.MEAN)
     axes.plot(rows["estimate"], heights, **style.ESTIMATE)
     axes.plot(rows["map"], heights, **style.MAP)
     axes.axvline(0, **style.GUIDE)
     if len(records) > 1:
-        firsts = heights[~rows["term"].duplicated()][1:]
-        for height in firsts:
-            axes.axhline(height + 0.5, color="#cccccc", lw=0.6)
-    axes.yaxis.set_visible(True)
-    axes.set_yticks(heights, rows["label"])
-    axes.tick_params(axis="y", labelleft=True, length=0)
-    axes.set_ylim(heights.min() - 0.7, heights.max() + 0.7)
-    style.few_ticks(axes.xaxis, 5)
-    axes.set_xlabel(("Coefficient × sd of its column" if scaled else "Coefficient") + note)
-    interval = f"Posterior mean and {style.percent(prob)} interval"
-    style.legend(
-        figure, {"Estimate": style.ESTIMATE, "MAP": style.MAP, interval: {**style.MEAN, "ls": "-"}}
-    )
+        for place in np.flatnonzero(~rows["term"].duplicated())[1:]:
+            axes.axhline(heights[place - 1 : place + 1].mean(), color="#cccccc", lw=0.6)
+    axes.tick_params(axis="y", length=0)
+    style.few_ticks(axes.xaxis, 4)
+    axes.set_xlabel(("Coefficient × its column's sd" if scaled else "Coefficient") + note)
+    entries = {"Estimate": style.ESTIMATE, "MAP": style.MAP, "Posterior mean": style.MEAN}
+    intervals = {
+        f"{style.percent(inner)} interval": thick,
+        f"{style.percent(prob)} interval": style.POSTERIOR,
+    }
+    style.legend(axes, entries | intervals)
     return figure
 
 
@@ -92,11 +71,11 @@ def _forest_rows(records: dict[str, Record], most: int, scaled: bool) -> tuple[p
         for order, place in enumerate(record.likelihood.row_names().get_indexer(terms)):
             if place >= 0:
                 unit = spreads[place] if scaled else 1.0
-                term = style.label(terms[order], 30 if len(records) == 1 else 20)
+                label = terms[order] if len(records) == 1 else f"{terms[order]} · {name}"
                 rows.append(
                     {
                         "term": order,
-                        "label": term if len(records) == 1 else f"{term} · {style.label(name, 20)}",
+                        "label": style.label(label, 24),
                         "draws": draws[:, place] * unit,
                         **record.table.iloc[place][["estimate", "map"]] * unit,
                     }
@@ -108,13 +87,13 @@ def _forest_rows(records: dict[str, Record], most: int, scaled: bool) -> tuple[p
 
 @style.styled
 def prior_posterior(comparison: Comparison, terms: Sequence[str] | None = None) -> Figure:
-    """Prior, posterior, estimate and MAP for each of `terms`; by default for six of them."""
+    """Prior, posterior, estimate and MAP for each of `terms`; by default for four of them."""
     record = choosing.record_of(comparison, terms=1)
-    chosen, sigma = choosing.places(record, terms, 6), record.prior.sigma
+    chosen, sigma = choosing.places(record, terms, 4), record.prior.sigma
     lam, prior_label = record.problem.penalty.lam, "Prior"
     if record.sampling.learn_lam:
         lam, prior_label = float(np.median(record.draws.lam)), "Prior at the median lam"
-    figure = style.canvas(0.9 + 1.5 * (1 if len(chosen) < 4 else -(-len(chosen) // 3)))
+    figure = style.canvas(1.1 + 1.35 * -(-len(chosen) // 2))
     entries = {"Posterior": style.BAND, "Its mean": style.MEAN}
     for axes, place in zip(style.panels(figure, len(chosen)), chosen, strict=True):
         row = record.table.iloc[place]
@@ -138,12 +117,14 @@ def prior_posterior(comparison: Comparison, terms: Sequence[str] | None = None) 
         style.few_ticks(axes.xaxis)
     figure.supxlabel("Coefficient, in its own units")
     figure.supylabel("Density")
-    style.legend(figure, {**entries, "Estimate": style.ESTIMATE, "MAP": style.MAP}, 5)
+    style.legend(figure, {**entries, "Estimate": style.ESTIMATE, "MAP": style.MAP})
     return figure
 
 
 @style.styled
-def contours(comparison: Comparison, terms: Sequence[str] | None = None) -> Figure:
+def contours(
+    comparison: Comparison, terms: Sequence[str] | None = None, *, ax: Any = None
+) -> Figure:
     """Two coefficients: the likelihood's contours meet the prior's circle or diamond at the MAP.
 
     The other coefficients are held at the estimate.
@@ -167,8 +148,7 @@ def contours(comparison: Comparison, terms: Sequence[str] | None = None) -> Figu
     x, y = np.meshgrid(*np.linspace(middle - span, middle + span, 90).T)
     loss = summaries.likelihood_slice(record, columns, x / scale[0], y / scale[1])
 
-    figure = style.canvas(4.3)
-    axes = figure.subplots()
+    figure, axes = style.panel(ax, 4.3)
     levels = loss.min() + np.array([1, 3, 6, 10]) ** 2 / 2
     if loss.min() < -0.05:  # Space them from the one through the MAP.
         rings = np.sqrt(-2 * loss.min()) + np.array([-4, -2, 0, 2, 4, 6])
@@ -185,10 +165,10 @@ def contours(comparison: Comparison, terms: Sequence[str] | None = None) -> Figu
     axes.plot(*estimate, **style.ESTIMATE)
     axes.plot(*mode, **style.MAP)
     unit = "Coefficient × sd: " if record.problem.standardize else "Coefficient: "
-    first, second = (unit + style.label(record.table.index[place], 24) for place in chosen)
+    first, second = (style.label(unit + record.table.index[place], 34) for place in chosen)
     axes.set(xlabel=first, ylabel=second, aspect="equal" if square else "auto")
     axes.set(xlim=(x.min(), x.max()), ylim=(y.min(), y.max()))
-    style.legend(figure, {**entries, "Estimate": style.ESTIMATE, "MAP": style.MAP}, 5)
+    style.legend(axes, {**entries, "Estimate": style.ESTIMATE, "MAP": style.MAP})
     return figure
 
 

@@ -1,77 +1,195 @@
 """Figures of what a model predicts, beside the data."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
-import xarray as xr
 from matplotlib.figure import Figure
 
-from bayeslin._comparison import summaries
+from bayeslin._comparison import changes, leave_one_out, rows, summaries
+from bayeslin._comparison.effects import Columns, expected
+from bayeslin._comparison.record import Record
 from bayeslin._comparison.result import Comparison
+from bayeslin._core.arrays import Floats, interval
+from bayeslin._core.errors import BayeslinError, rounded
 from bayeslin.plots import _choosing as choosing
 from bayeslin.plots import _style as style
 
+_ROWS, _DRAWS = 600, 1_000
+_ROW_DOTS: style.Look = {**style.DOTS, "ms": 5, "color": style.GREY}
+_CREDIBLE: style.Look = {**style.BAND, "alpha": 0.35}
+_NAMED_LEVELS = 12
+
+
+def _response_label(record: Record, most: int) -> str:
+    classes = record.problem.classes
+    if len(classes) == 2:
+        return style.label(f"Probability of {classes[1]}", most)
+    return "Probability" if classes else style.label(record.source.response, most)
+
+
+def _draw_effect(
+    axes: Any, columns: Columns, column: str, room: int
+) -> tuple[Floats, Floats, dict[str, style.Look]]:
+    """Returns the positions along the axis, the draws there, and the legend's entries."""
+    record, values, levels = columns.record, columns.grid(column), columns.levels(column)
+    point, drawn = expected(columns, column, values, record.chains.pooled(_DRAWS))
+    x = np.arange(len(values), dtype=float) if levels else np.array(values)
+    mean, (lower, upper) = drawn.mean(axis=1), interval(drawn, record.prob, axis=1)
+    share, is_discrete = style.percent(record.prob), columns.is_discrete(column)
+    entries: dict[str, style.Look] = {}
+    if point.ndim > 1:
+        for place, (name, look) in enumerate(style.class_looks(record.problem.classes)):
+            entries[name] = {
+                "color": look["color"],
+                "lw": 1.5,
+                "marker": "o" if is_discrete else "",
+            }
+            axes.plot(x, mean[:, place], **entries[name])
+            axes.fill_between(
+                x, lower[:, place], upper[:, place], color=look["color"], alpha=0.2, lw=0
+            )
+    elif is_discrete:
+        axes.vlines(x, lower, upper, **style.POSTERIOR, zorder=4)
+        axes.plot(x, mean, **style.MEAN)
+        axes.plot(x, point, **style.ESTIMATE)
+        entries = {"Estimate": style.ESTIMATE, f"Mean and {share}": {**style.MEAN, "ls": "-"}}
+    else:
+        axes.fill_between(x, lower, upper, **_CREDIBLE)
+        axes.plot(x, mean, **style.POSTERIOR)
+        axes.plot(x, point, **style.ESTIMATE_LINE)
+        entries = {"Estimate": style.ESTIMATE_LINE, "Posterior mean": style.POSTERIOR}
+        entries[f"{share} interval"] = _CREDIBLE
+    name = f"{column} (reference: {levels[0]})" if levels else column
+    axes.set_xlabel(style.label(name, room))
+    if is_discrete and (levels or len(x) <= 4):
+        step = -(-len(x) // (_NAMED_LEVELS * room // 40))
+        labels = [style.label(v if levels else rounded(v), 14) for v in values[::step]]
+        is_crowded = len(labels) * (1 + max(map(len, labels))) > room
+        axes.set_xticks(x[::step], labels, rotation=90 if is_crowded else 0)
+        axes.margins(x=0.5 / len(x))
+    else:
+        style.few_ticks(axes.xaxis, room // 7)
+    return x, drawn, entries
+
+
+def _leading_columns(record: Record, most: int) -> list[str]:
+    return [change.column for change in changes.leading_changes(record)[:most]]
+
 
 @style.styled
-def fit(comparison: Comparison, term: str | None = None) -> Figure:
-    """The fit along one term, the others at their means, with credible and predictive bands."""
-    record = choosing.record_of(comparison, "fit", terms=1)
-    largest = int(np.argmax(summaries.importance(record)))
-    place = largest if term is None else choosing.places(record, term, 1)[0]
-    line, x, y = summaries.along(record, summaries.column_of(record, place))
-    figure, share = style.canvas(3.6), style.percent(record.prob)
-    axes = figure.subplots()
-    axes.plot(x, y, **{**style.DOTS, "ms": 5}, color=style.GREY)
-    credible = {**style.BAND, "alpha": 0.35}
-    axes.fill_between(line.index, line["lower"], line["upper"], **credible)
-    axes.plot(line.index, line["mean"], **style.POSTERIOR)
-    axes.plot(line.index, line["estimate"], **style.ESTIMATE_LINE)
-    entries = {"Estimate": style.ESTIMATE_LINE, "Posterior mean": style.POSTERIOR}
-    entries[f"{share} for the expected value"] = credible
-    if "pred_lower" in line:
-        predictive = {**style.BAND, "alpha": 0.1}
-        axes.fill_between(line.index, line["pred_lower"], line["pred_upper"], **predictive)
-        entries[f"{share} for a new row"] = predictive
-        adjusted = ", adjusted" if record.problem.width > 1 and record.likelihood.has_sigma else ""
-        axes.set_ylabel(style.label(record.source.response, 24) + adjusted)
-    else:
-        axes.set_ylabel(f"Probability of {style.label(record.problem.classes[1], 18)}")
-    axes.set_xlabel(style.label(record.table.index[place], 50))
-    style.legend(figure, entries, 2 if len(entries) == 4 else 3)
+def effects(comparison: Comparison, columns: Sequence[str] | None = None) -> Figure:
+    """`Comparison.effect` of `columns`, on one scale; by default the four that matter most."""
+    record = choosing.record_of(comparison, terms=1)
+    original = Columns.of(record, _ROWS)
+    given = [columns] if isinstance(columns, str) else columns
+    names = _leading_columns(record, 4) if given is None else list(map(original.named, given))
+    if not names:
+        raise BayeslinError("Name at least one column, or leave columns out.")
+    figure = style.canvas(0.9 + 1.75 * -(-len(names) // 2))
+    entries: dict[str, Any] = {}
+    for axes, name in zip(style.panels(figure, len(names), sharey=True), names, strict=True):
+        entries |= _draw_effect(axes, original, name, 20 if len(names) > 1 else 40)[2]
+        style.few_ticks(axes.yaxis, 4)
+    figure.supylabel(_response_label(record, 40 if len(names) > 2 else 22))
+    style.legend(figure, entries)
     return figure
 
 
 @style.styled
-def predictive_check(comparison: Comparison) -> Figure:
+def fit(comparison: Comparison, term: str | None = None, *, ax: Any = None) -> Figure:
+    """The fit against one original column, averaged over the rows, with the rows themselves.
+
+    `term` names the column, or any term made from it. A regression's rows are drawn as the curve
+    plus their residuals.
+    """
+    record = choosing.record_of(comparison, "fit", terms=1)
+    columns, likelihood = Columns.of(record, _ROWS), record.likelihood
+    column = _leading_columns(record, 1)[0] if term is None else columns.named(term)
+    figure, axes = style.panel(ax, 3.8)
+    x, drawn, entries = _draw_effect(axes, columns, column, 40)
+    along, shown = columns.observed(column), record.problem.y[columns.rows]
+    label, is_discrete = "Rows", columns.is_discrete(column)
+    if likelihood.is_additive:
+        draws = record.chains.pooled(_DRAWS)
+        fitted = likelihood.expected(record.problem.X[columns.rows], draws).mean(axis=1)
+        shown = shown - fitted + np.interp(along, x, drawn.mean(axis=1))
+        label = "Rows, adjusted for the rest" if len(columns.terms) > 1 else label
+    if not record.problem.classes:
+        sampler: Any = likelihood
+        new_rows = sampler.new_rows(drawn, sampler.sigma_in(record.chains.pooled(_DRAWS)), 0)
+        lower, upper = interval(new_rows, record.prob, axis=1)
+        wide = {**style.BAND, "alpha": 0.12}
+        if is_discrete:
+            axes.bar(x, upper - lower, 0.3 * np.diff(x).min(initial=1), lower, **wide)
+        else:
+            axes.fill_between(x, lower, upper, **wide)
+        entries[f"{style.percent(record.prob)} for a new row"] = wide
+    if is_discrete:
+        along = along + np.random.default_rng(0).uniform(-0.12, 0.12, len(along)) * np.diff(x).min(
+            initial=1
+        )
+    axes.plot(along, shown, **_ROW_DOTS, zorder=1)
+    axes.set_ylabel(_response_label(record, 28))
+    style.legend(axes, {**entries, label: _ROW_DOTS})
+    return figure
+
+
+@style.styled
+def residuals(comparison: Comparison, *, ax: Any = None) -> Figure:
+    """Each row's residual when it is left out, against its prediction, with unusual rows named."""
+    record = choosing.record_of(comparison, "residuals")
+    predicted, scaled = leave_one_out.pointwise(record).expected, rows.residuals(record)
+    shown, limit = summaries.some_rows(record), rows.outlier_limit(record)
+    figure, axes = style.panel(ax, 3.4)
+    axes.plot(predicted[shown], scaled[shown], **_ROW_DOTS)
+    axes.axhline(0, **style.GUIDE)
+    entries = {"Rows": _ROW_DOTS, "Outlier limit": style.MARK}
+    for side in (-1, 1):
+        axes.axhline(side * limit, **style.MARK)
+    unusual = rows.unusual(record)
+    if len(unusual):
+        entries["Unusual"] = look = {"color": style.PINK, "marker": "D", "ms": 5, "ls": ""}
+        places = unusual["place"].to_numpy()
+        axes.plot(predicted[places], scaled[places], **look)
+        for label, place in list(unusual["place"].items())[:3]:
+            point = (predicted[place], scaled[place])
+            axes.annotate(style.label(label, 14), point, (5, 3), textcoords="offset points")
+    axes.set(
+        xlabel=style.label(f"Predicted {record.source.response}", 40), ylabel="Residual / noise sd"
+    )
+    axes.margins(0.08)
+    style.few_ticks(axes.xaxis, 5)
+    style.legend(axes, entries)
+    return figure
+
+
+@style.styled
+def predictive_check(comparison: Comparison, *, ax: Any = None) -> Figure:
     """The response's distribution beside data sets simulated from the posterior."""
-    from arviz_plots import plot_ppc_dist
+    from arviz_stats.base import array_stats
 
     record = choosing.record_of(comparison, "predictive_check")
     observed, simulated = summaries.replicates(record)
-    groups = {
-        "observed_data": xr.Dataset({"y": ("row", observed)}),
-        "posterior_predictive": xr.Dataset(
-            {"y": (("draw", "row"), simulated)}, {"draw": range(len(simulated))}
-        ),
-    }
-    collection = style.by_arviz(
-        plot_ppc_dist,
-        xr.DataTree.from_dict(groups),
-        3.0,
-        kind="kde" if np.ptp(observed) else "ecdf",
-        sample_dims="draw",
-        num_samples=len(simulated),
-        visuals={
-            "title": False,
-            "predictive_dist": {"color": style.BLUE, "alpha": 0.3, "width": 0.8},
-            "observed_dist": {"color": style.INK, "width": 2},
-        },
-    )
-    figure = collection.get_viz("figure")
-    (axes,) = figure.axes
-    axes.yaxis.set_visible(True)
-    axes.set(xlabel=style.label(record.source.response, 50), ylabel="Density", yticks=[])
-    entries = {
+    figure, axes = style.panel(ax, 3.0)
+    looks = {
         "Observed": {"color": style.INK, "lw": 2},
         "Simulated from the posterior": style.POSTERIOR,
     }
-    style.legend(figure, entries)
+    for values in simulated:
+        axes.plot(
+            *array_stats.kde(values, bw="scott", grid_len=128)[:2],
+            color=style.BLUE,
+            alpha=0.3,
+            lw=0.8,
+        )
+    if np.ptp(observed):
+        axes.plot(*array_stats.kde(observed, bw="scott", grid_len=128)[:2], **looks["Observed"])
+    else:
+        axes.axvline(observed[0], **looks["Observed"])
+    axes.set(
+        xlabel=style.label(record.source.response, 40), ylabel="Density", yticks=[], ylim=(0, None)
+    )
+    style.few_ticks(axes.xaxis, 5)
+    style.legend(axes, looks)
     return figure

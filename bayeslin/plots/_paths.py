@@ -27,7 +27,7 @@ def path(result: Path | Comparison, terms: Sequence[str] | None = None) -> Figur
         found = {name: getattr(result, name).to_numpy() for name in paths.SUMMARIES}
         names, prob, loss = list(result.estimate.columns), result._prob, result._loss
         sizes = (np.abs(found["estimate"]) + np.abs(found["mean"])).sum(axis=0) * result._spreads
-        chosen = summaries.leading(sizes, 6).tolist() if terms is None else _named(names, terms)
+        chosen = summaries.leading(sizes, 4).tolist() if terms is None else _named(names, terms)
         marks = {"Least error": (result.best, style.MARK), "One-SE rule": (result.one_se, _ONE_SE)}
     else:
         record = choosing.record_of(result, terms=1)
@@ -39,8 +39,8 @@ def path(result: Path | Comparison, terms: Sequence[str] | None = None) -> Figur
         found = {name: getattr(slider.stops, name) for name in paths.SUMMARIES}
         names, prob = list(record.likelihood.row_names()), record.prob
         loss = record.likelihood.held_out_loss
-        chosen, marks = choosing.places(record, terms, 6), {"Chosen": (result.lam, style.MARK)}
-    upper = 0.3 + 1.3 * -(-len(chosen) // 3)
+        chosen, marks = choosing.places(record, terms, 4), {"Chosen": (result.lam, style.MARK)}
+    upper = 0.7 + 1.3 * -(-len(chosen) // 2)
     figure = style.canvas(upper + 2.6)
     halves = figure.add_gridspec(2, height_ratios=[upper, 2])
     top, bottom = map(figure.add_subfigure, (halves[0], halves[1]))
@@ -50,7 +50,7 @@ def path(result: Path | Comparison, terms: Sequence[str] | None = None) -> Figur
         axes.plot(lams, found["mean"][:, place], **style.POSTERIOR)
         axes.plot(lams, found["estimate"][:, place], **style.ESTIMATE_LINE)
         axes.axhline(0, **style.GUIDE)
-        axes.set_title(style.label(names[place], 15))
+        axes.set_title(style.label(names[place], 18))
         style.few_ticks(axes.yaxis)
     top.supylabel("Coefficient")
     errors = bottom.subplots()
@@ -61,7 +61,7 @@ def path(result: Path | Comparison, terms: Sequence[str] | None = None) -> Figur
     for axes in [*panels, errors]:
         if lams.min() > 0:
             axes.set_xscale("log")
-            axes.xaxis.set_major_locator(LogLocator(numticks=6 if axes is errors else 3))
+            axes.xaxis.set_major_locator(LogLocator(numticks=5 if axes is errors else 3))
         else:
             axes.set_xscale("symlog", linthresh=lams[lams > 0].min(initial=lams.max() or 1))
         axes.minorticks_off()
@@ -73,7 +73,7 @@ def path(result: Path | Comparison, terms: Sequence[str] | None = None) -> Figur
         f"{style.percent(prob)} interval": style.BAND,
     }
     entries |= {name: look for name, (_, look) in marks.items()}
-    style.legend(top, entries, 4 if len(entries) == 4 else 3)
+    style.legend(top, entries)
     return figure
 
 

@@ -1,5 +1,7 @@
 """Figures of what a prior does, and of a penalty that was learned."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
@@ -17,7 +19,7 @@ _OBSERVED: style.Look = {"color": style.INK, "lw": 2}
 
 
 @style.styled
-def learned_penalty(comparison: Comparison) -> Figure:
+def learned_penalty(comparison: Comparison, *, ax: Any = None) -> Figure:
     """The posterior of `lam` after ``learn_lam=True``, with the cross-validated value marked."""
     from arviz_stats.base import array_stats
 
@@ -26,8 +28,7 @@ def learned_penalty(comparison: Comparison) -> Figure:
         raise BayeslinError("This figure needs a comparison made with learn_lam=True.")
     grid, density, _ = array_stats.kde(np.log10(record.draws.lam), bw="scott")
     lams, (lower, upper) = 10**grid, interval(record.draws.lam, record.prob)
-    figure = style.canvas(3.2)
-    axes = figure.subplots()
+    figure, axes = style.panel(ax, 3.2)
     axes.fill_between(lams, density, where=(lower <= lams) & (lams <= upper), **style.BAND)
     axes.plot(lams, density, **style.POSTERIOR)
     entries = {"Posterior": style.POSTERIOR, f"{style.percent(record.prob)} interval": style.BAND}
@@ -44,28 +45,29 @@ def learned_penalty(comparison: Comparison) -> Figure:
     axes.xaxis.set_major_formatter("{x:g}")
     axes.minorticks_off()
     axes.set_ylim(0, None)
-    style.legend(figure, entries, 2 if len(entries) == 4 else 3)
+    style.legend(axes, entries)
     return figure
 
 
 @style.styled
-def prior_predictive(comparison: Comparison) -> Figure:
+def prior_predictive(comparison: Comparison, *, ax: Any = None) -> Figure:
     """The response beside data sets drawn from the prior, which must be proper.
 
     For classes it shows the share of the positive one, and otherwise cumulative distributions.
     """
     record = choosing.record_of(comparison)
     rows, classes = summaries.some_rows(record, 500), record.problem.classes
-    observed, figure = record.problem.y[rows], style.canvas(3.2)
-    axes = figure.subplots()
+    observed = record.problem.y[rows]
+    simulated = of_the_prior.prior_replicates(record, rows, 1_000 if classes else _DATA_SETS)
+    figure, axes = style.panel(ax, 3.2)
     if classes:
-        shares = of_the_prior.prior_replicates(record, rows, 1_000).mean(axis=1)
+        shares = simulated.mean(axis=1)
         look: style.Look = {"color": style.GREEN, "alpha": 0.5, "lw": 0}
         axes.hist(shares, 20, range=(0, 1), histtype="stepfilled", **look)
         axes.axvline(observed.mean(), **_OBSERVED)
         axes.set(xlabel=f"Share of rows that are {style.label(classes[1], 24)}", ylabel="Data sets")
     else:
-        simulated = np.sort(of_the_prior.prior_replicates(record, rows, _DATA_SETS))
+        simulated = np.sort(simulated)
         look, shares = {**style.PRIOR, "lw": 0.8}, np.linspace(0, 1, len(rows))
         axes.plot(simulated.T, shares, **look, alpha=0.35, rasterized=True)
         axes.plot(np.sort(observed), shares, **_OBSERVED)
@@ -74,21 +76,20 @@ def prior_predictive(comparison: Comparison) -> Figure:
         low, high = min(ends[0], observed.min()), max(ends[1], observed.max())
         axes.set_xlim(low - (high - low) / 20, high + (high - low) / 20)
         axes.set(xlabel=style.label(record.source.response, 50), ylabel="Share of rows below")
-        style.few_ticks(axes.xaxis, 6)
-    style.legend(figure, {"Observed": _OBSERVED, "Simulated from the prior": look})
+        style.few_ticks(axes.xaxis, 4)
+    style.legend(axes, {"Observed": _OBSERVED, "Simulated from the prior": look})
     return figure
 
 
 @style.styled
-def sensitivity(comparison: Comparison) -> Figure:
+def sensitivity(comparison: Comparison, *, ax: Any = None) -> Figure:
     """Power-scaling sensitivity to the prior and the likelihood, for the terms most sensitive."""
     record = choosing.record_of(comparison, terms=1)
     whole = of_the_prior.of_leading_terms(record)
     if whole is None:
         whole = of_the_prior.table(record)
     table = whole.iloc[summaries.leading(whole["prior"].to_numpy() + 1e-300, 14)]
-    figure = style.canvas(1.4 + 0.22 * len(table))
-    axes, heights = figure.subplots(), -np.arange(len(table))
+    figure, axes, heights = style.rows_panel(ax, [style.label(name, 24) for name in table.index])
     looks: dict[str, style.Look] = {
         "prior": {"color": style.GREEN, "marker": "o", "ms": 6, "ls": ""},
         "likelihood": {"color": style.GREY, "marker": "s", "ms": 5, "ls": "", "mfc": "none"},
@@ -97,9 +98,8 @@ def sensitivity(comparison: Comparison) -> Figure:
     for name, look in looks.items():
         axes.plot(table[name], heights, **look, clip_on=False)
     axes.axvline(of_the_prior.THRESHOLD, **style.MARK)
-    axes.set_yticks(heights, [style.label(name, 24) for name in table.index])
     note = f"\nThe {len(table)} most sensitive to the prior" if len(table) < len(whole) else ""
-    axes.set(xlabel="Sensitivity" + note, xlim=(0, None), ylim=(heights[-1] - 0.7, 0.7))
+    axes.set(xlabel="Sensitivity" + note, xlim=(0, None))
     entries = {f"To the {name}": look for name, look in looks.items()}
-    style.legend(figure, {**entries, "Threshold": style.MARK})
+    style.legend(axes, {**entries, "Threshold": style.MARK})
     return figure

@@ -2,20 +2,26 @@
 
 import io
 import itertools
+import re
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache, wraps
-from typing import Any
+from typing import Any, cast
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib import font_manager
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
-from bayeslin._core.errors import warn
+from bayeslin._core.errors import BayeslinError, warn
 from bayeslin._core.output import DRAWING
 
 # Okabe and Ito's palette.
@@ -38,7 +44,8 @@ GUIDE: Look = {"color": GREY, "lw": 0.8, "zorder": 1}
 MARK: Look = {"color": INK, "ls": ":", "lw": 1.2}
 DOTS: Look = {"marker": ".", "ms": 3.5, "ls": "", "alpha": 0.45, "mew": 0, "rasterized": True}
 
-WIDTH = 5.8
+# Narrow, so that text stays legible where a page shrinks the figure.
+WIDTH = 4.8
 NO_FONT = (
     "No installed font has some characters of the names, so they show as boxes. Install one such "
     "as Noto Sans CJK, or write an HTML report, whose text the browser draws."
@@ -58,16 +65,16 @@ _SETTINGS: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.edgecolor": "#555555",
     "axes.formatter.limits": (-4, 5),
-    "xtick.labelsize": 9,
-    "ytick.labelsize": 9,
-    "legend.fontsize": 9,
+    "xtick.labelsize": 10,
+    "ytick.labelsize": 10,
+    "legend.fontsize": 10,
     "legend.frameon": False,
     "figure.labelsize": 10,
 }
 
 
 class Picture(Figure):
-    """A figure that pyplot does not hold, and that a notebook can still show."""
+    """A figure that a notebook shows once, whether or not pyplot holds it."""
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
         """With one warning for all the characters that no font has, and not one for each."""
@@ -85,6 +92,30 @@ class Picture(Figure):
         self.savefig(buffer, format="png", dpi=110)
         return buffer.getvalue()
 
+    def _ipython_display_(self) -> None:
+        from IPython.display import display
+        from matplotlib import pyplot
+
+        pyplot.close(self)  # Or the notebook would show it again when the cell ends.
+        display({"image/png": self._repr_png_(), "text/plain": repr(self)}, raw=True)
+
+
+_ON_A_PAGE = ContextVar("on_a_page", default=False)
+
+
+@contextmanager
+def kept_from_pyplot() -> Iterator[None]:
+    token = _ON_A_PAGE.set(True)
+    try:
+        yield
+    finally:
+        _ON_A_PAGE.reset(token)
+
+
+def _is_for_pyplot() -> bool:
+    """A window can only belong to the main thread."""
+    return not _ON_A_PAGE.get() and threading.current_thread() is threading.main_thread()
+
 
 @cache
 def _fonts() -> list[str]:
@@ -99,7 +130,7 @@ def styled[**P](draw: Callable[P, Figure]) -> Callable[P, Figure]:
 
         with DRAWING, matplotlib.style.context("default"), mpl.rc_context(_SETTINGS):
             figure = draw(*args, **kwargs)
-            for text in figure.findobj(Text):
+            for text in cast(Any, kwargs.get("ax") or figure).findobj(Text):
                 text.set_fontfamily(_fonts())
         return figure
 
@@ -107,11 +138,36 @@ def styled[**P](draw: Callable[P, Figure]) -> Callable[P, Figure]:
 
 
 def canvas(height: float) -> Figure:
-    return Picture(figsize=(WIDTH, height), layout="constrained")
+    options: dict[str, Any] = {"figsize": (WIDTH, height), "layout": "constrained"}
+    if not _is_for_pyplot():
+        return Picture(**options)
+    from matplotlib import pyplot
+
+    return pyplot.figure(FigureClass=Picture, **options)
+
+
+def panel(ax: Any, height: float) -> tuple[Figure, Any]:
+    """The user's axes, or those of a new figure."""
+    if ax is None:
+        figure = canvas(height)
+        return figure, figure.subplots()
+    if not isinstance(ax, Axes):
+        raise BayeslinError(f"ax must be one matplotlib Axes, not a {type(ax).__name__}.")
+    return cast(Figure, ax.get_figure(root=True)), ax
+
+
+def rows_panel(ax: Any, labels: Sequence[str], more: float = 0.0) -> tuple[Figure, Any, Any]:
+    """With a row for each label, as tall as its lines need. Also returns the rows' heights."""
+    lines = np.array([0.3 + 0.7 * len(each.splitlines() or " ") for each in labels])
+    figure, axes = panel(ax, 1.5 + more + 0.235 * lines.sum())
+    heights = lines / 2 - np.cumsum(lines)
+    axes.set_yticks(heights, labels)
+    axes.set_ylim(-lines.sum() - 0.2, 0.2)
+    return figure, axes, heights
 
 
 def by_arviz(plot: Callable[..., Any], data: Any, height: float, **options: Any) -> Any:
-    """Run an ArviZ plot on one of our figures, and take it back from pyplot."""
+    """Run an ArviZ plot on one of our figures and not on one of its own."""
     from matplotlib import pyplot
 
     figure = {"figsize": (WIDTH, height), "layout": "constrained", "FigureClass": Picture}
@@ -119,12 +175,13 @@ def by_arviz(plot: Callable[..., Any], data: Any, height: float, **options: Any)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         warnings.filterwarnings("ignore", category=UserWarning, module="arviz|bayeslin")
         collection = plot(data, backend="matplotlib", figure_kwargs=figure, **options)
-    pyplot.close(collection.get_viz("figure"))
+    if not _is_for_pyplot():
+        pyplot.close(collection.get_viz("figure"))
     return collection
 
 
 def panels(figure: Any, number: int, **options: Any) -> list[Any]:
-    columns = number if number < 4 else 2 if number == 4 else 3
+    columns = min(number, 2)
     axes = figure.subplots(-(-number // columns), columns, squeeze=False, **options).ravel()
     for spare in axes[number:]:
         spare.remove()
@@ -136,27 +193,36 @@ def few_ticks(axis: Any, most: int = 3) -> None:
 
 
 def label(text: object, most: int = 30) -> str:
-    """A user's text on one line, shortened in the middle, with no dollar sign read as maths."""
+    """A user's text, broken between words, with no dollar sign read as maths."""
     line = " ".join("".join(c if c.isprintable() else " " for c in str(text)).split())
-    if len(line) > most:
-        line = f"{line[: most - most // 3 - 1]}…{line[-(most // 3) :]}"
-    return line.replace("$", r"\$")
+    lines: list[str] = []
+    for word in re.findall(rf".{{1,{most}}}?(?:[ _:-]+|(?=\[)|$)|.{{{most}}}", line):
+        if lines and len((lines[-1] + word).rstrip()) <= most:
+            lines[-1] += word
+        else:
+            lines.append(word)
+    if len(lines) > 3:  # The end of a name is often what tells it from the next.
+        lines = [lines[0], lines[1].rstrip() + " …", lines[-1]]
+    return "\n".join(map(str.rstrip, lines)).replace("$", r"\$")
 
 
-def legend(figure: Any, entries: Mapping[str, Look], columns: int = 4) -> None:
+def legend(holder: Any, entries: Mapping[str, Look]) -> None:
+    """Above a figure of ours, or above axes that are on the user's."""
     handles = [
         Patch(**look) if look.get("lw") == 0 else Line2D([], [], **{**look, "alpha": 1})
         for look in entries.values()
     ]
-    figure.legend(
-        handles,
-        list(entries),
-        loc="outside upper center",
-        ncols=min(len(entries), columns),
-        columnspacing=1.2,
-        handlelength=1.6,
-        handletextpad=0.5,
+    options: dict[str, Any] = {"loc": "outside upper center"}
+    if isinstance(holder, Axes) and isinstance(holder.figure, Picture):
+        holder = holder.figure
+    elif isinstance(holder, Axes):
+        options = {"loc": "lower center", "bbox_to_anchor": (0.5, 1)}
+    widths = np.array([max(map(len, name.splitlines() or " ")) + 6 for name in entries])
+    fitting = (
+        k for k in range(len(widths), 1, -1) if sum(map(max, np.array_split(widths, k))) <= 62
     )
+    spacing = {"columnspacing": 1.0, "handlelength": 1.5, "handletextpad": 0.4}
+    holder.legend(handles, list(entries), ncols=next(fitting, 1), **spacing, **options)
 
 
 def class_looks(classes: Sequence[object]) -> Iterator[tuple[str, Look]]:

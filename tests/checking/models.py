@@ -285,6 +285,12 @@ def a_variance_given_as_an_sd():
     pm.Normal("y", X @ pm.Normal("w", 0, sigma**2 / 3, shape=4), sigma, observed=y)
 
 
+@refused("'s' has a transform")
+def a_constrained_sigma():
+    bounded = pm.distributions.transforms.Interval(0, 1.1)
+    pm.Normal("y", ridge_mean(), pm.HalfNormal("s", 5, default_transform=bounded), observed=y)
+
+
 @refused("every row is compared with every other")
 def a_column_against_a_row():
     pm.Normal("y", ridge_mean()[None, :], 1, observed=y[:, None])

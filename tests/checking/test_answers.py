@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+import xarray as xr
 from numpy.testing import assert_allclose
 from sklearn import linear_model
 from sklearn.datasets import load_wine
@@ -219,3 +220,51 @@ def test_a_discriminant_is_right_up_to_length_and_sign(classes):
 def test_answers_that_cannot_be_read(answer, message):
     with pytest.raises(bl.BayeslinError, match=message):
         ridge(answer)
+
+
+def test_draws_cannot_excuse_themselves():
+    rng = np.random.default_rng(0)
+
+    def tree(draws):
+        return xr.Dataset({"coef": (("chain", "draw", "term"), draws)})
+
+    assert not ridge(tree(rng.normal(0, 100, (4, 500, 5)))).agrees
+    with pytest.raises(bl.BayeslinError, match="not converged"):
+        ridge(tree(rng.normal(np.array([50, -10, 80, -90])[:, None, None], 1, (4, 500, 5))))
+
+
+def test_an_intercept_is_judged_or_said_not_to_be():
+    assert not ridge({"coef": RIGHT.coef_, "b0": 999}).agrees
+    with pytest.raises(bl.BayeslinError, match="has 'level'"):
+        ridge({"coef": RIGHT.coef_, "level": 999})
+    assert "no intercept" in ridge(RIGHT.coef_).warnings[0]
+    assert "sigma is 999" in ridge(ridge(RIGHT).map | {"sigma": 999}).warnings[0]
+
+
+def test_labels_inside_a_variable_count():
+    assert ridge({"coef": pd.Series(RIGHT.coef_, list("abcde")).sort_values()}).agrees
+    assert "another order" in ridge({"coef": pd.Series(RIGHT.coef_, list("edcba"))}).explanation
+
+
+def test_without_a_penalty_a_column_of_ones_can_be_the_intercept():
+    design = np.column_stack([np.ones(80), X, X[:, 0]])
+    right = np.linalg.lstsq(design, y)[0]
+    assert bl.check(bl.OLS(), right, X=design, y=y).agrees
+    assert not bl.check(bl.OLS(), right + 1000 * np.eye(7)[0], X=design, y=y).agrees
+
+
+def test_a_direct_solver_on_other_rows_did_not_stop_early():
+    assert ridge(linear_model.Ridge(30).fit(FRAME[:76], y[:76])).cause == "unknown"
+
+
+def test_a_loose_solver_at_another_penalty_is_told_both():
+    X, y = classification()
+    fitted = linear_model.LogisticRegression(alpha=0.7, solver="lbfgs", tol=1e-2).fit(X, y)
+    found = bl.check(bl.Logistic(1), fitted, X=X, y=y)
+    assert (found.cause, found.implied_lam) == ("other-penalty", 0.7)
+    assert "LogisticRegression(alpha=1," in found.explanation
+
+
+def test_glmnets_ridge_also_divides_by_the_sd_of_y():
+    theirs = bl.from_glmnet(30, X, y, alpha=0, standardize=False).fit(X, y).coef_
+    assert "lambda = lam sd(y) / n" in ridge(theirs).explanation

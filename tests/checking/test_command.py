@@ -108,3 +108,32 @@ def test_the_model_must_be_one_and_whole(cli):
     flags = ("check", "example:diabetes", "--answer", "1,2")
     assert "one --model" in cli(*flags, code=2).stderr
     assert "with --lam" in cli(*flags, "--model", "lasso", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("answer", "verdicts"),
+    [
+        (
+            f"student,b0,age,dose (mg),mass\nAna,999,{B},{C},{D}\nBo,{A},{B},{C},{D}\n",
+            [False, True],
+        ),
+        (f"age,dose (mg),mass,extra\n{B},{C},{D},5\n{B},{C},{D},\n", [False, True]),
+        (
+            f"name,age,dose (mg),mass\nAna,NaN,NaN,NaN\nBo,,,\nCy,{B},{C},{D}\n",
+            [False, False, True],
+        ),
+        (f"NaN,NaN,NaN\n{B},{C},{D}\n", [False, True]),
+        (f"0,1,2,3\n{A},{B},{C},{D}\n{A},{B},{C},{D}\n", [True, True]),
+        (f",0,1,2\n0,{B},{C},{D}\n1,{B},{C},{D}\n", [True, True]),
+        (f"Row,Estimate,SE\n(Intercept),{A},1\nx1,{B},1\nx2,{C},1\nx3,{D},1\n", [True]),
+        (
+            f'4 x 1 sparse Matrix of class "dgCMatrix"\n    s0\n'
+            f"(Intercept) {A}\nV1 {B}\nV2 {C}\nV3 {D}\n",
+            [True],
+        ),
+    ],
+    ids=range(8),
+)
+def test_no_row_is_lost_or_invented(check, answer, verdicts):
+    found = check(answer, "--json", code=int(not all(verdicts))).json["answers"]
+    assert [each["agrees"] for each in found] == verdicts

@@ -6,6 +6,7 @@ import pandas as pd
 import pymc as pm
 import pytensor
 import pytest
+import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from pytensor.printing import debugprint
 from sklearn import linear_model, pipeline, preprocessing
@@ -189,7 +190,8 @@ def test_compare_takes_the_model(name, tmp_path):
         assert_same_posterior(
             result.posterior.posterior["sigma"].values, theirs["tau"].values ** -0.5
         )
-        assert "bl.compare(model," in bl.report(result, tmp_path / "r.html").read_text("utf-8")
+        page = bl.report(result, tmp_path / "r.html").read_text("utf-8")
+        assert "bl.compare(model," in "".join(page.split())
 
 
 def test_compare_knows_a_lasso_when_it_sees_one():
@@ -204,3 +206,39 @@ def test_data_go_with_an_estimator_and_not_with_a_model():
         bl.check(built(READ["textbook"]), X=X, y=y)
     with pytest.raises(bl.BayeslinError, match="estimator with X and y"):
         bl.check(bl.Ridge(), [1, 2, 3, 4])
+
+
+def test_least_squares_against_bambis_weak_priors_has_no_penalty():
+    model = bmb.Model("y ~ age + dose", FRAME)
+    found = bl.check(model, linear_model.LinearRegression().fit(X[:, :2], y), tol=1e-6)
+    assert found.cause == "other-penalty"
+    assert "the fit with no penalty" in found.explanation
+    assert "sigma" not in found.explanation
+
+
+@pytest.mark.parametrize("formula", ["y ~ 1", "y ~ age + offset(dose)"])
+def test_bambis_other_formulas(formula):
+    model = bmb.Model(formula, FRAME)
+    assert bl.check(model, bl.check(model).map).agrees
+
+
+def test_a_vector_may_be_of_the_variables_that_the_mean_rescales():
+    with pm.Model() as model:
+        mean = pm.Flat("a") + X @ (pm.Normal("w", 0, 1, shape=4) / X.std(axis=0))
+        pm.Normal("y", mean, 1, observed=y)
+    found = bl.check(model).map
+    assert bl.check(model, [found["a"], *found["w"]]).agrees
+    assert bl.check(model, [found["a"], *found["w"] / X.std(axis=0)]).agrees
+
+
+def test_named_coefficients_meet_unnamed_terms_by_position():
+    fitted = sm.OLS(y, sm.add_constant(FRAME[NAMES])).fit()
+    found = bl.check(built(READ["flat_everywhere"]), fitted)
+    assert found.agrees
+    assert "by position" in found.warnings[0]
+
+
+def test_an_offset_is_not_lost_in_silence():
+    result = bl.compare(built(READ["an_offset_a_minus_sign_and_initvals"]), draws=10, seed=0)
+    with pytest.raises(bl.BayeslinError, match="part with no coefficient"):
+        result.predict(X[:, :1])

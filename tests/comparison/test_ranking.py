@@ -76,9 +76,27 @@ def test_an_outlier_is_named_and_the_ranking_marked():
     frame = pd.DataFrame(X, index=[f"case {row}" for row in range(20)])
     results = [bl.compare(model, frame, y, **DIRECT) for model in (bl.OLS(), bl.Ridge())]
     with pytest.warns(bl.BayeslinWarning, match=r"unreliable.*'case 7'"):
-        table = bl.rank(results)
+        table = bl.rank(results, refits=0)
     assert not table["reliable"].any()
     assert table.attrs["influential"]["ols"] == ["case 7"]
+
+
+def test_an_influential_row_is_refitted_and_meets_the_exact_predictive():
+    X, y = regression(20, 1)
+    X[7] = 9
+    y[7] = np.polyval(np.polyfit(np.delete(X, 7), np.delete(y, 7), 1), 9) + 3
+    results = [bl.compare(model, X, y, **DIRECT) for model in (bl.OLS(), bl.Ridge())]
+    exact = 0
+    for row in range(20):
+        design = sm.add_constant(X)
+        fit = sm.OLS(np.delete(y, row), np.delete(design, row, 0)).fit()
+        predicted = fit.get_prediction(design[row])
+        exact += stats.t.logpdf(y[row], 17, predicted.predicted_mean, predicted.se_obs)[0]
+    with pytest.warns(bl.BayeslinWarning, match="unreliable"):
+        rough = bl.rank(results, refits=0).loc["ols", "elpd"]
+    table = bl.rank(results)
+    assert table["reliable"].all()
+    assert abs(table.loc["ols", "elpd"] - exact) < min(0.2, abs(rough - exact))
 
 
 def test_a_tuned_penalty_makes_loo_optimistic():

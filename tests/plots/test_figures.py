@@ -2,10 +2,12 @@ import itertools
 
 import matplotlib as mpl
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib import pyplot
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from numpy.testing import assert_allclose
+from sklearn.datasets import load_breast_cancer
 
 import bayeslin as bl
 from bayeslin import plots
@@ -14,8 +16,8 @@ from tests.support import AWKWARD, classification, regression
 
 COMMON = ["forest", "prior_posterior", "gap", "path", "diagnostics"]
 FIGURES = {
-    "lasso": [*COMMON, "contours", "fit", "predictive_check"],
-    "logistic": [*COMMON, "contours", "fit", "boundary", "calibration", "convergence"],
+    "lasso": [*COMMON, "contours", "fit", "effects", "residuals", "predictive_check"],
+    "logistic": [*COMMON, "contours", "fit", "effects", "boundary", "calibration", "convergence"],
     "two": [*COMMON, "projection"],
     "three": ["forest", "calibration", "projection"],
 }
@@ -62,8 +64,45 @@ def test_text_is_legible_and_settings_are_untouched(results, model, name):
     before = dict(mpl.rcParams)
     figure = getattr(plots, name)(results[model])
     assert dict(mpl.rcParams) == before
-    assert pyplot.get_fignums() == []
+    assert pyplot.get_fignums() == [figure.number]  # So pyplot.show() shows it.
     assert_legible(figure)
+
+
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [
+        *[("lasso", n) for n in ("forest", "gap", "contours", "fit", "residuals")],
+        *[("logistic", n) for n in ("boundary", "calibration", "convergence")],
+        ("lasso", "predictive_check"),
+        ("three", "projection"),
+    ],
+)
+def test_one_panel_goes_on_the_users_axes(results, model, name):
+    figure, (left, right) = pyplot.subplots(1, 2)
+    assert getattr(plots, name)(results[model], ax=right) is figure
+    assert pyplot.get_fignums() == [figure.number]
+    assert right.has_data()
+    assert not left.has_data()
+    assert not figure.legends
+
+
+def test_a_polynomial_is_drawn_as_a_curve_against_its_column():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"age": rng.uniform(20, 80, 100)})
+    data["y"] = (data["age"] - 45) ** 2 / 50 + rng.standard_normal(100)
+    result = bl.compare(bl.OLS(), data, "y ~ poly(age, 2)", sampler="direct", seed=0)
+    (axes,) = plots.fit(result, "age").axes
+    ages, drawn = next(line for line in axes.lines if line.get_ls() == "--").get_data()
+    assert_allclose(drawn, np.polyval(np.polyfit(data["age"], data["y"], 2), ages), atol=1e-8)
+
+
+def test_long_names_break_between_words():
+    X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    result = bl.compare(bl.LDA(1, standardize=True), X, y, sampler="direct", draws=50, seed=0)
+    for figure in (plots.forest(result), plots.effects(result)):
+        assert_legible(figure)
+    shown = [" ".join(text.split()) for text, _ in visible_text(plots.forest(result))]
+    assert len(set(shown) & set(X.columns)) == 20
 
 
 def test_several_models(results):

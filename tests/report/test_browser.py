@@ -1,45 +1,17 @@
 """The HTML report in Chromium."""
 
-import shutil
+import re
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 
 import bayeslin as bl
-from tests.support import AWKWARD, ROOT, unavailable
-
-OFFLINE = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        unavailable("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+from tests.support import AWKWARD
 
 
 @pytest.fixture(scope="module")
 def report(awkward, tmp_path_factory):
     return bl.report(awkward[0], tmp_path_factory.mktemp("report") / "report.html")
-
-
-@pytest.fixture
-def visit(browser):
-    """Open a file, and afterwards require that it raised no error and fetched nothing."""
-    trouble = []
-
-    def open_page(path, width=1200, **options):
-        page = browser.new_page(viewport={"width": width, "height": 800}, **options)
-        page.on("console", lambda message: trouble.append(message.text))
-        page.on("pageerror", lambda error: trouble.append(str(error)))
-        page.on("request", lambda r: r.url == path.as_uri() or trouble.append(r.url[:80]))
-        page.goto(path.as_uri())
-        return page
-
-    yield open_page
-    assert trouble == []
 
 
 def assert_fits_a_phone_and_describes_its_figures(page):
@@ -54,23 +26,20 @@ def test_the_page_is_small_and_fits_a_phone(visit, report):
     assert report.stat().st_size < 2_000_000
     page = visit(report, 390)
     assert_fits_a_phone_and_describes_its_figures(page)
-    assert page.locator(".verdict").bounding_box()["y"] < 200
     assert page.locator("math").count() == 3
-
-
-@pytest.mark.parametrize("name", ["index", "diabetes", "breast-cancer", "iris", "wine"])
-def test_the_demos_pages(visit, name):
-    assert_fits_a_phone_and_describes_its_figures(visit(ROOT / "reports" / f"{name}.html", 390))
 
 
 def test_names_are_literal_text(visit, report):
     page = visit(report)
-    assert page.locator("tbody th").all_inner_texts() == ["Intercept", *AWKWARD]
+    assert page.locator("[aria-label$=coefficients] tbody th").all_inner_texts() == [
+        "Intercept",
+        *AWKWARD,
+    ]
     assert "</script><i>$y$</i>" in page.inner_text("h1")
     assert page.locator("b, i").count() == 0
     forest = page.evaluate(
         """() => {
-            const raw = atob(document.images[0].src.split(",")[1]);
+            const raw = atob(document.querySelector("img[alt*='How sure']").src.split(",")[1]);
             const xml = new TextDecoder().decode(Uint8Array.from(raw, c => c.charCodeAt(0)));
             const svg = new DOMParser().parseFromString(xml, "image/svg+xml");
             return [...svg.querySelectorAll("text")].map(text => text.textContent);
@@ -97,6 +66,50 @@ def test_the_slider_moves_prior_posterior_and_estimate_by_keyboard(visit, report
     page.keyboard.press("End")
     assert all(old != new for old, new in zip(before, state(), strict=True))
     assert state()[0] == "0"
+    page.click("text=Reset to")
+    assert state() == before
+
+
+def test_the_first_screen_has_the_answer_and_the_verdict(visit, report):
+    page = visit(report)
+    assert page.locator(".verdict").bounding_box()["y"] < 760
+    for question in ("The model", "How well it predicts", "What matters", "What to distrust"):
+        assert question in page.inner_text(".answer")
+
+
+def test_the_slider_has_room_on_a_tablet(visit, report):
+    assert visit(report, 768).locator(".track").first.bounding_box()["width"] > 300
+
+
+def test_a_scrolled_table_keeps_its_names(visit, report):
+    table = visit(report, 390).locator("[aria-label$=coefficients]")
+    assert table.evaluate("e => (e.scrollLeft = 999, e.scrollLeft)") > 50
+    assert 0 <= table.locator("tbody th").first.bounding_box()["x"] < 20
+
+
+def test_there_is_a_dark_theme(visit, report):
+    colours = [
+        visit(report, color_scheme=scheme).evaluate("getComputedStyle(document.body).background")
+        for scheme in ("light", "dark")
+    ]
+    assert [each.split(",")[0] for each in colours] == ["rgb(255", "rgb(20"]
+
+
+def test_the_copy_button_takes_the_code(visit, report):
+    page = visit(report)
+    page.locator("button.copy").last.click()
+    assert page.evaluate("String(getSelection())").startswith("import bayeslin as bl")
+
+
+def test_a_short_report_prints_on_two_pages(visit, diabetes, tmp_path):
+    X, y = diabetes
+    models = (bl.OLS(), bl.Ridge("cv", standardize=True), bl.Lasso("cv", standardize=True))
+    results = [bl.compare(m, X[:350], y[:350], sampler="direct", seed=0) for m in models]
+    path = bl.report(results, tmp_path / "short.html", short=True, test=(X[350:], y[350:]))
+    page = visit(path)
+    assert "On the 92 test rows" in page.inner_text(".answer")
+    for paper in ("A4", "Letter"):
+        assert len(re.findall(rb"/Type /Page\b", page.pdf(format=paper))) == 2
 
 
 def test_a_figure_stands_in_for_the_slider_without_scripts_and_in_print(visit, report):

@@ -22,7 +22,7 @@ def test_markdown_keeps_names_literal_and_links_real_figures(tmp_path, awkward):
     assert not [token for token in tokens if token.type == "html_inline"]
     assert set(AWKWARD) <= {token.content for token in tokens}
     images = [token.attrs["src"].replace("%20", " ") for token in tokens if token.type == "image"]
-    assert len(images) == 8
+    assert len(images) == 10
     assert all((tmp_path / image).read_bytes().startswith(b"\x89PNG") for image in images)
 
 

@@ -1,0 +1,174 @@
+"""What a model says of the original columns, whatever terms a formula made of them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from bayeslin._comparison.prediction import BLOCK
+from bayeslin._comparison.record import Record
+from bayeslin._core import limits
+from bayeslin._core.arrays import Floats, blocks, interval
+from bayeslin._core.errors import BayeslinError, listing, suggestion
+from bayeslin._data import cells
+from bayeslin._data.encoding import Encoding, not_finite
+from bayeslin._data.table import Table
+
+_GRID = 41
+# A number with no more values than this is shown at each of them.
+_FEW = 8
+# Past this many rows, an average is over evenly spaced ones.
+MOST_ROWS = 5_000
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """The fitted rows as they were before any dummy or transform."""
+
+    record: Record
+    encoding: Encoding
+    # By row and variable: numbers, or positions among levels.
+    values: Floats
+    rows: slice
+
+    @classmethod
+    def of(cls, record: Record, most: int = MOST_ROWS) -> Self:
+        problem, source = record.problem, record.source
+        rows = slice(None, None, -(-problem.rows // most))
+        if source.values is not None:
+            return cls(record, source.encoding, source.values[rows], rows)
+        # A result of an earlier format has only its terms.
+        encoding = (
+            source.encoding if source.encoding.is_identity else Encoding.of_numbers(problem.terms)
+        )
+        return cls(record, encoding, problem.widen(problem.X[rows]), rows)
+
+    @cached_property
+    def terms(self) -> dict[str, list[int]]:
+        """By column, the places of the terms that use it."""
+        return self.encoding.terms_by_column(self.values[:2])
+
+    def named(self, name: Any) -> str:
+        """The column of that name, or the first that a term of that name is made from."""
+        terms = self.record.problem.terms
+        if name in self.terms:
+            return str(name)
+        alike = [column for column in self.terms if cells.key(column) == cells.key(str(name))]
+        if name in terms:
+            alike = [column for column, at in self.terms.items() if terms.index(name) in at]
+        if not alike:
+            raise BayeslinError(
+                f"There is no column '{name}'. {suggestion(str(name), list(self.terms))}"
+            )
+        return alike[0]
+
+    def _place(self, column: str) -> int:
+        """Of its variable. If a formula uses it both ways, that is the one with levels."""
+        places = [k for k, v in enumerate(self.encoding.variables) if v.column == column]
+        return max(places, key=lambda k: self.encoding.variables[k].levels is not None)
+
+    def levels(self, column: str) -> tuple[str, ...] | None:
+        return self.encoding.variables[self._place(column)].levels
+
+    def observed(self, column: str) -> Floats:
+        place = self._place(column)
+        return self.values[:, place] + self.encoding.variables[place].shift
+
+    def is_discrete(self, column: str) -> bool:
+        return bool(self.levels(column)) or len(np.unique(self.observed(column))) <= _FEW
+
+    def grid(self, column: str) -> list[Any]:
+        observed = self.observed(column)
+        if levels := self.levels(column):
+            return list(levels)
+        if self.is_discrete(column):
+            return list(np.unique(observed).tolist())
+        return list(np.linspace(observed.min(), observed.max(), _GRID).tolist())
+
+    def designs(self, column: str, values: list[Any]) -> Iterator[Floats]:
+        """For each value, the kept terms of every row with the column set to it."""
+        table, coded = Table(pd.DataFrame({column: values})), {}
+        for place, variable in enumerate(self.encoding.variables):
+            if variable.column == column:
+                coded[place] = variable.values(table).to_numpy()
+                if (lost := np.isnan(coded[place])).any():
+                    known = f" It knows {listing(variable.levels)}." if variable.levels else ""
+                    raise BayeslinError(f"'{column}' cannot be {values[lost.argmax()]!r}.{known}")
+        for step, value in enumerate(values):
+            moved = self.values.copy()
+            for place, numbers in coded.items():
+                moved[:, place] = numbers[step]
+            design, terms = self.encoding.expand(moved)
+            if fault := not_finite(design[:1], terms, pd.Index([value])):
+                raise BayeslinError(f"The model has no value at {column} = {value!r}: {fault}")
+            yield design[:, self.record.problem.kept]
+
+
+def expected(columns: Columns, column: str, values: list[Any], draws: Any) -> tuple[Floats, Floats]:
+    """The estimate's and each draw's expected response at each value, averaged over the rows."""
+    likelihood, point, drawn = columns.record.likelihood, [], []
+    width = len(likelihood.column(draws)) * likelihood.cells_per_row
+    for design in columns.designs(column, values):
+        if likelihood.is_additive:
+            design = design.mean(axis=0, keepdims=True)
+        parts = (design[part] for part in blocks(len(design), width, BLOCK))
+        drawn.append(
+            sum(likelihood.expected(part, draws).sum(axis=0) for part in parts) / len(design)
+        )
+        point.append(likelihood.fitted(design, columns.record.estimate).mean(axis=0))
+    return np.array(point), np.array(drawn)
+
+
+def effect(record: Record, column: Any, values: Any = None) -> pd.DataFrame:
+    columns = Columns.of(record)
+    column = columns.named(column)
+    values = columns.grid(column) if values is None else np.ravel(np.array(values, object)).tolist()
+    limits.check_whole(len(values), "The number of values", 1, 10_000)
+    point, drawn = expected(columns, column, values, record.draws)
+    lower, upper = interval(drawn, record.prob, axis=1)
+    found = {"estimate": point, "mean": drawn.mean(axis=1), "lower": lower, "upper": upper}
+    index = pd.Index(values, name=column)
+    if point.ndim > 1:
+        index = pd.MultiIndex.from_product(
+            [values, record.problem.classes], names=[column, "class"]
+        )
+    return pd.DataFrame({name: each.ravel() for name, each in found.items()}, index)
+
+
+def summary(record: Record) -> pd.DataFrame:
+    likelihood, table = record.likelihood, record.table.set_axis(record.likelihood.row_names())
+    draws, problem = likelihood.column(record.draws), record.problem
+    # Without an intercept, the spreads of the gap are root mean squares.
+    sd = likelihood.spreads() if problem.fit_intercept else problem.widen(problem.X.std(axis=0))
+    per_sd = table["mean"] * sd
+    per_sd = per_sd.mask(table.index == problem.intercept_name)
+    found = table[["mean", "lower", "upper"]].assign(
+        p_positive=(draws > 0).mean(axis=0), per_sd=per_sd
+    )
+    if not likelihood.ratio_name:
+        return found
+    with np.errstate(over="ignore"):
+        ratios = np.exp([np.median(draws, axis=0), table["lower"], table["upper"]])
+    return found.assign(ratio=ratios[0], ratio_lower=ratios[1], ratio_upper=ratios[2])
+
+
+def contrast(record: Record, weights: Any) -> pd.Series:
+    names = list(record.likelihood.row_names())
+    if not isinstance(weights, Mapping | pd.Series) or not len(weights):
+        raise BayeslinError(
+            'Give a weight for each term, as in {"soil[T.sand]": 1, "soil[T.loam]": -1}.'
+        )
+    vector = np.zeros(len(names))
+    for name, weight in weights.items():
+        if name not in names:
+            raise BayeslinError(f"There is no term '{name}'. {suggestion(str(name), names)}")
+        if not limits.is_number(weight, -np.inf):
+            raise BayeslinError(f"The weight of '{name}' must be a number, not {weight!r}.")
+        vector[names.index(name)] = weight
+    draws = record.likelihood.column(record.draws) @ vector
+    lower, upper = interval(draws, record.prob)
+    found = {"estimate": record.table["estimate"] @ vector, "mean": draws.mean()}
+    return pd.Series(found | {"lower": lower, "upper": upper, "p_positive": np.mean(draws > 0)})

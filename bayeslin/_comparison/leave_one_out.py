@@ -1,0 +1,150 @@
+"""Each row under the posterior that did not see it: by importance sampling or a refit."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, cast
+
+import numpy as np
+from scipy.special import logsumexp
+
+from bayeslin._comparison import sampling as samplers
+from bayeslin._comparison.prediction import BLOCK
+from bayeslin._comparison.record import Record
+from bayeslin._core.arrays import Floats, Indices, Mask, blocks
+from bayeslin._core.errors import BayeslinError, count
+from bayeslin._core.progress import announce
+
+# Pareto smoothing takes milliseconds a row, and matters only where a row has influence.
+_SMOOTHED_ROWS = 1_000
+_ROUGH_CELLS = 100_000_000
+LEAST_DRAWS = 100
+MOST_REFITS = 20
+# Rows x terms past which each refit would take many seconds.
+_REFIT_CELLS = 100_000
+
+
+@dataclass(frozen=True)
+class Pointwise:
+    elpd: Floats
+    in_sample: Floats
+    pareto_k: Floats
+    # The row's expected response without it, as `Likelihood.expected` gives it.
+    expected: Floats
+    refitted: Mask
+    draws: int
+    method: str
+
+    @property
+    def good_k(self) -> float:
+        return float(min(1 - 1 / np.log10(self.draws), 0.7))
+
+    @property
+    def influential(self) -> Mask:
+        return self.pareto_k > self.good_k
+
+    @property
+    def unreliable(self) -> Mask:
+        return self.influential & ~self.refitted
+
+
+def pointwise(record: Record, refits: int = MOST_REFITS) -> Pointwise:
+    """If no more than `refits` rows have a high Pareto k, theirs are exact."""
+    if refits not in record.leave_one_out:
+        found = _by_importance_sampling(record)
+        if 0 < found.influential.sum() <= refits and record.problem.X.size <= _REFIT_CELLS:
+            found = _with_refits(record, found, refits)
+        record.leave_one_out[refits] = found
+    return cast(Pointwise, record.leave_one_out[refits])
+
+
+def _by_importance_sampling(record: Record) -> Pointwise:
+    """No rows-by-draws array is ever whole."""
+    announce(f"Estimating leave-one-out accuracy for {record.name}")
+    rows, draws = record.problem.rows, record.sampling.chains * record.sampling.draws
+    if draws < LEAST_DRAWS:
+        raise BayeslinError(f"LOO needs at least {LEAST_DRAWS} draws in all. Take more draws.")
+    method = "PSIS-LOO on every row, in blocks"
+    if rows <= _SMOOTHED_ROWS:
+        found, expected = _weigh(record, np.arange(rows), None)
+    else:
+        most = max(_ROUGH_CELLS // (rows * record.likelihood.cells_per_row), LEAST_DRAWS)
+        found, expected = _weigh(record, np.arange(rows), most)
+        chosen = np.argsort(-found[2])[:_SMOOTHED_ROWS]
+        found[2] = np.nan
+        found[:, chosen], expected[chosen] = _weigh(record, chosen, None)
+        method = (
+            f"PSIS-LOO on the {_SMOOTHED_ROWS:,} most influential rows, and plain importance "
+            f"sampling on the rest with about {min(most, draws):,} draws, in blocks"
+        )
+    return Pointwise(found[0], found[1], found[2], expected, np.zeros(rows, bool), draws, method)
+
+
+def _weigh(record: Record, rows: Indices, most: int | None) -> tuple[Floats, Floats]:
+    """By row: elpd, the in-sample density and Pareto k (if thinned, the weights' spread)."""
+    likelihood, draws = record.likelihood, record.chains.pooled(most)
+    size, log_likelihood = len(likelihood.column(draws)), likelihood.log_likelihood(draws)
+    found, expected = np.empty((3, len(rows))), []
+    for block in blocks(len(rows), size * likelihood.cells_per_row, BLOCK):
+        # The weights undo what the posterior was multiplied by; the score is for the response.
+        joint, score = log_likelihood(rows[block]), likelihood.log_score(rows[block], draws)
+        score = joint if score is None else score
+        if most is None:
+            log_weights, shape = zip(*map(_smoothed, joint), strict=True)
+            weights, found[2, block] = np.exp(log_weights), shape
+        else:
+            weights = np.exp(joint.min(axis=1, keepdims=True) - joint)
+            found[2, block] = joint.var(axis=1)
+        weights /= weights.sum(axis=1, keepdims=True)
+        peak = score.max(axis=1)
+        density = np.exp(score - peak[:, None])
+        held_out = np.einsum("ij,ij->i", weights, density)
+        found[:2, block] = peak + np.log(np.maximum([held_out, density.mean(axis=1)], 1e-300))
+        by_draw = likelihood.expected(record.problem.X[rows[block]], draws)
+        expected.append(np.einsum("ij,ij...->i...", weights, by_draw))
+    return found, np.concatenate(expected)
+
+
+def _smoothed(log_likelihood: Floats) -> tuple[Floats, float]:
+    from arviz_stats.base import array_stats
+
+    # A row that every draw all but predicts has equal weights, and no tail to fit.
+    if np.ptp(log_likelihood) < 1e-2:
+        return -log_likelihood - logsumexp(-log_likelihood), 0.0
+    with np.errstate(all="ignore"):
+        log_weights, shape = array_stats.psislw(log_likelihood)
+    return log_weights, float(shape)
+
+
+def _with_refits(record: Record, found: Pointwise, most: int) -> Pointwise:
+    elpd, expected, refitted = found.elpd.copy(), found.expected.copy(), found.refitted.copy()
+    likelihood, X, y = record.likelihood, record.problem.X, record.problem.y
+    for row in np.flatnonzero(found.influential):
+        announce(f"Refitting {record.name} without each influential row")
+        # Without the row there may be no posterior, and then its warning stands.
+        with suppress(BayeslinError, np.linalg.LinAlgError):
+            draws = _draws_without(record, int(row))
+            logs = likelihood.log_predictive(X[[row]], y[[row]], draws)[0]
+            elpd[row], refitted[row] = logsumexp(logs) - np.log(len(logs)), True
+            expected[row] = likelihood.expected(X[[row]], draws)[0].mean(axis=0)
+    method = found.method
+    if refitted.any():
+        method += f"; exact refits where Pareto k is high, for up to {count(most, 'row')}"
+    return replace(found, elpd=elpd, expected=expected, refitted=refitted, method=method)
+
+
+def _draws_without(record: Record, row: int) -> Any:
+    """Under the same prior, and so with the columns' sds as all the rows gave them."""
+    problem, others = record.problem, np.arange(record.problem.rows) != row
+    rest = replace(problem, X=problem.X[others], y=problem.y[others])
+    loses_a_column = np.any(np.ptp(rest.X, axis=0) < np.minimum(np.ptp(problem.X, axis=0), 1e-300))
+    if loses_a_column or (problem.classes and not rest.counts.all()):
+        raise BayeslinError("Only this row shows one of the columns or classes.")
+    likelihood = type(record.likelihood)(rest)
+    own_scale = record.likelihood.scaling.column_scale
+    likelihood.scaling = replace(likelihood.scaling, column_scale=own_scale)
+    if (solution := likelihood.solve()).ambiguity:
+        raise BayeslinError(solution.ambiguity)
+    likelihood = likelihood.for_sampling(record.sampling)
+    how = replace(record.sampling, sampler="direct" if likelihood.has_direct else "nuts")
+    samplers.check(likelihood, solution.estimate, how)
+    return samplers.draw(likelihood, solution.estimate, how).chains.pooled()

@@ -1,0 +1,58 @@
+"""How each fitted row fares when it is left out: the accuracy, and the rows that stand out."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from bayeslin._comparison import leave_one_out, scoring
+from bayeslin._comparison.record import Record
+from bayeslin._core.arrays import Floats
+
+# A class that a model gives less than this is a surprise.
+_SURPRISING = 0.01
+# A row that uses this much of a parameter, and four times the average, has its own say in the fit.
+_LEVERAGE = 0.5
+
+
+def has_enough_draws(record: Record) -> bool:
+    return record.sampling.chains * record.sampling.draws >= leave_one_out.LEAST_DRAWS
+
+
+def accuracy(record: Record) -> pd.Series:
+    found = leave_one_out.pointwise(record)
+    return pd.Series(scoring.measures(record, record.problem.y, found.expected, found.elpd))
+
+
+def residuals(record: Record) -> Floats:
+    """Over the noise sd, or for a response without one, over their own root mean square."""
+    misses = record.problem.y - leave_one_out.pointwise(record).expected
+    return misses / (record.prior.sigma or np.sqrt(np.mean(misses**2)))
+
+
+def outlier_limit(record: Record) -> float:
+    """What the largest of this many Normal residuals passes one time in twenty."""
+    return float(-ndtri(0.025 / record.problem.rows))
+
+
+def unusual(record: Record) -> pd.DataFrame:
+    """By the row's label, the worst predicted first."""
+    found, problem = leave_one_out.pointwise(record), record.problem
+    used = found.in_sample - found.elpd
+    influential = found.influential | (used > max(_LEVERAGE, 4 * used.mean()))
+    if problem.classes:
+        outlying = np.exp(found.elpd) < _SURPRISING
+        shown = {
+            "class": np.array(problem.classes)[problem.labels],
+            "probability": np.exp(found.elpd),
+        }
+    else:
+        # A row far out in the columns has a wide prediction, which its density allows for.
+        limit = outlier_limit(record)
+        outlying = (np.abs(residuals(record)) > limit) & (
+            np.median(found.elpd) - found.elpd > limit**2 / 4
+        )
+        shown = {"observed": problem.y, "predicted": found.expected}
+    flags = {"outlier": outlying, "influential": influential, "place": np.arange(problem.rows)}
+    table = pd.DataFrame(shown | flags, record.source.rows.to_flat_index().rename("row"))
+    order = np.argsort(found.elpd)
+    return table.iloc[order[(outlying | influential)[order]]]

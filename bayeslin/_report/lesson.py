@@ -1,0 +1,69 @@
+"""The lesson: one Markdown text, written as it is and as a page with MathML."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+
+from bayeslin._core import output
+from bayeslin._estimators.regressors import Ridge
+from bayeslin._report import lesson_figures
+from bayeslin._report.content import Content
+from bayeslin._report.figures import Illustration
+from bayeslin._report.rendering import mathml, render
+from bayeslin.plots._style import kept_from_pyplot
+
+_FOLDER = "lesson-figures"
+
+
+def write(reports: Mapping[str, Content], links: Mapping[str, str], out: Path) -> None:
+    """`reports` are the demo's, by the name of their data."""
+    steps, (X, y) = lesson_figures.descents(), lesson_figures.irises()
+    drawn = {
+        "contours": reports["diabetes"].sections[-1].figures["contours"],
+        "wine": reports["wine"].sections[0].figures["projection"],
+    }
+
+    def picture(name: str, *arguments: Any) -> Illustration:
+        if name not in drawn:
+            with kept_from_pyplot():
+                drawn[name] = Illustration(name, "", "", getattr(lesson_figures, name)(*arguments))
+        return drawn[name]
+
+    angles = {
+        name: float(np.degrees(np.arctan2(up, across)))
+        for name, (across, up) in lesson_figures.directions().items()
+    }
+    values = {
+        "reports": reports,
+        "picture": picture,
+        "steps": steps,
+        "slip": _slip(reports["diabetes"].records["ridge"]),
+        "angles": angles,
+        "irises": {"X": X.tolist(), "y": y.tolist(), "fisher": angles["Fisher"]},
+        "wave": {"sigma": lesson_figures.WAVE_SIGMA, "lam": lesson_figures.WAVE_LAM},
+    }
+    body = _typeset(render("lesson.md", folder="", **values))
+    output.write(out / "index.html", render("lesson.html", body=body, links=links))
+    output.write(out / "README.md", render("lesson.md", folder=_FOLDER, **values))
+    output.make_folder(out / _FOLDER)
+    for name, illustration in drawn.items():
+        output.write(out / _FOLDER / f"{name}.png", illustration.png())
+
+
+def _typeset(text: str) -> Markup:
+    """The text is ours alone, so it may hold HTML."""
+    text = re.sub(r"\$\$(.+?)\$\$", lambda m: f'<div class="formula">{mathml(m[1])}</div>', text)
+    text = re.sub(r"\$(.+?)\$", lambda m: str(mathml(m[1], "inline")), text)
+    return Markup(MarkdownIt().enable("table").render(text))
+
+
+def _slip(ridge: Any) -> float:
+    """How far the MAP lands from ridge if the penalty is taken for the prior's precision."""
+    problem, variance = ridge.problem, float(np.median(ridge.draws.sigma)) ** 2
+    mistaken = Ridge(problem.penalty.lam * variance, standardize=True).fit(problem.X, problem.y)
+    return float(ridge.relative_to_estimate(np.append(0, mistaken.coef_)).max())

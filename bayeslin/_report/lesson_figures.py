@@ -1,0 +1,270 @@
+"""The lesson's own figures, and the figures in numbers that its text quotes."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from scipy import stats
+from scipy.special import expit
+
+from bayeslin._core.arrays import Floats
+from bayeslin._data.examples import example
+from bayeslin._estimators.classifiers import LDA, Logistic
+from bayeslin._estimators.regressors import OLS, Ridge
+from bayeslin.plots import _style as style
+
+_ROWS: style.Look = {"color": style.INK, "marker": "o", "ms": 4, "ls": ""}
+_LIKELIHOOD: style.Look = {"color": style.GREY, "lw": 1.6}
+_TRUTH: style.Look = {"color": style.INK, "lw": 1, "ls": ":"}
+WAVE_SIGMA, WAVE_LAM, DEGREE = 0.25, 0.005, 9
+IRIS_COLUMNS = ("sepal length (cm)", "petal length (cm)")
+
+
+def _line_data() -> tuple[Floats, Floats]:
+    x = np.linspace(-3, 3, 12)
+    return x, 0.8 * x + np.random.default_rng(4).standard_normal(12)
+
+
+@style.styled
+def noise() -> Figure:
+    (x, y), (figure, axes) = _line_data(), style.panel(None, 3.2)
+    fitted = OLS().fit(x[:, None], y).predict(x[:, None])
+    axes.vlines(x, fitted, y, **style.GUIDE)
+    axes.plot(x, y, **_ROWS)
+    axes.plot(x, fitted, **style.ESTIMATE_LINE)
+    around = np.linspace(-2.8, 2.8, 80)
+    for row in (1, 5, 9):
+        axes.fill_betweenx(
+            fitted[row] + around, x[row], x[row] + 1.6 * stats.norm.pdf(around), **style.BAND
+        )
+    axes.set(xlabel="x", ylabel="y")
+    style.legend(
+        axes,
+        {
+            "Rows": _ROWS,
+            "Mean": style.ESTIMATE_LINE,
+            "Normal noise": style.BAND,
+            "Residual": style.GUIDE,
+        },
+    )
+    return figure
+
+
+@style.styled
+def likelihood() -> Figure:
+    (x, y), figure = _line_data(), style.canvas(4.2)
+    slopes, best = np.linspace(0.2, 1.6, 200), OLS().fit(x[:, None], y)
+    residuals = y - best.intercept_ - slopes[:, None] * x
+    logs = stats.norm.logpdf(residuals).sum(axis=1)
+    curves = {
+        "Likelihood,\nover its peak": np.exp(logs - logs.max()),
+        "Its log": logs,
+        "RSS": (residuals**2).sum(axis=1),
+    }
+    for axes, (name, curve) in zip(figure.subplots(3, sharex=True), curves.items(), strict=True):
+        axes.plot(slopes, curve, **_LIKELIHOOD)
+        axes.axvline(best.coef_[0], **style.ESTIMATE_LINE)
+        axes.set_ylabel(name)
+    axes.set_xlabel("Slope, w")
+    style.legend(figure, {"Least squares": style.ESTIMATE_LINE})
+    return figure
+
+
+def _one_coefficient(prior: Any) -> Figure:
+    """The likelihood is Normal around 1 with sd 0.7."""
+    w, (figure, axes) = np.arange(-3000, 4001) / 1000, style.panel(None, 2.9)
+    of_the_data = stats.norm.pdf(w, 1, 0.7)
+    posterior = of_the_data * prior.pdf(w)
+    posterior /= np.trapezoid(posterior, w)
+    axes.plot(w, prior.pdf(w), **style.PRIOR)
+    axes.plot(w, of_the_data, **_LIKELIHOOD)
+    axes.fill_between(w, posterior, **style.BAND)
+    axes.plot(w[posterior.argmax()], posterior.max(), **style.MAP)
+    axes.plot(np.trapezoid(w * posterior, w), 0, clip_on=False, **style.MEAN)
+    axes.set(xlim=(-2, 3), ylim=(0, 1.5), xlabel="Coefficient, w", ylabel="Density")
+    keys = {"Prior": style.PRIOR, "Likelihood": _LIKELIHOOD, "Posterior": style.BAND}
+    style.legend(axes, keys | {"MAP": style.MAP, "Posterior mean": style.MEAN})
+    return figure
+
+
+@style.styled
+def normal_prior() -> Figure:
+    return _one_coefficient(stats.norm(0, 0.6))
+
+
+@style.styled
+def laplace_prior() -> Figure:
+    return _one_coefficient(stats.laplace(0, 0.4))
+
+
+@style.styled
+def shrinkage() -> Figure:
+    z, (figure, axes) = np.linspace(-3, 3, 121), style.panel(None, 3)
+    looks = {"Least squares": _TRUTH, "Ridge": style.POSTERIOR, "Lasso": style.ESTIMATE_LINE}
+    curves = (z, z / 2, np.sign(z) * np.maximum(np.abs(z) - 1, 0))
+    for look, curve in zip(looks.values(), curves, strict=True):
+        axes.plot(z, curve, **look)
+    axes.set(xlabel="Least-squares value, z", ylabel="MAP at λ = 1")
+    style.legend(axes, looks)
+    return figure
+
+
+def _powers(x: Floats) -> Floats:
+    return x[:, None] ** np.arange(1, DEGREE + 1)
+
+
+def _wave(axes: Any, rows: int) -> dict[str, style.Look]:
+    x, grid = np.linspace(-1, 1, rows), np.linspace(-1, 1, 300)
+    y = np.sin(np.pi * x) + WAVE_SIGMA * np.random.default_rng(3).standard_normal(rows)
+    axes.plot(x, y, **(_ROWS if rows < 50 else {**style.DOTS, "color": style.GREY}))
+    axes.plot(grid, np.sin(np.pi * grid), **_TRUTH)
+    axes.plot(grid, np.polyval(np.polyfit(x, y, DEGREE), grid), **style.ESTIMATE_LINE)
+    mode = Ridge(WAVE_LAM).fit(_powers(x), y).predict(_powers(grid))
+    # With sigma known, the posterior is Normal around ridge.
+    design, at = (np.vander(each, DEGREE + 1, increasing=True) for each in (x, grid))
+    precision = (design.T @ design + np.diag([0] + [WAVE_LAM] * DEGREE)) / WAVE_SIGMA**2
+    reach = 1.96 * np.sqrt(np.sum(at * np.linalg.solve(precision, at.T).T, axis=1))
+    axes.plot(grid, mode, **style.POSTERIOR)
+    axes.fill_between(grid, mode - reach, mode + reach, **style.BAND)
+    axes.set_ylim(-2.6, 2.6)
+    return {
+        "Rows": _ROWS,
+        "Truth": _TRUTH,
+        "Least squares": style.ESTIMATE_LINE,
+        "MAP": style.POSTERIOR,
+        "95% interval": style.BAND,
+    }
+
+
+@style.styled
+def overfitting() -> Figure:
+    figure, axes = style.panel(None, 3.4)
+    style.legend(axes, _wave(axes, 10))
+    axes.set(xlabel="x", ylabel="y")
+    return figure
+
+
+@style.styled
+def washing_out() -> Figure:
+    figure = style.canvas(4.2)
+    panels = style.panels(figure, 4, sharex=True, sharey=True)
+    for axes, rows in zip(panels, (10, 20, 100, 1000), strict=True):
+        keys = _wave(axes, rows)
+        axes.set_title(f"{rows:,} rows")
+    figure.supxlabel("x")
+    figure.supylabel("y")
+    style.legend(figure, keys)
+    return figure
+
+
+def irises() -> tuple[Floats, Any]:
+    """Two columns, and whether each row is virginica."""
+    frame = example("iris").query("species != 'setosa'")
+    return frame[list(IRIS_COLUMNS)].to_numpy(), (frame["species"] == "virginica").to_numpy(int)
+
+
+def _by_species(axes: Any, x: Floats, height: Floats, y: Any) -> dict[str, style.Look]:
+    looks = dict(style.class_looks(["versicolor", "virginica"]))
+    for code, look in enumerate(looks.values()):
+        axes.plot(x[y == code], height[y == code], **look)
+    return looks
+
+
+@style.styled
+def sigmoid() -> Figure:
+    (X, y), (figure, axes) = irises(), style.panel(None, 2.8)
+    grid = np.linspace(3, 7, 200)
+    chance = Logistic(0).fit(X[:, 1:], y).predict_proba(grid[:, None])[:, 1]
+    axes.plot(grid, chance, **style.ESTIMATE_LINE)
+    axes.set(xlabel=IRIS_COLUMNS[1], ylabel="P(virginica)")
+    style.legend(axes, _by_species(axes, X[:, 1], y, y) | {"p": style.ESTIMATE_LINE})
+    return figure
+
+
+def descents() -> dict[str, Floats]:
+    """The largest entry of the gradient at each step, on the breast cancer data at lam = 2."""
+    frame, lam = example("breast-cancer"), 2.0
+    X, y = (
+        stats.zscore(frame.iloc[:, :-1].to_numpy()),
+        (frame["diagnosis"] == "benign").to_numpy(int),
+    )
+    design, penalty = np.column_stack([np.ones(len(X)), X]), np.append(0, np.full(X.shape[1], lam))
+    safe_length = 1 / (np.linalg.norm(design, 2) ** 2 / 4 + lam)
+
+    def run(method: str) -> Floats:
+        w, sizes, last = np.zeros(len(penalty)), [np.inf], None
+        while sizes[-1] >= 1e-9:
+            p = expit(design @ w)
+            gradient = design.T @ (p - y) + penalty * w
+            sizes.append(np.abs(gradient).max())
+            step = safe_length * gradient
+            if method == "Newton":
+                step = np.linalg.solve(
+                    (design.T * p * (1 - p)) @ design + np.diag(penalty), gradient
+                )
+            elif method == "Barzilai-Borwein" and last:
+                moved, change = w - last[0], gradient - last[1]
+                step = (moved @ moved) / (moved @ change) * gradient
+            last, w = (w, gradient), w - step
+        return np.array(sizes[1:])
+
+    return {method: run(method) for method in ("Fixed step", "Barzilai-Borwein", "Newton")}
+
+
+@style.styled
+def descent(sizes: dict[str, Floats]) -> Figure:
+    figure, axes = style.panel(None, 3.2)
+    looks: dict[str, style.Look] = {
+        "Fixed step": _LIKELIHOOD,
+        "Barzilai-Borwein": {"color": style.PINK, "lw": 0.8},
+        "Newton": {**style.POSTERIOR, "marker": "o", "ms": 4},
+    }
+    for name, look in looks.items():
+        axes.loglog(np.arange(1, len(sizes[name]) + 1), sizes[name], **look)
+    axes.set(xlabel="Step", ylabel="Largest entry of the gradient", ylim=(1e-10, 1e3))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter("{x:,g}")  # A raised exponent would be too small to read.
+    style.legend(axes, looks)
+    return figure
+
+
+def directions() -> dict[str, Floats]:
+    X, y = irises()
+    found = {
+        "Between the means": X[y == 1].mean(axis=0) - X[y == 0].mean(axis=0),
+        "Fisher": LDA().fit(X, y).scalings_[:, 0],
+        "Logistic": Logistic(0).fit(X, y).coef_,
+    }
+    return {name: each / np.linalg.norm(each) for name, each in found.items()}
+
+
+@style.styled
+def projections() -> Figure:
+    (X, y), figure, found = irises(), style.canvas(3.6), directions()
+    colours = {
+        name: {"color": look["color"], "alpha": 0.55, "lw": 0}
+        for name, look in style.class_looks(["versicolor", "virginica"])
+    }
+    for axes, name in zip(figure.subplots(2), ("Between the means", "Fisher"), strict=True):
+        z = (X - X.mean(axis=0)) @ found[name]
+        for code, look in enumerate(colours.values()):
+            axes.hist(z[y == code], np.linspace(z.min(), z.max(), 22), **look)
+        criterion = (
+            (z[y == 1].mean() - z[y == 0].mean()) ** 2 / (z[y == 0].var() + z[y == 1].var()) / 50
+        )
+        axes.set(title=f"{name}: J = {criterion:.3f}", ylabel="Rows")
+    axes.set_xlabel("Position along the direction (cm)")
+    style.legend(figure, colours)
+    return figure
+
+
+@style.styled
+def fisher_and_logistic() -> Figure:
+    (X, y), (figure, axes) = irises(), style.panel(None, 4.4)
+    keys, looks = _by_species(axes, *X.T, y), (_TRUTH, style.POSTERIOR, style.ESTIMATE_LINE)
+    for (name, direction), look in zip(directions().items(), looks, strict=True):
+        axes.plot(*(X.mean(axis=0) + np.outer([-2, 2], direction)).T, **look)
+        keys[name] = look
+    axes.set(xlabel=IRIS_COLUMNS[0], ylabel=IRIS_COLUMNS[1], aspect="equal")
+    style.legend(axes, keys)
+    return figure

@@ -1,0 +1,149 @@
+"""What a report opens with: the answer to an analyst's questions about one response."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from bayeslin._comparison.changes import Change, leading_changes
+from bayeslin._comparison.record import Record
+from bayeslin._core.errors import count, listing, rounded
+from bayeslin._report import findings
+from bayeslin._report.grids import Grid, ranking_grid, scores_grid
+from bayeslin._report.section import Section
+
+if TYPE_CHECKING:
+    from bayeslin._report.figures import Illustration
+
+_MOST_CHANGES = 3
+_MOST_WARNINGS = 2
+
+
+@dataclass
+class Overview:
+    sections: list[Section]
+    ranking: pd.DataFrame | None
+
+    @property
+    def best(self) -> Section:
+        if self.ranking is None:
+            return self.sections[0]
+        return next(each for each in self.sections if each.label == self.ranking.index[0])
+
+    @property
+    def which(self) -> str:
+        if self.ranking is not None:
+            return findings.about_ranking(self.ranking)
+        return f"{self.best.title}, fitted to {self.best.setup}"
+
+    @property
+    def how_well(self) -> str:
+        record, sentences = self.best.record, []
+        if self.best.accuracy is not None:
+            sentences.append(
+                f"On rows left out one at a time, it {_performs(record, self.best.accuracy)}."
+            )
+            if record.problem.classes:
+                commonest = record.problem.counts.max() / record.problem.rows
+                sentences.append(f"Always naming the commonest class would get {commonest:.0%}.")
+        if (test := self.best.test) is not None:
+            sentences.append(
+                f"On the {count(test.attrs['rows'], 'test row')}, it {_performs(record, test)}."
+            )
+        return " ".join(sentences) or "There are too few draws to tell. Take at least 100."
+
+    @cached_property
+    def _changes(self) -> list[Change]:
+        return leading_changes(self.best.record) if self.best.record.problem.width else []
+
+    @property
+    def what_matters(self) -> list[str]:
+        record, clear = self.best.record, [each for each in self._changes if each.is_clear]
+        if not clear:
+            share = f"{record.prob * 100:g}%"
+            return [f"No column's direction is settled: every {share} interval allows no effect."]
+        sentences = [_change_sentence(record, change) for change in clear[:_MOST_CHANGES]]
+        if others := [change.column for change in clear[_MOST_CHANGES:]]:
+            sentences.append(f"Smaller, with a settled direction: {listing(others, 4)}.")
+        return sentences
+
+    @property
+    def distrust(self) -> list[str]:
+        record, unusual = self.best.record, self.best.unusual
+        sentences = list(record.warnings[:_MOST_WARNINGS])
+        if (more := len(record.warnings) - len(sentences)) > 0:
+            sentences.append(f"The full report has {count(more, 'more warning')} on this model.")
+        if len(unusual):
+            rows = f"Row{'s' * (len(unusual) > 1)} {listing(unusual.index.tolist(), 4)}"
+            kind = (
+                "fit badly or sway the fit" if len(unusual) > 1 else "fits badly or sways the fit"
+            )
+            sentences.append(f"{rows} {kind}. {record.source.numbering}")
+        if record.is_tuned:
+            sentences.append(
+                "The penalty was tuned on these rows, which flatters their accuracy a little."
+            )
+        return [*sentences, "Each effect holds the other columns fixed, and need not be a cause."]
+
+    @cached_property
+    def figure(self) -> "Illustration | None":
+        from bayeslin import plots  # Loads matplotlib.
+        from bayeslin._report import figures
+
+        record = self.best.record
+        return figures.illustration(plots.effects, record) if record.problem.width else None
+
+    @cached_property
+    def fit_figure(self) -> "Illustration | None":
+        from bayeslin._report import figures
+
+        return figures.of_the_fit(self.best.record)
+
+    @cached_property
+    def ranking_figures(self) -> list[Any]:
+        from bayeslin._report import figures
+
+        records = {each.label: each.record for each in self.sections}
+        linear = {
+            k: r for k, r in records.items() if "coef" in r.estimate.arrays() and r.problem.width
+        }
+        several = [figures.for_several(linear)] if len(linear) > 1 else []
+        return [figures.for_ranking(self.ranking), *several]
+
+    @property
+    def ranking_grid(self) -> Grid:
+        assert self.ranking is not None
+        return ranking_grid(self.ranking)
+
+    @property
+    def test_grid(self) -> Grid | None:
+        tests = {each.label: each.test for each in self.sections if each.test is not None}
+        return scores_grid(tests, "test set") if tests else None
+
+
+def _performs(record: Record, scores: pd.Series) -> str:
+    if record.problem.classes:
+        area = f" (AUC {scores['auc']:.3f})" if pd.notna(scores.get("auc")) else ""
+        return f"gets the class right {rounded(100 * scores['accuracy'], 3)}% of the time{area}"
+    miss = f"typically misses by {rounded(scores['rmse'], 3)} (RMSE)"
+    if not scores["r2"] > 0:
+        return f"does no better than the average '{record.source.response}', and {miss}"
+    share = rounded(100 * scores["r2"], 2 if scores["r2"] < 0.99 else 4)
+    return f"explains {share}% of the variance in '{record.source.response}', and {miss}"
+
+
+def _change_sentence(record: Record, change: Change) -> str:
+    start, end = (
+        f"'{v}'" if isinstance(v, str) else rounded(v, 3) for v in (change.start, change.end)
+    )
+    subject = {
+        "step": f"Each {end} more of '{change.column}'",
+        "levels": f"'{change.column}' at {end} rather than {start}",
+        "curve": f"'{change.column}' has a curved effect. Going from {start} to {end}",
+    }[change.kind]
+    effect, interval = record.likelihood.change_words(
+        record.source.response, change.middle, change.lower, change.upper
+    )
+    average = " on average" if change.interacts else ""
+    return f"{subject} {effect}{average} ({record.prob * 100:g}% interval {interval})."

@@ -1,0 +1,180 @@
+"""One model's part of a report."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bayeslin._comparison import effects, rows, summaries, wording
+from bayeslin._comparison.record import Record
+from bayeslin._core.errors import count, rounded
+from bayeslin._core.registry import estimator_class
+from bayeslin._report import slider
+from bayeslin._report.grids import Grid, scores_grid, three_digits
+
+if TYPE_CHECKING:
+    from bayeslin._report.figures import Illustration
+
+MOST_UNUSUAL = 8
+
+
+@dataclass
+class Section:
+    label: str
+    anchor: str
+    record: Record
+    test: pd.Series | None = None
+
+    @property
+    def title(self) -> str:
+        title = wording.title(self.record.name, self.record.likelihood)
+        extra = self.label.removeprefix(self.record.name)
+        return title + extra if extra != self.label else f"{title} ({self.label})"
+
+    @property
+    def passed(self) -> bool:
+        return self.record.verdict.word == "agrees" and self.record.diagnostics.ok
+
+    @property
+    def verdict(self) -> str:
+        return wording.verdict_sentence(self.record)
+
+    @property
+    def setup(self) -> str:
+        record = self.record
+        setup = wording.setup(record.likelihood, record.choice.method)
+        return f"'{record.source.response}' on {count(record.problem.rows, 'row')}; {setup}."
+
+    @property
+    def table(self) -> Grid:
+        return Grid.of(wording.formatted(self.record.table))
+
+    @property
+    def details(self) -> str:
+        share = f"Lower and Upper bound the central {self.record.prob * 100:g}% of the posterior."
+        writers = (wording.sigma_sentence, wording.sampling_sentence, wording.certificate_sentence)
+        return " ".join(filter(None, [share, *(write(self.record) for write in writers)]))
+
+    def summary(self, most: int) -> Grid:
+        """The largest terms first."""
+        record, weights = self.record, summaries.importance(self.record)
+        table = effects.summary(record).iloc[
+            np.argsort(-weights)[: min(most, np.count_nonzero(weights))]
+        ]
+        text, share = three_digits(table), f"{record.prob * 100:g}% interval"
+        shown = {"mean": text["mean"], share: text["lower"] + " to " + text["upper"]}
+        if name := record.likelihood.ratio_name:
+            shown = {"mean": text["mean"], name: text["ratio"]}
+            shown[f"its {share}"] = text["ratio_lower"] + " to " + text["ratio_upper"]
+        shown |= {"per_sd": text["per_sd"], "p_positive": table["p_positive"].map("{:.2f}".format)}
+        return Grid.of(pd.DataFrame(shown))
+
+    def summary_note(self, most: int) -> str:
+        total = int(np.count_nonzero(self.record.likelihood.spreads()))
+        cut = f"The {most} largest of {total:,} terms. " if total > most else ""
+        references = [
+            f"'{variable.levels[0]}' for '{variable.column}'"
+            for variable in self.record.source.encoding.variables
+            if variable.levels and f"{variable.column}[T." in "".join(self.record.problem.terms)
+        ]
+        levels = f" Reference levels: {'; '.join(references)}." if references else ""
+        return f"{cut}Each is for one unit of its term; Per sd is for one sd of it.{levels}"
+
+    @cached_property
+    def accuracy(self) -> pd.Series | None:
+        return rows.accuracy(self.record) if rows.has_enough_draws(self.record) else None
+
+    @property
+    def statistics(self) -> Grid | None:
+        scores = {"Each row left out": self.accuracy, "Test set": self.test}
+        found = {name: each for name, each in scores.items() if each is not None}
+        return scores_grid(found, "rows") if found else None
+
+    @cached_property
+    def unusual(self) -> pd.DataFrame:
+        return rows.unusual(self.record) if rows.has_enough_draws(self.record) else pd.DataFrame()
+
+    @property
+    def unusual_grid(self) -> Grid:
+        table = self.unusual[:MOST_UNUSUAL]
+        text = table.drop(columns=["outlier", "influential", "place"]).rename(index=str)
+        text = text.map(lambda value: rounded(value, 3) if isinstance(value, float) else value)
+        kinds = np.array(["", "outlier", "influential", "both"])
+        return Grid.of(text.assign(kind=kinds[table["outlier"] + 2 * table["influential"]]))
+
+    @property
+    def unusual_note(self) -> str:
+        total = len(self.unusual)
+        cut = f"The {MOST_UNUSUAL} worst predicted of {total:,}. " if total > MOST_UNUSUAL else ""
+        return (
+            f"{cut}An outlier is badly predicted by the other rows, and an influential row moves "
+            f"the fit. {self.record.source.numbering}"
+        )
+
+    @property
+    def penalty(self) -> Grid | None:
+        """None if one number says it all."""
+        if not self.record.problem.stated and self.record.problem.factors is None:
+            return None
+        return Grid.of(wording.formatted(self.record.penalty))
+
+    @property
+    def _is_a_model(self) -> bool:
+        """Whether it was read from a PyMC model that no estimator states."""
+        stated = self.record.problem.stated
+        return bool(stated and not stated.can_be_given)
+
+    @property
+    def given(self) -> str:
+        """What `call` needs."""
+        source = self.record.source
+        if self._is_a_model:
+            return "model is the PyMC or Bambi model."
+        if source.steps is not None or source.steps_lost:
+            return "X holds the columns that the pipeline's earlier steps make, and y the response."
+        return (
+            "data is the table." if source.request else "X holds the columns, and y the response."
+        )
+
+    @property
+    def call(self) -> str:
+        record, how = self.record, self.record.sampling
+        data = f"data, {record.source.request!r}" if record.source.request else "X, y"
+        settings = (
+            f"sampler={how.sampler!r}, draws={how.draws}, chains={how.chains}, seed={how.seed}"
+        )
+        settings += (
+            f", prob={record.prob}" * (record.prob != 0.95) + ", learn_lam=True" * how.learn_lam
+        )
+        arguments = ["model"] if self._is_a_model else [self._estimator, data]
+        return (
+            "bl.compare("
+            + "".join(f"\n        {each}," for each in [*arguments, settings])
+            + "\n    )"
+        )
+
+    @property
+    def _estimator(self) -> str:
+        record, kind = self.record, estimator_class(self.record.name)
+        problem, usual = record.problem, {**kind().get_params(), "lam": None}
+        given = {**record.arguments, "lam": problem.penalty.lam}
+        shown = [name for name in record.arguments if given[name] != usual[name]]
+        code = {name: repr(given[name]) for name in shown if name not in ("cv", "random_state")}
+        if problem.factors is not None:
+            pairs = zip(problem.terms, problem.factors.tolist(), strict=True)
+            code["penalty_factor"] = repr({term: factor for term, factor in pairs if factor != 1})
+        if problem.stated:
+            code["prior"] = problem.stated.code(problem)
+        return f"bl.{kind.__name__}({', '.join(f'{k}={value}' for k, value in code.items())})"
+
+    @cached_property
+    def figures(self) -> "dict[str, Illustration]":
+        from bayeslin._report import figures  # Loads matplotlib.
+
+        return figures.for_model(self.record)
+
+    @cached_property
+    def slider(self) -> slider.Track | None:
+        return slider.stops(self.record)
