@@ -118,7 +118,7 @@ def test_reports_from_two_threads(tmp_path):
     results = [bl.compare(bl.Ridge(lam), *regression(terms=2), **QUICK) for lam in (1, 9)]
     with ThreadPoolExecutor(2) as pool:
         pages = pool.map(bl.report, results, [tmp_path / "a.html", tmp_path / "b.html"])
-    assert [page.read_text(encoding="utf-8").count("<figure>") for page in pages] == [8, 8]
+    assert [page.read_text(encoding="utf-8").count("<figure>") for page in pages] == [10, 10]
 
 
 def test_a_missing_font_is_one_warning(tmp_path, monkeypatch, awkward):

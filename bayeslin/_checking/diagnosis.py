@@ -208,7 +208,7 @@ class Inquiry:
         words = "Its solver also stopped short of that optimum: tighten its tolerance."
         shape = Shape(subject.strengths, (Slip("stopped-early", words),), subject.lam)
         found = self._fit(shape, lam / subject.lam, None, True)
-        if not (self._ran_out or found.raw <= max(0.05, min(2 * self.gap, 0.5))):
+        if not (self._ran_out or found.raw <= max(0.2, min(2 * self.gap, 0.5))):
             return []
         for each in multiples(subject, self.answer.values):
             if _near(replace(found, left=0), each.ratio, each.leeway):

@@ -98,8 +98,7 @@ def scores_on(
     records: Mapping[str, Record], table: Table, quiet: bool
 ) -> tuple[dict[str, pd.Series], list[str]]:
     found = {label: scoring.on_file(record, table) for label, record in records.items()}
-    scores = {label: each[0] for label, each in found.items()}
-    notes = list(dict.fromkeys(f"Test set: {note}" for each in found.values() for note in each[1]))
+    scores, notes = scoring.gathered(found)
     for note in notes:
         notice(note)
     if not quiet:

@@ -1,6 +1,6 @@
 """For each column that matters, one change in it, and what that does to the linear predictor."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,6 @@ from bayeslin._core.arrays import Floats, interval
 
 # So many columns are looked at closely, chosen by their largest terms.
 _CANDIDATES = 12
-_ROWS = 500
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,9 @@ class Change:
     # The sd of the column's part in the linear predictor.
     size: float
     interacts: bool
+    # The other levels that clearly differ from the first; and where a curve turns, if it does.
+    others: tuple[Any, ...] = ()
+    turn: float | None = None
 
     @property
     def is_clear(self) -> bool:
@@ -37,7 +39,7 @@ class Change:
 
 def leading_changes(record: Record) -> list[Change]:
     """Those whose direction is settled come first, and then the largest."""
-    columns, terms = Columns.of(record, _ROWS), len(record.problem.terms)
+    columns, terms = Columns.of(record), len(record.problem.terms)
     first = int(record.likelihood.row_names()[:1].tolist() == [record.problem.intercept_name])
     # For a discriminant, these are the entries of its first axis.
     draws = record.likelihood.column(record.draws)[:, first : first + terms][:, record.problem.kept]
@@ -56,28 +58,49 @@ def leading_changes(record: Record) -> list[Change]:
     return sorted(changes, key=lambda change: (not change.is_clear, -change.size))
 
 
+def interactions(record: Record) -> list[tuple[str, ...]]:
+    """The sets of columns that share a term whose direction is settled, the largest first."""
+    columns, terms = Columns.of(record, 2), len(record.problem.terms)
+    first = int(record.likelihood.row_names()[:1].tolist() == [record.problem.intercept_name])
+    table = record.table.iloc[first : first + terms]
+    users: list[list[str]] = [[] for _ in range(terms)]
+    for name, places in columns.terms.items():
+        for place in places:
+            users[place].append(name)
+    is_settled = (table["lower"] * table["upper"] > 0).to_numpy()
+    order = np.argsort(-summaries.importance(record)[first : first + terms])
+    return list(dict.fromkeys(tuple(users[k]) for k in order if is_settled[k] and users[k][1:]))
+
+
+def _typical_values(observed: Floats) -> Floats:
+    """From the 5th percentile to the 95th, rounded so that a sentence can quote them exactly."""
+    found = np.quantile(observed, np.linspace(0.05, 0.95, 19), method="nearest")
+    if len(np.unique(found)) < 3:  # Nearly all the rows have one value.
+        found = np.quantile(np.unique(observed), np.linspace(0, 1, 19), method="nearest")
+    found = found.round(2 - int(np.floor(np.log10(np.ptp(found)))))
+    return np.unique(found.clip(observed.min(), observed.max()))
+
+
 def _change(columns: Columns, column: str, draws: Floats, interacts: bool) -> Change:
-    observed, levels = columns.observed(column), columns.levels(column)
-    if columns.is_discrete(column):
-        seen, counts = np.unique(observed, return_counts=True)
-        if levels:
-            seen = np.arange(len(levels), dtype=float)
-            counts = np.bincount(observed.astype(int), minlength=len(levels))
-        values: list[Any] = list(levels or seen.tolist())
+    observed, levels, prob = columns.observed(column), columns.levels(column), columns.record.prob
+    if levels:
+        seen = np.arange(len(levels), dtype=float)
     else:
-        seen = np.quantile(observed, np.linspace(0.05, 0.95, 10), method="nearest")
-        values, counts = seen.tolist(), np.ones(len(seen), dtype=int)
+        seen = np.unique(observed) if columns.is_discrete(column) else _typical_values(observed)
+    values: list[Any] = list(levels or seen.tolist())
+    if not interacts:  # Then every row changes alike.
+        columns = replace(columns, values=columns.values[:2])
     rows = np.array([design.mean(axis=0) for design in columns.designs(column, values)])
-    curve = rows @ draws.mean(axis=0)
-    size = float(np.sqrt(np.cov(curve, aweights=counts, ddof=0))) if len(curve) > 1 else 0.0
-    slopes = (rows[-1] - rows[0]) / (np.ptp(seen) or 1)
-    is_straight = np.allclose(
-        rows - rows[0], np.outer(seen - seen[0], slopes), 0, 1e-9 * np.abs(rows).max()
-    )
+    rows, others, turn = rows - rows[0], [], None
+    curve, slopes = rows @ draws.mean(axis=0), rows[-1] / (np.ptp(seen) or 1)
+    bend = np.abs(rows - np.outer(seen - seen[0], slopes))
     if levels or len(values) == 2:
-        place = int(np.abs(curve - curve[0]).argmax())
-        kind, start, end, difference = "levels", values[0], values[place], rows[place] - rows[0]
-    elif is_straight:
+        lower, upper = interval(draws @ rows.T, prob)
+        is_clear = lower * upper > 0
+        place, *rest = np.lexsort((-np.abs(curve), ~is_clear))
+        others = [values[k] for k in rest if is_clear[k]]
+        kind, start, end, difference = "levels", values[0], values[place], rows[place]
+    elif np.all(bend <= 1e-6 * np.abs(rows).max(axis=0)):
         # A step of one unit, unless that is far from the column's own scale.
         sd = float(observed.std()) or 1.0
         step = 1.0 if 0.7 <= sd < 30 else float(10 ** np.floor(np.log10(sd)))
@@ -85,6 +108,11 @@ def _change(columns: Columns, column: str, draws: Floats, interacts: bool) -> Ch
     else:
         low, high = sorted([int(curve.argmin()), int(curve.argmax())])
         kind, start, end, difference = "curve", values[low], values[high], rows[high] - rows[low]
-    change = draws @ difference
-    lower, upper = interval(change, columns.record.prob)
-    return Change(column, kind, start, end, float(np.median(change)), lower, upper, size, interacts)
+        # A turn counts if the curve clearly comes back, towards the end that the change leaves out.
+        for at, edge in ((low, 0), (high, -1)):
+            if np.prod(interval(draws @ (rows[edge] - rows[at]), prob)) > 0:
+                turn = values[at]
+    change, size = draws @ difference, float(np.interp(observed, seen, curve).std())
+    lower, upper = interval(change, prob)
+    middle = float(np.median(change))
+    return Change(column, kind, start, end, middle, lower, upper, size, interacts, (*others,), turn)

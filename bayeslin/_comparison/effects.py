@@ -11,7 +11,7 @@ import pandas as pd
 from bayeslin._comparison.prediction import BLOCK
 from bayeslin._comparison.record import Record
 from bayeslin._core import limits
-from bayeslin._core.arrays import Floats, blocks, interval
+from bayeslin._core.arrays import Floats, Indices, blocks, interval
 from bayeslin._core.errors import BayeslinError, listing, suggestion
 from bayeslin._data import cells
 from bayeslin._data.encoding import Encoding, not_finite
@@ -20,7 +20,7 @@ from bayeslin._data.table import Table
 _GRID = 41
 # A number with no more values than this is shown at each of them.
 _FEW = 8
-# Past this many rows, an average is over evenly spaced ones.
+# Past this many rows, an average is over a random sample of them.
 MOST_ROWS = 5_000
 
 
@@ -30,14 +30,16 @@ class Columns:
 
     record: Record
     encoding: Encoding
-    # By row and variable: numbers, or positions among levels.
+    # By row of the sample and variable: numbers, or positions among levels.
     values: Floats
-    rows: slice
+    rows: Indices
 
     @classmethod
     def of(cls, record: Record, most: int = MOST_ROWS) -> Self:
         problem, source = record.problem, record.source
-        rows = slice(None, None, -(-problem.rows // most))
+        # Evenly spaced rows could all fall in one arm of a design.
+        sample = np.random.default_rng(0).choice(problem.rows, min(most, problem.rows), False)
+        rows = np.sort(sample)
         if source.values is not None:
             return cls(record, source.encoding, source.values[rows], rows)
         # A result of an earlier format has only its terms.
@@ -53,7 +55,7 @@ class Columns:
 
     def named(self, name: Any) -> str:
         """The column of that name, or the first that a term of that name is made from."""
-        terms = self.record.problem.terms
+        terms, name = self.record.problem.terms, str(np.ravel(name)[0])
         if name in self.terms:
             return str(name)
         alike = [column for column in self.terms if cells.key(column) == cells.key(str(name))]
@@ -74,8 +76,17 @@ class Columns:
         return self.encoding.variables[self._place(column)].levels
 
     def observed(self, column: str) -> Floats:
-        place = self._place(column)
-        return self.values[:, place] + self.encoding.variables[place].shift
+        """In every row, and not only the sample's."""
+        place, problem, values = self._place(column), self.record.problem, self.record.source.values
+        if values is not None:
+            return values[:, place] + self.encoding.variables[place].shift
+        if not problem.kept[place]:
+            return np.zeros(problem.rows)
+        return problem.X[:, problem.kept[:place].sum()] + self.encoding.variables[place].shift
+
+    def reference(self, column: str) -> str | None:
+        levels, terms = self.levels(column), self.record.problem.terms
+        return levels[0] if levels and any("[T." in terms[k] for k in self.terms[column]) else None
 
     def is_discrete(self, column: str) -> bool:
         return bool(self.levels(column)) or len(np.unique(self.observed(column))) <= _FEW
@@ -162,7 +173,15 @@ def contrast(record: Record, weights: Any) -> pd.Series:
             'Give a weight for each term, as in {"soil[T.sand]": 1, "soil[T.loam]": -1}.'
         )
     vector = np.zeros(len(names))
+    with_levels = [each for each in record.source.encoding.variables if each.levels]
+    references = {f"{v.column}[T.{level}]" for v in with_levels for level in (v.levels or ())[:1]}
+    references -= set(names)
     for name, weight in weights.items():
+        if name in references:
+            raise BayeslinError(
+                f"'{name}' is the reference level, whose coefficient is 0. Leave it out: each "
+                "other level's term is already its difference from that one."
+            )
         if name not in names:
             raise BayeslinError(f"There is no term '{name}'. {suggestion(str(name), names)}")
         if not limits.is_number(weight, -np.inf):

@@ -50,7 +50,7 @@ class Source:
     @property
     def numbering(self) -> str:
         if self.from_file:
-            return "Rows are numbered as in the file, from 1."
+            return "Rows are numbered as in the file, from 1, counting the header."
         if self.rows.dtype.kind in "iu" and self.rows.is_monotonic_increasing and self.rows[0] < 2:
             return f"Rows go by the data's index, which starts at {self.rows[0]}."
         return "Rows go by their labels in the data."

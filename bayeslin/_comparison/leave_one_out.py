@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.optimize import brentq
+from scipy.special import expit, log_expit, logsumexp
 
 from bayeslin._comparison import sampling as samplers
 from bayeslin._comparison.prediction import BLOCK
@@ -21,6 +22,8 @@ LEAST_DRAWS = 100
 MOST_REFITS = 20
 # Rows x terms past which each refit would take many seconds.
 _REFIT_CELLS = 100_000
+# A density that rests on this many draws is good to about 0.3 in its log.
+_LEAST_WORTH = 10
 
 
 @dataclass(frozen=True)
@@ -117,22 +120,55 @@ def _smoothed(log_likelihood: Floats) -> tuple[Floats, float]:
 
 def _with_refits(record: Record, found: Pointwise, most: int) -> Pointwise:
     elpd, expected, refitted = found.elpd.copy(), found.expected.copy(), found.refitted.copy()
-    likelihood, X, y = record.likelihood, record.problem.X, record.problem.y
     for row in np.flatnonzero(found.influential):
         announce(f"Refitting {record.name} without each influential row")
         # Without the row there may be no posterior, and then its warning stands.
         with suppress(BayeslinError, np.linalg.LinAlgError):
-            draws = _draws_without(record, int(row))
-            logs = likelihood.log_predictive(X[[row]], y[[row]], draws)[0]
-            elpd[row], refitted[row] = logsumexp(logs) - np.log(len(logs)), True
-            expected[row] = likelihood.expected(X[[row]], draws)[0].mean(axis=0)
+            elpd[row], expected[row] = _left_out(record, int(row))
+            refitted[row] = True
     method = found.method
     if refitted.any():
         method += f"; exact refits where Pareto k is high, for up to {count(most, 'row')}"
     return replace(found, elpd=elpd, expected=expected, refitted=refitted, method=method)
 
 
-def _draws_without(record: Record, row: int) -> Any:
+def _left_out(record: Record, row: int) -> tuple[float, Any]:
+    """The row's log density and its expected response."""
+    likelihood, X, y = record.likelihood, record.problem.X[[row]], record.problem.y[[row]]
+    rest, estimate = _without(record, row)
+    exact = None if record.sampling.learn_lam else likelihood.left_out_exactly(row, record.estimate)
+    if exact:
+        return exact
+    how = replace(record.sampling, sampler="direct" if rest.has_direct else "nuts")
+    samplers.check(rest, estimate, how)
+    draws = samplers.draw(rest, estimate, how).chains.pooled()
+    logs = likelihood.log_predictive(X, y, draws)[0]
+    if likelihood.log_score([row], draws) is None:
+        density, worth = _bridged(logs, likelihood.log_predictive(X, y, record.draws)[0])
+    else:
+        density = logsumexp(logs) - np.log(len(logs))
+        worth = np.exp(2 * logsumexp(logs) - logsumexp(2 * logs))
+    if worth < _LEAST_WORTH:
+        raise BayeslinError("The row lies too far out for the draws to give its density.")
+    return density, likelihood.expected(X, draws)[0].mean(axis=0)
+
+
+def _bridged(without: Floats, given: Floats) -> tuple[float, float]:
+    """Bridge sampling (Meng and Wong, 1996), and how many draws the two posteriors share.
+
+    The row's density is the ratio of their normalising constants. A plain mean over the draws
+    without the row would miss the tail that holds an outlier's density.
+    """
+    both = np.concatenate([without, given])
+    density = brentq(
+        lambda at: logsumexp(log_expit(without - at)) - logsumexp(log_expit(at - given)),
+        both.min() - 1,
+        both.max() + 1,
+    )
+    return float(density), float(expit(without - density).sum())
+
+
+def _without(record: Record, row: int) -> tuple[Any, Any]:
     """Under the same prior, and so with the columns' sds as all the rows gave them."""
     problem, others = record.problem, np.arange(record.problem.rows) != row
     rest = replace(problem, X=problem.X[others], y=problem.y[others])
@@ -144,7 +180,4 @@ def _draws_without(record: Record, row: int) -> Any:
     likelihood.scaling = replace(likelihood.scaling, column_scale=own_scale)
     if (solution := likelihood.solve()).ambiguity:
         raise BayeslinError(solution.ambiguity)
-    likelihood = likelihood.for_sampling(record.sampling)
-    how = replace(record.sampling, sampler="direct" if likelihood.has_direct else "nuts")
-    samplers.check(likelihood, solution.estimate, how)
-    return samplers.draw(likelihood, solution.estimate, how).chains.pooled()
+    return likelihood.for_sampling(record.sampling), solution.estimate

@@ -243,7 +243,7 @@ class Comparison:
         pandas.DataFrame
             By value: ``estimate``, ``mean``, ``lower`` and ``upper``. For two classes they are the
             positive one's probability, and with more there is a row for each class. Past 5,000
-            rows, the average is over evenly spaced ones.
+            rows, the average is over a random sample of them.
         """
         return effects.effect(self._record, column, values)
 
@@ -270,8 +270,8 @@ class Comparison:
         X
             As for `predict`. Without `y` it must have the response's column too.
         y
-            The response, or its name. A formula's transform, such as ``log(y)``, is applied to a
-            column of the original name; other values must be on the model's scale.
+            The response, or its name. For a formula's ``log(y)``, leave it out and give `X` the
+            original column.
 
         Returns
         -------

@@ -38,12 +38,14 @@ def unusual(record: Record) -> pd.DataFrame:
     """By the row's label, the worst predicted first."""
     found, problem = leave_one_out.pointwise(record), record.problem
     used = found.in_sample - found.elpd
-    influential = found.influential | (used > max(_LEVERAGE, 4 * used.mean()))
+    # A high Pareto k is a false alarm where the refit shows that the row changes little.
+    influential = found.unreliable | (found.influential & (used > 0.05))
+    influential |= used > max(_LEVERAGE, 4 * used.mean())
     if problem.classes:
         outlying = np.exp(found.elpd) < _SURPRISING
         shown = {
             "class": np.array(problem.classes)[problem.labels],
-            "probability": np.exp(found.elpd),
+            "its probability": np.exp(found.elpd),
         }
     else:
         # A row far out in the columns has a wide prediction, which its density allows for.

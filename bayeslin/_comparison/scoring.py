@@ -1,5 +1,7 @@
 """How well a model predicts rows whose response is known."""
 
+import zlib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,12 @@ from bayeslin._data.table import Table
 
 
 def score(record: Record, X: Any, y: Any = None) -> pd.Series:
+    found, notes = with_notes(record, X, y)
+    warn(notes)
+    return found
+
+
+def with_notes(record: Record, X: Any, y: Any = None) -> tuple[pd.Series, list[str]]:
     X, y = frames.native(X), frames.native(y)
     table = prediction.table_of(record, X)
     if y is None or isinstance(y, str):
@@ -25,11 +33,26 @@ def score(record: Record, X: Any, y: Any = None) -> pd.Series:
     else:
         if len(y) != len(table.frame) or np.size(y) != len(y):
             raise BayeslinError(f"X has {len(table.frame):,} rows, and y the shape {np.shape(y)}.")
-        name = str(getattr(y, "name", None))
+        name, encoding = record.source.response, record.source.response_encoding
+        columns = [each.column for each in encoding.variables] if encoding else [name]
+        if encoding and encoding.formula and columns != [name]:
+            raise BayeslinError(
+                f"The response is {name}, and y could be before or after that transform. Leave y "
+                f"out, and give a table that has {listing(columns)}."
+            )
         responses = _responses(record, Table(pd.DataFrame({name: np.ravel(y)})), name)
-    found, notes = on_table(record, table, responses)
-    warn(notes)
-    return found
+    return on_table(record, table, responses)
+
+
+def gathered(
+    scored: Mapping[str, tuple[pd.Series, list[str]]],
+) -> tuple[dict[str, pd.Series], list[str]]:
+    """Several models' scores on one test set, and each note once."""
+    notes = [note for _, each in scored.values() for note in each]
+    if len({scores.attrs["places"] for scores, _ in scored.values()}) > 1:
+        notes.insert(0, "The models can use different rows, so their scores are not comparable.")
+    scores = {label: each for label, (each, _) in scored.items()}
+    return scores, [f"Test set: {note}" for note in dict.fromkeys(notes)]
 
 
 def on_file(record: Record, table: Table) -> tuple[pd.Series, list[str]]:
@@ -78,7 +101,7 @@ def on_table(record: Record, table: Table, responses: Floats) -> tuple[pd.Series
         found["coverage"] = np.mean((frame["pred_lower"] <= y) & (y <= frame["pred_upper"]))
     order = ("r2", "rmse", "coverage", "accuracy", "log_loss", "elpd", "auc")
     scores = pd.Series({name: float(found[name]) for name in order if name in found})
-    scores.attrs["rows"] = len(y)
+    scores.attrs |= {"rows": len(y), "places": zlib.crc32(np.asarray(places)[known].tobytes())}
     return scores, notes
 
 

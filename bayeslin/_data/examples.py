@@ -36,5 +36,6 @@ def loading(name: str) -> str:
         f"from sklearn.datasets import {loader}\n\n"
         f"bunch = {loader}(as_frame=True{', scaled=False' * is_numeric})\n"
         f"data = bunch.data.assign({response}="
-        f"{'bunch.target' if is_numeric else 'bunch.target_names[bunch.target]'})"
+        f"{'bunch.target' if is_numeric else 'bunch.target_names[bunch.target]'})\n"
+        "data.index += 1"
     )

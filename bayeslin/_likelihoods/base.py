@@ -306,6 +306,10 @@ class Likelihood[P: Parameters](ABC):
         """log p(y | x) by row and draw, where that is not the log-likelihood."""
         return None
 
+    def left_out_exactly(self, row: int, estimate: P) -> tuple[float, float] | None:
+        """A row's log density and mean under the other rows' posterior, if they have a formula."""
+        return None
+
     @abstractmethod
     def log_prior(self, draws: P) -> Point:
         """Of each free variable, as `pm.compute_log_prior` gives it."""

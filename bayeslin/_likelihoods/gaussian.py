@@ -120,6 +120,28 @@ class Gaussian(LinearLikelihood):
 
     # A quadratic loss has closed forms, a summary of its rows, and direct samplers.
 
+    def left_out_exactly(self, row: int, estimate: Coefficients) -> tuple[float, float] | None:
+        """Student's t, or Normal if sigma is fixed."""
+        from scipy import stats  # Slow to load.
+
+        problem, penalty = self.problem, self.penalty_at(estimate)
+        if problem.stated or penalty["l1"].any() or problem.width > 500:
+            return None
+        first, others = int(problem.fit_intercept), np.arange(problem.rows) != row
+        l2 = np.append([0.0] * first, penalty["l2"].to_numpy()[first:][problem.kept])
+        X = np.column_stack([np.ones((problem.rows, first)), problem.X - first * problem.X.mean(0)])
+        stacked = np.vstack([X[others], np.diag(np.sqrt(l2))])
+        target = np.append(problem.y[others], 0 * l2)
+        orthogonal, factor = np.linalg.qr(stacked)
+        along, projected = np.linalg.solve(factor.T, X[row]), orthogonal.T @ target
+        mean, widening = float(along @ projected), np.sqrt(1 + along @ along)
+        if self.sigma is not None:
+            return float(stats.norm.logpdf(problem.y[row], mean, self.sigma * widening)), mean
+        freedom = problem.rows - 1 - np.sum(l2 == 0)
+        sd = np.linalg.norm(target - orthogonal @ projected) / np.sqrt(max(freedom, 1))
+        density = float(stats.t.logpdf(problem.y[row], freedom, mean, sd * widening))
+        return (density, mean) if np.isfinite(density) else None
+
     def _matching_solutions(self, priors: Sequence[PriorFamily], **options: Any) -> Solutions:
         return least_squares.solutions(self.problem, priors)
 

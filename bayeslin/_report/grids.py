@@ -51,4 +51,5 @@ def ranking_grid(table: pd.DataFrame) -> Grid:
 
 
 def scores_grid(scores: Mapping[str, pd.Series], heading: str) -> Grid:
-    return Grid.of(three_digits(pd.DataFrame(scores).T.rename_axis(heading)))
+    table = pd.DataFrame(scores).T.rename_axis(heading)
+    return Grid.of(three_digits(table).assign(elpd=table["elpd"].map("{:z.1f}".format)))

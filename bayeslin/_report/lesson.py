@@ -58,7 +58,8 @@ def write(reports: Mapping[str, Content], links: Mapping[str, str], out: Path) -
 def _typeset(text: str) -> Markup:
     """The text is ours alone, so it may hold HTML."""
     text = re.sub(r"\$\$(.+?)\$\$", lambda m: f'<div class="formula">{mathml(m[1])}</div>', text)
-    text = re.sub(r"\$(.+?)\$", lambda m: str(mathml(m[1], "inline")), text)
+    inline = '<span class="unbroken">{}{}</span>'.format
+    text = re.sub(r"\$(.+?)\$([.,:]?)", lambda m: inline(mathml(m[1], "inline"), m[2]), text)
     return Markup(MarkdownIt().enable("table").render(text))
 
 

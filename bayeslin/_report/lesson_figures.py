@@ -261,7 +261,10 @@ def projections() -> Figure:
 @style.styled
 def fisher_and_logistic() -> Figure:
     (X, y), (figure, axes) = irises(), style.panel(None, 4.4)
-    keys, looks = _by_species(axes, *X.T, y), (_TRUTH, style.POSTERIOR, style.ESTIMATE_LINE)
+    keys, looks = (
+        _by_species(axes, X[:, 0], X[:, 1], y),
+        (_TRUTH, style.POSTERIOR, style.ESTIMATE_LINE),
+    )
     for (name, direction), look in zip(directions().items(), looks, strict=True):
         axes.plot(*(X.mean(axis=0) + np.outer([-2, 2], direction)).T, **look)
         keys[name] = look

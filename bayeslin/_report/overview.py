@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
-from bayeslin._comparison.changes import Change, leading_changes
+from bayeslin._comparison import rows, sensitivity
+from bayeslin._comparison.changes import Change, interactions, leading_changes
 from bayeslin._comparison.record import Record
 from bayeslin._core.errors import count, listing, rounded
 from bayeslin._report import findings
@@ -60,12 +62,22 @@ class Overview:
     @property
     def what_matters(self) -> list[str]:
         record, clear = self.best.record, [each for each in self._changes if each.is_clear]
-        if not clear:
-            share = f"{record.prob * 100:g}%"
-            return [f"No column's direction is settled: every {share} interval allows no effect."]
-        sentences = [_change_sentence(record, change) for change in clear[:_MOST_CHANGES]]
+        sentences = [
+            f"{listing(names)} interact: the effect of one depends on the other"
+            f"{'s' * (len(names) > 2)}, so an average can mislead. The table has their terms."
+            for names in (interactions(record)[:2] if self._changes else [])
+        ]
+        sentences += [_change_sentence(record, change) for change in clear[:_MOST_CHANGES]]
         if others := [change.column for change in clear[_MOST_CHANGES:]]:
-            sentences.append(f"Smaller, with a settled direction: {listing(others, 4)}.")
+            sentences.append(f"Others with a settled direction include {listing(others[:4])}.")
+        if not sentences:
+            share = f"{record.prob * 100:g}%"
+            sentences.append(f"No column shows a settled direction, by its {share} interval.")
+        least = min((change.size for change in clear[:_MOST_CHANGES]), default=np.inf)
+        unsettled = [c.column for c in self._changes if not c.is_clear and c.size > least / 2]
+        if unsettled or (not clear and len(self._changes) > 1):
+            named = f"Perhaps as large, but unsettled: {listing(unsettled[:3])}. " * bool(unsettled)
+            sentences.append(f"{named}Correlated columns can matter together, and none alone.")
         return sentences
 
     @property
@@ -75,11 +87,21 @@ class Overview:
         if (more := len(record.warnings) - len(sentences)) > 0:
             sentences.append(f"The full report has {count(more, 'more warning')} on this model.")
         if len(unusual):
-            rows = f"Row{'s' * (len(unusual) > 1)} {listing(unusual.index.tolist(), 4)}"
+            named = f"Row{'s' * (len(unusual) > 1)} {listing(unusual.index.tolist(), 4)}"
             kind = (
                 "fit badly or sway the fit" if len(unusual) > 1 else "fits badly or sways the fit"
             )
-            sentences.append(f"{rows} {kind}. {record.source.numbering}")
+            sentences.append(f"{named} {kind}. {record.source.numbering}")
+            squares = rows.residuals(record) ** 2 if not record.problem.classes else np.ones(1)
+            if 0.5 < (share := squares.max() / squares.sum()) < 1:
+                row = listing([record.source.rows[[squares.argmax()]].tolist()[0]])
+                sentences.append(f"Row {row} alone makes {share:.0%} of the squared error.")
+        table = sensitivity.of_leading_terms(record)
+        if table is not None and (table["diagnosis"] == sensitivity.DECIDES).any():
+            decided = table.index[table["diagnosis"] == sensitivity.DECIDES]
+            sentences.append(f"The prior, more than the data, decides {listing(decided, 2)}.")
+        if len(record.problem.classes) > 2:
+            sentences.append("The sentences above follow one axis. The figure shows every class.")
         if record.is_tuned:
             sentences.append(
                 "The penalty was tuned on these rows, which flatters their accuracy a little."
@@ -135,15 +157,17 @@ def _performs(record: Record, scores: pd.Series) -> str:
 
 def _change_sentence(record: Record, change: Change) -> str:
     start, end = (
-        f"'{v}'" if isinstance(v, str) else rounded(v, 3) for v in (change.start, change.end)
+        f"'{v}'" if isinstance(v, str) else rounded(v, 9) for v in (change.start, change.end)
     )
+    turn = "has a curved effect" if change.turn is None else f"turns near {rounded(change.turn, 9)}"
     subject = {
         "step": f"Each {end} more of '{change.column}'",
         "levels": f"'{change.column}' at {end} rather than {start}",
-        "curve": f"'{change.column}' has a curved effect. Going from {start} to {end}",
+        "curve": f"'{change.column}' {turn}. Going from {start} to {end}",
     }[change.kind]
     effect, interval = record.likelihood.change_words(
         record.source.response, change.middle, change.lower, change.upper
     )
     average = " on average" if change.interacts else ""
-    return f"{subject} {effect}{average} ({record.prob * 100:g}% interval {interval})."
+    others = f" Also unlike {start}: {listing(change.others, 3)}." if change.others else ""
+    return f"{subject} {effect}{average} ({record.prob * 100:g}% interval {interval}).{others}"

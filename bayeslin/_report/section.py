@@ -20,6 +20,11 @@ if TYPE_CHECKING:
 MOST_UNUSUAL = 8
 
 
+def _ratio(value: float) -> str:
+    """A unit far larger than the column's spread gives a ratio too vast to read."""
+    return ">1e6" if value > 1e6 else "<1e-6" if value < 1e-6 else rounded(value, 3)
+
+
 @dataclass
 class Section:
     label: str
@@ -66,8 +71,10 @@ class Section:
         text, share = three_digits(table), f"{record.prob * 100:g}% interval"
         shown = {"mean": text["mean"], share: text["lower"] + " to " + text["upper"]}
         if name := record.likelihood.ratio_name:
-            shown = {"mean": text["mean"], name: text["ratio"]}
-            shown[f"its {share}"] = text["ratio_lower"] + " to " + text["ratio_upper"]
+            ratios = table.filter(like="ratio").map(_ratio)
+            shown = {name: ratios["ratio"]}
+            shown[share] = ratios["ratio_lower"] + " to " + ratios["ratio_upper"]
+            text["per_sd"] = (table["ratio"] ** (table["per_sd"] / table["mean"])).map(_ratio)
         shown |= {"per_sd": text["per_sd"], "p_positive": table["p_positive"].map("{:.2f}".format)}
         return Grid.of(pd.DataFrame(shown))
 
@@ -80,7 +87,8 @@ class Section:
             if variable.levels and f"{variable.column}[T." in "".join(self.record.problem.terms)
         ]
         levels = f" Reference levels: {'; '.join(references)}." if references else ""
-        return f"{cut}Each is for one unit of its term; Per sd is for one sd of it.{levels}"
+        sign = "P(> 0) is the probability that its coefficient is positive."
+        return f"{cut}Each is for one unit of its term; Per sd is for one sd of it. {sign}{levels}"
 
     @cached_property
     def accuracy(self) -> pd.Series | None:
@@ -101,7 +109,7 @@ class Section:
         table = self.unusual[:MOST_UNUSUAL]
         text = table.drop(columns=["outlier", "influential", "place"]).rename(index=str)
         text = text.map(lambda value: rounded(value, 3) if isinstance(value, float) else value)
-        kinds = np.array(["", "outlier", "influential", "both"])
+        kinds = np.array(["", "outlier", "influential", "outlier, influential"])
         return Grid.of(text.assign(kind=kinds[table["outlier"] + 2 * table["influential"]]))
 
     @property

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from bayeslin._comparison import scoring
 from bayeslin._comparison.result import records_of
 from bayeslin._core import output
-from bayeslin._core.errors import BayeslinError, BayeslinWarning
+from bayeslin._core.errors import BayeslinError, BayeslinWarning, warn
 from bayeslin._core.output import DRAWING, PathLike
 from bayeslin._report.content import Content
 from bayeslin._report.rendering import render
@@ -44,13 +44,15 @@ def report(
     'ols.json'
     """
     check_destination(path)
-    records, tests = records_of(comparisons), {}
+    records, scored = records_of(comparisons), {}
     if test is not None:
         given = test if isinstance(test, tuple) else (test,)
         if len(given) > 2:
             raise BayeslinError("test must be a DataFrame that has the response, or (X, y).")
-        tests = {label: scoring.score(record, *given) for label, record in records.items()}
-    write(Content(records, title=title, short=short, tests=tests), Path(path))
+        scored = {label: scoring.with_notes(record, *given) for label, record in records.items()}
+    tests, notes = scoring.gathered(scored)
+    warn(notes)
+    write(Content(records, title=title, short=short, tests=tests, test_notes=notes), Path(path))
     return Path(path)
 
 

@@ -108,14 +108,21 @@ def convergence(comparison: Comparison, *, ax: Any = None) -> Figure:
 
 
 @style.styled
-def projection(comparison: Comparison) -> Figure:
-    """The classes on Fisher's axis or plane, with posterior draws of the axes' directions."""
+def projection(comparison: Comparison, *, ax: Any = None) -> Figure:
+    """The classes on Fisher's axis or plane, with posterior draws of the axes' directions.
+
+    Two classes take two panels. With `ax`, only the first is drawn.
+    """
     record = choosing.record_of(comparison, "projection")
     found, classes = summaries.projection(record), record.problem.classes
     one_axis, has_plane = found.directions.shape[1] == 1, found.points.shape[1] == 2
     ratios = [height for height, shown in ((1.4, one_axis), (3.2, has_plane)) if shown]
-    figure = style.canvas(0.9 + sum(ratios))
-    panels = figure.subplots(len(ratios), height_ratios=ratios, sharex=True, squeeze=False)[:, 0]
+    if ax is None:
+        figure = style.canvas(0.9 + sum(ratios))
+        grid = figure.subplots(len(ratios), height_ratios=ratios, sharex=True, squeeze=False)
+        panels = list(grid[:, 0])
+    else:
+        figure, panels, has_plane = style.panel(ax, 0)[0], [ax], not one_axis
     entries: dict[str, style.Look] = {}
     if one_axis:
         edges = np.histogram_bin_edges(found.points[:, 0], 30)
@@ -136,5 +143,5 @@ def projection(comparison: Comparison) -> Figure:
         axes.set_ylabel("Where the axis is least certain" if one_axis else "LD2")
         entries |= {"Estimated axis": style.ESTIMATE_LINE, "Posterior draws": style.POSTERIOR}
     panels[-1].set_xlabel("LD1, in within-class standard deviations")
-    style.legend(figure, entries)
+    style.legend(panels[0], entries)
     return figure

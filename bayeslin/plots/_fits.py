@@ -60,11 +60,12 @@ def _draw_effect(
         axes.plot(x, point, **style.ESTIMATE_LINE)
         entries = {"Estimate": style.ESTIMATE_LINE, "Posterior mean": style.POSTERIOR}
         entries[f"{share} interval"] = _CREDIBLE
-    name = f"{column} (reference: {levels[0]})" if levels else column
+    reference = columns.reference(column)
+    name = column if reference is None else f"{column} (reference: {reference})"
     axes.set_xlabel(style.label(name, room))
-    if is_discrete and (levels or len(x) <= 4):
+    if is_discrete and (levels or len(x) <= room // 5):
         step = -(-len(x) // (_NAMED_LEVELS * room // 40))
-        labels = [style.label(v if levels else rounded(v), 14) for v in values[::step]]
+        labels = [style.label(v if levels else rounded(v, 8), 14) for v in values[::step]]
         is_crowded = len(labels) * (1 + max(map(len, labels))) > room
         axes.set_xticks(x[::step], labels, rotation=90 if is_crowded else 0)
         axes.margins(x=0.5 / len(x))
@@ -91,6 +92,8 @@ def effects(comparison: Comparison, columns: Sequence[str] | None = None) -> Fig
     for axes, name in zip(style.panels(figure, len(names), sharey=True), names, strict=True):
         entries |= _draw_effect(axes, original, name, 20 if len(names) > 1 else 40)[2]
         style.few_ticks(axes.yaxis, 4)
+    if "Estimate" in entries and len(entries) > 3:  # Curves in some panels, and points in others.
+        entries["Estimate"] = {**style.ESTIMATE, "ls": "--"}
     figure.supylabel(_response_label(record, 40 if len(names) > 2 else 22))
     style.legend(figure, entries)
     return figure
@@ -108,7 +111,7 @@ def fit(comparison: Comparison, term: str | None = None, *, ax: Any = None) -> F
     column = _leading_columns(record, 1)[0] if term is None else columns.named(term)
     figure, axes = style.panel(ax, 3.8)
     x, drawn, entries = _draw_effect(axes, columns, column, 40)
-    along, shown = columns.observed(column), record.problem.y[columns.rows]
+    along, shown = columns.observed(column)[columns.rows], record.problem.y[columns.rows]
     label, is_discrete = "Rows", columns.is_discrete(column)
     if likelihood.is_additive:
         draws = record.chains.pooled(_DRAWS)

@@ -207,7 +207,7 @@ def label(text: object, most: int = 30) -> str:
 
 
 def legend(holder: Any, entries: Mapping[str, Look]) -> None:
-    """Above a figure of ours, or above axes that are on the user's."""
+    """Above a figure of ours, or inside axes that are on the user's."""
     handles = [
         Patch(**look) if look.get("lw") == 0 else Line2D([], [], **{**look, "alpha": 1})
         for look in entries.values()
@@ -216,7 +216,9 @@ def legend(holder: Any, entries: Mapping[str, Look]) -> None:
     if isinstance(holder, Axes) and isinstance(holder.figure, Picture):
         holder = holder.figure
     elif isinstance(holder, Axes):
-        options = {"loc": "lower center", "bbox_to_anchor": (0.5, 1)}
+        # Outside, it could cover the user's other panels.
+        holder.legend(handles, list(entries), loc="best", fontsize=8, frameon=True, framealpha=0.7)
+        return
     widths = np.array([max(map(len, name.splitlines() or " ")) + 6 for name in entries])
     fitting = (
         k for k in range(len(widths), 1, -1) if sum(map(max, np.array_split(widths, k))) <= 62

@@ -207,7 +207,7 @@ def test_models_without_a_direct_sampler_point_to_nuts(estimator):
 
 @pytest.mark.parametrize(("name", "sampler"), calibration.CASES)
 def test_calibration_holds_and_catches_a_doubled_penalty(name, sampler):
-    assert calibration.p_value(name, sampler, 100) > 0.01
+    assert calibration.p_value(name, sampler, 200) > 0.01
     assert calibration.p_value(name, sampler, 100, error=2) < 1e-4
 
 

@@ -98,7 +98,7 @@ def test_the_score_of_a_regression(heights):
 
 def test_the_score_of_a_classifier(survival):
     score, truth = survival.score(NEW), NEW["alive"] == "yes"
-    draws = az.extract(survival.idata, var_names=["intercept", "coef"])
+    draws = az.extract(survival.posterior, var_names=["intercept", "coef"])
     design = np.column_stack([NEW["age"], NEW["soil"] == "loam", NEW["soil"] == "sand"])
     chance = expit(draws["intercept"].values + design @ draws["coef"].values).mean(axis=1)
     assert score["auc"] == pytest.approx(metrics.roc_auc_score(truth, chance), abs=1e-3)
@@ -124,6 +124,6 @@ def test_the_command_scores_a_test_file(cli, tmp_path):
         data.to_csv(tmp_path / f"{name}.csv", index=False)
     formula = "height ~ age * soil + I(age**2)"
     options = ["--model", "ols", "--sampler", "direct", "--test", tmp_path / "new.csv", "--json"]
-    (model,) = cli("compare", tmp_path / "fit.csv", formula, *options).json["models"]
+    (model,) = cli("compare", tmp_path / "fit.csv", "--formula", formula, *options).json["models"]
     expected = metrics.r2_score(NEW["height"], PEER.predict(NEW))
     assert model["test"]["r2"] == pytest.approx(expected, abs=0.005)

@@ -8,6 +8,7 @@ from scipy import stats
 from scipy.special import softmax
 
 import bayeslin as bl
+from bayeslin._comparison import leave_one_out
 from tests.support import classification, regression
 
 DIRECT = {"sampler": "direct", "seed": 0}
@@ -97,6 +98,31 @@ def test_an_influential_row_is_refitted_and_meets_the_exact_predictive():
     table = bl.rank(results)
     assert table["reliable"].all()
     assert abs(table.loc["ols", "elpd"] - exact) < min(0.2, abs(rough - exact))
+
+
+@pytest.mark.parametrize(("shift", "is_reached"), [(8, True), (25, False)])
+def test_an_outliers_density_is_right_or_keeps_its_warning(shift, is_reached):
+    X, y = regression(30, 1)
+    y[0] += shift * sm.OLS(y, sm.add_constant(X)).fit().scale ** 0.5
+    predicted = sm.OLS(y[1:], sm.add_constant(X)[1:]).fit().get_prediction([1, X[0, 0]])
+    exact = stats.t.logpdf(y[0], 27, predicted.predicted_mean, predicted.se_obs)[0]
+    # Stated flat priors are the same model, without the formula that least squares has.
+    formula, bridged = (
+        leave_one_out.pointwise(bl.compare(model, X, y, **DIRECT)._record)
+        for model in (bl.OLS(), bl.GLM(prior=bl.priors.Flat()))
+    )
+    assert formula.elpd[0] == pytest.approx(exact)
+    assert bridged.refitted[0] == is_reached != bridged.unreliable[0]
+    if is_reached:
+        assert bridged.elpd[0] == pytest.approx(exact, abs=0.3)
+
+
+@pytest.mark.parametrize("sigma", [None, 2])
+def test_ridges_formula_for_a_left_out_row_meets_importance_sampling(sigma):
+    ridge = bl.Ridge(20, standardize=True, sigma=sigma)
+    record = bl.compare(ridge, *regression(30), sampler="direct", draws=5000, seed=0)._record
+    exact = [record.likelihood.left_out_exactly(row, record.estimate)[0] for row in range(30)]
+    np.testing.assert_allclose(exact, leave_one_out.pointwise(record, 0).elpd, atol=0.1)
 
 
 def test_a_tuned_penalty_makes_loo_optimistic():

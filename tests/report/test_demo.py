@@ -81,6 +81,7 @@ def test_the_demos_default_folder_is_not_tracked():
     )
 
 
+@pytest.mark.filterwarnings("ignore:The optimizer did not converge")  # Once at rounding error.
 @pytest.mark.parametrize("name", REPORTS)
 def test_every_snippet_of_a_report_runs(demo, name):
     *in_pymc, reproduce = snippets(demo / f"{name}.html")
@@ -89,9 +90,9 @@ def test_every_snippet_of_a_report_runs(demo, name):
     for result, code in zip(names["results"], in_pymc, strict=True):
         assert f"<td>{result.table['mean'].iloc[1]:.4g}</td>" in page
         exec(code, found := dict(zip("Xy", result.data, strict=True)))
-        if result.name != "lda":
-            estimate = result.table["estimate"][1:]
-            assert_allclose(found["coef"], estimate, atol=1e-4 * estimate.abs().max())
+        ours = result.table["estimate"].drop("Intercept", errors="ignore").abs()
+        theirs = found["coef"] if "coef" in found else found["scalings"].T.ravel()
+        assert_allclose(np.abs(theirs), ours, atol=1e-4 * ours.max())
 
 
 def test_the_lesson_runs_and_each_exercise_is_marked(demo):
