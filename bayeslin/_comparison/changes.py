@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayeslin._comparison import summaries
-from bayeslin._comparison.effects import Columns
+from bayeslin._comparison.effects import Columns, expected
 from bayeslin._comparison.record import Record
 from bayeslin._core.arrays import Floats, interval
 
@@ -17,7 +17,7 @@ _CANDIDATES = 12
 @dataclass(frozen=True)
 class Change:
     column: str
-    # "step" for a straight line, whose `end` is the step; "levels"; or "curve".
+    # "step" for a straight line, whose `end` is the step; "levels"; "curve"; or "classes".
     kind: str
     start: Any
     end: Any
@@ -31,6 +31,8 @@ class Change:
     # The other levels that clearly differ from the first; and where a curve turns, if it does.
     others: tuple[Any, ...] = ()
     turn: float | None = None
+    # Among many classes, the one whose probability gains most, and the one that loses most.
+    classes: tuple[str, ...] = ()
 
     @property
     def is_clear(self) -> bool:
@@ -41,18 +43,19 @@ def leading_changes(record: Record) -> list[Change]:
     """Those whose direction is settled come first, and then the largest."""
     columns, terms = Columns.of(record), len(record.problem.terms)
     first = int(record.likelihood.row_names()[:1].tolist() == [record.problem.intercept_name])
-    # For a discriminant, these are the entries of its first axis.
     draws = record.likelihood.column(record.draws)[:, first : first + terms][:, record.problem.kept]
-    weights = summaries.importance(record)[first : first + terms]
-    table = record.table.iloc[first : first + terms]
+    weights, table = summaries.importance(record)[first:], record.table.iloc[first:]
     weights = weights + weights.max(initial=0) * (table["lower"] * table["upper"] > 0).to_numpy()
+    weights = weights.reshape(-1, terms).max(axis=0)  # A discriminant may have several axes.
     sizes = {name: weights[places].max(initial=0) for name, places in columns.terms.items()}
     names = sorted(filter(sizes.__getitem__, sizes), key=sizes.__getitem__, reverse=True)
     shared = np.bincount(
         [place for places in columns.terms.values() for place in places], minlength=terms
     )
     changes = [
-        _change(columns, name, draws, bool(shared[columns.terms[name]].max() > 1))
+        _among_classes(Columns.of(record, 300), name)
+        if len(record.problem.classes) > 2
+        else _change(columns, name, draws, bool(shared[columns.terms[name]].max() > 1))
         for name in names[:_CANDIDATES]
     ]
     return sorted(changes, key=lambda change: (not change.is_clear, -change.size))
@@ -79,6 +82,24 @@ def _typical_values(observed: Floats) -> Floats:
         found = np.quantile(np.unique(observed), np.linspace(0, 1, 19), method="nearest")
     found = found.round(2 - int(np.floor(np.log10(np.ptp(found)))))
     return np.unique(found.clip(observed.min(), observed.max()))
+
+
+def _among_classes(columns: Columns, column: str) -> Change:
+    """No one linear predictor tells many classes apart, so this follows their probabilities."""
+    record = columns.record
+    values = columns.grid(column)
+    if not columns.is_discrete(column):
+        values = _typical_values(columns.observed(column))[[0, -1]].tolist()
+    drawn = expected(columns, column, values, record.chains.pooled(500))[1]
+    moved = drawn - drawn[0]
+    means = moved.mean(axis=1)
+    place = int(np.abs(means).sum(axis=1).argmax())
+    gains, loses = int(means[place].argmax()), int(means[place].argmin())
+    change, names = moved[place, :, gains], record.problem.classes
+    lower, upper = interval(change, record.prob)
+    middle, size = float(np.median(change)), float(np.abs(means[place]).sum())
+    found = Change(column, "classes", values[0], values[place], middle, lower, upper, size, True)
+    return replace(found, classes=(str(names[gains]), str(names[loses])))
 
 
 def _change(columns: Columns, column: str, draws: Floats, interacts: bool) -> Change:

@@ -353,12 +353,8 @@ class Discriminant(Likelihood[Discriminants]):
         self, response: str, middle: float, lower: float, upper: float
     ) -> tuple[str, str]:
         low, high = (lower, upper) if middle > 0 else (-upper, -lower)
-        estimate = self.solve().estimate
-        places = np.sign(middle) * estimate.class_mean @ estimate.scalings[:, 0]
-        start, end = (self.problem.classes[k] for k in (places.argmin(), places.argmax()))
-        way = f"from '{start}' towards '{end}'"
-        axis = "Fisher's first axis" if self.axes > 1 else "Fisher's axis"
-        change = f"moves a row {way} on {axis} by {rounded(abs(middle), 2)} within-class sds"
+        way = f"towards '{self.problem.classes[-1 if middle > 0 else 0]}'"
+        change = f"moves a row {way} on Fisher's axis by {rounded(abs(middle), 2)} within-class sds"
         return change, f"{rounded(low, 2)} to {rounded(high, 2)}"
 
     def remarks(self) -> list[str]:

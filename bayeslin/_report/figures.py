@@ -151,7 +151,8 @@ _CATALOGUE: dict[Callable[..., Figure], tuple[int, str, str]] = {
     plots.gap: (
         1,
         "MAP minus estimate",
-        "The two routes share no solver. They agree when every ring is left of the dotted line.",
+        "The two routes share no solver. They agree when every ring is left of the dotted line. "
+        "Any squares, where find_MAP stalls at its defaults, are no part of the check.",
     ),
     plots.diagnostics: (
         0,

@@ -58,7 +58,7 @@ def likelihood() -> Figure:
     logs = stats.norm.logpdf(residuals).sum(axis=1)
     curves = {
         "Likelihood,\nover its peak": np.exp(logs - logs.max()),
-        "Its log": logs,
+        "Log-\nlikelihood": logs,
         "RSS": (residuals**2).sum(axis=1),
     }
     for axes, (name, curve) in zip(figure.subplots(3, sharex=True), curves.items(), strict=True):

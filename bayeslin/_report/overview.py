@@ -96,12 +96,13 @@ class Overview:
             if 0.5 < (share := squares.max() / squares.sum()) < 1:
                 row = listing([record.source.rows[[squares.argmax()]].tolist()[0]])
                 sentences.append(f"Row {row} alone makes {share:.0%} of the squared error.")
-        table = sensitivity.of_leading_terms(record)
-        if table is not None and (table["diagnosis"] == sensitivity.DECIDES).any():
-            decided = table.index[table["diagnosis"] == sensitivity.DECIDES]
-            sentences.append(f"The prior, more than the data, decides {listing(decided, 2)}.")
-        if len(record.problem.classes) > 2:
-            sentences.append("The sentences above follow one axis. The figure shows every class.")
+        if (table := sensitivity.of_leading_terms(record)) is not None:
+            diagnoses = table.sort_values("prior", ascending=False)["diagnosis"]
+            if (decided := diagnoses.index[diagnoses == sensitivity.DECIDES]).size:
+                sentences.append(f"The prior, more than the data, decides {listing(decided, 2)}.")
+            headlines = [each.column for each in self._changes[:_MOST_CHANGES] if each.is_clear]
+            if doubted := [c for c in headlines if diagnoses.get(c) == sensitivity.CONFLICT]:
+                sentences.append(f"Another prior would change the effect of {listing(doubted)}.")
         if record.is_tuned:
             sentences.append(
                 "The penalty was tuned on these rows, which flatters their accuracy a little."
@@ -159,6 +160,15 @@ def _change_sentence(record: Record, change: Change) -> str:
     start, end = (
         f"'{v}'" if isinstance(v, str) else rounded(v, 9) for v in (change.start, change.end)
     )
+    if change.classes:
+        middle, low, high = (
+            rounded(100 * v, 2) for v in (change.middle, change.lower, change.upper)
+        )
+        return (
+            f"'{change.column}' at {end} rather than {start} makes '{change.classes[0]}' {middle} "
+            f"percentage points likelier ({record.prob * 100:g}% interval {low} to {high}), mostly "
+            f"at the cost of '{change.classes[1]}'."
+        )
     turn = "has a curved effect" if change.turn is None else f"turns near {rounded(change.turn, 9)}"
     subject = {
         "step": f"Each {end} more of '{change.column}'",

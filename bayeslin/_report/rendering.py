@@ -34,6 +34,11 @@ def _numbers(values: Any) -> str:
     return "\n    ".join(textwrap.wrap(f"np.array({values.tolist()})" if values.size else "[]", 76))
 
 
+def _breakable(text: str) -> Markup:
+    """A browser finds no place to break a name such as worst_radius."""
+    return Markup("_<wbr>").join(text.split("_"))
+
+
 def _markdown(text: object) -> str:
     line = " ".join(str(text).split())
     return re.sub(
@@ -61,6 +66,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters.update(
         md=_markdown,
+        breakable=_breakable,
         mathml=mathml,
         findings=findings.about,
         formulas=mathematics.formulas,

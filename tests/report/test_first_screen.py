@@ -61,10 +61,13 @@ def test_a_curves_sentence_quotes_values_that_give_its_number():
     assert before - after == pytest.approx(float(fall), abs=0.1)
 
 
-def test_a_discriminant_names_the_classes_that_its_axis_parts():
+def test_a_discriminant_names_the_classes_that_a_column_parts():
     data = table().assign(kind=list("pqrp") * 100)
     data["a"] += data["kind"].map({"p": 0, "q": 4, "r": 1})
-    assert "from 'p' towards 'q'" in said(fitted(data, "kind ~ a + b", bl.LDA()))
+    words = said(fitted(data, "kind ~ a + b", bl.LDA()))
+    assert re.match(r"'a' at .* makes 'q' (9\d|100) percentage .* at the cost of 'p'", words)
+    two = fitted(data.query("kind != 'r'").eval("a = -a"), "kind ~ a", bl.LDA())
+    assert "more of 'a' moves a row towards 'p'" in said(two)
 
 
 def test_one_row_that_makes_most_of_the_error_is_named():
