@@ -68,7 +68,7 @@ def test_errors_name_the_cause_and_the_next_step():
             lambda: bl.rank([bl.compare(kind(), X, y, **QUICK) for kind in (bl.OLS, bl.LDA)]),
             "'lda' gives probabilities of classes and 'ols' a density.*separately",
         ),
-        (lambda: bl.Logistic().fit(X, y / 3), "proportions.*one row for each trial"),
+        (lambda: bl.Logistic().fit(X, y / 3), "proportions.*successes with trials"),
         (lambda: bl.compare(bl.Logistic(), frame.abs(), "y ~ x"), "proportions"),
         (lambda: bl.OLS().fit(frame, "y ~ x"), "not a name or a formula.*bl.compare"),
         (

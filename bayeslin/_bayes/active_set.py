@@ -45,7 +45,7 @@ class ActiveSet(ABC):
             size = max(np.abs(moved - posterior.origin).max(), 1e-9 * posterior.rows.unit)
             step = np.abs(moved - coef).max() / size
             coef, rounding = moved, posterior.gradient_rounding(moved)
-            coef[(l1 > 0) & (np.abs(coef) * (posterior.problem.rows + l2) <= rounding / 2)] = 0
+            coef[(l1 > 0) & (np.abs(coef) * (posterior.rows.information + l2) <= rounding / 2)] = 0
             signs[coef == 0] = 0
             ascent = np.where((l1 > 0) & (coef == 0), self._ascent(coef, sigma), 0)
             room = min(np.sum(np.abs(ascent) > rounding), 1 + np.count_nonzero(coef))

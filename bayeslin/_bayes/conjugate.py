@@ -20,7 +20,7 @@ class Conjugate:
             self.centre -= whitening(whitening.transposed(posterior.gradient(self.centre)))
         self.misfit = posterior.objective(self.centre)
         # Each coefficient with a flat prior uses up a row.
-        self.freedom = posterior.problem.rows - np.sum(l2 == 0)
+        self.freedom = posterior.problem.count - np.sum(l2 == 0)
 
     def draw(self, sampling: Sampling) -> Draws[Coefficients]:
         rng, posterior = np.random.default_rng(sampling.seed), self.posterior

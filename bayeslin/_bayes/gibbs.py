@@ -22,7 +22,7 @@ def sample(posterior: LinearPosterior, start: Floats, sampling: Sampling) -> Dra
     rng, flat = np.random.default_rng(sampling.seed), posterior.prior.flat
     rest = posterior.without_flat_terms()
     design, response, l1 = rest.design, rest.response, posterior.strengths[0][~flat]
-    (height, width), rows = design.shape, posterior.problem.rows - int(flat.sum())
+    (height, width), rows = design.shape, float(posterior.problem.count - flat.sum())
     products = np.empty((0, 0)) if width > height else design.T @ design
     steps = _WARM_UP + sampling.draws
     coef, variance = np.empty((sampling.chains, steps, width)), np.empty((sampling.chains, steps))
@@ -49,7 +49,7 @@ def sample(posterior: LinearPosterior, start: Floats, sampling: Sampling) -> Dra
     sigma = np.sqrt(variance[:, _WARM_UP:])
     errors = rng.standard_normal((*sampling.shape, flat.sum())) * sigma[..., None]
     both = rest.restored(coef[:, _WARM_UP:], errors)
-    probed, power = sigma[sampling.probes], posterior.problem.rows + 2 * width
+    probed, power = sigma[sampling.probes], posterior.problem.count + 2 * width
     log_density = -posterior.objective(both[sampling.probes]) / probed**2 - power * np.log(probed)
     return Draws(posterior.to_user(both, sigma), log_density)
 
@@ -68,7 +68,7 @@ def _sweeps(
     response: Floats,
     products: Floats,
     l1: Floats,
-    rows: int,
+    rows: float,
     known_variance: float,
     coef: Floats,
     gammas: Floats,
@@ -147,7 +147,7 @@ def _draw_wide(
     response: Floats,
     prior: Floats,
     variance: float,
-    rows: int,
+    rows: float,
     leap: float,
     uniform: float,
     noise: Floats,
@@ -186,7 +186,7 @@ def _draw_wide(
 
 @vector_jit
 def _log_marginal(
-    kernel: Floats, stretch: float, variance: float, response: Floats, rows: int, work: Floats
+    kernel: Floats, stretch: float, variance: float, response: Floats, rows: float, work: Floats
 ) -> float:
     """log p(response) with w integrated out. Leaves its covariance's factor in `work`."""
     height = len(response)

@@ -59,7 +59,7 @@ def sample(shrinkage: Shrinkage, sampling: Sampling) -> Draws[Coefficients]:
     scale = sigma[at] * tau[at]
     log_density = (
         -posterior.loss(coef[at]) / sigma[at] ** 2
-        - posterior.problem.rows * np.log(sigma[at])
+        - posterior.problem.count * np.log(sigma[at])
         - np.abs(scaled[at]).sum(axis=1) / scale
         - width * np.log(scale)
         - np.log1p((tau[at] / prior.hyperprior.beta) ** 2)

@@ -13,13 +13,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayeslin._bayes.rows import Rows, Scaling
-from bayeslin._core.arrays import EPS, Floats, Indices, Mask, tall_blocks, triangular_factor
+from bayeslin._bayes.records import Point
+from bayeslin._bayes.scaling import Scaling
+from bayeslin._core.arrays import EPS, Floats, Indices, Mask
 from bayeslin._core.elimination import Elimination
 from bayeslin._core.errors import BayeslinError, listing
 from bayeslin._core.parameters import Coefficients
 from bayeslin._core.peaks import zero_of
-from bayeslin._core.problem import Problem, RowLoss
+from bayeslin._core.problem import Problem
+from bayeslin._core.rows import Rows
 from bayeslin._priors.joint import JointPrior
 
 # The two routes divide a centre by their own measures of a column's sd, which differ this little.
@@ -33,7 +35,6 @@ def at_centre(values: Floats, centres: Floats) -> Mask:
 @dataclass(frozen=True, eq=False)
 class LinearPosterior:
     problem: Problem
-    row_loss: RowLoss
     prior: JointPrior
     scaling: Scaling
     rows: Rows
@@ -51,7 +52,23 @@ class LinearPosterior:
 
     @property
     def size(self) -> int:
-        return self.intercepts + self.problem.width
+        return self.rows.size
+
+    @cached_property
+    def flat(self) -> Mask:
+        return np.asarray(self.rows.by_entry(self.prior.flat))
+
+    @cached_property
+    def term_places(self) -> Indices:
+        """For each entry, the column of its term; -1 for an intercept."""
+        return np.asarray(self.rows.by_entry(np.arange(-self.intercepts, self.problem.width)))
+
+    def split(self, coef: Any) -> Point:
+        """By variable of the PyMC model, as its `logp` takes them."""
+        return self.prior.split(coef)
+
+    def joined(self, variables: Point) -> Floats:
+        return self.prior.joined(variables)
 
     @property
     def prior_scale(self) -> Floats:
@@ -60,7 +77,7 @@ class LinearPosterior:
     @property
     def sigma_power(self) -> float:
         """The power of sigma that divides the density."""
-        return float(self.problem.rows + self.prior.sigma_powers.sum())
+        return float(self.problem.count + self.prior.sigma_powers.sum())
 
     @property
     def sigma_moves_mode(self) -> bool:
@@ -68,7 +85,8 @@ class LinearPosterior:
 
     @cached_property
     def strengths(self) -> tuple[Floats, Floats]:
-        return self.prior.strengths(self.prior_scale, self.sigma or self.held_sigma)
+        l1, l2 = self.prior.strengths(self.prior_scale, self.sigma or self.held_sigma)
+        return self.rows.by_entry(l1), self.rows.by_entry(l2)
 
     @cached_property
     def centres(self) -> Floats:
@@ -83,14 +101,14 @@ class LinearPosterior:
         """Where every coefficient is zero in the user's units."""
         origin = -self.centres * self.prior.padded(self.scaling.spread)
         origin[: self.intercepts] += self.rows.level
-        return origin
+        return np.asarray(self.rows.by_entry(origin))
 
     def linear_predictor(self, coef: Floats) -> Floats:
         """Over any leading axes."""
-        return np.asarray((coef - self.origin) @ self.rows.design.T)
+        return self.rows.predictor(coef - self.origin)
 
     def loss(self, coef: Floats) -> Any:
-        return self.row_loss.loss(self.linear_predictor(coef), self.rows.response).sum(axis=-1)
+        return self.rows.losses(self.linear_predictor(coef)).sum(axis=-1)
 
     def objective(self, coef: Floats) -> Any:
         l1, l2 = self.strengths
@@ -109,19 +127,20 @@ class LinearPosterior:
         return zero_of(derivative)
 
     def row_gradients(self, coef: Floats) -> Floats:
-        return np.asarray(self.row_loss.gradient(self.linear_predictor(coef), self.rows.response))
+        return self.rows.gradients(self.linear_predictor(coef))
 
     def gradient(self, coef: Floats) -> Floats:
         """Of the objective's smooth part."""
-        return self.row_gradients(coef) @ self.rows.design + self.strengths[1] * coef
+        return self.rows.gradient(self.row_gradients(coef)) + self.strengths[1] * coef
 
     def hessian_root(self, coef: Floats, chosen: Indices | slice = slice(None)) -> Floats:
         """A matrix A such that A'A is the loss's Hessian in the chosen coefficients."""
-        design = self.rows.design
-        curvatures = self.row_loss.curvature(self.linear_predictor(coef), self.rows.response)
-        root = np.sqrt(curvatures)[:, None]
-        pieces = (design[block][:, chosen] * root[block] for block in tall_blocks(*design.shape))
-        return triangular_factor(pieces) if len(design) > self.size + 1 else next(pieces)
+        return self.rows.root(self.rows.curvatures(self.linear_predictor(coef)), chosen)
+
+    def for_nuts(self, centre: Floats, steps: Any = None) -> tuple[Floats, tuple[Any, ...]]:
+        from bayeslin._bayes.nuts import packed_rows  # Loads numba.
+
+        return packed_rows(self.rows, self.linear_predictor(centre), steps)
 
     def without_flat_terms(self) -> Elimination:
         """Normal rows as least squares in the terms that have a prior."""
@@ -132,11 +151,20 @@ class LinearPosterior:
         """The length of the rounding error in the rows' linear predictors or residuals."""
         # The response's last bits were lost before its level was taken off.
         size = abs(self.rows.level) + self.rows.unit + np.abs([coef, self.origin]).sum()
-        return float(EPS * np.sqrt(self.problem.rows) * size)
+        return float(EPS * np.sqrt(self.rows.information) * size)
+
+    def residual_length(self, coef: Floats) -> float:
+        """As if each row were as many rows of unit weight and curvature as it is worth."""
+        return float(np.linalg.norm(self.row_gradients(coef)) / np.sqrt(self.rows.worth))
+
+    def loss_rounding(self, coef: Floats) -> float:
+        """Rows' losses of either sign can cancel in their sum, and their errors do not."""
+        sizes = np.abs(self.rows.losses(self.linear_predictor(coef))).sum()
+        return float(EPS * (sizes + self.objective(coef) - self.loss(coef)))
 
     def gradient_rounding(self, coef: Floats) -> float:
-        error = self.predictor_rounding(coef) + EPS * np.linalg.norm(self.row_gradients(coef))
-        return float(16 * np.sqrt(self.problem.rows) * error)
+        error = self.predictor_rounding(coef) + EPS * self.residual_length(coef)
+        return float(16 * np.sqrt(self.rows.information) * error)
 
     def require_noise(self, coef: Floats) -> None:
         residual = np.sqrt(2 * self.objective(coef)) if self.sigma is None else np.inf
@@ -160,7 +188,7 @@ class LinearPosterior:
 
     def to_user(self, coef: Floats, sigma: Any = None, tau: Any = None) -> Coefficients:
         """Over any leading axes."""
-        terms = self.centres + coef / self.prior.padded(self.scaling.spread)
+        terms = self.centres + self.rows.terms(coef) / self.prior.padded(self.scaling.spread)
         slopes = terms[..., self.intercepts :]
         intercept = terms[..., 0] - slopes @ self.scaling.centre if self.intercepts else None
         lam = None if tau is None else self.prior.lam(sigma, tau)
@@ -171,4 +199,11 @@ class LinearPosterior:
         if self.intercepts:
             terms[..., 0] += values.coef @ self.scaling.centre
         held = self.prior.kinked & at_centre(terms, self.centres)
-        return np.where(held, 0, terms - self.centres) * self.prior.padded(self.scaling.spread)
+        distances = np.where(held, 0, terms - self.centres)
+        return self.rows.entries(distances * self.prior.padded(self.scaling.spread))
+
+    def gradient_from_user(self, by_variable: Point) -> Floats:
+        """A gradient in the variables of the user's model, in these coordinates."""
+        terms, first = self.rows.terms(self.joined(by_variable)), self.intercepts
+        terms[..., first:] -= self.scaling.centre * terms[..., :first].sum(axis=-1, keepdims=True)
+        return self.rows.entries(terms / self.prior.padded(self.scaling.spread))

@@ -22,7 +22,7 @@ from bayeslin._bayes.records import Mode, Point
 from bayeslin._bayes.sigma_peaks import suggested_sigmas
 from bayeslin._bayes.support import attainable_error, steepest_ascent, tied_columns
 from bayeslin._bayes.whitening import Whitening
-from bayeslin._core.arrays import EPS, Floats
+from bayeslin._core.arrays import Floats
 from bayeslin._core.parameters import Coefficients
 from bayeslin._core.peaks import several_peaks
 from bayeslin._core.progress import announce
@@ -49,7 +49,7 @@ class Search(ActiveSet):
 
     def _mode(self, coef: Floats, sigma: float) -> Mode[Coefficients]:
         posterior = self.posterior.at(sigma)
-        natural_size = posterior.problem.rows * posterior.rows.unit
+        natural_size = posterior.rows.information * posterior.rows.unit
         return Mode(
             posterior.to_user(coef, sigma),
             kkt_residual=float(np.abs(self._ascent(coef, sigma)).max() / natural_size),
@@ -82,15 +82,15 @@ class Search(ActiveSet):
         return replace(self._mode(*highest), peaks=sigmas, notes=several_peaks(sigmas, heights))
 
     def _point(self, coef: Any, log_sigma: Any) -> Point:
-        return {**self.posterior.prior.split(coef), "log_sigma": log_sigma}
+        return {**self.posterior.split(coef), "log_sigma": log_sigma}
 
     def _vector(self, point: Point) -> Floats:
-        return self.posterior.prior.joined(point)
+        return self.posterior.joined(point)
 
     def _ascent(self, coef: Floats, sigma: float) -> Floats:
         point = self._point(coef, np.log(sigma))
         gradient = self._vector(self.density.likelihood_gradient(point))
-        slopes = self.density.prior_slopes(point, self.posterior.prior.split(coef))
+        slopes = self.density.prior_slopes(point, self.posterior.split(coef))
         return steepest_ascent(gradient, *map(self._vector, slopes)) * sigma**2
 
     def _sigma_gap(self, coef: Floats, sigma: float) -> float:
@@ -100,7 +100,7 @@ class Search(ActiveSet):
         return float(abs(slope) / (2 * self.posterior.sigma_power))
 
     def _first_pass(self, held_sigma: float | None = None) -> tuple[Floats, float]:
-        posterior, size, rows = self.posterior, self.posterior.size, self.posterior.problem.rows
+        posterior, size, rows = self.posterior, self.posterior.size, self.posterior.rows.information
         l2, sigma = posterior.strengths[1], posterior.sigma or held_sigma or posterior.rows.unit
         sigma_step, origin = (2 * (rows + size)) ** -0.5, posterior.origin
         # Past these bounds sigma is rounding error, or overflows.
@@ -111,7 +111,7 @@ class Search(ActiveSet):
         def split(position: Any) -> tuple[Point, Any]:
             positive, negative = scale * position[:size], scale * position[size:-1]
             point = self._point(positive - negative, np.log(sigma) + sigma_step * position[-1])
-            return point, posterior.prior.split(positive + negative)
+            return point, posterior.split(positive + negative)
 
         def whitened(position: Any) -> tuple[Point, Any]:
             whitening = Whitening.of(posterior.hessian_root(origin), l2)
@@ -150,8 +150,8 @@ class Search(ActiveSet):
         def coordinates(position: Any) -> tuple[Point, Any]:
             step = sigma * whitening(position)
             moved = coef + step if len(free) == len(coef) else pt.as_tensor(coef)[free].inc(step)
-            return self._point(moved, np.log(sigma)), posterior.prior.split(signs * moved)
+            return self._point(moved, np.log(sigma)), posterior.split(signs * moved)
 
-        noise = np.linalg.norm(posterior.row_gradients(coef)) * posterior.predictor_rounding(coef)
-        rounding = (EPS * abs(posterior.objective(coef)) + noise) / sigma**2
+        noise = posterior.residual_length(coef) * posterior.predictor_rounding(coef)
+        rounding = (posterior.loss_rounding(coef) + noise) / sigma**2
         return self._vector(self.optimiser.polish(self.density, coordinates, len(free), rounding))

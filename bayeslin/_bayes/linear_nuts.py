@@ -13,7 +13,7 @@ import numpy as np
 
 from bayeslin._bayes import nuts
 from bayeslin._bayes.linear import LinearPosterior
-from bayeslin._bayes.nuts import loss_at, unpack
+from bayeslin._bayes.nuts import unpack
 from bayeslin._bayes.records import Draws, Sampling
 from bayeslin._bayes.whitening import Whitening
 from bayeslin._core.arrays import Floats
@@ -24,8 +24,8 @@ _ROUNDING_VARIANCE = 0.06
 
 
 def sample(posterior: LinearPosterior, centre: Floats, sampling: Sampling) -> Draws[Coefficients]:
-    (l1, l2), problem, rows = posterior.strengths, posterior.problem, posterior.rows
-    freedom = max(problem.rows - np.sum(l1 + l2 == 0), 1)
+    (l1, l2), problem = posterior.strengths, posterior.problem
+    freedom = max(problem.count - np.sum(l1 + l2 == 0), 1)
     sigma = posterior.sigma or np.sqrt(2 * posterior.objective(centre) / freedom)
     sigma_step = 0.0 if posterior.sigma else (2 * freedom) ** -0.5
     # A Laplace prior acts like a Normal of the same variance near 0, and fades away from it.
@@ -40,14 +40,15 @@ def sample(posterior: LinearPosterior, centre: Floats, sampling: Sampling) -> Dr
     _, firsts, counts = np.unique(
         np.log(tails).astype(np.float32), return_index=True, return_counts=True
     )
+    rows, functions = posterior.for_nuts(centre)
     data = nuts.pack(
-        *(rows.design, rows.response, posterior.linear_predictor(centre)),
+        rows,
         *(centre, l1, l2, _kink_widths(rate, sigma * whitening.sd)),
         *(whitening.diagonal, whitening.left.T, whitening.right),
         [sigma, sigma_step, power, posterior.sigma_power],
         *(tails[firsts], counts),
     )
-    code = nuts.compiled(_log_density, posterior.row_loss.loss, posterior.row_loss.gradient)
+    code = nuts.compiled(_log_density, *functions)
     # Near a kink, small steps repay less.
     accept = 0.7 if l1.any() else 0.8
     positions, statistics = nuts.run(code, data, posterior.size + 1, sampling, accept)
@@ -75,19 +76,19 @@ def _kink_widths(rate: Floats, sd: Floats) -> Floats:
 
 
 def _log_density(
-    position: Floats, data: Floats, out: Floats, loss: Any, gradient: Any, noise: None
+    position: Floats, data: Floats, out: Floats, loss_at: Any, loss: Any, gradient: Any, noise: None
 ) -> float:
     """The coordinates, and the terms in sigma. Fills `out` with the gradient."""
-    size, centre, scalars = len(position) - 1, unpack(data, 3), unpack(data, 10)
+    size, centre, scalars = len(position) - 1, unpack(data, 1), unpack(data, 8)
     typical_sigma, sigma_step, power = scalars[0], scalars[1], scalars[2]
-    sigma_power, tails, counts = scalars[3], unpack(data, 11), unpack(data, 12)
+    sigma_power, tails, counts = scalars[3], unpack(data, 9), unpack(data, 10)
     log_ratio = sigma_step * position[size]
     sigma, stretch = typical_sigma * math.exp(log_ratio), math.exp(power * log_ratio)
     work = np.empty(2 * size)
     step, objective_gradient = work[:size], work[size:]
-    diagonal, left, right = unpack(data, 7), unpack(data, 8), unpack(data, 9)
+    diagonal, left, right = unpack(data, 5), unpack(data, 6), unpack(data, 7)
     _multiply(diagonal, left, right, position, typical_sigma * stretch, step)
-    objective = loss_at(data, step, objective_gradient, loss, gradient)
+    objective = loss_at(unpack(data, 0), step, objective_gradient, loss, gradient)
     penalty, rounded_off = _penalty(data, centre, step, stretch, objective_gradient)
     objective += penalty
     _multiply(diagonal, right, left, objective_gradient, -typical_sigma * stretch / sigma**2, out)
@@ -131,7 +132,7 @@ def _penalty(
     stays exact, but its steps no longer gain an error at each crossing. Also returns the
     parabolas' excess over |w|, and its derivative in the log of their width.
     """
-    l1, l2, widths = unpack(data, 4), unpack(data, 5), unpack(data, 6)
+    l1, l2, widths = unpack(data, 2), unpack(data, 3), unpack(data, 4)
     total, excess, excess_growth = 0.0, 0.0, 0.0
     for j in range(len(step)):
         coef, width = centre[j] + step[j], stretch * widths[j]

@@ -15,7 +15,8 @@ from bayeslin._core.problem import Problem
 from bayeslin._priors.base import PriorFamily
 from bayeslin._priors.joint import Block, JointPrior
 
-# A likelihood's distribution: from a name, a mean or linear predictor, and a sigma or precision.
+# A likelihood's distribution: from a name, a mean or linear predictor, and its other parameter,
+# such as sigma, a precision or the trials.
 type Observation = Callable[..., Any]
 
 
@@ -47,9 +48,53 @@ def over_terms(problem: Problem, name: str, make: Callable[[str, tuple[str, ...]
     return pm.Deterministic(name, variable, dims=DIMS[name])
 
 
-def add_mean(model: pm.Model) -> None:
+def _one_copy(observe: Observation, *parameters: Any, **options: Any) -> Any:
+    """The distribution, as a part of no model."""
+    with pm.Model(model=None):
+        return observe("row", *parameters, **options)
+
+
+def observe_rows(
+    observe: Observation, name: str, weights: Any, parameters: tuple[Any, Any], **options: Any
+) -> None:
+    """A weight multiplies its row's log density, and leaves what is drawn for the row alone."""
+    if weights is None:
+        observe(name, *parameters, **options)
+        return
+
+    def dist(weights: Any, first: Any, second: Any, size: Any) -> Any:
+        return _one_copy(observe, first, second, size=size)
+
+    def logp(value: Any, weights: Any, first: Any, second: Any) -> Any:
+        return weights * pm.logp(_one_copy(observe, first, second), value)
+
+    plain = _one_copy(observe, *parameters)
+    signature = "()," + plain.owner.op.signature
+    if plain.owner.op.ndim_supp == 0:
+        axes = parameters[0].ndim - plain.ndim
+        signature = f"(),({'k' * axes}),()->()"
+    pm.CustomDist(
+        name,
+        weights,
+        *parameters,
+        dist=dist,
+        logp=logp,
+        signature=signature,
+        dtype=plain.dtype,
+        **options,
+    )
+
+
+def add_mean(model: pm.Model, observe: Observation) -> None:
     (observed,) = model.observed_RVs
-    pm.Deterministic("mu", mean(observed), model, model.named_vars_to_dims[observed.name])
+    rows = observed
+    if "sample_weight" in model:
+        rows = _one_copy(observe, *observed.owner.op.dist_params(observed.owner)[1:3])
+    pm.Deterministic("mu", mean(rows), model, model.named_vars_to_dims[observed.name])
+
+
+def _by_row(name: str, values: Floats | None) -> Any:
+    return None if values is None else data(name, values, ("row",))
 
 
 def _linear_parameters(
@@ -94,7 +139,18 @@ def linear_model(
         predictor = X @ over_terms(problem, "coef", coefficients)
         if problem.fit_intercept:
             predictor = intercept() + predictor
-        observe("y", predictor, noise, observed=problem.y, shape=predictor.shape, dims="row")
+        if problem.offset is not None:
+            predictor = _by_row("offset", problem.offset) + predictor
+        other = noise if problem.trials is None else _by_row("trials", problem.trials)
+        observe_rows(
+            observe,
+            "y",
+            _by_row("sample_weight", problem.row_weights),
+            (predictor, other),
+            observed=problem.y,
+            shape=predictor.shape[:1],
+            dims="row",
+        )
     return model
 
 
@@ -111,7 +167,10 @@ def linear_summary_model(posterior: LinearPosterior, observe: Observation) -> pm
             predictor += rows.design[:, 0] * intercept()
         if posterior.origin.any():
             predictor -= rows.design @ posterior.origin
-        observe("y", predictor, noise, observed=rows.response)
+        if rows.offset is not None:
+            predictor += rows.offset
+        other = noise if rows.trials is None else rows.trials
+        observe_rows(observe, "y", rows.weights, (predictor, other), observed=rows.y)
         if rows.omitted and posterior.sigma is None:
             repeat(observe("zero_row", 0.0, noise, observed=0.0), rows.omitted)
     return model
@@ -134,10 +193,18 @@ def class_model(
             precision, means = precision[problem.kept][:, problem.kept], means[:, problem.kept]
             dims = ("row", VARYING + "term")
         expected = means[data("label", problem.labels, ("row",))]
-        observe("x", expected, precision, observed=problem.X, shape=expected.shape, dims=dims)
+        observe_rows(
+            observe,
+            "x",
+            _by_row("sample_weight", problem.row_weights),
+            (expected, precision),
+            observed=problem.X,
+            shape=expected.shape,
+            dims=dims,
+        )
     return model
 
 
-def repeat(observed: Any, times: int) -> None:
+def repeat(observed: Any, times: float) -> None:
     """Make a row that is observed once, at zero, count that many times."""
     pm.Potential("repeats", (times - 1) * pm.logp(observed, pt.zeros(observed.type.shape)))

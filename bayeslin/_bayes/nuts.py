@@ -1,9 +1,9 @@
 """nutpie's NUTS on a tuned density, compiled once on a machine whatever the data.
 
 `nutpie.compile_pymc_model` takes seconds in each process, so its result is assembled here, from
-names that nutpie keeps private. A density is `f(position, data, gradient_out, loss, gradient,
-noise)`. `data` is what `pack` made, and the rest are None or functions: a likelihood's two, and
-the penalty of a prior on sigma.
+names that nutpie keeps private. A density is `f(position, data, gradient_out, loss_at, loss,
+gradient, noise)`. `data` is what `pack` made, and the rest are None or functions: a pass over the
+rows, a likelihood's two, and the penalty of a prior on sigma.
 """
 
 import hashlib
@@ -22,6 +22,7 @@ from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError
 from bayeslin._core.jit import callback, dot, inner
 from bayeslin._core.progress import announce
+from bayeslin._core.rows import Rows
 
 _POINTER = types.CPointer(types.float64)
 _STATISTICS = ("logp", "diverging", "energy", "depth", "n_steps", "step_size", "maxdepth_reached")
@@ -44,21 +45,18 @@ def unpack(data: Floats, place: int) -> Floats:
     return data[int(data[place + 1]) : int(data[place + 2])]
 
 
-@inner
-def loss_at(data: Floats, step: Floats, out: Floats, loss: Any, gradient: Any) -> float:
-    """Of a linear model, a step from its centre. Sets `out` to the gradient.
-
-    `data` starts with the design, the response and the linear predictor at the centre.
-    """
-    design, response, at_centre = unpack(data, 0), unpack(data, 1), unpack(data, 2)
+def loss_at(rows: Floats, step: Floats, out: Floats, loss: Any, gradient: Any) -> float:
+    """Of a linear model, a step from its centre. Sets `out` to the gradient."""
+    design, response = unpack(rows, 0), unpack(rows, 1)
+    at_centre, weights = unpack(rows, 2), unpack(rows, 3)
     size, total, by_row = len(step), 0.0, np.empty(len(response))
     # In three loops, the processor can overlap one row's work with the next one's.
     for i in range(len(response)):
         by_row[i] = at_centre[i] + dot(design[i * size :], step, size)
     for i in range(len(response)):
         linear_predictor, y = by_row[i], response[i]
-        total += loss(linear_predictor, y)
-        by_row[i] = gradient(linear_predictor, y)
+        total += weights[i] * loss(linear_predictor, y)
+        by_row[i] = weights[i] * gradient(linear_predictor, y)
     for j in range(size):
         out[j] = 0.0
     for i in range(len(response)):
@@ -66,6 +64,14 @@ def loss_at(data: Floats, step: Floats, out: Floats, loss: Any, gradient: Any) -
         for j in range(size):
             out[j] += row_gradient * row[j]
     return total
+
+
+def packed_rows(rows: Rows, at_centre: Floats, steps: Any = None) -> tuple[Floats, tuple[Any, ...]]:
+    """The buffer, and the functions that read it. `steps` is a sparse map to the entries."""
+    design = rows.design if steps is None else rows.design @ steps
+    weights = np.ones(len(design)) if rows.frequencies is None else rows.frequencies
+    functions = (loss_at, rows.row_loss.loss, rows.row_loss.gradient)
+    return pack(design, rows.response, at_centre, weights), functions
 
 
 def run(
@@ -128,15 +134,19 @@ def _arrow_trace(code: Any, data: Floats, size: int, sampling: Sampling, accept:
 
 @cache
 def compiled(
-    density: Callable[..., float], loss: Any = None, gradient: Any = None, noise: Any = None
+    density: Callable[..., float],
+    loss_at: Any = None,
+    loss: Any = None,
+    gradient: Any = None,
+    noise: Any = None,
 ) -> Any:
     """The density with the C signature that nutpie's threads call."""
-    functions = [inner(function) for function in (density, loss, gradient, noise) if function]
+    functions = [inner(each) for each in (density, loss_at, loss, gradient, noise) if each]
 
     def call(size: int, position: Any, gradient_out: Any, logp_out: Any, pointer: Any) -> int:
         data = numba.carray(pointer, int(numba.carray(pointer, 1, np.float64)[0]), np.float64)
         out, place = numba.carray(gradient_out, size), numba.carray(position, size)
-        total = logp_out[0] = density(place, data, out, loss, gradient, noise)
+        total = logp_out[0] = density(place, data, out, loss_at, loss, gradient, noise)
         for j in range(size):
             out[j] += 1e-100  # nutpie can crash on an exact 0, which underflow can give.
             total += out[j]

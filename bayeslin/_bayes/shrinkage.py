@@ -18,7 +18,7 @@ import numpy as np
 
 from bayeslin._bayes.linear import LinearPosterior
 from bayeslin._bayes.records import Draws, Sampling
-from bayeslin._core.arrays import Floats, blocks, tall_blocks, triangular_factor
+from bayeslin._core.arrays import Floats, blocks
 from bayeslin._core.elimination import Elimination
 from bayeslin._core.parameters import Coefficients
 
@@ -45,9 +45,10 @@ class Shrinkage:
     @classmethod
     def of(cls, posterior: LinearPosterior) -> Self:
         """Approximate again around each approximation's mean, until that stays where it is."""
-        hyperprior, flat = posterior.prior.hyperprior, posterior.prior.flat
+        hyperprior, flat = posterior.prior.hyperprior, posterior.flat
         sigma, tau = posterior.sigma or posterior.rows.unit, hyperprior.beta if hyperprior else 1.0
-        coef, sd = posterior.origin, np.full(np.sum(~flat), sigma / posterior.problem.rows**0.5)
+        rows = posterior.rows.information
+        coef, sd = posterior.origin, np.full(np.sum(~flat), sigma / rows**0.5)
         for _ in range(_ROUNDS):
             found = cls._around(posterior, coef, sd, sigma, tau)
             shifts, chances = found.grid
@@ -55,10 +56,10 @@ class Shrinkage:
             sigma, tau = found.typical_sigma(shift), found.tau * np.exp(shift * bool(hyperprior))
             mean, sd = found.coef(np.zeros(len(coef)), shift, sigma), sigma * found.sd(shift)
             if not posterior.sigma and (
-                sigma * posterior.problem.rows**0.5 <= 30 * posterior.predictor_rounding(mean)
+                sigma * rows**0.5 <= 30 * posterior.predictor_rounding(mean)
             ):
                 raise posterior.perfect_fit(mean)
-            moved = np.linalg.norm(posterior.linear_predictor(mean + posterior.origin - coef))
+            moved = np.linalg.norm(posterior.rows.shift(mean - coef)) * posterior.rows.worth**0.5
             if abs(shift) < 0.05 and moved < 0.3 * sigma:
                 break
             coef = found._towards(coef, mean, found.strength(shift))
@@ -68,20 +69,10 @@ class Shrinkage:
     def _around(
         cls, posterior: LinearPosterior, coef: Floats, sd: Floats, sigma: float, tau: float
     ) -> Self:
-        flat, design, response = (
-            posterior.prior.flat,
-            posterior.rows.design,
-            posterior.rows.response,
-        )
-        curvatures = posterior.row_loss.curvature(posterior.linear_predictor(coef), response)
-        weights = np.sqrt(np.maximum(curvatures, 1e-6))
-        # Least squares on these rows has the loss's gradient and curvature at `coef`.
-        working = weights * (design @ coef) - posterior.row_gradients(coef) / weights
-        both = triangular_factor(
-            np.column_stack([design[block] * weights[block, None], working[block]])
-            for block in tall_blocks(*design.shape)
-        )
-        rest = Elimination.of(both[:, :-1], both[:, -1], flat)
+        flat, rows, linear = posterior.flat, posterior.rows, posterior.linear_predictor(coef)
+        curvatures = np.maximum(rows.curvatures(linear), 1e-6 * min(rows.worth, 1))
+        design, residual = rows.stable_least_squares(rows.gradients(linear), curvatures)
+        rest = Elimination.of(design, design @ coef + residual, flat)
         l1, l2 = (each[~flat] for each in posterior.at(sigma).strengths)
         # A Laplace prior pulls as a Normal does whose precision is its rate over the distance.
         precision = l2 / tau**2 + l1 / (tau * np.hypot(coef[~flat], sd))
@@ -110,13 +101,13 @@ class Shrinkage:
     def exponent(self) -> float:
         if self.learns_tau:
             return -2.0
-        powers = self.posterior.prior.sigma_powers[~self.rest.free]
+        powers = self.posterior.rows.by_entry(self.posterior.prior.sigma_powers)[~self.rest.free]
         return float(2 - 2 * powers.sum() / max(len(powers), 1))
 
     @property
-    def freedom(self) -> int:
+    def freedom(self) -> float:
         """Each term with a flat prior uses up a row."""
-        return self.posterior.problem.rows - int(self.rest.free.sum())
+        return self.posterior.problem.count - int(self.rest.free.sum())
 
     @property
     def unseen(self) -> int:

@@ -33,10 +33,10 @@ class _NewtonPasses(ActiveSet):
 
 def suggested_sigmas(posterior: LinearPosterior) -> list[float]:
     """They lie between the best sigma for least squares and that for the priors' centres."""
-    rows, count, latest = posterior.rows, posterior.problem.rows, np.zeros(posterior.size)
+    rows, count, latest = posterior.rows, posterior.problem.count, np.zeros(posterior.size)
     closest = posterior.origin + np.linalg.lstsq(rows.design, rows.response)[0]
     low, high = posterior.best_log_sigma(closest, penalised=False), posterior.best_log_sigma(latest)
-    missing = BayeslinError(NO_PEAK.format(rows=count))
+    missing = BayeslinError(NO_PEAK.format(rows=posterior.problem.rows))
 
     def update(log_sigma: float) -> float:
         nonlocal latest

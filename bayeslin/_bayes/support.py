@@ -15,11 +15,14 @@ if TYPE_CHECKING:
 
 
 def _noise(posterior: LinearPosterior) -> Floats:
-    return np.append(np.ones(posterior.intercepts), posterior.scaling.noise)
+    return np.append(posterior.scaling.noise, 1)[posterior.term_places]
 
 
-def _basis(posterior: LinearPosterior, chosen: Indices) -> Floats:
+def _basis(posterior: LinearPosterior, chosen: Indices, with_idle: bool = False) -> Floats:
     part = posterior.hessian_root(posterior.origin, chosen)
+    if with_idle:
+        idle = posterior.rows.idle_directions[:, chosen]
+        part = np.vstack([part, np.sqrt(posterior.rows.information) * idle])
     return row_space(part, _noise(posterior)[chosen])[2]
 
 
@@ -45,13 +48,11 @@ class Gradients:
 
     @classmethod
     def of(cls, density: "LogDensity", posterior: LinearPosterior, point: Point) -> Self:
-        prior, scaling, intercepts = posterior.prior, posterior.scaling, posterior.intercepts
+        prior = posterior.prior
         variance = (posterior.sigma or posterior.held_sigma) ** 2
 
         def scaled(by_variable: Point) -> Floats:
-            terms = prior.joined(by_variable)
-            terms[intercepts:] -= scaling.centre * terms[:intercepts].sum()
-            return variance * terms / prior.padded(scaling.spread)
+            return variance * posterior.gradient_from_user(by_variable)
 
         found = density.likelihood_gradient(point)
         left, right = density.prior_slopes(point, [block.variable for block in prior.blocks])
@@ -75,8 +76,9 @@ def _newton_target(
     l1, root = posterior.strengths[0], posterior.hessian_root(coef)
     curvature = np.einsum("ij,ij->j", root, root) + l2
     # Among tied columns the Hessian is singular, and would blow up the gradient's rounding.
+    free, idle = (coef != 0) | (l1 == 0), posterior.rows.idle_directions
+    tied = tied or not (idle[:, ~free | (l2 > 0)].any(axis=1)).all()
     damping = l2 + 1e-8 * curvature if tied else l2
-    free = (coef != 0) | (l1 == 0)
     step = np.where(free, 0, ascent / curvature)
     while free.any():
         whitening = Whitening.of(root[:, free], damping[free])
@@ -96,7 +98,7 @@ def independent(posterior: LinearPosterior, coef: Floats, signs: Floats) -> tupl
     with an L2 penalty has that whatever the others are.
     """
     coef, signs, (l1, l2) = coef.copy(), signs.copy(), posterior.strengths
-    batch = 2 * posterior.problem.rows + 2
+    batch = 2 * max(posterior.problem.rows, posterior.rows.height) + 2
     while (chosen := np.flatnonzero(((signs != 0) | (l1 == 0)) & (l2 == 0))).size:
         whole = len(chosen) <= batch
         chosen = chosen[np.argsort(np.abs(coef[chosen]) * (l1[chosen] > 0))[:batch]]
@@ -138,21 +140,21 @@ def tied_columns(posterior: LinearPosterior, coef: Floats) -> tuple[str, ...]:
         coef
     )
     chosen = np.flatnonzero((pulling | (coef != 0)) & (l2 == 0))
-    tied = np.zeros(posterior.size, dtype=bool)
-    tied[chosen] = dependent_columns(_basis(posterior, chosen))
-    return posterior.problem.named(tied[posterior.intercepts :])
+    # A convention settles any tie along an idle direction.
+    tied = posterior.term_places[chosen[dependent_columns(_basis(posterior, chosen, True))]]
+    return posterior.problem.named(np.unique(tied[tied >= 0]))
 
 
 def attainable_error(posterior: LinearPosterior, coef: Floats) -> float:
     """The first-order bound on least squares: eps (cond + cond^2 residual / fit)."""
     l1, l2 = posterior.strengths
     free = np.flatnonzero((coef != 0) | (l1 == 0))
-    largest = np.abs((coef - posterior.origin)[posterior.intercepts :]).max(initial=0)
+    largest = np.abs((coef - posterior.origin)[posterior.term_places >= 0]).max(initial=0)
     if largest <= 1e-9 * posterior.rows.unit or not free.size:
         return EPS
-    root_rows = np.sqrt(posterior.problem.rows)
+    root_rows = np.sqrt(posterior.rows.information)
     sd = Whitening.of(posterior.hessian_root(coef, free), l2[free]).sd
     condition = root_rows * np.linalg.norm(sd)
-    residual = np.linalg.norm(posterior.row_gradients(coef))
+    residual = posterior.residual_length(coef)
     looseness = condition * residual / (root_rows * largest)
     return float(EPS * _noise(posterior)[free].max() * condition * (1 + looseness))

@@ -15,7 +15,7 @@ from scipy.linalg import solve_triangular
 from scipy.special import chdtr, stdtr
 
 from bayeslin._bayes.records import Draws, Sampling
-from bayeslin._bayes.rows import Scaling
+from bayeslin._bayes.scaling import Scaling
 from bayeslin._core.arrays import Floats, blocks, triangular_factor
 from bayeslin._core.axes import discriminants
 from bayeslin._core.parameters import Discriminants
@@ -49,7 +49,9 @@ class WishartPosterior:
     def freedom(self) -> Floats:
         """Of each diagonal entry of the Bartlett factor; the first is the Wishart's."""
         problem = self.problem
-        return problem.rows - len(problem.counts) + 1 + np.arange(problem.width, 0, -1, dtype=float)
+        return (
+            problem.count - len(problem.counts) + 1 + np.arange(problem.width, 0, -1, dtype=float)
+        )
 
     def to_user(self, means: Floats, root: Floats) -> Discriminants:
         """For P = root root', over any leading axes."""

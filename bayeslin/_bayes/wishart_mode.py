@@ -24,7 +24,7 @@ _MOST_PASSES = 30
 
 def search(posterior: WishartPosterior, observe: Observation) -> Mode[Discriminants]:
     problem, optimiser = posterior.problem, Optimiser()
-    rows, width, weights = problem.rows, problem.width, np.sqrt(problem.counts)[:, None]
+    rows, width, weights = problem.count, problem.width, np.sqrt(problem.counts)[:, None]
     total = triangular_factor([posterior.factor, weights * posterior.means])
     root, means = solve_triangular(total, np.sqrt(rows) * np.eye(width)), 0 * posterior.means
     # In PyMC's coordinates for a precision matrix, the curvature is 2n on the diagonal, else n.
@@ -81,5 +81,5 @@ def _whitened(
         class_mean = pm.Flat("class_mean", shape=means.shape)
         observe("x", design @ class_mean, precision, observed=observed)
         zero = np.zeros(problem.width)
-        repeat(observe("zero_row", zero, precision, observed=zero), problem.rows - len(observed))
+        repeat(observe("zero_row", zero, precision, observed=zero), problem.count - len(observed))
     return LogDensity(model), root

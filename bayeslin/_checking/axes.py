@@ -12,6 +12,7 @@ from scipy.optimize import minimize_scalar
 
 from bayeslin._checking import answers
 from bayeslin._checking.diagnosis import Diagnosis
+from bayeslin._checking.omissions import omission
 from bayeslin._checking.subject import MOST_ROUNDING
 from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError, count, rounded
@@ -102,6 +103,8 @@ def diagnose(likelihood: Discriminant, answer: Axes, gap: float) -> Diagnosis:
             return aligned(variant, variant.solve().estimate, given)[1]
         return 1.0
 
+    if words := omission(likelihood, lambda other: aligned(likelihood, other, answer)[1] <= limit):
+        return Diagnosis("unknown", words)
     lam, least = _implied_lam(likelihood, answer)
     named = [(left(variant, given), found) for variant, given, found in _slips(likelihood, answer)]
     least = min(least, *(each for each, _ in named))
@@ -130,7 +133,7 @@ def _slips(
     likelihood: Discriminant, answer: Axes
 ) -> Iterator[tuple[Discriminant, Axes, Diagnosis]]:
     problem = likelihood.problem
-    lam, rows, sd = problem.penalty.lam, problem.rows, likelihood.scaling.spread[:, None]
+    lam, rows, sd = problem.penalty.lam, problem.count, likelihood.scaling.spread[:, None]
     to_covariance = "lam was added to the covariance, and the model adds it to the scatter"
     ratios: list[tuple[float, str, str]] = [
         (n, "factor-n", to_covariance) for n in (rows, rows - len(problem.classes), rows - 1)
@@ -157,7 +160,7 @@ def _slips(
 def _implied_lam(likelihood: Discriminant, answer: Axes) -> tuple[float, float]:
     """And the gap that it leaves."""
     problem, exact = likelihood.problem, Axes(answer.values, 0 * answer.allowance)
-    sizes = problem.rows * (likelihood.scaling.spread / likelihood.scaling.column_scale) ** 2
+    sizes = problem.count * (likelihood.scaling.spread / likelihood.scaling.column_scale) ** 2
     lams = np.geomspace(1e3 * sizes.max(), 1e-7 * sizes.min(), 60)
 
     def left(lam: float, given: Axes = exact) -> float:
@@ -178,7 +181,7 @@ def _ignores_scatter(likelihood: Discriminant, answer: Axes) -> float:
     problem = likelihood.problem
     if len(problem.classes) != 2:
         return 1.0
-    first, second = (problem.X[problem.labels == label].mean(axis=0) for label in (0, 1))
+    first, second = likelihood.solve().estimate.class_mean
     stand_in = Discriminants((second - first)[:, None], np.ones(1), np.empty(0), np.empty(0))
     return aligned(likelihood, stand_in, answer)[1]
 
@@ -186,7 +189,7 @@ def _ignores_scatter(likelihood: Discriminant, answer: Axes) -> float:
 def _sums_covariances(likelihood: Discriminant, answer: Axes) -> float:
     """The gap to the two-class direction that gives each class the same weight."""
     problem = likelihood.problem
-    if len(problem.classes) != 2 or problem.counts.min() < 2:
+    if len(problem.classes) != 2 or problem.counts.min() < 2 or problem.weights is not None:
         return 1.0
     first, second = (problem.X[problem.labels == label] for label in (0, 1))
     gaps = []

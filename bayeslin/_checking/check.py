@@ -8,10 +8,20 @@ from bayeslin._checking.result import Check
 from bayeslin._comparison.inputs import Inputs, is_bayesian_model
 from bayeslin._core import limits
 from bayeslin._core.errors import BayeslinError
+from bayeslin._data.extras import given_only
 
 
 def check(
-    model: Any, answer: Any = None, *, X: Any = None, y: Any = None, tol: float = 1e-4
+    model: Any,
+    answer: Any = None,
+    *,
+    X: Any = None,
+    y: Any = None,
+    tol: float = 1e-4,
+    sample_weight: Any = None,
+    offset: Any = None,
+    trials: Any = None,
+    groups: Any = None,
 ) -> Check:
     """Say whether an answer is a model's exact mode, and if not, what it is the optimum of.
 
@@ -26,6 +36,8 @@ def check(
         for. Without an answer, `pm.find_MAP` at its defaults gives one.
     tol
         The largest gap that agrees.
+    sample_weight, offset, trials, groups
+        For an estimator, as for `compare`.
 
     Returns
     -------
@@ -38,7 +50,8 @@ def check(
     >>> found.agrees, found.cause, found.implied_lam
     (False, 'factor-n', 884.0)
     """
-    ready = examiner(model, X, y, tol)
+    roles = given_only(sample_weight=sample_weight, offset=offset, trials=trials, groups=groups)
+    ready = examiner(model, X, y, tol, roles)
     return ready.judge_find_map() if answer is None else ready.judge(answer)
 
 
@@ -47,10 +60,10 @@ def check_tolerance(tol: Any) -> None:
         raise BayeslinError(f"tol must be a number from 1e-15 to 0.5, such as 1e-4, not {tol!r}.")
 
 
-def examiner(model: Any, X: Any, y: Any, tol: float) -> Examiner:
+def examiner(model: Any, X: Any, y: Any, tol: float, roles: Any = None) -> Examiner:
     check_tolerance(tol)
-    if is_bayesian_model(model, X, y):
+    if is_bayesian_model(model, X, y) and not roles:
         from bayeslin._checking.of_model import OfModel  # Loads PyMC.
 
         return OfModel(model, tol)
-    return examiner_of(Inputs.of(model, X, y), tol)
+    return examiner_of(Inputs.of(model, X, y, roles=roles), tol)

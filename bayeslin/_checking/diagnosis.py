@@ -5,17 +5,20 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from bayeslin._bayes.records import Sampling
 from bayeslin._checking.answers import Answer
 from bayeslin._checking.implied import implied_ratio, moving
+from bayeslin._checking.omissions import omission
 from bayeslin._checking.shapes import Multiple, Shape, Slip, multiples, shapes
 from bayeslin._checking.subject import Subject
 from bayeslin._comparison import sampling as samplers
 from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError, rounded
+from bayeslin._data.extras import Extras, given_only
 from bayeslin._estimators.translation import translation
 
 # Where several fit equally well, as with a lasso that is all zeros, the earliest is named first.
@@ -73,12 +76,18 @@ class Inquiry:
     def diagnosis(self) -> Diagnosis:
         if found := self._too_coarse() or (self.answer.is_draws and self._as_posterior_mean()):
             return found
+        if words := omission(self.subject.likelihood, self._is_optimum_of):
+            return Diagnosis("unknown", words)
         fits = self._best_fits() or self._as_declared()
         # With one term free, any answer is the optimum at some penalty.
         is_weak = not fits or (fits[0].is_free and self._telling(fits[0].shape) < 2)
         if is_weak and not self.answer.is_draws and (found := self._as_posterior_mean()):
             return found
         return self._explained(fits) if fits else self._unexplained()
+
+    def _is_optimum_of(self, estimate: Any) -> bool:
+        left = self.subject.gap(self.answer, estimate.terms)
+        return left <= min(_MOST_LEFT_IF_FITTED, _SHARE_LEFT * self.gap)
 
     def _too_coarse(self) -> Diagnosis | None:
         answer, subject = self.answer, self.subject
@@ -123,7 +132,8 @@ class Inquiry:
             return getattr(fitted, "lam_", None)
         with suppress(BayeslinError), warnings.catch_warnings(action="ignore"):
             stand_in = np.empty((problem.rows, fitted.n_features_in_))
-            return float(translation(fitted, stand_in, problem.y).estimator._settings().lam)
+            extras = Extras(given_only(sample_weight=problem.weights, offset=problem.offset))
+            return float(translation(fitted, stand_in, problem.y, extras).estimator._settings().lam)
         return None
 
     def _fits_of(self, shape: Shape, named: list[Multiple]) -> Iterator[_Fit]:
@@ -174,7 +184,7 @@ class Inquiry:
         """The least multiple that holds every penalised term at its centre."""
         subject, own = self.subject, self.subject.strengths
         held, problem = subject.fit(own.times(1e30)), subject.likelihood.problem
-        by_row = subject.likelihood.gradient(subject.linear_predictor(held), problem.y)
+        by_row = subject.rows.gradients(subject.linear_predictor(held))
         pulls = np.abs(np.append([by_row.sum()] * subject.first, by_row @ problem.X))
         return float((pulls[own.l1 > 0] / own.l1[own.l1 > 0]).max(initial=1) * (1 + 1e-9))
 
@@ -297,7 +307,8 @@ class Inquiry:
         if answer.extra_intercept:
             return Diagnosis("unknown", "It has an intercept, and the model has none.")
         flipped = replace(answer, values=-answer.values)
-        if subject.likelihood.has_classes and subject.gap(flipped, subject.mode) <= subject.tol:
+        is_binary = subject.likelihood.has_classes or subject.likelihood.problem.trials is not None
+        if is_binary and subject.gap(flipped, subject.mode) <= subject.tol:
             return Diagnosis("unknown", "It has every sign reversed: it models the other class.")
         if self._is_reordered():
             return Diagnosis("unknown", "It has the right numbers in another order. See the table.")

@@ -22,7 +22,7 @@ def moving(subject: Subject, strengths: Strengths, answer: Answer) -> Mask:
 
 def implied_ratio(subject: Subject, strengths: Strengths, answer: Answer) -> float | None:
     """None if no penalised term is free to tell, or if the answer is not shrunk at all."""
-    likelihood, problem, first = subject.likelihood, subject.likelihood.problem, subject.first
+    rows, problem, first = subject.rows, subject.likelihood.problem, subject.first
     free = moving(subject, strengths, answer)
     if not strengths.total[free].any():
         return None
@@ -35,9 +35,9 @@ def implied_ratio(subject: Subject, strengths: Strengths, answer: Answer) -> flo
     weights, ratio = given[free] / noise, 1.0
     for _ in range(8):
         linear, distances = subject.linear_predictor(terms), terms - strengths.centres
-        of_loss = likelihood.gradient(linear, problem.y) @ design
+        of_loss = rows.gradients(linear) @ design
         of_penalty = (strengths.l1 * np.sign(distances) + strengths.l2 * distances)[free] / scale
-        root = design * np.sqrt(likelihood.curvature(linear, problem.y))[:, None]
+        root = design * np.sqrt(rows.curvatures(linear))[:, None]
         whitening = Whitening.of(root, ratio * strengths.l2[free] / scale**2)
         by_loss, by_penalty = (whitening(whitening.transposed(g)) for g in (of_loss, of_penalty))
         previous, lever = ratio, weights * by_penalty

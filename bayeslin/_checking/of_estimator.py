@@ -80,13 +80,13 @@ class OfEstimator(LinearExaminer):
 def _joint_sigma(likelihood: LinearLikelihood, estimate: Coefficients) -> float:
     """The mode of an unknown sigma, under a prior that matches a penalty."""
     problem, prior = likelihood.problem, likelihood.joint_prior
-    linear = estimate.linear_predictor(problem.X)
-    if not (rough := float(np.sqrt(np.mean((problem.y - linear) ** 2)))):
+    linear = problem.design.linear_predictor(estimate)
+    if not (rough := float(np.sqrt(problem.mean((problem.y - linear) ** 2)))):
         return 0.0
 
     def loss(log_ratio: float) -> float:
         sigma, scale = rough * np.exp(log_ratio), problem.columns.column_scale
-        rows = likelihood.row_log_likelihood(linear, problem.y, sigma).sum()
+        rows = problem.weighted(likelihood.row_log_likelihood(linear, problem.y, sigma)).sum()
         return float(-rows - prior.log_density(estimate.terms[None], sigma, scale).sum())
 
     return float(rough * np.exp(minimize_scalar(loss, (-0.1, 0.1), tol=1e-12).x))

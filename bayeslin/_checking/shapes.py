@@ -83,7 +83,7 @@ def _intercepts(subject: Subject, own: Shape) -> Iterator[Shape]:
 def _scalings(subject: Subject, shape: Shape) -> Iterator[Shape]:
     """With the sd's divisor n, and n - 1 as in R's scale() and in pandas."""
     problem, strengths = subject.likelihood.problem, shape.strengths
-    sd = problem.X.std(axis=0)
+    sd = problem.sd(problem.X)
     sd = np.append(
         np.ones(subject.first), np.where(sd > 1e-12 * subject.spreads[subject.first :], sd, 1)
     )
@@ -91,7 +91,7 @@ def _scalings(subject: Subject, shape: Shape) -> Iterator[Shape]:
     def rescaled(by: Floats) -> Strengths:
         return replace(strengths, l1=strengths.l1 * by, l2=strengths.l2 * by**2)
 
-    if np.allclose(sd, 1, rtol=1e-9) or problem.rows < 2:
+    if np.allclose(sd, 1, rtol=1e-9) or problem.count < 2:
         return
     is_scaled = problem.standardize or subject.lam is None
     if is_scaled and strengths.total.any():
@@ -101,9 +101,9 @@ def _scalings(subject: Subject, shape: Shape) -> Iterator[Shape]:
         )
         yield shape.slipped("standardised", words, strengths=rescaled(1 / sd))
     in_units = "Its coefficients are those of the standardised columns: divide each by its sd."
-    for divisor in (problem.rows, problem.rows - 1):
+    for divisor in (problem.count, problem.count - 1):
         theirs = sd.copy()
-        theirs[subject.first :] *= np.sqrt(problem.rows / divisor)
+        theirs[subject.first :] *= np.sqrt(problem.count / divisor)
         scaled = rescaled(theirs / sd if problem.standardize else theirs)
         words = ""
         if strengths.total.any() and not problem.standardize:
@@ -111,10 +111,10 @@ def _scalings(subject: Subject, shape: Shape) -> Iterator[Shape]:
                 "The answer penalises standardised columns, as glmnet and a StandardScaler do, and "
                 "the model's penalty is for the raw ones. Standardise in both, or in neither."
             )
-        elif strengths.total.any() and divisor < problem.rows:
+        elif strengths.total.any() and divisor < problem.count:
             words = "The answer standardises by the sd with divisor n - 1. The model's has n."
         # Under standardize, another divisor is only another multiple of the penalty.
-        scales = divisor == problem.rows or not problem.standardize
+        scales = divisor == problem.count or not problem.standardize
         if words:
             yield shape.slipped("standardised", words, strengths=scaled, scales=scales)
         both = f"{words} {in_units}".strip()
@@ -174,7 +174,7 @@ class Multiple:
 
 def multiples(subject: Subject, answer: Floats) -> Iterator[Multiple]:
     """Of the model's penalty, that a known slip gives."""
-    likelihood, rows = subject.likelihood, subject.likelihood.problem.rows
+    likelihood, rows = subject.likelihood, subject.likelihood.problem.count
     if likelihood.has_sigma:
         yield from _of_sigma(subject, subject.sigma**2, 0.005)
         if likelihood.problem.sigma is None:
@@ -182,12 +182,13 @@ def multiples(subject: Subject, answer: Floats) -> Iterator[Multiple]:
             squares = 2 * subject.loss(subject.completed(answer, subject.mode))
             for freedom in (rows, max(rows - len(answer), 1)):
                 yield from _of_sigma(subject, squares / freedom, 0.02 if freedom == rows else 0.005)
+    n = f"n = {rows:,.10g}"
     mean_loss = (
-        f"n = {rows:,} times the model's: it averages the loss over the rows, as scikit-learn's "
+        f"{n} times the model's: it averages the loss over the rows, as scikit-learn's "
         "Lasso and glmnet do, where the model sums it. Divide your penalty by n."
     )
     summed_loss = (
-        f"the model's over n = {rows:,}: it was divided by n for a loss that is summed, and not "
+        f"the model's over {n}: it was divided by n for a loss that is summed, and not "
         "averaged. Multiply your penalty by n."
     )
     twice = (
@@ -205,6 +206,13 @@ def multiples(subject: Subject, answer: Floats) -> Iterator[Multiple]:
         (1 / 2, "factor-2", half),
     ):
         yield Multiple(ratio, Slip(cause, f"The answer's is {words}"))
+    if (length := likelihood.problem.rows) != rows:
+        words = (
+            f"It mistakes n. With weights or trials that is their sum, {rows:,.10g}, and not the "
+            f"{length:,} rows of the table."
+        )
+        for ratio in (rows / length, length / rows):
+            yield Multiple(ratio, Slip("factor-n", words))
     if likelihood.has_sigma:
         yield from _of_libraries(subject)
     if subject.lam:
@@ -221,15 +229,15 @@ def _of_libraries(subject: Subject) -> Iterator[Multiple]:
         words = (
             f"The answer's is n times the prior's rate, 1 / b. The penalty is that rate times "
             f"sigma² = {rounded(variance)}, and scikit-learn's alpha is the penalty over "
-            f"n = {problem.rows:,}, so 'factor-n' applies too."
+            f"n = {problem.count:,.10g}, so 'factor-n' applies too."
         )
-        yield Multiple(problem.rows / variance, Slip("sigma-squared", words), 0.001)
-    elif y_sd := float(problem.y.std()):
+        yield Multiple(problem.count / variance, Slip("sigma-squared", words), 0.001)
+    elif y_sd := float(problem.sd(problem.y_less_offset)):
         words = (
-            f"glmnet's ridge penalty is n lambda / sd(y), with n = {problem.rows:,} and sd(y) = "
-            f"{rounded(y_sd)}. Give it lambda = lam sd(y) / n."
+            f"glmnet's ridge penalty is n lambda / sd(y), with n = {problem.count:,.10g} and "
+            f"sd(y) = {rounded(y_sd)}. Give it lambda = lam sd(y) / n."
         )
-        yield Multiple(problem.rows / y_sd, Slip("factor-n", words), 0.001)
+        yield Multiple(problem.count / y_sd, Slip("factor-n", words), 0.001)
         yield Multiple(1 / y_sd, Slip("other-penalty", words), 0.001)
 
 

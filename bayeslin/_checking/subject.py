@@ -11,6 +11,7 @@ from bayeslin._bayes.whitening import Whitening
 from bayeslin._checking.answers import Answer
 from bayeslin._core.arrays import Floats, Mask
 from bayeslin._core.parameters import Coefficients
+from bayeslin._core.rows import Rows
 from bayeslin._likelihoods.linear import LinearLikelihood
 from bayeslin._solvers.stated import Refit
 
@@ -102,19 +103,22 @@ class Subject:
             np.where(self.spreads, self.spreads, 1),
         )
         design = np.column_stack([np.ones((problem.rows, self.first)), problem.X]) / scale
-        root = np.sqrt(self.likelihood.curvature(self.linear_predictor(self.mode), problem.y))
+        root = np.sqrt(self.rows.curvatures(self.linear_predictor(self.mode)))
         # A Laplace prior counts as a Normal of the same variance.
         precision = (own.l2 + (own.l1 / self.sigma) ** 2 / 2) / scale**2
         return self.sigma * Whitening.of(design * root[:, None], precision).sd / scale
 
+    @cached_property
+    def rows(self) -> Rows:
+        """Over the columns as they come, and so without any intercept."""
+        return self.likelihood.rows_over(self.likelihood.problem.X)
+
     def linear_predictor(self, terms: Floats) -> Floats:
-        return np.asarray(
-            terms[: self.first].sum() + self.likelihood.problem.X @ terms[self.first :]
-        )
+        return np.asarray(terms[: self.first].sum() + self.rows.predictor(terms[self.first :]))
 
     def loss(self, terms: Floats) -> float:
         with np.errstate(over="ignore"):
-            by_row = self.likelihood.loss(self.linear_predictor(terms), self.likelihood.problem.y)
+            by_row = self.rows.losses(self.linear_predictor(terms))
         return float(by_row.sum())
 
     def completed(self, values: Floats, reference: Floats) -> Floats:
@@ -154,7 +158,8 @@ class Subject:
         if gap <= self.tol or self.is_unique:
             return gap
         terms, strengths = self.completed(answer.values, self.mode), self.strengths
-        moves = np.abs(self.linear_predictor(terms - self.mode) + answer.extra_intercept)
+        moves = self.linear_predictor(terms) - self.linear_predictor(self.mode)
+        moves = np.abs(moves + answer.extra_intercept)
         slack = np.abs(self.likelihood.problem.X) @ answer.allowance[self.first :]
         slack += answer.allowance[: self.first].sum()
         in_fit = float(np.max(moves - np.minimum(slack, MOST_ROUNDING * self.size)) / self.size)

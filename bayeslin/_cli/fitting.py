@@ -17,6 +17,7 @@ from bayeslin._core.progress import announce, notice
 from bayeslin._core.registry import MODELS, STATED, estimator_class
 from bayeslin._data import files
 from bayeslin._data.dataset import Dataset, build
+from bayeslin._data.extras import ROLES, given_only
 from bayeslin._estimators import by_name
 from bayeslin._estimators.base import Estimator
 from bayeslin._estimators.glm import GLM
@@ -31,6 +32,10 @@ class Request:
     target: str | None
     formula: str | None
     drop: Sequence[str]
+    weights: str | None
+    offset: str | None
+    trials: str | None
+    groups: str | None
     positive: str | None
     models: Sequence[str]
     lam: str | None
@@ -76,6 +81,7 @@ class Request:
             positive=self.positive,
             categorical=self.categorical,
             use=self.use,
+            roles=given_only(**{role: getattr(self, flag) for role, flag in ROLES.items()}),
         )
         for text in dataset.notices:
             notice(text)
@@ -173,7 +179,13 @@ class Request:
 
 
 def _suitable(dataset: Dataset) -> list[str]:
-    response = (*np.unique(dataset.y, return_counts=True), bool(dataset.levels))
+    values, codes = np.unique(dataset.y, return_inverse=True)
+    counts = np.bincount(codes, dataset.extras.values.get("sample_weight"))
+    response = (values, counts, bool(dataset.levels))
+    if "trials" in dataset.extras.values:
+        return [
+            name for name in MODELS if any(k.has_counts for k in estimator_class(name)._variants)
+        ]
     return [name for name in MODELS if estimator_class(name)._likelihood.suits(*response)]
 
 

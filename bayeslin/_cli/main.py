@@ -55,6 +55,12 @@ _modelling = _together(
     click.option("--target", metavar="COL", help="The response; other columns are predictors."),
     click.option("--formula", help='In place of --target, such as "y ~ a + log(b)".'),
     click.option("--drop", metavar="COL", multiple=True, help="A column to leave out. Repeatable."),
+    click.option("--weights", metavar="COL", help="How often each row was seen."),
+    click.option(
+        "--offset", metavar="COL", help='Added to the linear predictor, such as "log(years)".'
+    ),
+    click.option("--trials", metavar="COL", help="The response counts successes out of these."),
+    click.option("--groups", metavar="COL", help="Rows that cross-validation keeps together."),
     click.option("--positive", metavar="CLASS", help="The class whose probability is modelled."),
     click.option(
         "--model",
@@ -173,6 +179,7 @@ def check(quiet: bool, **options: Any) -> None:
 @click.argument("result", type=_FILE)
 @click.argument("data")
 @click.option("--keep", metavar="COL", multiple=True, help="A column to copy over. Repeatable.")
+@click.option("--offset", metavar="COL", help="A column or a number. [the one that was fitted]")
 @click.option("--out", type=_FILE, help="Write the CSV here instead of printing it.")
 @click.option(
     "--invalid",
@@ -217,7 +224,11 @@ def report(quiet: bool, **options: Any) -> None:
 @click.option("--l1-ratio", type=float, help="l1_ratio, L1_wt, or glmnet's alpha.")
 @click.option("--scale", type=float, help="The Normal prior's sd, or the Laplace prior's scale.")
 @click.option("--sigma", type=float, help="The noise sd of a regression.")
-@click.option("--rows", type=click.IntRange(1), help="The number of rows fitted.")
+@click.option(
+    "--rows",
+    type=click.FloatRange(0, 1e60, min_open=True),
+    help="The number of rows fitted, or the sum of their weights.",
+)
 @click.option("--y-sd", type=float, help="The response's sd (divisor n), for glmnet's ridge part.")
 @_json
 def translate(**options: Any) -> None:

@@ -1,6 +1,7 @@
 """The commands that start from saved results."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ def predict(
     keep: Sequence[str],
     out: Path | None,
     invalid: str,
+    offset: str | None,
     categorical: Sequence[str],
     use: Sequence[str],
     **reading: Any,
@@ -38,7 +40,12 @@ def predict(
     record.source.require_steps()
     table = files.read(data, files.Reading(**reading))
     kept = pd.DataFrame({column.name: column for column in map(table.column, keep)})
-    frame, gaps, faults = prediction.for_table(record, table)
+    given: Any = offset
+    if offset and not table.has(offset):
+        with suppress(ValueError):
+            given = float(offset)
+    extras = prediction.extras_of(record, table, len(table.frame), offset=given)
+    frame, gaps, faults = prediction.for_table(record, table, extras)
     if faults and invalid == "raise":
         raise BayeslinError(" ".join([*faults, "With --invalid nan, such rows are left empty."]))
     for text in [*table.notices, *faults]:
@@ -51,6 +58,8 @@ def predict(
         )
     if len(record.problem.classes) == 2 and "class" not in frame:
         notice(f"These are probabilities of '{record.problem.classes[1]}'.")
+    if record.problem.trials is not None:
+        notice(f"These are probabilities of '{record.source.response}' in one trial.")
     if scale := frame.columns.name:
         notice(f"These are predictions of {scale}.")
         frame["response"] = scale

@@ -110,8 +110,8 @@ def _change(columns: Columns, column: str, draws: Floats, interacts: bool) -> Ch
         seen = np.unique(observed) if columns.is_discrete(column) else _typical_values(observed)
     values: list[Any] = list(levels or seen.tolist())
     if not interacts:  # Then every row changes alike.
-        columns = replace(columns, values=columns.values[:2])
-    rows = np.array([design.mean(axis=0) for design in columns.designs(column, values)])
+        columns = replace(columns, values=columns.values[:2], rows=columns.rows[:2])
+    rows = np.array([columns.shares @ design for design in columns.designs(column, values)])
     rows, others, turn = rows - rows[0], [], None
     curve, slopes = rows @ draws.mean(axis=0), rows[-1] / (np.ptp(seen) or 1)
     bend = np.abs(rows - np.outer(seen - seen[0], slopes))

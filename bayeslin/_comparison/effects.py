@@ -12,6 +12,7 @@ from bayeslin._comparison.prediction import BLOCK
 from bayeslin._comparison.record import Record
 from bayeslin._core import limits
 from bayeslin._core.arrays import Floats, Indices, blocks, interval
+from bayeslin._core.design import Design
 from bayeslin._core.errors import BayeslinError, listing, suggestion
 from bayeslin._data import cells
 from bayeslin._data.encoding import Encoding, not_finite
@@ -47,6 +48,12 @@ class Columns:
             source.encoding if source.encoding.is_identity else Encoding.of_numbers(problem.terms)
         )
         return cls(record, encoding, problem.widen(problem.X[rows]), rows)
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Each row's part in an average."""
+        observations = self.record.problem.observations[self.rows]
+        return np.asarray(observations / observations.sum())
 
     @cached_property
     def terms(self) -> dict[str, list[int]]:
@@ -122,14 +129,19 @@ def expected(columns: Columns, column: str, values: list[Any], draws: Any) -> tu
     """The estimate's and each draw's expected response at each value, averaged over the rows."""
     likelihood, point, drawn = columns.record.likelihood, [], []
     width = len(likelihood.column(draws)) * likelihood.cells_per_row
-    for design in columns.designs(column, values):
+    offset = columns.record.problem.design[columns.rows].offset
+    for X in columns.designs(column, values):
+        design, shares = Design(X, offset), columns.shares
         if likelihood.is_additive:
-            design = design.mean(axis=0, keepdims=True)
-        parts = (design[part] for part in blocks(len(design), width, BLOCK))
+            means = (None if each is None else (shares @ each)[None] for each in (X, offset))
+            design, shares = Design(*means), np.ones(1)  # type: ignore[arg-type]
         drawn.append(
-            sum(likelihood.expected(part, draws).sum(axis=0) for part in parts) / len(design)
+            sum(
+                np.tensordot(shares[part], likelihood.expected(design[part], draws), 1)
+                for part in blocks(len(design), width, BLOCK)
+            )
         )
-        point.append(likelihood.fitted(design, columns.record.estimate).mean(axis=0))
+        point.append(shares @ likelihood.fitted(design, columns.record.estimate))
     return np.array(point), np.array(drawn)
 
 
@@ -153,7 +165,11 @@ def summary(record: Record) -> pd.DataFrame:
     likelihood, table = record.likelihood, record.table.set_axis(record.likelihood.row_names())
     draws, problem = likelihood.column(record.draws), record.problem
     # Without an intercept, the spreads of the gap are root mean squares.
-    sd = likelihood.spreads() if problem.fit_intercept else problem.widen(problem.X.std(axis=0))
+    sd = (
+        likelihood.spreads()
+        if problem.fit_intercept
+        else np.resize(problem.widen(problem.sd(problem.X)), len(table))
+    )
     per_sd = table["mean"] * sd
     per_sd = per_sd.mask(table.index == problem.intercept_name)
     found = table[["mean", "lower", "upper"]].assign(

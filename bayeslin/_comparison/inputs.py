@@ -1,6 +1,7 @@
 """What the public functions take, as one checked problem."""
 
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ from bayeslin._core.problem import Problem
 from bayeslin._data import frames
 from bayeslin._data.dataset import Dataset, build
 from bayeslin._data.encoding import Encoding, Variable
+from bayeslin._data.extras import Extras, Sources
 from bayeslin._data.table import Table
 from bayeslin._estimators.base import Estimator
 
@@ -44,8 +46,7 @@ class Source:
     response_encoding: Encoding | None = None
     request: str = ""
     from_file: bool = False
-    # Whether a model that was read has a part with no coefficient, which new rows would lack.
-    offset_lost: bool = False
+    extras: Sources = field(default_factory=dict)
 
     @property
     def numbering(self) -> str:
@@ -59,18 +60,13 @@ class Source:
         """Steps often keep the columns' names, so raw rows would pass for transformed ones."""
         if self.steps_lost:
             raise BayeslinError(STEPS_LOST)
-        if self.offset_lost:
-            raise BayeslinError(
-                "The model's mean has a part with no coefficient, which is not known for new rows. "
-                "Predict with PyMC, or take that part off the response in the model."
-            )
 
 
 @dataclass(frozen=True)
 class Foreign:
     name: str = ""
     coef: Floats | None = None
-    intercept: float = 0.0
+    intercept: Any = 0.0
     # How it tuned its penalty, if it did.
     method: str = ""
 
@@ -83,8 +79,19 @@ class Inputs:
     foreign: Foreign = field(default_factory=Foreign)
 
     @classmethod
-    def of(cls, estimator: Any, X: Any, y: Any, positive: Any = None) -> Self:
+    def of(
+        cls,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        positive: Any = None,
+        roles: Mapping[str, Any] | None = None,
+    ) -> Self:
+        """`roles` holds any sample_weight, offset, trials and groups that were given."""
+        roles = roles or {}
         if is_bayesian_model(estimator, X, y):
+            if roles:
+                raise BayeslinError(f"A PyMC model holds its own data. Leave out {min(roles)}=.")
             if positive is not None:
                 raise BayeslinError(
                     "A PyMC model says itself which class is 1. Leave out positive=."
@@ -94,43 +101,69 @@ class Inputs:
         if positive is not None and not is_classifier(estimator):
             raise BayeslinError("positive= is for logistic regression.")
         if isinstance(y, str):
-            if not isinstance(X, pd.DataFrame):
-                raise BayeslinError("y can be a column name or a formula only if X is a DataFrame.")
-            table = Table(X)
-            is_name = table.has(y) or "~" not in y
-            dataset = build(table, target=y) if is_name else build(table, formula=y)
-            if positive is not None:
-                dataset = replace(dataset, positive=str(positive))
-            if isinstance(estimator, Estimator):
-                return cls.of_dataset(estimator, dataset)
-            plain = cls.of(estimator, pd.DataFrame(dataset.X, columns=dataset.terms), dataset.y)
-            if plain.source.steps or plain.foreign.coef is not None:
-                raise BayeslinError("Give a fitted model or a pipeline its own X and y.")
-            dataset = replace(dataset, notices=dataset.notices + plain.source.notices)
-            return replace(cls.of_dataset(plain.estimator, dataset), foreign=plain.foreign)
+            return cls._of_table(estimator, X, y, positive, roles)
+        columns, extras = Extras.split(X, y, roles)
+        found = cls._of_columns(estimator, columns, y, positive, extras)
+        notes = found.estimator._input_notes(X, y, found.problem, roles)
+        return replace(found, source=replace(found.source, notices=found.source.notices + notes))
+
+    @classmethod
+    def _of_table(
+        cls, estimator: Any, X: Any, y: str, positive: Any, roles: Mapping[str, Any]
+    ) -> Self:
+        if not isinstance(X, pd.DataFrame):
+            raise BayeslinError("y can be a column name or a formula only if X is a DataFrame.")
+        table = Table(X)
+        is_name = table.has(y) or "~" not in y
+        dataset = build(
+            table, target=y if is_name else None, formula=None if is_name else y, roles=roles
+        )
+        paired = (frames.pairing_notes(X, each, role) for role, each in roles.items())
+        dataset = replace(dataset, notices=sum(paired, dataset.notices))
+        if positive is not None:
+            dataset = replace(dataset, positive=str(positive))
+        if isinstance(estimator, Estimator):
+            return cls.of_dataset(estimator, dataset)
+        from bayeslin._estimators.translation import translation
+
+        columns = pd.DataFrame(dataset.X, columns=dataset.terms)
+        found = translation(estimator, columns, dataset.y, dataset.extras)
+        if found.steps or found.coef is not None:
+            raise BayeslinError("Give a fitted model or a pipeline its own X and y.")
+        if found.extras:
+            dataset = replace(dataset, y=found.y, extras=found.extras)
+        dataset = replace(dataset, notices=dataset.notices + found.notes)
+        return replace(cls.of_dataset(found.estimator, dataset), foreign=Foreign(found.name))
+
+    @classmethod
+    def _of_columns(cls, estimator: Any, X: Any, y: Any, positive: Any, extras: Extras) -> Self:
         notes: tuple[str, ...] = ()
-        steps, foreign, as_given = None, Foreign(), X
+        steps, foreign, response = None, Foreign(), str(getattr(y, "name", None) or "y")
         if isinstance(estimator, Estimator):
             estimator = clone(estimator)
         else:
             from bayeslin._estimators.translation import translation
 
-            found = translation(estimator, X, y)
+            found = translation(estimator, X, y, extras)
             estimator, X, steps, notes = found.estimator, found.X, found.steps, found.notes
             foreign = Foreign(found.name, found.coef, found.intercept, found.method)
+            if found.extras:
+                y, extras = found.y, found.extras
         if positive is not None:
             if "positive" not in estimator.get_params():
                 raise BayeslinError("positive= is for logistic regression.")
             estimator.set_params(positive=positive)
-        problem = estimator._problem(*_arrays(X, y))
+        problem = estimator._problem(*_arrays(X, y), extras=extras)
         if foreign.coef is not None and getattr(estimator, "_reversed", False):
             foreign = replace(foreign, coef=-foreign.coef, intercept=-foreign.intercept)
+        rows = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(y))
         source = Source(
-            response=str(getattr(y, "name", None) or "y"),
-            rows=X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(problem.rows),
+            response=response,
+            rows=rows if problem.used is None else rows[problem.used],
             encoding=Encoding.of_numbers(problem.terms),
-            notices=(*notes, *estimator._input_notes(as_given, y, problem)),
+            notices=notes,
             steps=steps,
+            extras=extras.sources,
         )
         return cls(estimator, problem, source, foreign)
 
@@ -153,20 +186,34 @@ class Inputs:
             )
         if data.positive is None and arguments.get("positive") is not None:
             data = replace(data, positive=str(arguments["positive"]))
-        classes, y = data.classes() if is_classifier(estimator) else ((), data.numbers())
+        has_trials = "trials" in data.extras.values
+        if has_trials and data.positive is not None:
+            raise BayeslinError(
+                "With trials, the response counts the successes. Leave out positive."
+            )
+        is_labelled = is_classifier(estimator) and not has_trials
+        classes, y = data.classes() if is_labelled else ((), data.numbers())
         if len(classes) == 2 and data.positive is None:
             notices += frames.order_notes(data.original, classes[1])
         # The rows are already coded with the positive class last.
         coded = clone(estimator).set_params(positive=None) if "positive" in arguments else estimator
-        problem = replace(coded._problem(data.X, y, data.terms, data.groups), classes=classes)
-        if "positive" in arguments and data.positive is not None:
+        problem = replace(
+            coded._problem(data.X, y, data.terms, data.groups, data.extras, classes), used=data.used
+        )
+        if "positive" in arguments and data.positive is not None and len(classes) == 2:
             estimator.set_params(positive=classes[1])
         kept = {
             name: getattr(data, name)
             for name in ("values", "response_encoding", "request", "from_file")
         }
         source = Source(
-            data.response, data.rows, data.encoding, data.dropped, tuple(notices), **kept
+            data.response,
+            data.rows,
+            data.encoding,
+            data.dropped,
+            tuple(notices),
+            extras=data.extras.sources,
+            **kept,
         )
         return cls(estimator, problem, source)
 
@@ -181,7 +228,8 @@ class Inputs:
         encoding = Encoding(tuple(Variable(term, shift=shift) for term, shift in pairs))
         notices = (*reading.notes, *reading.comparison_notes)
         source = Source(reading.observed, pd.RangeIndex(problem.rows), encoding, notices=notices)
-        return cls(estimator, problem, replace(source, offset_lost=reading.has_offset))
+        roles = [role for role in ("offset", "trials") if getattr(problem, role) is not None]
+        return cls(estimator, problem, replace(source, extras=dict.fromkeys(roles)))
 
     def require_learnable(self) -> None:
         if not (self.estimator._can_learn_lam and self.problem.kept_factors.any()):

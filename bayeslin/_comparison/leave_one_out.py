@@ -1,4 +1,7 @@
-"""Each row under the posterior that did not see it: by importance sampling or a refit."""
+"""Each row under the posterior that did not see it: by importance sampling or a refit.
+
+A row that was seen several times is left out once.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -91,6 +94,8 @@ def _weigh(record: Record, rows: Indices, most: int | None) -> tuple[Floats, Flo
         # The weights undo what the posterior was multiplied by; the score is for the response.
         joint, score = log_likelihood(rows[block]), likelihood.log_score(rows[block], draws)
         score = joint if score is None else score
+        if (shares := record.problem.left_out_weights) is not None:
+            joint = joint * shares[rows[block], None]
         if most is None:
             log_weights, shape = zip(*map(_smoothed, joint), strict=True)
             weights, found[2, block] = np.exp(log_weights), shape
@@ -102,7 +107,7 @@ def _weigh(record: Record, rows: Indices, most: int | None) -> tuple[Floats, Flo
         density = np.exp(score - peak[:, None])
         held_out = np.einsum("ij,ij->i", weights, density)
         found[:2, block] = peak + np.log(np.maximum([held_out, density.mean(axis=1)], 1e-300))
-        by_draw = likelihood.expected(record.problem.X[rows[block]], draws)
+        by_draw = likelihood.expected(record.problem.design[rows[block]], draws)
         expected.append(np.einsum("ij,ij...->i...", weights, by_draw))
     return found, np.concatenate(expected)
 
@@ -134,7 +139,8 @@ def _with_refits(record: Record, found: Pointwise, most: int) -> Pointwise:
 
 def _left_out(record: Record, row: int) -> tuple[float, Any]:
     """The row's log density and its expected response."""
-    likelihood, X, y = record.likelihood, record.problem.X[[row]], record.problem.y[[row]]
+    likelihood, X, y = record.likelihood, record.problem.design[[row]], record.problem.y[[row]]
+    shares = record.problem.left_out_weights
     rest, estimate = _without(record, row)
     exact = None if record.sampling.learn_lam else likelihood.left_out_exactly(row, record.estimate)
     if exact:
@@ -143,7 +149,7 @@ def _left_out(record: Record, row: int) -> tuple[float, Any]:
     samplers.check(rest, estimate, how)
     draws = samplers.draw(rest, estimate, how).chains.pooled()
     logs = likelihood.log_predictive(X, y, draws)[0]
-    if likelihood.log_score([row], draws) is None:
+    if likelihood.log_score([row], draws) is None and (shares is None or shares[row] == 1):
         density, worth = _bridged(logs, likelihood.log_predictive(X, y, record.draws)[0])
     else:
         density = logsumexp(logs) - np.log(len(logs))
@@ -171,7 +177,10 @@ def _bridged(without: Floats, given: Floats) -> tuple[float, float]:
 def _without(record: Record, row: int) -> tuple[Any, Any]:
     """Under the same prior, and so with the columns' sds as all the rows gave them."""
     problem, others = record.problem, np.arange(record.problem.rows) != row
-    rest = replace(problem, X=problem.X[others], y=problem.y[others])
+    if problem.weights is not None and problem.weights[row] > 1:
+        rest = replace(problem, weights=problem.weights - ~others)
+    else:
+        rest = problem.on_rows(others)
     loses_a_column = np.any(np.ptp(rest.X, axis=0) < np.minimum(np.ptp(problem.X, axis=0), 1e-300))
     if loses_a_column or (problem.classes and not rest.counts.all()):
         raise BayeslinError("Only this row shows one of the columns or classes.")

@@ -16,6 +16,7 @@ from bayeslin._core import limits
 from bayeslin._core.arrays import Floats, interval
 from bayeslin._core.errors import BayeslinError, rounded, warn
 from bayeslin._core.progress import announce
+from bayeslin._data.extras import given_only
 from bayeslin._estimators import selection
 from bayeslin._likelihoods.base import Likelihood
 
@@ -87,12 +88,16 @@ def path(
     draws: int = 500,
     chains: int = 2,
     seed: int | None = None,
+    sample_weight: Any = None,
+    offset: Any = None,
+    trials: Any = None,
+    groups: Any = None,
 ) -> Path:
     """Follow the estimate, the posterior and the held-out error along the penalty.
 
     Parameters
     ----------
-    est, X, y, prob
+    est, X, y, prob, sample_weight, offset, trials, groups
         As for `compare`. The estimator's own `lam` is not used.
     lams
         The penalties; by default those that ``lam="cv"`` tries.
@@ -110,9 +115,10 @@ def path(
     """
     sampling = Sampling.checked(sampler or "nuts", draws, chains, seed)
     limits.check_probability(prob)
-    inputs = Inputs.of(est, X, y)
+    roles = given_only(sample_weight=sample_weight, offset=offset, trials=trials, groups=groups)
+    inputs = Inputs.of(est, X, y, roles=roles)
     problem, settings = inputs.problem, inputs.estimator._settings()
-    likelihood = inputs.estimator._likelihood(problem)
+    likelihood = inputs.estimator._likelihood_for(problem)
     if "lam" not in inputs.estimator.get_params():
         name = type(inputs.estimator).__name__
         raise BayeslinError(f"{name} has no penalty to follow. Use Ridge or Lasso.")
@@ -182,6 +188,7 @@ def _entry_order(likelihood: Likelihood[Any], lams: Floats) -> list[str]:
     order: dict[str, None] = {}
     for solution in likelihood.solutions(list(np.geomspace(largest, positive[-1], 400))):
         size, names = np.abs(solution.estimate.coef * problem.columns.spread), problem.named()
+        size = np.atleast_2d(size).max(axis=0)
         size[problem.kept_factors == 0] = 0
         order |= dict.fromkeys(names[j] for j in np.argsort(-size)[: np.count_nonzero(size)])
     return list(order)

@@ -1,6 +1,7 @@
 """Predictions for new rows, a block at a time."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,10 @@ import pandas as pd
 
 from bayeslin._comparison.record import Record
 from bayeslin._core.arrays import Floats, Indices, blocks
+from bayeslin._core.design import Design
 from bayeslin._core.errors import BayeslinError, listing, rows_named, warn
 from bayeslin._data.encoding import not_finite
+from bayeslin._data.extras import for_new_rows, given_only, without_columns
 from bayeslin._data.frames import native
 from bayeslin._data.table import Table
 from bayeslin._estimators.base import own_errors
@@ -20,11 +23,13 @@ BLOCK = 1 << 21
 _FAR = 5
 
 
-def predict(record: Record, X: Any, invalid: str) -> pd.DataFrame:
+def predict(record: Record, X: Any, invalid: str, offset: Any = None) -> pd.DataFrame:
     if invalid not in ("raise", "nan"):
         raise BayeslinError(f"invalid must be 'raise' or 'nan', not {invalid!r}.")
-    table = table_of(record, native(X))
-    frame, gaps, faults = for_table(record, table)
+    table = table_of(record, X := native(X))
+    own = Table(X) if isinstance(X, pd.DataFrame) else None
+    extras = extras_of(record, own, len(table.frame), offset=offset)
+    frame, gaps, faults = for_table(record, table, extras)
     if invalid == "raise" and (gaps or faults):
         way_out = "With invalid='nan', such rows get NaN and the rest are predicted."
         raise BayeslinError(" ".join([*faults, *gaps, way_out]))
@@ -35,6 +40,8 @@ def predict(record: Record, X: Any, invalid: str) -> pd.DataFrame:
 def table_of(record: Record, X: Any) -> Table:
     """After any steps of a pipeline."""
     record.source.require_steps()
+    if not record.source.request:  # A formula may use such a column as a predictor too.
+        X = without_columns(X, record.source.extras)
     if record.source.steps is not None:
         from bayeslin._estimators.pipelines import transformed
 
@@ -43,18 +50,35 @@ def table_of(record: Record, X: Any) -> Table:
     return _as_table(record, X)
 
 
-def design_of(record: Record, table: Table) -> tuple[Floats, Indices, list[str], list[str]]:
+def extras_of(record: Record, table: Table | None, rows: int, **given: Any) -> dict[str, Floats]:
+    """Each of those roles that the model has, for new rows."""
+    sources = record.source.extras
+    return given_only(
+        **{k: for_new_rows(k, sources, table, each, rows) for k, each in given.items()}
+    )
+
+
+def design_of(
+    record: Record, table: Table, extras: Mapping[str, Floats]
+) -> tuple[Design, Indices, list[str], list[str]]:
     """The kept terms of the rows that have them, and their places; missing cells; other faults."""
     encoding, rows = record.source.encoding, table.frame.index
     values = encoding.read(table)
-    found = encoding.faults(table, values)
+    found, absent = encoding.faults(table, values), np.isnan(values)
+    names = [variable.column for variable in encoding.variables]
+    for role, each in extras.items():
+        source = record.source.extras.get(role)
+        names.append(source.variables[0].column if source else role)
+        absent = np.column_stack([absent, np.isnan(each)])
+        if (infinite := np.isinf(each)).any():
+            found.append((infinite, f"The {role} is not finite in {rows_named(rows[infinite])}."))
     faulty = np.any([np.zeros(len(rows), dtype=bool), *(where for where, _ in found)], axis=0)
     gaps = [
-        f"The column '{variable.column}' is missing (NaN) in {rows_named(rows[missing])}."
-        for variable, missing in zip(encoding.variables, np.isnan(values).T & ~faulty, strict=True)
+        f"The column '{name}' is missing (NaN) in {rows_named(rows[missing])}."
+        for name, missing in zip(names, absent.T & ~faulty, strict=True)
         if missing.any()
     ]
-    places = np.flatnonzero(~(faulty | np.isnan(values).any(axis=1)))
+    places = np.flatnonzero(~(faulty | absent.any(axis=1)))
     faults, design = [reason for _, reason in found], np.empty((0, len(record.problem.terms)))
     if places.size:
         design, terms = encoding.expand(values if len(places) == len(rows) else values[places])
@@ -67,12 +91,15 @@ def design_of(record: Record, table: Table) -> tuple[Floats, Indices, list[str],
             faults, design, places = [*faults, fault], design[finite], places[finite]
     design = design[:, record.problem.kept]
     table.notices += _far_outside(record, design, rows[places])
-    return design, places, list(dict.fromkeys(gaps))[:8], faults
+    by_row = {role: each[places] for role, each in extras.items()}
+    return Design(design, **by_row), places, list(dict.fromkeys(gaps))[:8], faults
 
 
-def for_table(record: Record, table: Table) -> tuple[pd.DataFrame, list[str], list[str]]:
+def for_table(
+    record: Record, table: Table, extras: Mapping[str, Floats]
+) -> tuple[pd.DataFrame, list[str], list[str]]:
     """Predictions, with NaN for rows that have none; where cells are missing; and other faults."""
-    (design, places, gaps, faults), rows = design_of(record, table), table.frame.index
+    (design, places, gaps, faults), rows = design_of(record, table, extras), table.frame.index
     frame = for_design(record, design).set_axis(places)
     if "class" in frame and len(places) < len(rows):
         frame = frame.astype({"class": object})  # Or whole numbers would become floats.
@@ -95,13 +122,12 @@ def _far_outside(record: Record, X: Floats, rows: pd.Index) -> list[str]:
     ]
 
 
-def for_design(record: Record, X: Floats) -> pd.DataFrame:
-    """For rows over the columns that the problem kept."""
+def for_design(record: Record, design: Design) -> pd.DataFrame:
     likelihood, sampling = record.likelihood, record.sampling
     width = sampling.chains * sampling.draws * likelihood.cells_per_row
     parts = [
-        likelihood.predict(X[block], record.estimate, record.draws, record.prob, sampling.seed)
-        for block in list(blocks(len(X), width, BLOCK)) or [slice(0)]
+        likelihood.predict(design[block], record.estimate, record.draws, record.prob, sampling.seed)
+        for block in list(blocks(len(design), width, BLOCK)) or [slice(0)]
     ]
     return pd.concat(map(pd.DataFrame, parts), ignore_index=True)
 

@@ -11,7 +11,11 @@ from bayeslin._comparison.leave_one_out import MOST_REFITS, Pointwise, pointwise
 from bayeslin._comparison.record import Record
 from bayeslin._comparison.result import records_of
 from bayeslin._core import limits
+from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError, listing, warn
+
+# ArviZ takes no weights, so it stacks this many rows, repeated in proportion to theirs.
+_STACKED_ROWS = 50_000
 
 
 def rank(comparisons: Any, *, refits: int = MOST_REFITS) -> pd.DataFrame:
@@ -48,6 +52,9 @@ def same_response(first: Record, second: Record) -> bool:
     a, b = first.problem, second.problem
     if a.rows != b.rows or len(a.classes) != len(b.classes):
         return False
+    weights = [np.ones(a.rows) if each.weights is None else each.weights for each in (a, b)]
+    if not np.array_equal(weights[0], weights[1]):
+        return False
     if not a.classes:
         return bool(np.array_equal(a.y, b.y))
     names = [np.array([str(label) for label in each.classes])[each.labels] for each in (a, b)]
@@ -71,12 +78,16 @@ def ranked(records: dict[str, Record], refits: int = MOST_REFITS) -> pd.DataFram
         if not same_response(first, other):
             raise BayeslinError(
                 f"'{label}' and '{other_label}' do not model the same response on the same rows, "
-                "so LOO cannot rank them. Fit them to the same y, with the same rows dropped."
+                "so LOO cannot rank them. Fit them to the same y, with the same weights and rows."
             )
     found = {label: pointwise(record, refits) for label, record in records.items()}
+    weights = first.problem.weights
+    rows = slice(None) if weights is None else first.problem.copies(_STACKED_ROWS)
     with warnings.catch_warnings(action="ignore"):  # Its warnings are reworded below.
-        table = compare({name: _for_arviz(each) for name, each in found.items()}, round_to="none")
+        table = compare({k: _for_arviz(each, rows) for k, each in found.items()}, round_to="none")
     table = table[["rank", "elpd", "se", "elpd_diff", "dse", "p", "weight"]].rename_axis("model")
+    if weights is not None:
+        table = _weighted(table, found, weights)
     influential, unreliable = (
         {
             name: records[name].source.rows[getattr(each, kind)].tolist()
@@ -102,24 +113,43 @@ def ranked(records: dict[str, Record], refits: int = MOST_REFITS) -> pd.DataFram
         notes.append(
             f"LOO is optimistic for {listing(tuned)}: the penalty was tuned on these same rows."
         )
+    if len({record.likelihood.has_counts for record in records.values()}) > 1:
+        notes.append(
+            "A density for a number is ranked beside probabilities of counts. That is fair only if "
+            "its noise sd is well above 1, so that it varies little from one count to the next."
+        )
     method = max((each.method for each in found.values()), key=len)
     table.attrs = {"warnings": notes, "influential": influential, "method": method}
     return table
 
 
-def _for_arviz(found: Pointwise) -> Any:
+def _weighted(table: pd.DataFrame, found: dict[str, Pointwise], weights: Floats) -> pd.DataFrame:
+    """ArviZ's sums and standard errors, with each row counted as often as its weight."""
+
+    def error(values: pd.DataFrame) -> pd.Series:
+        return (weights @ (values - weights @ values / weights.sum()) ** 2) ** 0.5
+
+    elpd = pd.DataFrame({name: each.elpd for name, each in found.items()})
+    in_sample = pd.DataFrame({name: each.in_sample for name, each in found.items()})
+    behind = elpd.sub(elpd[(weights @ elpd).idxmax()], axis=0)
+    table = table.assign(elpd=weights @ elpd, se=error(elpd), p=weights @ (in_sample - elpd))
+    table = table.assign(elpd_diff=weights @ behind, dse=error(behind))
+    return table.sort_values("elpd", ascending=False).assign(rank=range(len(table)))
+
+
+def _for_arviz(found: Pointwise, rows: Any) -> Any:
     from arviz_stats.utils import ELPDDataLOO
 
-    rows = len(found.elpd)
+    elpd = found.elpd[rows]
     return ELPDDataLOO(
-        elpd=found.elpd.sum(),
-        se=float(np.sqrt(rows * found.elpd.var())),
-        p=(found.in_sample - found.elpd).sum(),
+        elpd=elpd.sum(),
+        se=float(np.sqrt(len(elpd) * elpd.var())),
+        p=(found.in_sample[rows] - elpd).sum(),
         n_samples=found.draws,
-        n_data_points=rows,
+        n_data_points=len(elpd),
         scale="log",
         warning=False,
         good_k=found.good_k,
-        elpd_i=xr.DataArray(found.elpd, dims="row"),
-        pareto_k=xr.DataArray(np.nan_to_num(found.pareto_k), dims="row"),
+        elpd_i=xr.DataArray(elpd, dims="row"),
+        pareto_k=xr.DataArray(np.nan_to_num(found.pareto_k[rows]), dims="row"),
     )

@@ -17,6 +17,7 @@ from bayeslin._comparison.inputs import Source
 from bayeslin._comparison.verdict import Verdict, judge
 from bayeslin._core.arrays import Floats, interval
 from bayeslin._core.problem import Problem
+from bayeslin._estimators import cautions
 from bayeslin._estimators.selection import Choice, Curve
 from bayeslin._likelihoods.base import Agreement, Likelihood
 from bayeslin._priors.description import Prior
@@ -172,7 +173,7 @@ class Record:
             others.append(
                 f"The fitted {self.foreign_name} is {self.foreign_gap:.0%} away from the optimum. "
                 "Its solver stopped early (lower its tol, raise max_iter), or it was fitted on "
-                "other rows or with sample weights."
+                "other rows or with other weights."
             )
         if self.is_tuned and self.problem.width > self.problem.rows:
             way_out = "bl.path shows how they change with the penalty."
@@ -189,5 +190,6 @@ class Record:
             *diagnostics.complaints(self.diagnostics),
             *self.notes,
             *self.likelihood.caveats(self.estimate, self.draws, self.prob),
+            *cautions.about_intervals(self.problem),
             *others,
         )

@@ -15,6 +15,7 @@ from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError
 from bayeslin._core.output import PathLike
 from bayeslin._core.problem import Problem
+from bayeslin._data.extras import ROLES, given_only
 from bayeslin._priors.description import Prior
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ class MAP:
     """
 
     coef: Floats | None
-    intercept: float | None
+    intercept: Any
     sigma: float | None
     scalings: Floats | None
     kkt_residual: float
@@ -58,7 +59,7 @@ class MAP:
         found = trees.with_constant_columns(problem, mode.parameters)
         return cls(
             **{name: found.get(name) for name in ("coef", "scalings", "class_mean", "precision")},
-            intercept=float(found.get("intercept", 0.0)) if "coef" in found else None,
+            intercept=getattr(mode.parameters, "level", None),
             sigma=float(found["sigma"]) if "sigma" in found else problem.sigma,
             kkt_residual=mode.kkt_residual,
             converged=mode.kkt_residual <= 1e-8,
@@ -185,7 +186,7 @@ class Comparison:
         """The seed that repeats these draws."""
         return self._record.sampling.seed
 
-    def predict(self, X: Any, *, invalid: str = "raise") -> pd.DataFrame:
+    def predict(self, X: Any, *, invalid: str = "raise", offset: Any = None) -> pd.DataFrame:
         """Predict with intervals.
 
         Parameters
@@ -195,16 +196,19 @@ class Comparison:
         invalid
             "raise" or "nan", for rows with a missing cell, a level that the model never saw, or a
             value that a transform cannot take.
+        offset
+            If the model has one: an array, a number or a column's name. One that was fitted by name
+            is read from `X`.
 
         Returns
         -------
         pandas.DataFrame
             A row for each of X's. ``estimate``, ``mean``, ``lower`` and ``upper`` describe the
-            expected response, or the probability of the positive class. Regression adds
-            ``pred_lower`` and ``pred_upper`` for a new observation. LDA gives ``class``, and
-            those four for each class, as ``mean[setosa]``.
+            expected response, or the probability of the positive class or of a success. Regression
+            and Poisson add ``pred_lower`` and ``pred_upper`` for a new observation. LDA and
+            multinomial models give ``class``, and those four for each class, as ``mean[setosa]``.
         """
-        return prediction.predict(self._record, X, invalid)
+        return prediction.predict(self._record, X, invalid, offset)
 
     @property
     def data(self) -> tuple[pd.DataFrame, pd.Series]:
@@ -215,6 +219,13 @@ class Comparison:
         problem, source = self._record.problem, self._record.source
         X = pd.DataFrame(problem.widen(problem.X), source.rows, list(problem.terms), copy=True)
         return X, pd.Series(problem.y, source.rows, name=source.response, copy=True)
+
+    @property
+    def extras(self) -> pd.DataFrame:
+        """By fitted row, any ``sample_weight``, ``offset``, ``trials`` and codes of ``groups``."""
+        problem, rows = self._record.problem, self._record.source.rows
+        found = given_only(**{role: getattr(problem, name) for role, name in ROLES.items()})
+        return pd.DataFrame(found, rows, copy=True)
 
     def summary(self) -> pd.DataFrame:
         """Each term's direction and size.
@@ -242,8 +253,8 @@ class Comparison:
         -------
         pandas.DataFrame
             By value: ``estimate``, ``mean``, ``lower`` and ``upper``. For two classes they are the
-            positive one's probability, and with more there is a row for each class. Past 5,000
-            rows, the average is over a random sample of them.
+            positive one's probability, and with more there is a row for each class. Each row keeps
+            its weight and its offset. Past 5,000 rows, the average is over a random sample of them.
         """
         return effects.effect(self._record, column, values)
 
@@ -262,7 +273,15 @@ class Comparison:
         """
         return effects.contrast(self._record, weights)
 
-    def score(self, X: Any, y: Any = None) -> pd.Series:
+    def score(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        offset: Any = None,
+        trials: Any = None,
+    ) -> pd.Series:
         """How well the posterior predicts some rows. Incomplete ones are left out, with a warning.
 
         Parameters
@@ -272,15 +291,19 @@ class Comparison:
         y
             The response, or its name. For a formula's ``log(y)``, leave it out and give `X` the
             original column.
+        sample_weight, offset, trials
+            As `offset` is for `predict`.
 
         Returns
         -------
         pandas.Series
-            For regression ``r2``, ``rmse``, the ``coverage`` of the predictive intervals, and
-            ``elpd``, the summed log density. For classes ``accuracy``, ``log_loss`` and ``elpd``,
-            and with two of them ``auc``.
+            For numbers and counts ``r2``, ``rmse``, the ``coverage`` of the predictive intervals,
+            and ``elpd``, the summed log density. For classes ``accuracy``, ``log_loss`` and
+            ``elpd``, and with two of them ``auc``.
         """
-        return scoring.score(self._record, X, y)
+        return scoring.score(
+            self._record, X, y, sample_weight=sample_weight, offset=offset, trials=trials
+        )
 
     def sensitivity(self) -> pd.DataFrame:
         """ArviZ's power-scaling sensitivity of each term, and of any sigma.

@@ -22,6 +22,8 @@ from bayeslin._core import limits
 from bayeslin._core.errors import BayeslinError, warn
 from bayeslin._core.peaks import draws_by_peak
 from bayeslin._core.progress import announce
+from bayeslin._data.extras import given_only
+from bayeslin._estimators import cautions
 from bayeslin._estimators.base import Fit
 from bayeslin._likelihoods.base import Likelihood
 
@@ -44,6 +46,10 @@ def compare(
     seed: int | None = None,
     positive: Any = None,
     learn_lam: bool = False,
+    sample_weight: Any = None,
+    offset: Any = None,
+    trials: Any = None,
+    groups: Any = None,
 ) -> Comparison:
     """Compute the point estimate, the MAP and the posterior, and hold them against each other.
 
@@ -63,6 +69,16 @@ def compare(
         For logistic regression, the class whose probability is modelled.
     learn_lam
         As for `sample`. The estimate, the MAP and the verdict stay at the estimator's own `lam`.
+    sample_weight
+        How often each row was seen: a weight of 2 is the row twice. This and the next three are
+        arrays, or if `X` is a DataFrame the names of its columns, which are then no predictors.
+    offset
+        Added to each row's linear predictor. For counts it is the log of the exposure, and a name
+        may be written as in a formula: ``"log(years)"``.
+    trials
+        For logistic regression: `y` counts the successes out of this many.
+    groups
+        Rows with one label stay together in cross-validation.
 
     Returns
     -------
@@ -76,7 +92,8 @@ def compare(
     """
     sampling = Sampling.checked(sampler, draws, chains, seed, learn_lam)
     limits.check_probability(prob)
-    return compare_inputs(Inputs.of(est, X, y, positive), sampling, prob)
+    roles = given_only(sample_weight=sample_weight, offset=offset, trials=trials, groups=groups)
+    return compare_inputs(Inputs.of(est, X, y, positive, roles), sampling, prob)
 
 
 def compare_inputs(inputs: Inputs, sampling: Sampling, prob: float) -> Comparison:
@@ -127,13 +144,22 @@ def compare_inputs(inputs: Inputs, sampling: Sampling, prob: float) -> Compariso
 
 
 def pymc_model(
-    est: Any, X: Any, y: Any, *, mean: bool = False, learn_lam: bool = False
+    est: Any,
+    X: Any,
+    y: Any,
+    *,
+    mean: bool = False,
+    learn_lam: bool = False,
+    sample_weight: Any = None,
+    offset: Any = None,
+    trials: Any = None,
+    groups: Any = None,
 ) -> "pm.Model":
     """The model as a person would write it, for PyMC's own functions or to extend.
 
     Parameters
     ----------
-    est, X, y
+    est, X, y, sample_weight, offset, trials, groups
         As for `compare`.
     mean
         Whether to add each row's expected value as ``mu``, which sampling then stores.
@@ -148,7 +174,8 @@ def pymc_model(
         ``precision`` and the observed ``x``. If some columns are constant, their entries are
         fixed at 0 and the free variables are named ``varying_coef`` and so on. Where terms have
         different families of prior, the free variables are ``normal_coef``, ``flat_coef`` and so
-        on. With a stated prior on sigma there is no ``log_sigma``.
+        on. With a stated prior on sigma there is no ``log_sigma``. Any ``sample_weight``,
+        ``offset`` and ``trials`` are data too.
 
     Examples
     --------
@@ -157,18 +184,29 @@ def pymc_model(
     """
     from bayeslin._bayes.model import add_mean  # Loads PyMC.
 
-    model = _stated(est, X, y, learn_lam).model()
+    roles = given_only(sample_weight=sample_weight, offset=offset, trials=trials, groups=groups)
+    likelihood = _stated(Inputs.of(est, X, y, roles=roles), learn_lam)
+    model = likelihood.model()
     if mean:
-        add_mean(model)
+        add_mean(model, likelihood.distribution)
     return model
 
 
-def find_map(est: Any, X: Any, y: Any) -> MAP:
+def find_map(
+    est: Any,
+    X: Any,
+    y: Any,
+    *,
+    sample_weight: Any = None,
+    offset: Any = None,
+    trials: Any = None,
+    groups: Any = None,
+) -> MAP:
     """Run `pm.find_MAP` on the model, from zero coefficients. It never sees the point estimate.
 
     Parameters
     ----------
-    est, X, y
+    est, X, y, sample_weight, offset, trials, groups
         As for `compare`.
 
     Returns
@@ -180,7 +218,8 @@ def find_map(est: Any, X: Any, y: Any) -> MAP:
     >>> bl.find_map(bl.Lasso(5000, standardize=True), X, y).coef.round(1)
     array([ 0. ,  0. ,  5. ,  0.4,  0. ,  0. , -0.2,  0. , 36.7,  0. ])
     """
-    likelihood = _stated(est, X, y)
+    roles = given_only(sample_weight=sample_weight, offset=offset, trials=trials, groups=groups)
+    likelihood = _stated(Inputs.of(est, X, y, roles=roles))
     mode = likelihood.mode()
     warn(mode.notes)
     return MAP._of(likelihood.problem, mode)
@@ -196,12 +235,16 @@ def sample(
     chains: int = 4,
     seed: int | None = None,
     learn_lam: bool = False,
+    sample_weight: Any = None,
+    offset: Any = None,
+    trials: Any = None,
+    groups: Any = None,
 ) -> "xr.DataTree":
     """Draw from the posterior, and warn if the sampler's diagnostics are poor.
 
     Parameters
     ----------
-    est, X, y
+    est, X, y, sample_weight, offset, trials, groups
         As for `compare`.
     sampler
         "nuts" runs nutpie on a tuned density. "direct" draws exactly (OLS, ridge, LDA) or by
@@ -225,7 +268,8 @@ def sample(
     (4, 1000, 10)
     """
     sampling = Sampling.checked(sampler, draws, chains, seed, learn_lam)
-    inputs = Inputs.of(est, X, y)
+    roles = given_only(sample_weight=sample_weight, offset=offset, trials=trials, groups=groups)
+    inputs = Inputs.of(est, X, y, roles=roles)
     _check_request(inputs, sampling)
     if learn_lam:
         inputs.estimator.set_params(lam=1.0)  # It only says where the samplers start.
@@ -235,7 +279,7 @@ def sample(
     likelihood, problem = fit.likelihood.for_sampling(sampling), fit.likelihood.problem
     samplers.check(likelihood, fit.solution.estimate, sampling)
     found = samplers.draw(likelihood, fit.solution.estimate, sampling)
-    warn([*inputs.source.notices, *fit.notes])
+    warn([*inputs.source.notices, *fit.notes, *cautions.about_intervals(problem)])
     if found.fallback:
         warn([found.fallback])
         sampling = replace(sampling, sampler="pymc")
@@ -263,11 +307,10 @@ def _proper_fit(inputs: Inputs, needs_mode: bool = True) -> Fit:
     return fit
 
 
-def _stated(est: Any, X: Any, y: Any, learn_lam: bool = False) -> Likelihood[Any]:
+def _stated(inputs: Inputs, learn_lam: bool = False) -> Likelihood[Any]:
     """The likelihood at its penalty. No estimate leaves this function."""
-    inputs = Inputs.of(est, X, y)
     warn([*inputs.source.notices, *inputs.problem.notes])
-    likelihood = inputs.estimator._likelihood(inputs.problem)
+    likelihood = inputs.estimator._likelihood_for(inputs.problem)
     likelihood.require_proper()
     problem = inputs.problem
     if learn_lam:
@@ -276,7 +319,7 @@ def _stated(est: Any, X: Any, y: Any, learn_lam: bool = False) -> Likelihood[Any
     elif not likelihood.is_penalised:
         # Only a penalty still to be chosen, or none at all, needs the solver's word.
         problem = _proper_fit(inputs).likelihood.problem
-    return inputs.estimator._likelihood(problem.detached())
+    return inputs.estimator._likelihood_for(problem.detached())
 
 
 def _plain(value: Any) -> Any:

@@ -1,5 +1,7 @@
 """How each fitted row fares when it is left out: the accuracy, and the rows that stand out."""
 
+from typing import cast
+
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
@@ -7,6 +9,7 @@ from scipy.special import ndtri
 from bayeslin._comparison import leave_one_out, scoring
 from bayeslin._comparison.record import Record
 from bayeslin._core.arrays import Floats
+from bayeslin._likelihoods.linear import LinearLikelihood
 
 # A class that a model gives less than this is a surprise.
 _SURPRISING = 0.01
@@ -19,14 +22,14 @@ def has_enough_draws(record: Record) -> bool:
 
 
 def accuracy(record: Record) -> pd.Series:
-    found = leave_one_out.pointwise(record)
-    return pd.Series(scoring.measures(record, record.problem.y, found.expected, found.elpd))
+    found, problem = leave_one_out.pointwise(record), record.problem
+    expected = problem.design.totals(found.expected)
+    return pd.Series(scoring.measures(record, problem.y, expected, found.elpd, problem.weights))
 
 
 def residuals(record: Record) -> Floats:
-    """Over the noise sd, or for a response without one, over their own root mean square."""
-    misses = record.problem.y - leave_one_out.pointwise(record).expected
-    return misses / (record.prior.sigma or np.sqrt(np.mean(misses**2)))
+    expected = leave_one_out.pointwise(record).expected
+    return cast(LinearLikelihood, record.likelihood).scaled_residuals(expected, record.prior.sigma)
 
 
 def outlier_limit(record: Record) -> float:
@@ -53,7 +56,7 @@ def unusual(record: Record) -> pd.DataFrame:
         outlying = (np.abs(residuals(record)) > limit) & (
             np.median(found.elpd) - found.elpd > limit**2 / 4
         )
-        shown = {"observed": problem.y, "predicted": found.expected}
+        shown = {"observed": problem.y, "predicted": problem.design.totals(found.expected)}
     flags = {"outlier": outlying, "influential": influential, "place": np.arange(problem.rows)}
     table = pd.DataFrame(shown | flags, record.source.rows.to_flat_index().rename("row"))
     order = np.argsort(found.elpd)

@@ -2,6 +2,8 @@
 
 import zlib
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,20 +12,22 @@ from scipy.special import logsumexp
 
 from bayeslin._comparison import prediction
 from bayeslin._comparison.record import Record
-from bayeslin._core.arrays import Floats, blocks
+from bayeslin._core.arrays import Floats, Mask, blocks
+from bayeslin._core.design import Design, Naming
 from bayeslin._core.errors import BayeslinError, count, listing, warn
 from bayeslin._data import frames
 from bayeslin._data.encoding import Encoding, Variable
+from bayeslin._data.extras import Extras, for_new_rows, given_only
 from bayeslin._data.table import Table
 
 
-def score(record: Record, X: Any, y: Any = None) -> pd.Series:
-    found, notes = with_notes(record, X, y)
+def score(record: Record, X: Any, y: Any = None, **roles: Any) -> pd.Series:
+    found, notes = with_notes(record, X, y, **roles)
     warn(notes)
     return found
 
 
-def with_notes(record: Record, X: Any, y: Any = None) -> tuple[pd.Series, list[str]]:
+def with_notes(record: Record, X: Any, y: Any = None, **roles: Any) -> tuple[pd.Series, list[str]]:
     X, y = frames.native(X), frames.native(y)
     table = prediction.table_of(record, X)
     if y is None or isinstance(y, str):
@@ -41,7 +45,8 @@ def with_notes(record: Record, X: Any, y: Any = None) -> tuple[pd.Series, list[s
                 f"out, and give a table that has {listing(columns)}."
             )
         responses = _responses(record, Table(pd.DataFrame({name: np.ravel(y)})), name)
-    return on_table(record, table, responses)
+    own = Table(X) if isinstance(X, pd.DataFrame) else None
+    return on_table(record, table, responses, _extras(record, own, table, **roles))
 
 
 def gathered(
@@ -57,7 +62,26 @@ def gathered(
 
 def on_file(record: Record, table: Table) -> tuple[pd.Series, list[str]]:
     record.source.require_steps()
-    return on_table(record, table, _responses(record, table, None))
+    return on_table(record, table, _responses(record, table, None), _extras(record, table, table))
+
+
+def _extras(
+    record: Record,
+    own: Table | None,
+    table: Table,
+    sample_weight: Any = None,
+    offset: Any = None,
+    trials: Any = None,
+) -> dict[str, Floats]:
+    """`own` is the table as it was given, before any steps of a pipeline."""
+    rows, fitted = len(table.frame), record.source.extras.get("sample_weight")
+    found = prediction.extras_of(record, own, rows, offset=offset, trials=trials)
+    if sample_weight is None and fitted and not (own and own.has(fitted.variables[0].column)):
+        table.notices.append(f"There is no column '{fitted.label}', so each row counts once.")
+    elif fitted or sample_weight is not None:
+        sources = {"sample_weight": fitted}
+        found["sample_weight"] = for_new_rows("sample_weight", sources, own, sample_weight, rows)
+    return found
 
 
 def _responses(record: Record, table: Table, name: str | None) -> Floats:
@@ -65,9 +89,7 @@ def _responses(record: Record, table: Table, name: str | None) -> Floats:
     encoding, classes = record.source.response_encoding, record.problem.classes
     own = [variable.column for variable in encoding.variables] if encoding else []
     if encoding and encoding.formula and (name is None or [name] == own):
-        values = encoding.read(table)
-        found, known = np.full(len(values), np.nan), ~np.isnan(values).any(axis=1)
-        found[known] = encoding.expand(values[known])[0][:, 0]
+        found = encoding.one_column(table)
         table, name = Table(pd.DataFrame({"y": np.where(np.isfinite(found), found, np.nan)})), "y"
     name = name or record.source.response
     if not classes:
@@ -82,40 +104,73 @@ def _responses(record: Record, table: Table, name: str | None) -> Floats:
     return codes
 
 
-def on_table(record: Record, table: Table, responses: Floats) -> tuple[pd.Series, list[str]]:
-    design, places, _, faults = prediction.design_of(record, table)
-    known = ~np.isnan(responses[places])
-    X, y, notes = design[known], responses[places][known], [*table.notices, *faults]
-    if not len(y):
+def on_table(
+    record: Record, table: Table, responses: Floats, extras: dict[str, Floats]
+) -> tuple[pd.Series, list[str]]:
+    weights = extras.pop("sample_weight", np.ones(len(responses)))
+    design, places, _, faults = prediction.design_of(record, table, extras)
+    known = ~np.isnan(responses + weights)[places]
+    design, places, notes = design[known], places[known], [*table.notices, *faults]
+    if not len(places):
         raise BayeslinError(" ".join([*faults, "No row has both its predictors and its response."]))
-    if lost := len(responses) - len(y):
+    if lost := len(responses) - len(places):
         notes.append(f"The score leaves out {count(lost, 'row')} with missing or invalid values.")
-    likelihood, draws = record.likelihood, record.draws
-    size = len(likelihood.column(draws))
-    parts = list(blocks(len(y), size * likelihood.cells_per_row, prediction.BLOCK))
-    expected = np.concatenate([likelihood.expected(X[part], draws).mean(axis=1) for part in parts])
-    logs = (logsumexp(likelihood.log_predictive(X[part], y[part], draws), axis=1) for part in parts)
-    found = measures(record, y, expected, np.concatenate(list(logs)) - np.log(size))
-    if "r2" in found:
-        frame = prediction.for_design(record, X)
-        found["coverage"] = np.mean((frame["pred_lower"] <= y) & (y <= frame["pred_upper"]))
+    used = _checked(record, design, responses[places], weights[places], table.frame.index[places])
+    design, places = design[used], places[used]
+    y, weights = responses[places], weights[places]
+    expected, log_densities, covered = _predictions(record, design, y)
+    found = measures(record, y, expected, log_densities, weights)
+    if covered is not None:
+        found["coverage"] = np.average(covered, weights=weights)
     order = ("r2", "rmse", "coverage", "accuracy", "log_loss", "elpd", "auc")
     scores = pd.Series({name: float(found[name]) for name in order if name in found})
-    scores.attrs |= {"rows": len(y), "places": zlib.crc32(np.asarray(places)[known].tobytes())}
+    scores.attrs |= {"rows": len(y), "places": zlib.crc32(places.tobytes())}
     return scores, notes
 
 
-def measures(record: Record, y: Floats, expected: Floats, log_densities: Floats) -> dict[str, Any]:
+def _checked(record: Record, design: Design, y: Floats, weights: Floats, rows: pd.Index) -> Mask:
+    """The rows that count for something. It refuses what a fit would."""
+    values = given_only(sample_weight=weights, trials=design.trials)
+    extras = Extras(values, naming=Naming({"y": record.source.response}, rows))
+    used = extras.informative(y)
+    problem = replace(
+        record.problem, y=y[used], trials=design[used].trials, naming=extras[used].naming
+    )
+    type(record.likelihood)(problem).check_response()
+    return used
+
+
+def _predictions(record: Record, design: Design, y: Floats) -> tuple[Floats, Floats, Mask | None]:
+    """By row: the expected response, the log density, and whether a predictive interval holds y."""
+    likelihood: Any = record.likelihood
+    draws, size = record.draws, len(likelihood.column(record.draws))
+    expected, log_densities, covered = [], [], []
+    for part in blocks(len(y), size * likelihood.cells_per_row, prediction.BLOCK):
+        by_draw = likelihood.expected(design[part], draws)
+        expected.append(design[part].totals(by_draw.mean(axis=1)))
+        log_densities.append(logsumexp(likelihood.log_predictive(design[part], y[part], draws), 1))
+        if not likelihood.has_classes:
+            other, seed = likelihood.other_parameter(design[part], draws), record.sampling.seed
+            lower, upper = likelihood.predictive_interval(by_draw, other, record.prob, seed)
+            covered.append((lower <= y[part]) & (y[part] <= upper))
+    inside = np.concatenate(covered) if covered else None
+    return np.concatenate(expected), np.concatenate(log_densities) - np.log(size), inside
+
+
+def measures(
+    record: Record, y: Floats, expected: Floats, log_densities: Floats, weights: Floats | None
+) -> dict[str, Any]:
     """`expected` is each row's predicted mean, or its probability of the last or of every class."""
     from sklearn.metrics import roc_auc_score
 
+    mean = partial(np.average, weights=weights)
+    elpd = log_densities.sum() if weights is None else weights @ log_densities
     if not record.problem.classes:
-        error = np.mean((y - expected) ** 2)
-        r2 = 1 - error / y.var() if y.var() else np.nan
-        return {"r2": r2, "rmse": np.sqrt(error), "elpd": log_densities.sum()}
+        error, variance = mean((y - expected) ** 2), mean((y - mean(y)) ** 2)
+        r2 = 1 - error / variance if np.ptp(y) else np.nan
+        return {"r2": r2, "rmse": np.sqrt(error), "elpd": elpd}
     chosen = expected > 0.5 if expected.ndim == 1 else expected.argmax(axis=1)
-    found = {"accuracy": np.mean(chosen == y), "log_loss": -log_densities.mean()}
-    found["elpd"] = log_densities.sum()
+    found = {"accuracy": mean(chosen == y), "log_loss": -mean(log_densities), "elpd": elpd}
     if expected.ndim == 1:
-        found["auc"] = roc_auc_score(y, expected) if np.ptp(y) else np.nan
+        found["auc"] = roc_auc_score(y, expected, sample_weight=weights) if np.ptp(y) else np.nan
     return found

@@ -90,9 +90,9 @@ def _log_likelihood(likelihood: LinearLikelihood, draws: Any) -> Floats:
     """Up to a constant, from the summary of the rows."""
     posterior, sigma = likelihood.posterior, likelihood.sigma_in(draws)
     coef = posterior.from_user(draws)
-    parts = blocks(len(coef), len(posterior.rows.design), cells=1 << 21)
+    parts = blocks(len(coef), posterior.rows.height, cells=1 << 21)
     loss = np.concatenate([posterior.loss(coef[part]) for part in parts])
-    return np.asarray(-loss / sigma**2 - likelihood.problem.rows * np.log(sigma))
+    return np.asarray(-loss / sigma**2 - likelihood.problem.count * np.log(sigma))
 
 
 def has_proper_prior(record: Record) -> bool:

@@ -18,15 +18,14 @@ from bayeslin._comparison.record import Record, Slider, Stops
 from bayeslin._core.errors import BayeslinError, warn
 from bayeslin._core.output import PathLike, atomic, check_writable
 from bayeslin._core.parameters import VARYING
-from bayeslin._core.problem import Penalty, Problem
+from bayeslin._core.problem import BY_ROW, Penalty, Problem
 from bayeslin._core.registry import estimator_class
 from bayeslin._data.encoding import Encoding
-from bayeslin._estimators.conventions import likelihood_of
 from bayeslin._estimators.selection import Choice, Curve
 from bayeslin._likelihoods.base import Likelihood
 from bayeslin._priors.statement import Statement
 
-FORMAT = 3
+FORMAT = 4
 _ARVIZ_GROUPS = ("posterior", "sample_stats", "observed_data")
 _PROBLEM = ("terms", "classes", "fit_intercept", "standardize", "sigma")
 _MODE = ("kkt_residual", "passes", "evaluations", "attainable", "tied")
@@ -56,7 +55,8 @@ def save(record: Record, path: PathLike) -> None:
         "response_encoding": source.response_encoding and source.response_encoding.to_json(),
         "request": source.request,
         "from_file": source.from_file,
-        "offset_lost": source.offset_lost,
+        "extras": {role: each and each.to_json() for role, each in source.extras.items()},
+        "class_weights": None if problem.class_weights is None else problem.class_weights.tolist(),
     }
     curve = {saved: getattr(slider.curve, name) for saved, name in _CURVE.items()} if slider else {}
     arrays = {
@@ -72,6 +72,9 @@ def save(record: Record, path: PathLike) -> None:
         "kept": ("term", problem.kept),
         "row_label": ("row", np.array(labels)),
     }
+    for name in BY_ROW:
+        if getattr(problem, name) is not None:
+            data[name] = ("row", getattr(problem, name))
     if source.values is not None:
         data["variables"] = (("row", "variable"), source.values)
     tree = xr.DataTree.from_dict(
@@ -126,6 +129,8 @@ def load(path: PathLike) -> Record:
         facts = _frozen(json.loads(tree.attrs["bayeslin"]))
         if version < 3:
             _upgrade_format_2(facts)
+        if version < 4:
+            facts.update(extras={}, class_weights=None)
         likelihood = _likelihood(tree, facts)
         if version == 1:
             _upgrade_format_1(tree, facts, likelihood)
@@ -145,11 +150,12 @@ def _likelihood(tree: xr.DataTree, facts: Any) -> Any:
         penalty=Penalty(**facts["penalty"]),
         factors=None if facts["factors"] is None else np.array(facts["factors"]),
         stated=facts["stated"] and Statement.from_json(facts["stated"]),
+        class_weights=None if facts["class_weights"] is None else np.array(facts["class_weights"]),
+        **{name: data.get(name) for name in BY_ROW},
         **{name: settings[name] for name in _PROBLEM},
     )
-    if problem.stated:
-        return likelihood_of(facts["settings"]["family"])(problem)
-    return estimator_class(facts["name"])._likelihood(problem)
+    family = {"family": facts["settings"]["family"]} if problem.stated else {}
+    return estimator_class(facts["name"])(**family)._likelihood_for(problem)
 
 
 def _upgrade_format_2(facts: Any) -> None:
@@ -189,7 +195,7 @@ def _record(tree: xr.DataTree, facts: Any, likelihood: Likelihood[Any]) -> Recor
         values=_arrays(tree, "constant_data").get("variables"),
         response_encoding=(saved := facts.get("response_encoding")) and Encoding.from_json(saved),
         request=facts.get("request", ""),
-        offset_lost=facts.get("offset_lost", False),
+        extras={role: each and Encoding.from_json(each) for role, each in facts["extras"].items()},
         from_file=facts.get("from_file", False),
     )
     slider = None

@@ -22,6 +22,13 @@ def some_rows(record: Record, most: int = _SHOWN_ROWS) -> Indices:
     return np.sort(np.random.default_rng(0).choice(rows, min(rows, most), replace=False))
 
 
+def some_copies(record: Record, most: int = _SHOWN_ROWS) -> Indices:
+    """For a figure of how often things happen: rows as often as they were seen."""
+    return (
+        some_rows(record, most) if record.problem.weights is None else record.problem.copies(most)
+    )
+
+
 def importance(record: Record) -> Floats:
     """The size of each row of the table per sd of its column; 0 for the intercept."""
     size = record.table[["estimate", "mean"]].abs().sum(axis=1).to_numpy()
@@ -81,7 +88,7 @@ def default_map(record: Record) -> Floats:
     if record.default_map is None:
         from bayeslin._bayes.optimiser import run_find_map  # Loads PyMC.
 
-        model, start = record.likelihood.model(), np.log(record.problem.y.std() or 1.0)
+        model, start = record.likelihood.model(), np.log(record.problem.y_less_offset.std() or 1.0)
         found = run_find_map(model, initvals={"log_sigma": start} if "log_sigma" in model else None)
         coef = found.posterior["coef"].to_numpy()[0, 0, record.problem.kept]
         record.default_map = record.likelihood.column(Coefficients(coef, 0.0))
@@ -97,10 +104,10 @@ def likelihood_slice(record: Record, columns: list[int], x: Floats, y: Floats) -
     centre, chosen = posterior.from_user(record.estimate), np.add(columns, posterior.intercepts)
     points = np.stack([x, y], axis=-1).reshape(-1, 2)
     steps = (points - record.estimate.coef[columns]) * posterior.scaling.spread[columns]
-    design, response = posterior.rows.design, posterior.rows.response
+    design = posterior.rows.design
     if len(design) <= 1_000:
         moved = posterior.linear_predictor(centre) + steps @ design[:, chosen].T
-        losses = posterior.row_loss.loss(moved, response).sum(axis=1) - posterior.loss(centre)
+        losses = posterior.rows.losses(moved).sum(axis=1) - posterior.loss(centre)
     else:
         root = np.linalg.qr(posterior.hessian_root(centre, chosen), mode="r")
         gradient = posterior.row_gradients(centre) @ design[:, chosen]
@@ -110,7 +117,7 @@ def likelihood_slice(record: Record, columns: list[int], x: Floats, y: Floats) -
 
 def replicates(record: Record) -> tuple[Floats, Floats]:
     """Some responses, and data sets drawn from the fitted model for the same rows."""
-    rows, rng = some_rows(record), np.random.default_rng([record.sampling.seed, 1])
+    rows, rng = some_copies(record), np.random.default_rng([record.sampling.seed, 1])
     return record.problem.y[rows], record.likelihood.replicate(rows, record.chains.pooled(20), rng)
 
 
@@ -118,8 +125,8 @@ def calibration(record: Record) -> pd.DataFrame:
     """By bin of predicted probability: how often the class came true, with a Jeffreys interval."""
     from scipy.special import betaincinv
 
-    problem, rows = record.problem, some_rows(record, 3_000)
-    chances = prediction.for_design(record, problem.X[rows]).filter(regex="^mean").to_numpy()
+    problem, rows = record.problem, some_copies(record, 3_000)
+    chances = prediction.for_design(record, problem.design[rows]).filter(regex="^mean").to_numpy()
     classes = np.arange(len(problem.classes))
     if len(classes) == 2:
         chances, classes = chances[:, -1:], classes[-1:]
@@ -136,7 +143,9 @@ def calibration(record: Record) -> pd.DataFrame:
 
 def boundary(record: Record, columns: list[int], x: Floats, y: Floats) -> dict[str, Floats]:
     """The log odds over two columns. The others take their expected values given these two."""
-    X = record.problem.X[some_rows(record, 20_000)]
+    problem = record.problem
+    X = problem.X[some_copies(record, 20_000)]
+    offset = 0 if problem.offset is None else problem.mean(problem.offset)
     shown = np.column_stack([np.ones(len(X)), X[:, columns] - X[:, columns].mean(axis=0)])
     sizes = np.maximum(np.linalg.norm(shown, axis=0), 1e-300)
     mapping = np.linalg.lstsq(shown / sizes, X)[0] / sizes[:, None]
@@ -144,7 +153,7 @@ def boundary(record: Record, columns: list[int], x: Floats, y: Floats) -> dict[s
 
     def log_odds(values: Coefficients) -> Floats:
         level, slopes = values.linear_predictor(mapping[0]), mapping[1:] @ values.coef.T
-        return np.asarray(level + points @ slopes)
+        return np.asarray(offset + level + points @ slopes)
 
     drawn = log_odds(record.chains.pooled(500))
     lower, upper = interval(drawn, record.prob, axis=1)
@@ -172,10 +181,10 @@ class Projection:
 
 
 def projection(record: Record) -> Projection:
-    problem, rows = record.problem, some_rows(record)
+    problem, rows = record.problem, some_copies(record)
     likelihood = cast(Discriminant, record.likelihood)
     factor = likelihood.posterior.factor * likelihood.scaling.spread
-    metric = factor / np.sqrt(problem.rows - len(problem.classes))
+    metric = factor / np.sqrt(problem.count - len(problem.classes))
     plane = metric @ record.estimate.scalings[:, :2]
     drawn = metric @ record.chains.pooled(_SHOWN_DRAWS).scalings[..., :2]
     if likelihood.axes == 1 < problem.width:

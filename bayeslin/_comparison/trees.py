@@ -125,6 +125,8 @@ def add_pointwise(
         name, dims, observed = _observed(likelihood)
         parts = blocks(problem.rows, total * likelihood.cells_per_row, cells=1 << 21)
         pointwise = np.vstack(list(map(likelihood.log_likelihood(draws), parts))).T
+        if problem.row_weights is not None:
+            pointwise *= problem.row_weights
         groups["log_likelihood"] = {name: ((*_SAMPLE, "row"), by_chain(pointwise))}
         # A row of several columns takes that much more room, so fewer draws replicate it.
         each = min(max(MOST_POINTWISE // (how.chains * observed.size), 1), how.draws)

@@ -11,6 +11,7 @@ from bayeslin._comparison.certificate import DENSITY_TOLERANCE
 from bayeslin._comparison.record import Record
 from bayeslin._core.arrays import interval
 from bayeslin._core.errors import count, listing, rounded
+from bayeslin._core.problem import Problem
 from bayeslin._core.registry import estimator_class
 from bayeslin._likelihoods.base import TOLERANCE, Likelihood
 
@@ -153,8 +154,32 @@ def heading(record: Record) -> str:
 
 
 def heading_of(name: str, likelihood: Likelihood[Any], response: str, method: str) -> str:
-    rows = count(likelihood.problem.rows, "row")
+    rows = rows_phrase(likelihood.problem)
     return f"{title(name, likelihood)} for '{response}' on {rows}: {setup(likelihood, method)}"
+
+
+def rows_phrase(problem: Problem) -> str:
+    rows, total = count(problem.rows, "row"), problem.observations.sum()
+    if problem.trials is not None:
+        return f"{rows} of {count(total, 'trial')} in all"
+    return (
+        rows
+        if problem.weights is None
+        else f"{rows} that count as {count(total, 'row').split()[0]}"
+    )
+
+
+def extras_sentence(record: Record) -> str:
+    sources, sentences = record.source.extras, []
+    named = {role: f", '{each.label}'," if each else "" for role, each in sources.items()}
+    if record.problem.weights is not None:
+        sentences.append(
+            f"The weights{named['sample_weight']} are frequencies: 2 is the row twice. Survey or "
+            "precision weights would give the same estimate, but need other intervals."
+        )
+    if record.problem.offset is not None:
+        sentences.append(f"The offset{named['offset']} is added to the linear predictor as it is.")
+    return " ".join(sentences)
 
 
 def details(record: Record) -> list[str]:
@@ -163,6 +188,8 @@ def details(record: Record) -> list[str]:
         penalty_sentence(record),
         learned_sentence(record),
         f"'lower' and 'upper' bound the central {record.prob * 100:g}% of the posterior.",
+        record.likelihood.table_remark,
+        extras_sentence(record),
         sigma_sentence(record),
         foreign_sentence(record),
         sampling_sentence(record),

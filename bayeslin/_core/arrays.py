@@ -37,6 +37,22 @@ def triangular_factor(pieces: Iterable[Floats]) -> Floats:
     return factor
 
 
+def safe_cholesky(products: Floats, worst: float = 1e5) -> Floats | None:
+    """The upper Cholesky factor, or None if the matrix is too ill-conditioned to trust it.
+
+    Solving through X'X loses log10(condition) digits; the default leaves about eleven.
+    """
+    diagonal = np.diag(products)
+    if not diagonal.size or not np.all((diagonal > 0) & np.isfinite(diagonal)):
+        return None
+    size = np.sqrt(diagonal)
+    balanced = products / np.outer(size, size)
+    factor, failed = lapack.dpotrf(balanced)
+    if failed or lapack.dpocon(factor, np.abs(balanced).sum(axis=0).max())[0] * worst < 1:
+        return None
+    return np.asarray(factor * size)
+
+
 def interval(draws: Floats, prob: float, axis: int = 0) -> Floats:
     """The two ends of the equal-tailed interval."""
     return np.asarray(np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=axis))

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from bayeslin._core.arrays import Floats, Indices
+from bayeslin._core.arrays import Floats
 from bayeslin._core.parameters import Discriminants
 
 
-def discriminants(means: Floats, root: Floats, counts: Indices) -> Discriminants:
+def discriminants(means: Floats, root: Floats, counts: Floats) -> Discriminants:
     """Solve S_b v = e (n P^-1) v for P = root root', over any leading axes.
 
     The axes are scaled so that v'(n P^-1)v = n - K. On each, the last class that is off the

@@ -33,8 +33,9 @@ def listing(names: Iterable[object], most: int = 8) -> str:
     return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def count(number: float, noun: str) -> str:
+    shown = f"{number:,.2f}" if number % 1 else f"{int(number):,}"
+    return f"{shown} {noun}{'' if number == 1 else 's'}"
 
 
 def rows_named(labels: Sequence[object]) -> str:

@@ -5,7 +5,7 @@ One record holds a single point, or draws whose leading axes come before those i
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -60,9 +60,16 @@ class Coefficients(Parameters):
             return self.coef
         return np.concatenate([np.asarray(self.intercept)[..., None], self.coef], axis=-1)
 
+    @property
+    def level(self) -> Any:
+        """The intercept, or 0 if there is none."""
+        if self.intercept is None:
+            return 0.0
+        return self.intercept if np.ndim(self.intercept) else float(self.intercept)
+
     def linear_predictor(self, X: Floats) -> Floats:
         """By row, and then by draw if there are draws."""
-        return np.asarray(X @ self.coef.T + (0.0 if self.intercept is None else self.intercept))
+        return np.asarray(X @ self.coef.T + self.level)
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,19 @@
 """A problem is data, a penalty and settings. Both routes start here and nowhere else."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
 
 from bayeslin._core import limits
 from bayeslin._core.arrays import Floats, Indices, Mask, blocks
+from bayeslin._core.design import Design, Naming
 from bayeslin._core.errors import BayeslinError, listing
 
 INTERCEPT = "Intercept"
+# The fields of a problem that may have a value for each row, beside X and y.
+BY_ROW = ("weights", "offset", "trials", "groups")
 
 
 @dataclass(frozen=True)
@@ -27,19 +30,6 @@ class Penalty:
     @property
     def l2(self) -> float:
         return self.lam * (1 - self.l1_ratio)
-
-
-class RowLoss(Protocol):
-    """Minus one row's log-likelihood at sigma = 1, and its derivatives in the linear predictor."""
-
-    @staticmethod
-    def loss(linear_predictor: Any, y: Any) -> Any: ...
-
-    @staticmethod
-    def gradient(linear_predictor: Any, y: Any) -> Any: ...
-
-    @staticmethod
-    def curvature(linear_predictor: Any, y: Any) -> Any: ...
 
 
 @dataclass(frozen=True)
@@ -111,6 +101,17 @@ class Problem:
     learn_lam: bool = False
     # The value in each column that was set aside. It is not saved.
     constants: Floats | None = None
+    # How many times each row was seen, which is above 0; what is added to its linear predictor; of
+    # how many trials its y is the successes; and a code for the rows that are held out with it.
+    weights: Floats | None = None
+    offset: Floats | None = None
+    trials: Floats | None = None
+    groups: Indices | None = None
+    # By class, what multiplies a row's log-likelihood without making more rows of it.
+    class_weights: Floats | None = None
+    # If rows that count for nothing were dropped, this marks the others. These two are not saved.
+    used: Mask | None = None
+    naming: Naming = field(default_factory=Naming)
 
     @classmethod
     def of(cls, X: Floats, *, fit_intercept: bool, **fields: Any) -> Self:
@@ -129,6 +130,69 @@ class Problem:
     def rows(self) -> int:
         return len(self.X)
 
+    @cached_property
+    def row_weights(self) -> Floats | None:
+        """What multiplies each row's log-likelihood."""
+        by_class = None if self.class_weights is None else self.class_weights[self.labels]
+        return _product(self.weights, by_class)
+
+    @cached_property
+    def frequencies(self) -> Floats | None:
+        """How many single observations each row stands for; None if each stands for one."""
+        return _product(self.row_weights, self.trials)
+
+    @cached_property
+    def observations(self) -> Floats:
+        """The same without any weights by class."""
+        found = _product(self.weights, self.trials)
+        return np.ones(self.rows) if found is None else found
+
+    def copies(self, most: int) -> Indices:
+        """Rows in proportion to their weights: each that many times, if there is room."""
+        weights = np.ones(self.rows) if self.weights is None else self.weights
+        total = weights.sum()
+        size = int(total) if total <= most and not np.any(weights % 1) else most
+        return np.searchsorted(np.cumsum(weights), (np.arange(size) + 0.5) * total / size)
+
+    @cached_property
+    def count(self) -> float:
+        """The n of every formula."""
+        return self.rows if self.frequencies is None else float(self.frequencies.sum())
+
+    @cached_property
+    def left_out_weights(self) -> Floats | None:
+        """The part of `row_weights` that goes when a row is left out once."""
+        if self.weights is None or self.row_weights is None:
+            return self.row_weights
+        return self.row_weights / np.maximum(self.weights, 1)
+
+    def weighted(self, values: Floats, rows: Any = slice(None), power: float = 1) -> Floats:
+        """Those rows' values times their frequencies, or a power of them."""
+        if self.frequencies is None:
+            return values
+        return np.asarray((values.T * self.frequencies[rows] ** power).T)
+
+    def mean(self, values: Floats) -> Any:
+        if self.frequencies is None:
+            return values.mean(axis=0)
+        return self.frequencies @ values / self.count
+
+    def sd(self, values: Floats) -> Any:
+        return np.sqrt(self.mean((values - self.mean(values)) ** 2))
+
+    @cached_property
+    def response(self) -> Floats:
+        """y for each trial."""
+        return self.y if self.trials is None else self.y / self.trials
+
+    @cached_property
+    def y_less_offset(self) -> Floats:
+        return self.y if self.offset is None else self.y - self.offset
+
+    @property
+    def design(self) -> Design:
+        return Design(self.X, self.offset, self.trials)
+
     @property
     def width(self) -> int:
         return int(self.X.shape[1])
@@ -146,20 +210,21 @@ class Problem:
         return self.y.astype(np.intp)
 
     @cached_property
-    def counts(self) -> Indices:
-        return np.bincount(self.labels, minlength=len(self.classes))
+    def counts(self) -> Any:
+        return np.bincount(self.labels, self.frequencies, minlength=len(self.classes))
 
     @cached_property
     def columns(self) -> Columns:
         total, squares = np.zeros(self.width), np.zeros(self.width)
         with np.errstate(over="ignore", invalid="ignore"):
-            rough = self.X.mean(axis=0)
+            rough = self.mean(self.X)
             for block in blocks(*self.X.shape):
                 centred = self.X[block] - rough
-                total += centred.sum(axis=0)
-                squares += np.einsum("ij,ij->j", centred, centred)
-            shift = total / self.rows
-            variance = np.maximum(squares / self.rows - shift**2, 0)
+                weighted = self.weighted(centred, block)
+                total += weighted.sum(axis=0)
+                squares += np.einsum("ij,ij->j", weighted, centred)
+            shift = total / self.count
+            variance = np.maximum(squares / self.count - shift**2, 0)
             return Columns.from_moments(self, rough + shift, variance)
 
     def at(self, lam: float) -> Self:
@@ -173,9 +238,18 @@ class Problem:
 
     def detached(self) -> Self:
         """With its own copy of the data, which later edits to the user's arrays cannot reach."""
-        return replace(self, X=self.X.copy(), y=self.y.copy())
+        return self.on_rows(np.arange(self.rows), used=self.used, naming=self.naming)
 
-    def subset(self, rows: Indices) -> "Problem":
+    def _by_row(self, rows: Any) -> dict[str, Any]:
+        given = {name: getattr(self, name) for name in ("y", *BY_ROW)}
+        return {name: values[rows] for name, values in given.items() if values is not None}
+
+    def on_rows(self, rows: Any, **changes: Any) -> Self:
+        """With every column, even one that no longer varies."""
+        fields = {"X": self.X[rows], "used": None, "naming": Naming(), **self._by_row(rows)}
+        return replace(self, **(fields | changes))
+
+    def subset(self, rows: Indices, weights: Floats | None = None) -> "Problem":
         """The problem on some of the rows, over the columns that this one kept."""
         settings = (
             "classes",
@@ -184,10 +258,14 @@ class Problem:
             "standardize",
             "sigma",
             "ignore_constant",
+            "class_weights",
         )
+        by_row = self._by_row(rows)
+        if weights is not None:
+            by_row["weights"] = weights
         return self.of(
             self.X[rows],
-            y=self.y[rows],
+            **by_row,
             terms=self.named(),
             factors=None if self.factors is None else self.kept_factors,
             **{name: getattr(self, name) for name in settings},
@@ -227,6 +305,12 @@ class Problem:
             return ()
         note = f"Ignored because constant, with a coefficient of 0: {listing(constant)}."
         return (f"{note} Any prior stated there is dropped too." if self.stated else note,)
+
+
+def _product(first: Floats | None, second: Floats | None) -> Floats | None:
+    if first is None or second is None:
+        return second if first is None else first
+    return first * second
 
 
 def _differs(values: Floats, level: Floats) -> Any:

@@ -1,5 +1,6 @@
 """Which columns become variables, as numbers or as levels, and what to say about them."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -24,6 +25,8 @@ class Builder:
     ) -> None:
         self.table, self.notices = table, table.notices
         self.dropped, self.categorical, self.wanted = dropped, categorical, wanted | categorical
+        # Columns with another role, such as the weights.
+        self.reserved: set[str] = set()
 
     def variable(self, name: str, as_category: bool = False, base: str | None = None) -> Variable:
         column = self.table.column(name)
@@ -125,7 +128,7 @@ class Builder:
                 )
 
     def others(self, response: Encoding) -> list[str]:
-        taken = self.dropped | {variable.column for variable in response.variables}
+        taken = self.dropped | self.reserved | {variable.column for variable in response.variables}
         way_out, names = self.table.way_out("--use keeps it.", "A formula can name it."), []
         for name in self.table.names:
             if name in taken:
@@ -143,21 +146,33 @@ class Builder:
         from bayeslin._data import formula
 
         left, right = formula.sides(text)
+        if re.search(r"\boffset\s*\(", right):
+            way_out = self.table.way_out("--offset 'log(years)'", "offset='log(years)'")
+            raise BayeslinError(f"Take offset() out of the formula, and give it as {way_out}.")
         if self.table.has(left):
             response = Encoding((self.variable(left),))
         else:
-            response = self._encoding(left, Encoding(()))
-            if not (response.variables and formula.is_one_factor(response.formula or "")):
-                raise BayeslinError(
-                    "The left side of a formula must give one column. For arithmetic, write "
-                    f"I({left.replace('^', '**')})."
-                )
-            if response.formula == "v0":
-                response = Encoding(response.variables)
+            response = self.one_column(left, "The left side of a formula")
         predictors = self._encoding(right, response)
         parsed = formula.parse(predictors.formula or "")
         width = formula.widest(parsed, [width_of(variable) for variable in predictors.variables])
         return response, predictors, formula.has_intercept(parsed), width
+
+    def one_column(self, text: str, what: str) -> Encoding:
+        from bayeslin._data import formula
+
+        if text.startswith("cbind("):
+            raise BayeslinError(
+                "For successes and failures, make the successes the response, and give "
+                + self.table.way_out("--trials ", "trials=")
+                + "'I(successes + failures)'."
+            )
+        found = self._encoding(text, Encoding(()))
+        if not (found.variables and formula.is_one_factor(found.formula or "")):
+            raise BayeslinError(
+                f"{what} must give one column. For arithmetic, write I({text.replace('^', '**')})."
+            )
+        return Encoding(found.variables) if found.formula == "v0" else found
 
     def _encoding(self, side: str, response: Encoding) -> Encoding:
         from bayeslin._data import formula

@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from bayeslin._core import limits
-from bayeslin._core.arrays import Floats
-from bayeslin._core.errors import BayeslinError, listing, suggestion
+from bayeslin._core.arrays import Floats, Mask
+from bayeslin._core.design import Naming
+from bayeslin._core.errors import BayeslinError, count, listing, suggestion
 from bayeslin._data import cells, frames
 from bayeslin._data.builder import Builder, width_of
-from bayeslin._data.encoding import Encoding, not_finite
+from bayeslin._data.encoding import Encoding, Variable, not_finite
+from bayeslin._data.extras import Extras, columns_of
 from bayeslin._data.gaps import complete_rows
 from bayeslin._data.table import Table
 
@@ -44,8 +46,16 @@ class Dataset:
     # The formula, or else the response's name.
     request: str = ""
     from_file: bool = False
+    extras: Extras = field(default_factory=Extras)
+    # If some complete rows count for nothing, this marks the others.
+    used: Mask | None = None
 
     def numbers(self) -> Floats:
+        if self.levels is not None and "trials" in self.extras.values:
+            raise BayeslinError(
+                f"With trials, '{self.response}' must count the successes, and it holds classes. "
+                "For a count of rows in each class, give it as weights instead."
+            )
         if self.levels is not None:
             raise BayeslinError(
                 f"'{self.response}' holds classes ({listing(self.levels, 4)}), and this model "
@@ -88,9 +98,11 @@ def build(
     positive: str | None = None,
     categorical: Sequence[str] = (),
     use: Sequence[str] = (),
+    roles: Mapping[str, Any] | None = None,
 ) -> Dataset:
     named = ({table.column(name).name for name in names} for names in (drop, categorical, use))
-    builder = Builder(table, *named)
+    builder, extras = Builder(table, *named), Extras.read(table, roles or {}, len(table.frame))
+    builder.reserved = columns_of(extras.sources)
     if formula is None:
         response = Encoding((builder.variable(target or ""),))
         predictors = Encoding(tuple(map(builder.variable, builder.others(response))))
@@ -100,7 +112,7 @@ def build(
     limits.check_shape(len(table.frame), width)
     variables = (*response.variables, *predictors.variables)
     values = Encoding(variables).read(table)
-    complete = complete_rows(table, variables, np.isnan(values))
+    complete, used = _usable_rows(table, variables, values, extras)
     rows = table.frame.index[complete]
     if not complete.all():
         values = values[complete]
@@ -126,7 +138,8 @@ def build(
         rows=rows,
         encoding=predictors,
         intercept=intercept,
-        dropped=int(np.sum(~complete)),
+        dropped=len(complete) - len(used),
+        used=None if used.all() else used,
         notices=tuple(dict.fromkeys(table.notices)),
         positive=positive,
         original=table.column(settled[0].column),
@@ -135,4 +148,25 @@ def build(
         response_encoding=response if response.formula else None,
         request=formula or names[0],
         from_file=table.origin is not None,
+        extras=replace(
+            extras[complete], naming=Naming({**extras.naming.columns, "y": names[0]}, rows)
+        ),
     )
+
+
+def _usable_rows(
+    table: Table, variables: Sequence[Variable], values: Floats, extras: Extras
+) -> tuple[Mask, Mask]:
+    """Those that are complete and count for something: among all, and among the complete."""
+    named = {role: each for role, each in extras.sources.items() if each}
+    gaps = [np.isnan(extras.values[role])[:, None] for role in named]
+    variables = [*variables, *(each.variables[0] for each in named.values())]
+    usable = complete_rows(table, variables, np.hstack([np.isnan(values), *gaps]))
+    labelled = replace(extras, naming=replace(extras.naming, rows=table.frame.index))
+    counted = labelled[usable].informative(values[usable, 0])
+    if not counted.all():
+        table.notices.append(
+            f"Left out {count(int(np.sum(~counted)), 'row')} with no weight or no trials."
+        )
+    usable[usable.copy()] = counted
+    return usable, counted

@@ -98,6 +98,28 @@ class Encoding:
             values[:, place] = variable.values(table)
         return values
 
+    @property
+    def label(self) -> str:
+        """If it gives one column."""
+        return self.named(self.formula) if self.formula else self.variables[0].column
+
+    @property
+    def request(self) -> str:
+        """The label as a user would have to write it."""
+        names = [v.column if v.column.isidentifier() else f"`{v.column}`" for v in self.variables]
+        return re.sub(r"\bv(\d+)\b", lambda v: names[int(v[1])], self.formula or "") or self.label
+
+    def one_column(self, table: Table) -> Floats:
+        """NaN where a cell is missing. Where a transform fails, it is infinite."""
+        values = self.read(table)
+        if not self.formula:
+            return values[:, 0]
+        found, known = np.full(len(values), np.nan), ~np.isnan(values).any(axis=1)
+        if known.any():
+            made = self.expand(values[known])[0][:, 0]
+            found[known] = np.where(np.isnan(made), -np.inf, made)
+        return found
+
     def faults(self, table: Table, values: Floats) -> list[tuple[Mask, str]]:
         """The rows that cannot be predicted for a reason other than a missing cell, and why."""
         found, rows = [], table.frame.index

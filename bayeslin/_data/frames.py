@@ -33,15 +33,15 @@ def native(data: Any) -> Any:
     return data
 
 
-def pairing_notes(X: Any, y: Any) -> tuple[str, ...]:
+def pairing_notes(X: Any, y: Any, name: str) -> tuple[str, ...]:
     """Rows pair by position, which surprises where two indexes say otherwise."""
     if not (hasattr(X, "iloc") and hasattr(y, "iloc")) or X.index.equals(y.index):
         return ()
     if len(X) != len(y) or not X.index.isin(y.index).all():
         return ()
     return (
-        "The indexes of X and y hold the same labels in another order, and rows are paired by "
-        "position. To pair them by label, give y.loc[X.index].",
+        f"The indexes of X and {name} hold the same labels in another order, and rows are paired "
+        f"by position. To pair them by label, give {name}.loc[X.index].",
     )
 
 
@@ -64,7 +64,7 @@ def not_classes(name: str, values: Any) -> str:
     if values.min() >= 0 and values.max() <= 1:
         return (
             f"{name} is continuous: it holds proportions, and this model needs each row's class. "
-            "Give one row for each trial, with 0 or 1, or use a regression on their log odds."
+            "Give the count of successes with trials (--trials), or one row for each trial."
         )
     return f"{name} is continuous, and this model needs classes. Use a regression."
 

@@ -1,9 +1,10 @@
 """What the estimators share: checking settings and data, choosing a penalty, solving."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,9 +14,17 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bayeslin._core import limits
 from bayeslin._core.arrays import Floats
+from bayeslin._core.design import Naming
 from bayeslin._core.errors import BayeslinError, listing, warn
 from bayeslin._core.problem import Penalty, Problem
 from bayeslin._data import frames
+from bayeslin._data.extras import (
+    Extras,
+    for_new_rows,
+    given_only,
+    refuse_invalid,
+    without_columns,
+)
 from bayeslin._estimators import by_name, cautions, selection
 from bayeslin._estimators.selection import Choice
 from bayeslin._likelihoods.base import Likelihood
@@ -50,7 +59,7 @@ class Fit:
         ambiguity = self.solution.ambiguity
         least_norm = [f"{ambiguity} This is the minimum-norm fit."] if ambiguity else []
         problem = self.likelihood.problem
-        of_the_data = (*cautions.about_columns(problem), *self.likelihood.response_notes())
+        of_the_data = (*cautions.about_columns(self.likelihood), *self.likelihood.response_notes())
         of_the_fit = (*self.solution.notes, *self.likelihood.estimate_notes(self.solution.estimate))
         return (*problem.notes, *self.choice.notes, *of_the_fit, *least_norm, *of_the_data)
 
@@ -76,29 +85,48 @@ class Estimator(BaseEstimator):
     _name: ClassVar[str]
     _title: ClassVar[str]
     _likelihood: type[Likelihood[Any]]
+    # Those that take over where the rows call for them.
+    _variants: ClassVar[tuple[type[Likelihood[Any]], ...]] = ()
     _rules: ClassVar[tuple[str, ...]] = ("cv", "cv-1se")
     _implied: ClassVar[Settings] = Settings()
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Compute the point estimate from the columns `X` and the response `y`."""
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        trials: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        """Compute the point estimate from the columns `X` and the response `y`.
+
+        `sample_weight`, `offset`, `trials` and `groups` are as for `compare`.
+        """
         if isinstance(y, str):
             raise BayeslinError(
                 f"fit takes the response's values as y, not a name or a formula such as '{y}'. "
                 "Give fit(data[columns], data[response]), or give the formula to bl.compare."
             )
         X, y = frames.native(X), frames.native(y)
-        fit = self._fit(self._problem(X, y))
+        given = given_only(sample_weight=sample_weight, offset=offset, trials=trials, groups=groups)
+        X, extras = Extras.split(X, y, given)
+        fit, self._sources = self._fit(self._problem(X, y, extras=extras)), extras.sources
         # scikit-learn remembers only names that are text.
         self._labels = list(getattr(X, "columns", []))
         if coded := [name for name, kind in getattr(X, "dtypes", {}).items() if kind == "category"]:
             warn([f"The categories in {listing(coded)} are used as amounts. Make dummies of them."])
-        warn([*self._input_notes(X, y, fit.likelihood.problem), *fit.notes])
+        warn([*self._input_notes(X, y, fit.likelihood.problem, given), *fit.notes])
         return self
 
-    def _input_notes(self, X: Any, y: Any, problem: Problem) -> tuple[str, ...]:
+    def _input_notes(
+        self, X: Any, y: Any, problem: Problem, given: Mapping[str, Any]
+    ) -> tuple[str, ...]:
         is_chosen = len(problem.classes) != 2 or getattr(self, "positive", "") is not None
         order = () if is_chosen else frames.order_notes(y, problem.classes[1])
-        return (*frames.pairing_notes(X, y), *order)
+        paired = (frames.pairing_notes(X, each, name) for name, each in {"y": y, **given}.items())
+        return (*chain(*paired), *order)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -139,15 +167,28 @@ class Estimator(BaseEstimator):
         X: Any,
         y: Any,
         terms: Sequence[str] | None = None,
-        groups: by_name.Groups | None = None,
+        term_groups: by_name.Groups | None = None,
+        extras: Extras | None = None,
+        labels: tuple[Any, ...] = (),
     ) -> Problem:
-        """Check everything and state the problem, with the penalty at 0 if still to be chosen."""
+        """Check everything and state the problem, with the penalty at 0 if still to be chosen.
+
+        `labels` name the classes if `y` holds their codes.
+        """
+        extras = extras or Extras()
+        classes: tuple[Any, ...] = ()
         self._check_settings()
         if len(getattr(X, "shape", ())) == 2:
             limits.check_shape(*X.shape)
         with own_errors(X, y):
             X, y = validate_data(self, X, y, dtype=np.float64, ensure_min_features=terms is None)
-            classes, y = self._encode_classes(y) if is_classifier(self) else ((), y)
+            used = extras.informative(y)
+            if not used.all():
+                X, y, extras = X[used], y[used], extras[used]
+            if "trials" in extras.values:
+                self._take_trials()
+            elif is_classifier(self):
+                classes, y = self._encode_classes(y)
             y = np.asarray(y, dtype=float)
         limits.check_shape(*X.shape)
         size = np.abs(y).max()
@@ -164,16 +205,28 @@ class Estimator(BaseEstimator):
             X,
             y=y,
             terms=tuple(terms),
-            classes=classes,
+            classes=labels or classes,
             penalty=Penalty(lam, float(settings.l1_ratio)),
             fit_intercept=bool(settings.fit_intercept),
             standardize=bool(settings.standardize),
             sigma=None if settings.sigma is None else float(settings.sigma),
             ignore_constant=bool(settings.ignore_constant),
+            used=None if used.all() else used,
+            **extras.fields,
         )
-        problem = self._with_priors(problem, by_name.Names(problem.terms, groups or {}))
-        self._likelihood(problem).check_response()
+        problem = self._with_priors(problem, by_name.Names(problem.terms, term_groups or {}))
+        likelihood = self._likelihood_for(problem)
+        if problem.offset is not None and likelihood.no_offset:
+            raise BayeslinError(f"This model takes no offset. {likelihood.no_offset}")
+        likelihood.check_response()
         return problem
+
+    def _likelihood_for(self, problem: Problem) -> Likelihood[Any]:
+        variants = (kind for kind in self._variants if kind.is_called_for(problem))
+        return next(variants, self._likelihood)(problem)
+
+    def _take_trials(self) -> None:
+        raise BayeslinError("Trials are for logistic regression, on a count of successes.")
 
     def _with_priors(self, problem: Problem, names: by_name.Names) -> Problem:
         if (given := self._settings().penalty_factor) is None:
@@ -207,8 +260,8 @@ class Estimator(BaseEstimator):
         return likelihood.solve()
 
     def _fit(self, problem: Problem, needs_mode: bool = True) -> Fit:
-        choice = self._choose(self._likelihood(problem))
-        likelihood = self._likelihood(problem.at(choice.lam))
+        choice = self._choose(self._likelihood_for(problem))
+        likelihood = self._likelihood_for(problem.at(choice.lam))
         solution = self._solve(likelihood)
         if solution.missing and needs_mode:
             raise BayeslinError(solution.missing)
@@ -222,7 +275,8 @@ class Estimator(BaseEstimator):
 
     def _rows(self, X: Any) -> Floats:
         check_is_fitted(self)
-        X, names = frames.native(X), getattr(self, "_labels", [])
+        X = without_columns(frames.native(X), getattr(self, "_sources", {}))
+        names = getattr(self, "_labels", [])
         if len(set(names)) == len(names) > 0 and set(names) == set(getattr(X, "columns", ())):
             X = X[names]
         with own_errors(X):
@@ -234,9 +288,21 @@ class LinearEstimator(Estimator):
 
     def _store(self, likelihood: Any, solution: Solution[Any]) -> None:
         self.coef_ = likelihood.problem.widen(solution.estimate.coef)
-        self.intercept_ = solution.estimate.intercept or 0.0
+        self.intercept_ = solution.estimate.level
         self.n_iter_ = max(len(solution.history) - 1, 1)
         self.history_ = dict(zip(("objective", "kkt_residual"), solution.history.T, strict=True))
 
-    def _linear(self, X: Any) -> Floats:
-        return np.asarray(self._rows(X) @ self.coef_ + self.intercept_)
+    def _linear(self, X: Any, offset: Any = None) -> Floats:
+        linear = self._rows(X) @ self.coef_.T + self.intercept_
+        offset = self._for_new_rows("offset", X, offset, len(linear))
+        return np.asarray(linear if offset is None else linear + offset)
+
+    def _for_new_rows(self, role: str, X: Any, given: Any, rows: int) -> Any:
+        X, sources, table = frames.native(X), getattr(self, "_sources", {}), None
+        if hasattr(X, "iloc") and role in sources:
+            from bayeslin._data.table import Table  # Loads pandas.
+
+            table = Table(X)
+        if (values := for_new_rows(role, sources, table, given, rows)) is not None:
+            refuse_invalid(role, values, Naming(rows=table and X.index))
+        return values

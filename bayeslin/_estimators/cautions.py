@@ -1,18 +1,21 @@
 """Signs in the data that a fit, though right, is not the one that was wanted."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from bayeslin._core.errors import listing, rounded
 from bayeslin._core.problem import Problem
+from bayeslin._likelihoods.base import Likelihood
 
 # Enough rows to judge a column by, without another pass over tall data.
 _SAMPLE = 50
 _UNEVEN = 300
 
 
-def about_columns(problem: Problem) -> Iterator[str]:
+def about_columns(likelihood: Likelihood[Any]) -> Iterator[str]:
+    problem = likelihood.problem
     if not problem.width or problem.rows < 3:
         return
     rows = slice(None, None, max(problem.rows // _SAMPLE, 1))
@@ -27,7 +30,7 @@ def about_columns(problem: Problem) -> Iterator[str]:
             f"{listing(problem.named(np.array(copies)))} is the response again, or all but. If it "
             "would not be known at the time of a prediction, leave it out."
         )
-    is_mixed = problem.penalty.l1 and problem.penalty.l2 and not problem.classes
+    is_mixed = problem.penalty.l1 and problem.penalty.l2 and likelihood.has_sigma
     if is_mixed and (sd := problem.y.std()) and not 1 / _UNEVEN < sd < _UNEVEN:
         yield (
             "The mix of L1 and L2 depends on the response's units. With an sd of "
@@ -45,3 +48,24 @@ def about_columns(problem: Problem) -> Iterator[str]:
                 f"{rounded(ratio, 1)} times as much as '{narrow}', so the penalty falls far harder "
                 f"on '{narrow}'. Unless you mean that, standardize them (standardize=True)."
             )
+
+
+def about_intervals(problem: Problem) -> Iterator[str]:
+    """Where the rows are not the independent observations that a posterior takes them for."""
+    if problem.weights is not None and np.any(problem.weights % 1):
+        yield (
+            f"The weights are taken as frequencies, so the {problem.rows:,} rows count as "
+            f"{rounded(problem.weights.sum())}, but they are not whole numbers. For survey or "
+            "precision weights the estimate holds, and the intervals and the ranking do not."
+        )
+    if problem.class_weights is not None:
+        yield (
+            "class_weight counts some classes more often than they were seen, so the probabilities "
+            "and the intervals are those of such a sample, and not of these rows."
+        )
+    if problem.groups is not None:
+        yield (
+            "The groups are kept together only in choosing the penalty. The intervals and the "
+            "leave-one-out figures take rows to be independent, which flatters both if a group's "
+            "rows are alike. Bambi fits group effects."
+        )

@@ -1,6 +1,6 @@
 """Logistic regression and Fisher's discriminant."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,10 @@ from bayeslin._core.arrays import Floats
 from bayeslin._core.axes import class_scores
 from bayeslin._core.errors import BayeslinError, listing
 from bayeslin._core.problem import Problem
+from bayeslin._estimators import by_name
 from bayeslin._estimators.base import Estimator, LinearEstimator
 from bayeslin._likelihoods.binomial import Binomial
+from bayeslin._likelihoods.binomial_counts import BinomialCounts
 from bayeslin._likelihoods.discriminant import Discriminant
 from bayeslin._solvers.solution import Solution
 
@@ -22,21 +24,38 @@ class TwoClasses(LinearEstimator):
     """An estimator whose linear predictor is the log odds of the positive class."""
 
     positive: Any
+    _variants = (BinomialCounts,)
 
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: Any, *, offset: Any = None) -> Floats:
         """The log odds of ``classes_[1]``, whichever is positive, as scorers expect."""
-        log_odds = self._linear(X)
+        log_odds = self._linear(X, offset)
         return -log_odds if self._reversed else log_odds
 
-    def predict_proba(self, X: Any) -> Floats:
-        """The probability of each of ``classes_``."""
-        log_odds = self.decision_function(X)
+    def predict_proba(self, X: Any, *, offset: Any = None) -> Floats:
+        """The probability of each of ``classes_``; after a fit to trials, failure and success."""
+        log_odds = self.decision_function(X, offset=offset)
         return np.asarray(expit(np.column_stack([-log_odds, log_odds])))
 
-    def predict(self, X: Any) -> Any:
-        """The more probable class."""
-        second = self.decision_function(X) > 0
+    def predict(self, X: Any, *, offset: Any = None) -> Any:
+        """The most probable class."""
+        second = self.decision_function(X, offset=offset) > 0
         return self.classes_[second.astype(int)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that are predicted rightly, or of trials if X has their column."""
+        if (trials := self._for_new_rows("trials", X, None, len(y))) is None:
+            return float(ClassifierMixin.score(self, X, y, sample_weight))
+        right = np.where(self.predict(X), y, trials - np.asarray(y))
+        return float(
+            np.average(right, weights=sample_weight) / np.average(trials, weights=sample_weight)
+        )
+
+    def _take_trials(self) -> None:
+        if self.positive is not None:
+            raise BayeslinError(
+                "With trials, the response counts the successes. Leave out positive."
+            )
+        self.classes_, self._reversed = np.array([0, 1]), False
 
     def _encode_classes(self, y: Any) -> tuple[tuple[Any, ...], Any]:
         classes, codes = super()._encode_classes(y)
@@ -70,6 +89,8 @@ class Logistic(ClassifierMixin, TwoClasses):
         "newton", or "gradient": gradient descent with Barzilai-Borwein step lengths.
     positive
         The class whose log odds ``coef_`` gives; by default ``classes_[1]``.
+    class_weight
+        "balanced", or a dict by class with 1 for the rest: what multiplies each row's loss.
     fit_intercept, standardize, cv, random_state, ignore_constant, penalty_factor
         As for `Lasso`.
 
@@ -88,6 +109,7 @@ class Logistic(ClassifierMixin, TwoClasses):
 
     _name, _title = "logistic", "Logistic regression{penalty}"
     _likelihood = Binomial
+    score = TwoClasses.score
 
     def __init__(
         self,
@@ -102,7 +124,9 @@ class Logistic(ClassifierMixin, TwoClasses):
         ignore_constant: bool = False,
         positive: Any = None,
         penalty_factor: Any = None,
+        class_weight: Any = None,
     ) -> None:
+        self.class_weight = class_weight
         self.ignore_constant = ignore_constant
         self.positive = positive
         self.penalty_factor = penalty_factor
@@ -124,8 +148,34 @@ class Logistic(ClassifierMixin, TwoClasses):
         if self.solver not in ("newton", "gradient"):
             raise BayeslinError(f"solver must be 'newton' or 'gradient', not {self.solver!r}.")
 
+    def _with_priors(self, problem: Problem, names: by_name.Names) -> Problem:
+        problem = super()._with_priors(problem, names)
+        if self.class_weight is None:
+            return problem
+        return replace(problem, class_weights=_class_weights(self.class_weight, problem))
+
     def _solve(self, likelihood: Binomial) -> Solution[Any]:
         return next(likelihood.solutions([likelihood.problem.penalty.lam], method=self.solver))
+
+
+def _class_weights(given: Any, problem: Problem) -> Floats:
+    if not problem.classes:
+        raise BayeslinError("class_weight is for classes, not for successes out of trials.")
+    if isinstance(given, str) and given == "balanced":
+        return np.asarray(problem.count / (len(problem.classes) * problem.counts))
+    if not isinstance(given, dict):
+        raise BayeslinError(f"class_weight must be 'balanced' or a dict by class, not {given!r}.")
+    weights, names = np.ones(len(problem.classes)), [str(label) for label in problem.classes]
+    for label, weight in given.items():
+        if label not in problem.classes and str(label) not in names:
+            raise BayeslinError(
+                f"class_weight has {label!r}. The classes are {listing(problem.classes)}."
+            )
+        if not limits.is_number(weight, 1e-30, 1e30):
+            raise BayeslinError(f"The class_weight of {label!r} must be above 0, not {weight!r}.")
+        is_same = label in problem.classes
+        weights[problem.classes.index(label) if is_same else names.index(str(label))] = weight
+    return weights
 
 
 class LDA(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, Estimator):
@@ -187,13 +237,6 @@ class LDA(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, Es
         """The most probable class."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
-
-    def _problem(
-        self, X: Any, y: Any, terms: Sequence[str] | None = None, groups: Any = None
-    ) -> Problem:
-        problem = super()._problem(X, y, terms, groups)
-        limits.check(len(problem.terms), limits.LDA_TERMS, "terms for LDA", "Use fewer columns.")
-        return problem
 
     def _store(self, likelihood: Discriminant, solution: Solution[Any]) -> None:
         widen, estimate = likelihood.problem.widen, likelihood.unbiased(solution.estimate)

@@ -9,6 +9,7 @@ from bayeslin._core.errors import BayeslinError, listing
 from bayeslin._core.problem import Penalty
 from bayeslin._core.registry import MODELS, estimator_class
 from bayeslin._data import frames
+from bayeslin._data.extras import Extras, given_only
 from bayeslin._estimators import by_name
 from bayeslin._estimators.base import Estimator, own_errors
 from bayeslin._likelihoods.linear import LinearLikelihood
@@ -52,19 +53,27 @@ def from_glmnet(
     standardize: bool = True,
     intercept: bool = True,
     penalty_factor: Any = None,
+    sample_weight: Any = None,
+    offset: Any = None,
+    trials: Any = None,
+    groups: Any = None,
 ) -> Any:
     """The unfitted estimator whose optimum is that of R's ``glmnet(X, y, lambda=lam, ...)``.
 
     Parameters
     ----------
     lam, alpha, family, standardize, intercept
-        glmnet's arguments; `lam` is its ``lambda``. `family` is "gaussian" or "binomial".
+        glmnet's arguments; `lam` is its ``lambda``. `family` is "gaussian", "binomial",
+        "poisson" or "multinomial".
     penalty_factor
         glmnet's ``penalty.factor``: an array, or a dict by column with 1 for the rest. As there,
         the factors are rescaled to average 1.
     X, y
         The data. glmnet penalises the mean loss, and for the Gaussian family scales `y` to unit
         sd first, so its penalty depends on both.
+    sample_weight, offset, trials, groups
+        As for `compare`: glmnet's ``weights`` and ``offset``, and the row sums of its matrix of
+        counts. The penalty depends on them too. Give them again to ``fit`` or `compare`.
 
     Returns
     -------
@@ -83,15 +92,19 @@ def from_glmnet(
     X, y = frames.native(X), frames.native(y)
     if len(X) != len(y):
         raise BayeslinError(f"X has {len(X):,} rows and y has {len(y):,}. They must match.")
+    given = given_only(sample_weight=sample_weight, offset=offset, trials=trials, groups=groups)
+    X, extras = Extras.split(X, y, given)
+    used, weights = extras.informative(np.asarray(y)), extras.frequencies(len(y))
     if likelihood.has_sigma:
         with own_errors():
-            response = np.asarray(y, dtype=float)
-        y_sd = float(np.sqrt(np.mean((response - (response.mean() if intercept else 0)) ** 2)))
+            response = np.asarray(y, dtype=float) - extras.values.get("offset", 0)
+        response -= np.average(response, weights=weights) if intercept else 0
+        y_sd = float(np.sqrt(np.average(response**2, weights=weights)))
         if not 0 < y_sd < np.inf:
             raise BayeslinError("y is constant or has missing values, which glmnet refuses too.")
-    penalty = likelihood.convention("glmnet", alpha).penalty(lam, alpha, len(y), y_sd)
+    penalty = likelihood.convention("glmnet", alpha).penalty(lam, alpha, float(weights.sum()), y_sd)
     settings: dict[str, Any] = {"fit_intercept": intercept, "standardize": standardize}
-    if not intercept and np.any(np.ptp(np.asarray(X, dtype=float), axis=0) == 0):
+    if not intercept and np.any(np.ptp(np.asarray(X, dtype=float)[used], axis=0) == 0):
         settings["ignore_constant"] = True
     if penalty_factor is not None:
         terms = getattr(X, "columns", [f"x{place}" for place in range(np.shape(X)[1])])
@@ -101,6 +114,7 @@ def from_glmnet(
         if penalty.lam:
             settings["penalty_factor"] = (factors / factors.mean()).tolist()
     # R models a factor's last level, in the factor's own order.
-    if not likelihood.has_sigma and (levels := frames.levels_in_order(y)) != sorted(levels):
+    levels = frames.levels_in_order(y)
+    if likelihood.has_classes and len(levels) == 2 and levels != sorted(levels):
         settings["positive"] = levels[-1]
     return estimator_for(penalty, likelihood, **settings)

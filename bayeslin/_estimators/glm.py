@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.metaestimators import available_if
 
@@ -12,6 +12,7 @@ from bayeslin._core.errors import BayeslinError
 from bayeslin._core.problem import Problem
 from bayeslin._core.registry import STATED
 from bayeslin._estimators import by_name
+from bayeslin._estimators.base import Estimator
 from bayeslin._estimators.classifiers import TwoClasses
 from bayeslin._estimators.conventions import likelihood_of
 from bayeslin._solvers.solution import Solution
@@ -81,26 +82,26 @@ class GLM(TwoClasses):
     def _likelihood(self) -> Any:  # type: ignore[override]
         return likelihood_of(self.family)
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Any, *, offset: Any = None) -> Any:
         """The expected response for each row, or the more probable class."""
         if _classifies(self):
-            return super().predict(X)
-        return self._likelihood.inverse_link(self._linear(X))
+            return super().predict(X, offset=offset)
+        return self._likelihood.inverse_link(self._linear(X, offset))
 
     @available_if(_classifies)
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: Any, *, offset: Any = None) -> Floats:
         """The log odds of ``classes_[1]``."""
-        return super().decision_function(X)
+        return super().decision_function(X, offset=offset)
 
     @available_if(_classifies)
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Any, *, offset: Any = None) -> Floats:
         """The probability of each of ``classes_``."""
-        return super().predict_proba(X)
+        return super().predict_proba(X, offset=offset)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R squared, or for classes the accuracy."""
-        mixin = ClassifierMixin if _classifies(self) else RegressorMixin
-        return float(mixin.score(self, X, y, sample_weight))
+        kind = TwoClasses if _classifies(self) else RegressorMixin
+        return float(kind.score(self, X, y, sample_weight))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -119,6 +120,9 @@ class GLM(TwoClasses):
             raise BayeslinError(f"The {self.family} family has no sigma. Leave it out.")
         if not _classifies(self) and self.positive is not None:
             raise BayeslinError("positive= is for logistic regression.")
+
+    def _take_trials(self) -> None:
+        (TwoClasses if _classifies(self) else Estimator)._take_trials(self)
 
     def _with_priors(self, problem: Problem, names: by_name.Names) -> Problem:
         stated = by_name.statement(self.prior, problem, names, self._likelihood.has_sigma)

@@ -51,8 +51,9 @@ def refuse_leaks(steps: Any, X: Any, y: Any) -> None:
         )
 
 
-def standardizes(scaler: Any, X: Any) -> bool:
+def standardizes(scaler: Any, X: Any, weights: Any) -> bool:
     """Whether a step does to these rows what `standardize=True` would."""
     if type(scaler) is not StandardScaler or not scaler.with_std:
         return False
-    return bool(np.allclose(scaler.var_, np.asarray(X, dtype=float).var(axis=0), 1e-9, 0))
+    deviations = np.asarray(X, dtype=float) - np.average(np.asarray(X, dtype=float), 0, weights)
+    return bool(np.allclose(scaler.var_, np.average(deviations**2, 0, weights), 1e-9, 0))

@@ -2,19 +2,21 @@
 
 from typing import Any
 
+import numpy as np
 from sklearn.base import RegressorMixin
 
 from bayeslin._core.arrays import Floats
 from bayeslin._estimators.base import LinearEstimator, Settings
 from bayeslin._likelihoods.gaussian import Gaussian
+from bayeslin._likelihoods.linear import LinearLikelihood
 
 
 class _Regressor(RegressorMixin, LinearEstimator):
-    _likelihood = Gaussian
+    _likelihood: type[LinearLikelihood] = Gaussian
 
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: Any, *, offset: Any = None) -> Floats:
         """The expected response for each row."""
-        return self._linear(X)
+        return np.asarray(self._likelihood.inverse_link(self._linear(X, offset)))
 
 
 class _PenalisedRegressor(_Regressor):

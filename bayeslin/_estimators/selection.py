@@ -1,24 +1,21 @@
 """Choosing a penalty by held-out error or by marginal likelihood."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from bayeslin._core.arrays import Floats, Indices
-from bayeslin._core.errors import BayeslinError, listing, rounded
-from bayeslin._core.problem import Problem
+from bayeslin._core.arrays import Floats
+from bayeslin._core.errors import BayeslinError, rounded
 from bayeslin._core.progress import announce
+from bayeslin._estimators.folds import Folds, folds_of
 from bayeslin._likelihoods.base import Likelihood
 
-FOLDS = 10
 GRID_SIZE = 50
 # Each extension of the search goes this many times lower. Thirty leave no float64 digit to find.
 _EXTENSION, _MOST_EXTENSIONS = 100, 30
-
-type Folds = list[tuple[Indices, Indices]]
 
 
 @dataclass(frozen=True)
@@ -73,12 +70,12 @@ def grid(likelihood: Likelihood[Any]) -> Floats:
     sizes, squares = 1 / (factors * scale), 1 / (factors * scale**2)
     share, lightest_ridge = problem.penalty.l1_ratio, 1e-2 * squares.min()
     if not (largest := likelihood.zeroing_penalty()):
-        return np.geomspace(100 * problem.rows * squares.sum(), lightest_ridge, GRID_SIZE)
+        return np.geomspace(100 * problem.count * squares.sum(), lightest_ridge, GRID_SIZE)
     depth = 1e-4 if problem.rows > problem.width else 1e-2
     # A column in smaller units enters that much later, and an L2 part ignores the units of y.
     smallest = depth * largest * sizes.min() / sizes.max()
     if share < 1:
-        smallest = min(smallest, problem.rows * lightest_ridge / (1 - share))
+        smallest = min(smallest, problem.count * lightest_ridge / (1 - share))
     size = min(1 + round((GRID_SIZE - 1) * np.log(smallest / largest) / np.log(depth)), 200)
     return np.geomspace(largest, smallest, size)
 
@@ -93,7 +90,7 @@ class Validation:
 
     @cached_property
     def folds(self) -> Folds:
-        return _folds(self.likelihood.problem, self.cv, self.seed)
+        return folds_of(self.likelihood.problem, self.cv, self.seed)
 
     def curve(self, lams: Floats) -> Curve:
         likelihood, problem = self.likelihood, self.likelihood.problem
@@ -104,25 +101,30 @@ class Validation:
             )
         # Leaving a row out changes the columns' sds, so the shortcut is exact only unscaled.
         unscaled = self.cv is None and not problem.standardize and lams.min() > 0
-        if unscaled and (spectrum := likelihood.spectrum()):
+        if unscaled and problem.groups is None and (spectrum := likelihood.spectrum()):
             error, se = spectrum.leave_one_out(problem, lams)
             return Curve(lams, error, se, "exact leave-one-out cross-validation")
         likelihood.require_proper()
         errors = np.full((len(self.folds), len(lams)), np.nan)
         for number, (train, test) in enumerate(self.folds):
             announce(f"Cross-validating, fold {number + 1} of {len(errors)}")
-            fold = type(likelihood)(problem.subset(train))
+            fold = type(likelihood)(problem.subset(train.rows, train.weights))
             try:
                 fold.require_proper()
             except BayeslinError:  # A rare treatment can fall in one class of a fold's rows.
                 continue
-            X, y = problem.X[test][:, fold.problem.kept], problem.y[test]
+            unseen = problem.on_rows(test.rows)
+            if test.weights is not None:
+                unseen = replace(unseen, weights=test.weights)
+            design = replace(unseen.design, X=unseen.X[:, fold.problem.kept])
             errors[number] = [
-                fold.held_out_losses(solution.estimate, X, y).mean()
+                unseen.mean(fold.held_out_losses(solution.estimate, design, unseen.y))
                 for solution in fold.solutions(list(lams))
             ]
             del fold  # Or two copies of the data would be alive at once.
         method, fitted = f"{len(errors)}-fold cross-validation", ~np.isnan(errors[:, 0])
+        if problem.groups is not None:
+            method += " by group"
         if 2 * fitted.sum() <= len(fitted):
             raise BayeslinError(
                 "In most folds, the training rows cannot determine the unpenalised terms. Give lam "
@@ -175,37 +177,12 @@ def _unpenalised(likelihood: Likelihood[Any], curve: Curve) -> str | None:
         solutions = list(likelihood.solutions([curve.lams[-1], 0.0]))
     except BayeslinError:
         return None
-    here, free = (likelihood.held_out_losses(s.estimate, problem.X, problem.y) for s in solutions)
+    losses = (likelihood.held_out_losses(s.estimate, problem.design, problem.y) for s in solutions)
+    here, free = map(problem.mean, losses)
     # A twentieth of one row's loss, summed over all the rows, is far within chance.
-    if abs(here.sum() - free.sum()) <= 0.05 * free.mean() + 1e-20 * problem.rows * problem.y.var():
+    if abs(here - free) <= 0.05 * free / max(problem.count, problem.rows) + 1e-20 * problem.y.var():
         return "No penalty was needed: the fit is as good as unpenalised"
     return ""
-
-
-def _folds(problem: Problem, cv: Any, seed: Any) -> Folds:
-    from sklearn.model_selection import KFold, StratifiedKFold, check_cv
-
-    most = problem.rows
-    if problem.classes:
-        most = int(problem.counts.min())
-        if most < 2:
-            single = [problem.classes[k] for k in np.flatnonzero(problem.counts < 2)]
-            raise BayeslinError(
-                f"Cross-validation needs two rows of each class, and {listing(single)} has one. "
-                "Give lam a number."
-            )
-    try:
-        if cv is None or isinstance(cv, int | np.integer):
-            splitter = StratifiedKFold if problem.classes else KFold
-            cv = splitter(min(FOLDS, most) if cv is None else cv, shuffle=True, random_state=seed)
-        folds = list(check_cv(cv).split(problem.X, problem.y))
-    except (ValueError, TypeError) as error:
-        raise BayeslinError(f"cv cannot split these rows: {error}") from error
-    if problem.classes and any(
-        len(np.unique(problem.y[train])) < len(problem.classes) for train, _ in folds
-    ):
-        raise BayeslinError("cv leaves a class out of a training fold. Use stratified folds.")
-    return folds
 
 
 def by_cross_validation(likelihood: Likelihood[Any], rule: str, cv: Any, seed: Any) -> Choice:

@@ -18,6 +18,7 @@ from bayeslin._core import limits
 from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError, listing, warn
 from bayeslin._core.problem import Penalty
+from bayeslin._data.extras import Extras, given_only
 from bayeslin._data.frames import native
 from bayeslin._estimators.base import Estimator, own_errors
 from bayeslin._estimators.classifiers import LDA
@@ -36,23 +37,37 @@ class Translation:
     name: str = ""
     # The foreign model's own answer, if it was fitted. For LDA, `coef` is terms by axes.
     coef: Floats | None = None
-    intercept: float = 0.0
+    intercept: Any = 0.0
     # How the foreign model tuned its penalty, if it did.
     method: str = ""
     notes: tuple[str, ...] = ()
+    # The response and the extras, if the estimator takes them in another form.
+    y: Any = None
+    extras: Extras | None = None
 
 
-def translate(foreign: Any, X: Any, y: Any) -> Any:
+def translate(
+    foreign: Any,
+    X: Any,
+    y: Any,
+    *,
+    sample_weight: Any = None,
+    offset: Any = None,
+    trials: Any = None,
+    groups: Any = None,
+) -> Any:
     """The unfitted bayeslin estimator with the same optimum as a scikit-learn model on X and y.
 
     Parameters
     ----------
     foreign
         ``LinearRegression``, ``Ridge``, ``Lasso``, ``LassoLars``, ``ElasticNet``,
-        ``LogisticRegression``, ``LinearDiscriminantAnalysis``, a fitted ``BayesianRidge``, ``*CV``
-        form or grid search, or a ``Pipeline`` that ends in one.
+        ``LogisticRegression``, ``PoissonRegressor``, ``LinearDiscriminantAnalysis``, a fitted
+        ``BayesianRidge``, ``*CV`` form or grid search, or a ``Pipeline`` that ends in one.
     X, y
         The rows that it was or would be fitted on, since some penalties scale with their number.
+    sample_weight, offset, trials, groups
+        As for `compare`. A row counts towards that number as often as its weight.
 
     Returns
     -------
@@ -66,18 +81,24 @@ def translate(foreign: Any, X: Any, y: Any) -> Any:
     >>> bl.translate(Lasso(alpha=0.5), X, y)
     Lasso(lam=221.0)
     """
-    found = translation(foreign, native(X), native(y))
+    given = given_only(sample_weight=sample_weight, offset=offset, trials=trials, groups=groups)
+    X, extras = Extras.split(native(X), y := native(y), given)
+    found = translation(foreign, X, y, extras)
     warn(found.notes)
     if found.steps is None:
         return found.estimator
     return Pipeline([*deepcopy(found.steps.steps), ("bayeslin", found.estimator)])
 
 
-def translation(foreign: Any, X: Any, y: Any) -> Translation:
+def translation(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
+    if extras.values:
+        extras.informative(np.asarray(y))
     if hasattr(foreign, "best_estimator_"):
-        return replace(translation(foreign.best_estimator_, X, y), method=type(foreign).__name__)
+        return replace(
+            translation(foreign.best_estimator_, X, y, extras), method=type(foreign).__name__
+        )
     if isinstance(foreign, Pipeline):
-        return _pipeline(foreign, X, y)
+        return _pipeline(foreign, X, y, extras)
     if isinstance(foreign, Estimator):
         return Translation(clone(foreign), X)
     name = type(foreign).__name__
@@ -105,12 +126,13 @@ def translation(foreign: Any, X: Any, y: Any) -> Translation:
     tuned = name.endswith(("CV", "IC")) or name == "BayesianRidge"
     if tuned and not _is_fitted(foreign):
         raise BayeslinError(f"A {name} has no penalty until it is fitted. Fit it first.")
-    return replace(_READERS[type(foreign)](foreign, X, y), name=name, method=name if tuned else "")
+    return replace(
+        _READERS[type(foreign)](foreign, X, y, extras), name=name, method=name if tuned else ""
+    )
 
 
 _REFUSED = {
     "positive": "constrains the coefficients, which no prior here does",
-    "class_weight": "weights the rows, which no likelihood here does",
     "priors": "sets the class shares, which here come from the data",
     "covariance_estimator": "replaces the covariance with one that is not a mode",
     "jitter": "adds noise to the response",
@@ -141,46 +163,54 @@ def _setting(foreign: Any, name: str) -> float:
     return float(value[0])
 
 
-def _linear(foreign: Any, X: Any, penalty: Penalty, likelihood: Any = Gaussian) -> Translation:
-    found = Translation(estimator_for(penalty, likelihood, fit_intercept=foreign.fit_intercept), X)
+def _linear(
+    foreign: Any, X: Any, penalty: Penalty, likelihood: Any = Gaussian, **settings: Any
+) -> Translation:
+    found = Translation(
+        estimator_for(penalty, likelihood, fit_intercept=foreign.fit_intercept, **settings), X
+    )
     if not _is_fitted(foreign):
         return found
     return replace(found, coef=np.ravel(foreign.coef_), intercept=np.ravel(foreign.intercept_)[0])
 
 
-def _least_squares(foreign: Any, X: Any, y: Any) -> Translation:
+def _least_squares(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
     return _linear(foreign, X, Penalty(0.0))
 
 
-def _ridge(foreign: Any, X: Any, y: Any) -> Translation:
+def _ridge(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
     return _linear(foreign, X, Penalty(_setting(foreign, "alpha")))
 
 
-def _bayesian_ridge(foreign: Any, X: Any, y: Any) -> Translation:
+def _bayesian_ridge(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
     return _linear(foreign, X, Penalty(foreign.lambda_ / foreign.alpha_))
 
 
-def _elastic_net(foreign: Any, X: Any, y: Any) -> Translation:
+def _elastic_net(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
     share = 1.0 if "Lasso" in type(foreign).__name__ else _setting(foreign, "l1_ratio")
-    return _linear(foreign, X, Penalty(len(y) * _setting(foreign, "alpha"), share))
+    return _linear(
+        foreign, X, Penalty(extras.frequencies(len(y)).sum() * _setting(foreign, "alpha"), share)
+    )
 
 
-def _logistic(foreign: Any, X: Any, y: Any) -> Translation:
+def _logistic(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
     if "liblinear" in (foreign.solver, getattr(foreign, "solver_", None)):
         _refuse(foreign, "solver='liblinear'", "penalises the intercept")
     if getattr(foreign, "refit", True) is False:
         _refuse(foreign, "refit=False", "averages the folds' coefficients")
-    if len(np.unique(y)) > 2:
+    if "trials" not in extras.values and len(np.unique(y)) > 2:
         raise BayeslinError("Multinomial LogisticRegression has no equivalent here. Use LDA.")
     uses_c = not isinstance(getattr(foreign, "C", ""), str)
     if uses_c and not foreign.C > 0:
         raise BayeslinError(f"LogisticRegression's C must be positive, not {foreign.C!r}.")
     lam = 1 / foreign.C if uses_c else _setting(foreign, "alpha")
     penalty = Penalty(lam, _setting(foreign, "l1_ratio") if lam else 0.0)
-    return _linear(foreign, X, penalty, Binomial)
+    return _linear(foreign, X, penalty, Binomial, class_weight=foreign.class_weight)
 
 
-def _discriminant(foreign: Any, X: Any, y: Any) -> Translation:
+def _discriminant(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
+    if extras.values.keys() - {"groups"}:
+        raise BayeslinError("scikit-learn's LDA takes no weights, offset or trials. Use bl.LDA.")
     share = foreign.shrinkage or 0
     if share in ("auto", 1):
         _refuse(foreign, f"shrinkage={share!r}", "is not the mode under any prior here")
@@ -214,7 +244,7 @@ def _discriminant(foreign: Any, X: Any, y: Any) -> Translation:
     return Translation(estimator, X, coef=axes, notes=tuple(notes))
 
 
-_READERS: dict[type, Callable[[Any, Any, Any], Translation]] = {
+_READERS: dict[type, Callable[[Any, Any, Any, Extras], Translation]] = {
     linear_model.LinearRegression: _least_squares,
     linear_model.Ridge: _ridge,
     linear_model.RidgeCV: _ridge,
@@ -232,22 +262,24 @@ _READERS: dict[type, Callable[[Any, Any, Any], Translation]] = {
 }
 
 
-def _pipeline(pipeline: Any, X: Any, y: Any) -> Translation:
+def _pipeline(pipeline: Any, X: Any, y: Any, extras: Extras) -> Translation:
     last = pipeline.steps[-1][1]
     steps = [pair for pair in pipeline.steps[:-1] if pair[1] not in (None, "passthrough")]
     if not steps:
-        return translation(last, X, y)
+        return translation(last, X, y, extras)
     head = Pipeline(deepcopy(steps))
     with own_errors():
         refuse_leaks(head, X, y)
         if not _is_fitted(last):
             head.fit(deepcopy(X), y)
         scaler, before = head[-1], transformed(head[:-1], X)
-        found = translation(last, transformed(head[-1:], before), y)
+        found = translation(last, transformed(head[-1:], before), y, extras)
     settings = found.estimator._settings()
     # Centring the columns changes what a stated prior on the intercept is about.
     is_foldable = settings.fit_intercept and "prior" not in found.estimator.get_params()
-    if found.steps or not standardizes(scaler, before) or not is_foldable:
+    is_foldable &= getattr(found.estimator, "class_weight", None) is None
+    is_alike = standardizes(scaler, before, (found.extras or extras).frequencies(len(y)))
+    if found.steps or not (is_alike and is_foldable):
         return replace(
             found, steps=Pipeline(head.steps + (found.steps.steps if found.steps else []))
         )

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from bayeslin._bayes.records import Draws, Mode, Point, Sampling
-from bayeslin._bayes.rows import Scaling
+from bayeslin._bayes.scaling import Scaling
 from bayeslin._core.arrays import Floats, Mask
+from bayeslin._core.design import Design
 from bayeslin._core.parameters import Parameters
 from bayeslin._core.problem import Penalty, Problem
 from bayeslin._priors.base import PriorFamily
@@ -60,6 +61,9 @@ class Likelihood[P: Parameters](ABC):
     priors: ClassVar[Sequence[type[PriorFamily]]]
     has_sigma: ClassVar[bool] = False
     has_classes: ClassVar[bool] = False
+    has_counts: ClassVar[bool] = False
+    # Why it takes no offset, if it takes none.
+    no_offset: ClassVar[str] = ""
     # Whether each step of a sampler reads every row.
     reads_every_row: ClassVar[bool] = False
     # Whether the expected response is the linear predictor itself, and if its exponential has a
@@ -127,6 +131,11 @@ class Likelihood[P: Parameters](ABC):
         """Whether the command fits it unasked, given a response's distinct values."""
         return False
 
+    @staticmethod
+    def is_called_for(problem: Problem) -> bool:
+        """Whether it takes over from an estimator's usual likelihood."""
+        return False
+
     def check_response(self) -> None:
         """Refuse values that the likelihood cannot give."""
         return
@@ -153,7 +162,8 @@ class Likelihood[P: Parameters](ABC):
         return
 
     @abstractmethod
-    def held_out_losses(self, estimate: P, X: Floats, y: Floats) -> Floats: ...
+    def held_out_losses(self, estimate: P, design: Design, y: Floats) -> Floats:
+        """By row, for one trial."""
 
     def spectrum(self) -> Spectrum | None:
         """The closed form at every penalty, if there is one."""
@@ -172,6 +182,10 @@ class Likelihood[P: Parameters](ABC):
     @abstractmethod
     def model(self) -> "pm.Model":
         """The model that the user is handed, and that the verdict is about."""
+
+    @staticmethod
+    @abstractmethod
+    def distribution(name: str, first: Any, second: Any, /, **options: Any) -> Any: ...
 
     @abstractmethod
     def free_values(self, values: P) -> Point:
@@ -254,6 +268,10 @@ class Likelihood[P: Parameters](ABC):
         """What the gap is relative to: the largest of the coefficients times their spreads."""
         return float(np.abs(scaled).max())
 
+    def identified(self, column: Floats) -> Floats:
+        """Rows of the table, less any part that no data could tell."""
+        return column
+
     def monitored(self, chains: P) -> Floats:
         """The table's rows and then any sigma and lam, by chain and draw."""
         return self.column(chains)
@@ -281,26 +299,26 @@ class Likelihood[P: Parameters](ABC):
 
     @abstractmethod
     def predict(
-        self, X: Floats, estimate: P, draws: P, prob: float, seed: int
+        self, design: Design, estimate: P, draws: P, prob: float, seed: int
     ) -> Mapping[str, Any]:
         """Columns with an entry for each row."""
 
     @abstractmethod
-    def expected(self, X: Floats, draws: P) -> Floats:
-        """The mean response by row and draw. Of two classes it is the last one's probability, and
-        with more, each has its own along a third axis."""
+    def expected(self, design: Design, draws: P) -> Floats:
+        """One trial's mean response by row and draw. Of two classes it is the last one's
+        probability, and with more, each has its own along a third axis."""
 
     @abstractmethod
-    def fitted(self, X: Floats, estimate: P) -> Floats:
+    def fitted(self, design: Design, estimate: P) -> Floats:
         """The same for the point estimate, without the axis of draws."""
 
     @abstractmethod
-    def log_predictive(self, X: Floats, y: Floats, draws: P) -> Floats:
+    def log_predictive(self, design: Design, y: Floats, draws: P) -> Floats:
         """log p(y | x) by row and draw."""
 
     @abstractmethod
     def log_likelihood(self, draws: P) -> Callable[[Any], Floats]:
-        """From some of the problem's rows to the observed variable's density, by row and draw."""
+        """From some of the problem's rows to the density of one copy, by row and draw."""
 
     def log_score(self, rows: Any, draws: P) -> Floats | None:
         """log p(y | x) by row and draw, where that is not the log-likelihood."""
@@ -319,6 +337,11 @@ class Likelihood[P: Parameters](ABC):
         """The observed variable drawn afresh, by draw and row."""
 
     # Words for a report.
+
+    @property
+    def table_remark(self) -> str:
+        """What a reader of the table must know."""
+        return ""
 
     @abstractmethod
     def formulas(self) -> tuple[str, str]:

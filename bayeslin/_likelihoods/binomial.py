@@ -1,13 +1,12 @@
 """Two classes with a logit link. Its loss is the log-loss, so this is logistic regression."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import expit, logit
 
-from bayeslin._core.arrays import Floats
-from bayeslin._core.errors import BayeslinError, listing
+from bayeslin._core.arrays import Floats, Mask
 from bayeslin._core.parameters import Coefficients
 from bayeslin._likelihoods.convention import Convention
 from bayeslin._likelihoods.linear import LinearLikelihood
@@ -18,25 +17,32 @@ class Binomial(LinearLikelihood):
     noun = "logistic regression"
     has_classes = True
     ratio_name = "odds ratio"
-    figures = ("fit", "boundary", "calibration", "contours", "convergence")
+    figures: ClassVar[tuple[str, ...]] = (
+        "fit",
+        "boundary",
+        "calibration",
+        "contours",
+        "convergence",
+    )
     loss_latex = r"\sum_i (\log(1 + e^{m_i}) - y_i m_i)"
     distribution_latex = r"\mathrm{logit} \, P(y_i = 1) = m_i"
     distribution_code = 'pm.Bernoulli("y", logit_p=m, observed=y)'
     response_words = "1 for the positive class, else 0"
 
-    # Written in the log odds of the row's own class, these keep their digits far into the tails.
+    # y may be a share of trials. So written, these keep their digits far into the tails.
 
     @staticmethod
     def loss(linear_predictor: Any, y: Any) -> Any:
-        margin = (2 * y - 1) * linear_predictor
-        return np.log1p(np.exp(-np.abs(margin))) - np.minimum(margin, 0.0)
+        above, below = np.maximum(linear_predictor, 0.0), np.maximum(-linear_predictor, 0.0)
+        return np.log1p(np.exp(-np.abs(linear_predictor))) + (1 - y) * above + y * below
 
     @staticmethod
     def gradient(linear_predictor: Any, y: Any) -> Any:
         """p - y. It has the same exponential as the loss, which compiled code then takes once."""
-        margin = (2 * y - 1) * linear_predictor
-        odds = np.exp(-np.abs(margin))
-        return (1 - 2 * y) * np.maximum(odds, margin <= 0) / (1 + odds)
+        odds = np.exp(-np.abs(linear_predictor))
+        success = np.maximum(odds, linear_predictor >= 0)
+        failure = np.maximum(odds, linear_predictor < 0)
+        return ((1 - y) * success - y * failure) / (1 + odds)
 
     @staticmethod
     def curvature(linear_predictor: Any, y: Any) -> Any:
@@ -44,7 +50,7 @@ class Binomial(LinearLikelihood):
         return 0.25 / np.cosh(np.clip(linear_predictor, -200, 200) / 2) ** 2
 
     @staticmethod
-    def distribution(name: str, linear_predictor: Any, sigma: Any, **options: Any) -> Any:
+    def distribution(name: str, linear_predictor: Any, sigma: Any, /, **options: Any) -> Any:
         import pymc as pm
 
         return pm.Bernoulli(name, logit_p=linear_predictor, **options)
@@ -64,31 +70,22 @@ class Binomial(LinearLikelihood):
     def row_log_likelihood(self, linear_predictor: Floats, y: Floats, sigma: Any) -> Floats:
         return np.asarray(-self.loss(linear_predictor, y))
 
-    def new_rows(self, expected: Floats, sigma: Any, seed: int) -> None:
-        return None
-
     @staticmethod
     def suits(values: Floats, counts: Any, is_text: bool) -> bool:
         return len(values) == 2 or (is_text and len(values) < 2)
 
-    def require_maximum(self, design: Floats) -> None:
-        from bayeslin._solvers.separation import separating_columns  # Loads scipy.optimize.
+    @staticmethod
+    def falls_towards(y: Floats) -> Floats:
+        return 1.0 * (y == 1) - (y == 0)
 
-        problem, intercepts = self.problem, int(self.problem.fit_intercept)
-        cost = np.pad(np.ones(problem.width), (intercepts, 0), constant_values=1e-6)
-        separating = separating_columns(design, 2 * problem.y - 1, cost)
-        if separating is not None:
-            raise BayeslinError(
-                f"The classes are separated by {listing(problem.named(separating[intercepts:]))}, "
-                "so the likelihood has no maximum and a flat prior gives no posterior. "
-                "Use a penalty (lam > 0)."
-            )
+    def separation_words(self, columns: str, rows: Mask) -> str:
+        return f"The classes are separated by {columns}"
 
     def caveats(self, estimate: Coefficients, draws: Coefficients, prob: float) -> list[str]:
         notes = super().caveats(estimate, draws, prob)
         if draws.lam is not None:
             weakest = draws.map(lambda values: values[np.argmin(np.asarray(draws.lam))])
-            if np.all((weakest.linear_predictor(self.problem.X) > 0) == self.problem.y):
+            if np.all((self.problem.design.linear_predictor(weakest) > 0) == self.problem.response):
                 notes.append(
                     "The classes are separated, so the data set no lower limit to a learned "
                     "penalty, and the intervals rest on the tail of its prior. Fix lam instead."

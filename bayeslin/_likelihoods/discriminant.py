@@ -11,11 +11,13 @@ from scipy.special import log_softmax, ndtr, ndtri, softmax
 from bayeslin._bayes.records import Draws, Mode, Point, Sampling
 from bayeslin._bayes.wishart import WishartPosterior, packed
 from bayeslin._core import limits
-from bayeslin._core.arrays import EPS, Floats, interval, tall_blocks, triangular_factor
+from bayeslin._core.arrays import EPS, Floats, tall_blocks, triangular_factor
 from bayeslin._core.axes import axis_names, class_scores, discriminants
+from bayeslin._core.design import Design
 from bayeslin._core.errors import listing, rounded
 from bayeslin._core.parameters import Discriminants
 from bayeslin._likelihoods.base import Agreement, Likelihood
+from bayeslin._likelihoods.classes import by_class, may_be_codes
 from bayeslin._priors.precision import PRECISION_PRIORS
 from bayeslin._solvers import eigenproblem
 from bayeslin._solvers.solution import Solution
@@ -26,20 +28,18 @@ if TYPE_CHECKING:
 
     from bayeslin._bayes.log_density import LogDensity
 
-# Whole numbers with up to this many values may be class codes.
-_MOST_CODES = 10
-
 
 class Discriminant(Likelihood[Discriminants]):
     noun = "LDA"
     parameters = Discriminants
     priors = PRECISION_PRIORS
     has_classes = True
+    no_offset = "LDA has no linear predictor to add it to. Use logistic regression."
     figures = ("projection", "calibration")
     script = "discriminant"
 
     @staticmethod
-    def distribution(name: str, mean: Any, precision: Any, **options: Any) -> Any:
+    def distribution(name: str, mean: Any, precision: Any, /, **options: Any) -> Any:
         import pymc as pm
         import pytensor.tensor as pt
 
@@ -51,8 +51,11 @@ class Discriminant(Likelihood[Discriminants]):
 
     @staticmethod
     def suits(values: Floats, counts: Any, is_text: bool) -> bool:
-        codes = 2 < len(values) <= _MOST_CODES and not np.any(values % 1)
-        return is_text or len(values) == 2 or bool(codes and np.median(counts) >= 5)
+        return is_text or len(values) == 2 or may_be_codes(values, counts)
+
+    def check_response(self) -> None:
+        terms = len(self.problem.terms)
+        limits.check(terms, limits.LDA_TERMS, "terms for LDA", "Use fewer columns.")
 
     @property
     def axes(self) -> int:
@@ -60,7 +63,7 @@ class Discriminant(Likelihood[Discriminants]):
 
     @property
     def shares(self) -> Floats:
-        return self.problem.counts / self.problem.rows
+        return self.problem.counts / self.problem.count
 
     # The point estimate.
 
@@ -69,14 +72,14 @@ class Discriminant(Likelihood[Discriminants]):
 
     def unbiased(self, estimate: Discriminants) -> Discriminants:
         """A point estimate predicts with the covariance (S_w + lam I) / (n - K)."""
-        correction = 1 - len(self.problem.classes) / self.problem.rows
+        correction = 1 - len(self.problem.classes) / self.problem.count
         return replace(estimate, precision=correction * estimate.precision)
 
     def _scores(self, X: Floats, values: Discriminants) -> Floats:
         return class_scores(X, values.class_mean, values.precision, self.shares)
 
-    def held_out_losses(self, estimate: Discriminants, X: Floats, y: Floats) -> Floats:
-        log_chances = log_softmax(self._scores(X, self.unbiased(estimate)), axis=1)
+    def held_out_losses(self, estimate: Discriminants, design: Design, y: Floats) -> Floats:
+        log_chances = log_softmax(self._scores(design.X, self.unbiased(estimate)), axis=1)
         return np.asarray(-log_chances[np.arange(len(y)), y.astype(int)])
 
     # The Bayesian route.
@@ -90,8 +93,10 @@ class Discriminant(Likelihood[Discriminants]):
         )
         X, labels, members = problem.X, problem.labels, np.eye(len(problem.classes))
         slices = list(tall_blocks(*X.shape))
-        means = sum(members[:, labels[b]] @ scaled(X[b]) for b in slices) / problem.counts[:, None]
-        return means, triangular_factor(scaled(X[b]) - means[labels[b]] for b in slices)
+        totals = sum(problem.weighted(members[labels[b]], b).T @ scaled(X[b]) for b in slices)
+        means = totals / problem.counts[:, None]
+        misses = (problem.weighted(scaled(X[b]) - means[labels[b]], b, 0.5) for b in slices)
+        return means, triangular_factor(misses)
 
     @property
     def posterior(self) -> WishartPosterior:
@@ -136,7 +141,7 @@ class Discriminant(Likelihood[Discriminants]):
             in_root[np.tril_indices(problem.width)] = gradient["precision"]
             np.fill_diagonal(in_root, np.diag(in_root) / np.diag(root))  # PyMC holds its log.
             # The gradient in L is the lower triangle of 2 G L, which fixes all of 2 L'GL.
-            whitened = np.tril(root.T @ in_root) / problem.rows
+            whitened = np.tril(root.T @ in_root) / problem.count
             scatter = identity - whitened - np.tril(whitened, -1).T
             shift = np.linalg.solve(root.T, np.linalg.solve(root, gradient["class_mean"].T)).T
             implied = discriminants(
@@ -148,8 +153,10 @@ class Discriminant(Likelihood[Discriminants]):
 
     def model_rounding(self, mode: Mode[Discriminants]) -> tuple[float, float]:
         """The model inverts the precision matrix, and its gradient inverts that again."""
-        condition = self.problem.rows * np.sum(self.posterior.inverse_factor**2)
-        return float(mode.attainable * condition), mode.attainable * self.problem.X.size
+        condition = self.problem.count * np.sum(self.posterior.inverse_factor**2)
+        return float(
+            mode.attainable * condition
+        ), mode.attainable * self.problem.count * self.problem.width
 
     def check_sampling(self, estimate: Discriminants, sampling: Sampling) -> None:
         sampling.check_size(self.problem.width**2 + 2 * self.posterior.means.size)
@@ -264,7 +271,7 @@ class Discriminant(Likelihood[Discriminants]):
                     "only where its bias is small"
                 )
             notes.append(
-                f"With {problem.width} columns and only {problem.rows} rows, the intervals "
+                f"With {problem.width} columns and only {problem.count:g} rows, the intervals "
                 f"{reading}. Use fewer columns or more rows, or logistic regression."
             )
         gaps = -np.diff(draws.eigenvalues, axis=1)
@@ -280,7 +287,7 @@ class Discriminant(Likelihood[Discriminants]):
 
         With m = n - K, the estimate has about (m + p + 1) / (m - p) times the posterior's variance.
         """
-        width, freedom = self.problem.width, self.problem.rows - len(self.problem.classes)
+        width, freedom = self.problem.width, self.problem.count - len(self.problem.classes)
         ratio = (freedom + width + 1) / max(freedom - width, 1)
         return float(2 * ndtr(ndtri((1 + prob) / 2) / np.sqrt(ratio)) - 1)
 
@@ -295,16 +302,11 @@ class Discriminant(Likelihood[Discriminants]):
         return "x", ("row", "term"), self.problem.X
 
     def predict(
-        self, X: Floats, estimate: Discriminants, draws: Discriminants, prob: float, seed: int
+        self, design: Design, estimate: Discriminants, draws: Discriminants, prob: float, seed: int
     ) -> Mapping[str, Any]:
-        classes, chances = self.problem.classes, softmax(self._scores(X, draws), axis=-1)
-        point = self._scores(X, self.unbiased(estimate))
-        summaries = (softmax(point, axis=1), chances.mean(axis=0), *interval(chances, prob))
-        columns = {"class": np.array(classes)[point.argmax(axis=1)]}
-        for place, label in enumerate(classes):
-            for name, values in zip(("estimate", "mean", "lower", "upper"), summaries, strict=True):
-                columns[f"{name}[{label}]"] = values[:, place]
-        return columns
+        drawn = np.swapaxes(softmax(self._scores(design.X, draws), axis=-1), 0, 1)
+        point = softmax(self._scores(design.X, self.unbiased(estimate)), axis=1)
+        return by_class(self.problem.classes, point, drawn, prob)
 
     def log_likelihood(self, draws: Discriminants) -> Callable[[Any], Floats]:
         log_det = np.linalg.slogdet(draws.precision)[1] - self.problem.width * np.log(2 * np.pi)
@@ -317,21 +319,21 @@ class Discriminant(Likelihood[Discriminants]):
         return of_rows
 
     def log_score(self, rows: Any, draws: Discriminants) -> Floats:
-        return self.log_predictive(self.problem.X[rows], self.problem.y[rows], draws)
+        return self.log_predictive(self.problem.design[rows], self.problem.y[rows], draws)
 
-    def log_predictive(self, X: Floats, y: Floats, draws: Discriminants) -> Floats:
-        log_chances = log_softmax(self._scores(X, draws), axis=-1)
+    def log_predictive(self, design: Design, y: Floats, draws: Discriminants) -> Floats:
+        log_chances = log_softmax(self._scores(design.X, draws), axis=-1)
         return np.asarray(log_chances[:, np.arange(len(y)), y.astype(int)].T)
 
     def _chances(self, X: Floats, values: Discriminants) -> Floats:
         chances = softmax(self._scores(X, values), axis=-1)
         return np.asarray(chances[..., 1] if len(self.problem.classes) == 2 else chances)
 
-    def expected(self, X: Floats, draws: Discriminants) -> Floats:
-        return np.swapaxes(self._chances(X, draws), 0, 1)
+    def expected(self, design: Design, draws: Discriminants) -> Floats:
+        return np.swapaxes(self._chances(design.X, draws), 0, 1)
 
-    def fitted(self, X: Floats, estimate: Discriminants) -> Floats:
-        return self._chances(X, self.unbiased(estimate))
+    def fitted(self, design: Design, estimate: Discriminants) -> Floats:
+        return self._chances(design.X, self.unbiased(estimate))
 
     def log_prior(self, draws: Discriminants) -> Point:
         precision = self.prior.log_density(draws.precision, 1, self.scaling.column_scale)
@@ -358,7 +360,9 @@ class Discriminant(Likelihood[Discriminants]):
         return change, f"{rounded(low, 2)} to {rounded(high, 2)}"
 
     def remarks(self) -> list[str]:
+        weights = [] if self.problem.weights is None else ["A row counts as often as its weight."]
         return [
+            *weights,
             "The scatter is S_w within the classes and S_b between them, and P is the precision "
-            "matrix that they share. The class means have flat priors."
+            "matrix that they share. The class means have flat priors.",
         ]

@@ -9,11 +9,12 @@ from scipy.special import ndtri
 
 from bayeslin._bayes.conjugate import Conjugate
 from bayeslin._bayes.records import Draws, Sampling
-from bayeslin._bayes.rows import Rows
 from bayeslin._bayes.shrinkage import Shrinkage
-from bayeslin._core.arrays import EPS, Floats, tall_blocks, triangular_factor
+from bayeslin._core.arrays import EPS, Floats, interval, tall_blocks, triangular_factor
+from bayeslin._core.design import Design
 from bayeslin._core.errors import BayeslinError, rounded
 from bayeslin._core.parameters import Coefficients
+from bayeslin._core.rows import Rows
 from bayeslin._likelihoods.convention import Convention
 from bayeslin._likelihoods.linear import LinearLikelihood, Solutions
 from bayeslin._priors.base import PriorFamily
@@ -47,7 +48,7 @@ class Gaussian(LinearLikelihood):
         return np.ones_like(linear_predictor)
 
     @staticmethod
-    def distribution(name: str, linear_predictor: Any, sigma: Any, **options: Any) -> Any:
+    def distribution(name: str, linear_predictor: Any, sigma: Any, /, **options: Any) -> Any:
         import pymc as pm
 
         return pm.Normal(name, linear_predictor, sigma, **options)
@@ -68,11 +69,15 @@ class Gaussian(LinearLikelihood):
         scores = (y - linear_predictor) / sigma
         return np.asarray(-(scores**2) / 2 - np.log(sigma * np.sqrt(2 * np.pi)))
 
-    def new_rows(self, expected: Floats, sigma: Any, seed: int) -> Floats:
+    def predictive_interval(self, expected: Floats, sigma: Any, prob: float, seed: int) -> Floats:
         # Evenly spaced quantiles add no error of their own, and give equal rows equal answers.
         size = expected.shape[1]
         noise = ndtri((np.random.default_rng(seed).permutation(size) + 0.5) / size)
-        return np.asarray(expected + sigma * noise)
+        return interval(expected + sigma * noise, prob, axis=1)
+
+    @staticmethod
+    def moved(y: Floats, fitted: Floats, target: Floats) -> Floats:
+        return y - fitted + target
 
     @staticmethod
     def suits(values: Floats, counts: Any, is_text: bool) -> bool:
@@ -84,7 +89,7 @@ class Gaussian(LinearLikelihood):
             return []
         misfit = "Normal noise of one size fits those badly, so the intervals may be off"
         if np.any(y % 1):
-            better = "Consider their log odds, or logistic regression on the single trials."
+            better = "Consider their log odds, or logistic regression on successes with trials."
             return (
                 [f"The response looks like proportions. {misfit}. {better}"]
                 if 0.5 < y.max() <= 1
@@ -127,17 +132,20 @@ class Gaussian(LinearLikelihood):
         problem, penalty = self.problem, self.penalty_at(estimate)
         if problem.stated or penalty["l1"].any() or problem.width > 500:
             return None
-        first, others = int(problem.fit_intercept), np.arange(problem.rows) != row
+        first, weights = int(problem.fit_intercept), problem.weighted(np.ones(problem.rows))
+        weights[row] = max(weights[row] - 1, 0)
+        root, y = np.sqrt(weights), problem.y_less_offset
         l2 = np.append([0.0] * first, penalty["l2"].to_numpy()[first:][problem.kept])
         X = np.column_stack([np.ones((problem.rows, first)), problem.X - first * problem.X.mean(0)])
-        stacked = np.vstack([X[others], np.diag(np.sqrt(l2))])
-        target = np.append(problem.y[others], 0 * l2)
+        stacked = np.vstack([root[:, None] * X, np.diag(np.sqrt(l2))])
+        target = np.append(root * y, 0 * l2)
         orthogonal, factor = np.linalg.qr(stacked)
         along, projected = np.linalg.solve(factor.T, X[row]), orthogonal.T @ target
         mean, widening = float(along @ projected), np.sqrt(1 + along @ along)
+        mean += 0 if problem.offset is None else problem.offset[row]
         if self.sigma is not None:
             return float(stats.norm.logpdf(problem.y[row], mean, self.sigma * widening)), mean
-        freedom = problem.rows - 1 - np.sum(l2 == 0)
+        freedom = weights.sum() - np.sum(l2 == 0)
         sd = np.linalg.norm(target - orthogonal @ projected) / np.sqrt(max(freedom, 1))
         density = float(stats.t.logpdf(problem.y[row], freedom, mean, sd * widening))
         return (density, mean) if np.isfinite(density) else None
@@ -151,8 +159,8 @@ class Gaussian(LinearLikelihood):
     def refit(self, centres: Floats, on_intercept: bool, **options: Any) -> stated.Refit:
         return stated.ByLeastSquares(stated.Shifted.of(self.problem, centres, on_intercept))
 
-    def held_out_losses(self, estimate: Coefficients, X: Floats, y: Floats) -> Floats:
-        return (y - estimate.linear_predictor(X)) ** 2
+    def held_out_losses(self, estimate: Coefficients, design: Design, y: Floats) -> Floats:
+        return (y - design.linear_predictor(estimate)) ** 2
 
     def spectrum(self) -> Spectrum | None:
         if self.problem.penalty.l1_ratio or (self.problem.width and not self.at(1).is_penalised):
@@ -165,9 +173,9 @@ class Gaussian(LinearLikelihood):
     def rows(self) -> Rows:
         """The triangular factor of [X y]."""
         problem, intercepts = self.problem, int(self.problem.fit_intercept)
-        level = float(problem.y.mean()) if problem.fit_intercept else 0.0
-        y = problem.y - level
-        unit = float(np.sqrt(np.mean(y**2)))
+        level = float(problem.mean(problem.y_less_offset)) if problem.fit_intercept else 0.0
+        y = problem.y_less_offset - level
+        unit = float(np.sqrt(problem.mean(y**2)))
         if unit <= 4 * EPS * abs(level):
             if problem.sigma is None:
                 raise BayeslinError(
@@ -178,15 +186,16 @@ class Gaussian(LinearLikelihood):
         scaling, is_centred = self.working_scaling, not self.joint_prior.on_intercept
         ones = np.ones((problem.rows, 0 if is_centred else 1))
         pieces = (
-            np.column_stack([ones[block], scaling(problem.X[block]), y[block]])
-            for block in tall_blocks(*problem.X.shape)
+            problem.weighted(np.column_stack([ones[b], scaling(problem.X[b]), y[b]]), b, 0.5)
+            for b in tall_blocks(*problem.X.shape)
         )
         both = triangular_factor(pieces) if problem.rows > problem.width else next(pieces)
         if is_centred:
             # Centred columns are orthogonal to the intercept, which gets a row of its own.
             both = np.pad(both, (intercepts, 0))
-            both[:intercepts, :intercepts] = np.sqrt(problem.rows)
-        return Rows(both[:, :-1].copy(), both[:, -1].copy(), problem.rows - len(both), level, unit)
+            both[:intercepts, :intercepts] = np.sqrt(problem.count)
+        design, y = both[:, :-1].copy(), both[:, -1].copy()
+        return Rows(self, design, y, omitted=problem.count - len(y), level=level, unit=unit)
 
     @property
     def has_direct(self) -> bool:

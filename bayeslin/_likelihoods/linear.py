@@ -10,12 +10,14 @@ import numpy as np
 
 from bayeslin._bayes.linear import LinearPosterior
 from bayeslin._bayes.records import Draws, Mode, Point, Sampling
-from bayeslin._bayes.rows import Rows, Scaling
+from bayeslin._bayes.scaling import Scaling
 from bayeslin._bayes.shrinkage import Shrinkage
 from bayeslin._bayes.support import Gradients
-from bayeslin._core.arrays import EPS, Floats, blocks, interval
+from bayeslin._core.arrays import EPS, Floats, Mask, blocks, interval
+from bayeslin._core.design import Design
 from bayeslin._core.errors import BayeslinError, count, listing, rounded
 from bayeslin._core.parameters import Coefficients
+from bayeslin._core.rows import Rows
 from bayeslin._likelihoods.base import TOLERANCE
 from bayeslin._likelihoods.convention import Convention
 from bayeslin._likelihoods.linear_terms import LinearTerms
@@ -51,6 +53,8 @@ class LinearLikelihood(LinearTerms):
     distribution_latex: ClassVar[str]
     distribution_code: ClassVar[str]
     response_words: ClassVar[str] = "the response"
+    # The error for a response that leaves even the intercept without an estimate.
+    constant_words: ClassVar[str] = "The intercept has no estimate. Check the response."
 
     @staticmethod
     @abstractmethod
@@ -69,8 +73,11 @@ class LinearLikelihood(LinearTerms):
 
     @staticmethod
     @abstractmethod
-    def distribution(name: str, linear_predictor: Any, sigma: Any, **options: Any) -> Any:
-        """Add the observed variable to the PyMC model that is open."""
+    def distribution(name: str, linear_predictor: Any, sigma: Any, /, **options: Any) -> Any:
+        """Add the observed variable to the PyMC model that is open.
+
+        Here and below, any trials come in the place of sigma.
+        """
 
     @staticmethod
     @abstractmethod
@@ -88,8 +95,30 @@ class LinearLikelihood(LinearTerms):
     def row_log_likelihood(self, linear_predictor: Floats, y: Floats, sigma: Any) -> Floats:
         """With every constant that `loss` may leave out, since models are ranked by it."""
 
+    @staticmethod
+    def falls_towards(y: Floats) -> Floats:
+        """1 or -1 where a row's loss falls for ever as its linear predictor goes that way."""
+        return np.zeros(len(y))
+
+    def separation_words(self, columns: str, rows: Mask) -> str:
+        """Why there is no maximum, given the columns that move those rows alone."""
+        return f"{columns} can fit {self.problem.naming.where(rows)} ever better"
+
+    def _escape(self, design: Floats, cost: Floats) -> tuple[Mask, Mask] | None:
+        from bayeslin._solvers.separation import escape  # Loads scipy.optimize.
+
+        return escape(design, self.falls_towards(self.problem.response), cost)
+
     def require_maximum(self, design: Floats) -> None:
         """Called when unpenalised Newton steps do not settle, to refuse with the cause."""
+        problem, intercepts = self.problem, int(self.problem.fit_intercept)
+        cost = np.pad(np.ones(problem.width), (intercepts, 0), constant_values=1e-6)
+        if found := self._escape(design, cost):
+            cause = self.separation_words(listing(problem.named(found[0][intercepts:])), found[1])
+            raise BayeslinError(
+                f"{cause}, so the likelihood has no maximum and a flat prior gives no posterior. "
+                "Use a penalty (lam > 0)."
+            )
 
     @staticmethod
     def convention(library: str, l1_ratio: float) -> Convention:
@@ -98,10 +127,34 @@ class LinearLikelihood(LinearTerms):
 
     # The point estimate.
 
+    def rows_over(self, design: Floats, level: float = 0.0) -> Rows:
+        return Rows.of(self, design, self.problem, level)
+
+    @cached_property
+    def _link_of_mean(self) -> Any:
+        with np.errstate(divide="ignore"):
+            return self.link(self.problem.mean(self.problem.response))
+
+    @cached_property
+    def null_predictor(self) -> Any:
+        """The intercept of the best fit without coefficients, or 0 if there is none."""
+        problem = self.problem
+        if not (problem.fit_intercept and np.isfinite(self._link_of_mean)):
+            return 0.0
+        if problem.offset is None:
+            return float(self._link_of_mean)
+        level, rows = self._link_of_mean - problem.mean(problem.offset), self._bare_rows
+        for _ in range(200):
+            linear = level + problem.offset
+            step = np.clip(rows.gradients(linear).sum() / rows.curvatures(linear).sum(), -1, 1)
+            level -= step
+            if abs(step) <= 1e-9 * (1 + abs(level)):
+                break
+        return float(level)
+
     @property
-    def null_predictor(self) -> float:
-        """The linear predictor of the best fit without coefficients."""
-        return float(self.link(self.problem.y.mean())) if self.problem.fit_intercept else 0.0
+    def _bare_rows(self) -> Rows:
+        return self.rows_over(self.problem.X[:, :0])
 
     def solutions(self, lams: Sequence[float], **options: Any) -> Solutions:
         self.require_proper()
@@ -130,8 +183,10 @@ class LinearLikelihood(LinearTerms):
         """By row, from the best fit with only the terms that never have a penalty."""
         problem, prior = self.problem, self.at(1).joint_prior
         columns = prior.flat[prior.intercepts :]
+        if problem.fit_intercept and prior.flat[0] and not np.isfinite(self._link_of_mean).all():
+            raise BayeslinError(self.constant_words)
         if not columns.any() or prior.flat.all():
-            return self.null_predictor
+            return self._bare_rows.predictor(np.empty(0)) + self.null_predictor
         part = problem.unpenalised(columns, problem.fit_intercept and not prior.on_intercept)
         try:
             found = type(self)(part).solve()
@@ -139,7 +194,7 @@ class LinearLikelihood(LinearTerms):
             cause = str(error).rpartition(". ")[0] + "."
         else:
             if not (cause := found.ambiguity):
-                return found.estimate.linear_predictor(part.X)
+                return part.design.linear_predictor(found.estimate)
         raise BayeslinError(
             f"With no penalty or prior on {listing(part.terms)}, there is no estimate. {cause} "
             "Give more of those terms a penalty or a prior."
@@ -170,19 +225,21 @@ class LinearLikelihood(LinearTerms):
     def require_proper(self) -> None:
         _ = self._unpenalised_predictor
 
-    def held_out_losses(self, estimate: Coefficients, X: Floats, y: Floats) -> Floats:
-        return np.asarray(self.loss(estimate.linear_predictor(X), y))
+    def held_out_losses(self, estimate: Coefficients, design: Design, y: Floats) -> Floats:
+        return np.asarray(self.loss(design.linear_predictor(estimate), y))
 
     def zeroing_penalty(self) -> float | None:
         problem, columns = self.problem, self.problem.columns
         penalised = problem.kept_factors > 0
         if not (problem.penalty.l1_ratio and penalised.any()):
             return None
-        by_row = self.gradient(self._unpenalised_predictor, problem.y)
-        gradient = sum(
-            by_row[b] @ (problem.X[b] - columns.centre) for b in blocks(*problem.X.shape)
+        by_row, parts = (
+            self._bare_rows.gradients(self._unpenalised_predictor),
+            blocks(*problem.X.shape),
         )
-        pulls = np.abs(gradient / columns.column_scale)[penalised] / problem.kept_factors[penalised]
+        gradient = sum(by_row[part].T @ (problem.X[part] - columns.centre) for part in parts)
+        pulls = np.abs(gradient / columns.column_scale)[..., penalised]
+        pulls /= problem.kept_factors[penalised]
         return float(pulls.max() / problem.penalty.l1_ratio or 1)
 
     # The Bayesian route.
@@ -198,14 +255,18 @@ class LinearLikelihood(LinearTerms):
         design, scaling = np.ones((problem.rows, intercepts + problem.width)), self.working_scaling
         for block in blocks(*design.shape):
             design[block, intercepts:] = scaling(problem.X[block])
-        return Rows(design, problem.y)
+        return self.rows_over(design, self._level)
+
+    @property
+    def _level(self) -> float:
+        return float(self.null_predictor)
 
     @property
     def posterior(self) -> LinearPosterior:
         if not (self.problem.fit_intercept or self.problem.width):
             raise BayeslinError("There is nothing to fit: no intercept and no column that varies.")
         prior, scaling = self.joint_prior, self.working_scaling
-        return LinearPosterior(self.problem, self, prior, scaling, self.rows, self.sigma)
+        return LinearPosterior(self.problem, prior, scaling, self.rows, self.sigma)
 
     def model(self) -> "pm.Model":
         from bayeslin._bayes.model import linear_model
@@ -247,9 +308,11 @@ class LinearLikelihood(LinearTerms):
             posterior.from_user(found),
             np.abs(self.scaling.centre) + self.scaling.spread,
         )
-        error = EPS * (abs(float(found.intercept or 0)) + largest @ np.abs(found.coef) + self._unit)
+        offset = 0 if self.problem.offset is None else np.abs(self.problem.offset).max()
+        parts = np.abs(found.terms) @ posterior.prior.padded(largest)
+        error = EPS * (np.max(parts) + offset + self._unit)
         in_loss = error * np.linalg.norm(posterior.row_gradients(coef)) + error * sigma
-        in_density = (in_loss + EPS * abs(posterior.objective(coef))) / sigma**2
+        in_density = (in_loss + posterior.loss_rounding(coef)) / sigma**2
         size = min(self.reference_size(found.coef * self.scaling.spread), sigma)
         return mode.attainable + float(error / size), float(in_density)
 
@@ -263,10 +326,18 @@ class LinearLikelihood(LinearTerms):
         if not (posterior.sigma_moves_mode or noise._power):
             posterior.require_noise(posterior.from_user(estimate))
         flat = int(posterior.prior.flat.sum())
-        if self.sigma is None and not noise._is_proper and self.problem.rows - flat <= noise._power:
+        rows, way_out = count(self.problem.count, "row"), "Give sigma a proper prior or a value."
+        if self.problem.weights is not None:
+            rows = f"weights that add up to {rows}"
+            way_out = "Weights are frequencies: scale them to add up to the number of rows."
+        if (
+            self.sigma is None
+            and not noise._is_proper
+            and self.problem.count - flat <= noise._power
+        ):
             raise BayeslinError(
-                f"With {count(flat, 'flat term')} and {count(self.problem.rows, 'row')}, nothing "
-                "bounds sigma, so there is no posterior. Give sigma a proper prior or a value."
+                f"With {count(flat, 'flat term')} and {rows}, nothing bounds sigma, so there is no "
+                f"posterior. {way_out}"
             )
 
     def caveats(self, estimate: Coefficients, draws: Coefficients, prob: float) -> list[str]:
@@ -290,32 +361,48 @@ class LinearLikelihood(LinearTerms):
 
     # Rows, seen and unseen.
 
+    def other_parameter(self, design: Design, draws: Coefficients) -> Any:
+        return self.sigma_in(draws) if design.trials is None else design.trials[:, None]
+
     def predict(
-        self, X: Floats, estimate: Coefficients, draws: Coefficients, prob: float, seed: int
+        self, design: Design, estimate: Coefficients, draws: Coefficients, prob: float, seed: int
     ) -> Mapping[str, Any]:
-        expected = self.inverse_link(draws.linear_predictor(X))
-        point, mean = self.inverse_link(estimate.linear_predictor(X)), expected.mean(axis=1)
+        expected = self.expected(design, draws)
+        point, mean = self.fitted(design, estimate), expected.mean(axis=1)
         lower, upper = interval(expected, prob, axis=1)
         columns = {"estimate": point, "mean": mean, "lower": lower, "upper": upper}
-        if (new_rows := self.new_rows(expected, self.sigma_in(draws), seed)) is not None:
-            columns["pred_lower"], columns["pred_upper"] = interval(new_rows, prob, axis=1)
+        if not self.has_classes and self.problem.trials is None:
+            ends = self.predictive_interval(expected, self.sigma_in(draws), prob, seed)
+            columns["pred_lower"], columns["pred_upper"] = ends
         return columns
 
-    def new_rows(self, expected: Floats, sigma: Any, seed: int) -> Floats | None:
-        """Responses by row and draw for a predictive interval, or None if one would say nothing."""
-        return self.simulate(expected, sigma, np.random.default_rng(seed))
+    def predictive_interval(self, expected: Floats, sigma: Any, prob: float, seed: int) -> Floats:
+        """Its two ends by row, from the expected response by row and draw."""
+        return interval(self.simulate(expected, sigma, np.random.default_rng(seed)), prob, axis=1)
 
-    def expected(self, X: Floats, draws: Coefficients) -> Floats:
-        return np.asarray(self.inverse_link(draws.linear_predictor(X)))
+    def scaled_residuals(self, expected: Floats, sigma: float | None) -> Floats:
+        """For the problem's rows, on a scale where the model makes them standard normal."""
+        misses = self.problem.y - expected
+        return np.asarray(misses / (sigma or np.sqrt(self.problem.mean(misses**2))))
 
-    def fitted(self, X: Floats, estimate: Coefficients) -> Floats:
-        return self.expected(X, estimate)
+    @staticmethod
+    def moved(y: Floats, fitted: Floats, target: Floats) -> Floats | None:
+        """Responses as they would be if their means were `target`, where that can be said."""
+        return None
 
-    def log_predictive(self, X: Floats, y: Floats, draws: Coefficients) -> Floats:
-        return self.row_log_likelihood(draws.linear_predictor(X), y[:, None], self.sigma_in(draws))
+    def expected(self, design: Design, draws: Coefficients) -> Floats:
+        return np.asarray(self.inverse_link(design.linear_predictor(draws)))
+
+    def fitted(self, design: Design, estimate: Coefficients) -> Floats:
+        return self.expected(design, estimate)
+
+    def log_predictive(self, design: Design, y: Floats, draws: Coefficients) -> Floats:
+        other = self.other_parameter(design, draws)
+        return self.row_log_likelihood(design.linear_predictor(draws), y[:, None], other)
 
     def log_likelihood(self, draws: Coefficients) -> Callable[[Any], Floats]:
-        return lambda rows: self.log_predictive(self.problem.X[rows], self.problem.y[rows], draws)
+        problem = self.problem
+        return lambda rows: self.log_predictive(problem.design[rows], problem.y[rows], draws)
 
     def log_prior(self, draws: Coefficients) -> Point:
         prior, sigma, free = self.joint_prior, self.sigma_in(draws), self.free_values(draws)
@@ -329,15 +416,25 @@ class LinearLikelihood(LinearTerms):
         return found
 
     def replicate(self, rows: Any, draws: Coefficients, rng: np.random.Generator) -> Floats:
-        expected = self.inverse_link(draws.linear_predictor(self.problem.X[rows]))
-        return self.simulate(expected, self.sigma_in(draws), rng).T
+        design = self.problem.design[rows]
+        return self.simulate(
+            self.expected(design, draws), self.other_parameter(design, draws), rng
+        ).T
 
     # Words for a report.
 
     def formulas(self) -> tuple[str, str]:
         predictor = r"b + x_i \cdot w" if self.problem.fit_intercept else r"x_i \cdot w"
+        if self.problem.offset is not None:
+            predictor = f"o_i + {predictor}"
         likelihood = rf"{self.distribution_latex}, \quad m_i = {predictor}"
-        return self.loss_latex + self.prior_words.penalty_latex, likelihood
+        return self._weighted_latex + self.prior_words.penalty_latex, likelihood
+
+    @property
+    def _weighted_latex(self) -> str:
+        if self.problem.row_weights is None:
+            return self.loss_latex
+        return self.loss_latex.replace(r"\sum_i", r"\sum_i u_i", 1)
 
     def change_words(
         self, response: str, middle: float, lower: float, upper: float
@@ -355,9 +452,15 @@ class LinearLikelihood(LinearTerms):
         return f"the expected '{response}'"
 
     def remarks(self) -> list[str]:
+        sentences = []
+        if self.problem.row_weights is not None:
+            sentences.append("The weight u of a row multiplies its log-likelihood.")
+        if self.problem.offset is not None:
+            sentences.append("The offset o has no coefficient.")
         if self.problem.stated:
-            return ["Each term j, the intercept b among them, has its own centre and strengths."]
-        sentences = ["The intercept b has a flat prior."] if self.problem.fit_intercept else []
+            own = "Each term j, the intercept b among them, has its own centre and strengths."
+            return [*sentences, own]
+        sentences += ["The intercept b has a flat prior."] if self.problem.fit_intercept else []
         if self.has_sigma:
             sentences.append(f"σ is {self.sigma:g}." if self.sigma else "log σ has a flat prior.")
         return sentences

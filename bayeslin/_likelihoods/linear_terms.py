@@ -82,7 +82,7 @@ class LinearTerms(Likelihood[Coefficients]):
         free = prior.split(values.terms)
         # An estimate may have no sigma and has no tau, and needs them only as somewhere to start.
         if sigma is None:
-            sigma = (self.problem.y - values.linear_predictor(self.problem.X)).std() or 1.0
+            sigma = (self.problem.y - self.problem.design.linear_predictor(values)).std() or 1.0
         if self.sigma is None:
             free |= prior.noise._free_values(sigma)
         if prior.hyperprior:
@@ -109,7 +109,7 @@ class LinearTerms(Likelihood[Coefficients]):
     @property
     def _unit(self) -> float:
         """The size of a change in the linear predictor that anyone would call large."""
-        return float(self.problem.y.std() or 1.0) if self.has_sigma else 1.0
+        return float(self.problem.sd(self.problem.y_less_offset) or 1.0) if self.has_sigma else 1.0
 
     def reference_size(self, scaled: Floats) -> float:
         """The response's sd stands in if all the coefficients are zero but for rounding."""
@@ -124,24 +124,27 @@ class LinearTerms(Likelihood[Coefficients]):
         differences = (self.column(other) - self.column(estimate)) * spreads / size
         change = other.coef - estimate.coef
         # The prediction for the average row, which unlike the intercept has no origin of its own.
-        shift = (other.intercept or 0) - (estimate.intercept or 0) + centre @ change
-        rounding = 100 * EPS * (np.abs(centre) @ np.abs(other.coef) + abs(other.intercept or 0))
-        gap = float(np.abs(differences).max() if problem.width else abs(shift) / size)
+        shift = self._told_apart(other.level - estimate.level + change @ centre)
+        rounding = 100 * EPS * np.max(np.abs(other.coef) @ np.abs(centre) + np.abs(other.level))
+        gap = float(np.abs(differences if problem.width else shift / size).max())
         prior = self.joint_prior
-        penalised = np.abs(estimate.coef * self.scaling.spread)[~prior.flat[prior.intercepts :]]
+        penalised = np.abs(estimate.coef * self.scaling.spread)[
+            ..., ~prior.flat[prior.intercepts :]
+        ]
         sigmas = [float(each.sigma) for each in (estimate, other) if each.sigma]
         found = Agreement(
             gap,
             self.column(other),
             differences,
-            intercept_gap=float(max(abs(shift) - rounding, 0) / max(size, self._unit)),
+            intercept_gap=float(max(np.abs(shift).max() - rounding, 0) / max(size, self._unit)),
             same_zeros=np.array_equal(self.held(other), self.held(estimate)),
             sigma_gap=abs(sigmas[-1] / sigmas[0] - 1) if sigmas else 0.0,
             all_zero=bool(penalised.max(initial=0) < 1e-4 * size),
         )
         if gap <= TOLERANCE and not tied:
             return found
-        moves = ((problem.X[block] - centre) @ change + shift for block in blocks(*problem.X.shape))
+        parts = (problem.X[block] - centre for block in blocks(*problem.X.shape))
+        moves = (self._told_apart(part @ change.T) + shift for part in parts)
         fitted_gap = float(max(np.abs(move).max() for move in moves) / size)
         if not tied:
             return replace(found, same_fit=fitted_gap <= 1e-4)
@@ -150,6 +153,11 @@ class LinearTerms(Likelihood[Coefficients]):
             "at no cost. The MAP and the estimate are compared on fitted values."
         )
         return Agreement(fitted_gap, found.column, differences, (note,), same_fit=False)
+
+    @staticmethod
+    def _told_apart(change: Any) -> Any:
+        """The part of a change in the linear predictor that shows in the response."""
+        return change
 
     def labels(self) -> "pd.DataFrame":
         import pandas as pd

@@ -8,8 +8,9 @@ import numpy as np
 from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError
 from bayeslin._core.problem import Penalty, Problem
+from bayeslin._data.extras import Extras, given_only
 from bayeslin._estimators.base import Estimator
-from bayeslin._estimators.conventions import estimator_for
+from bayeslin._estimators.conventions import estimator_for, likelihood_of
 from bayeslin._estimators.glm import GLM
 from bayeslin._likelihoods.linear import LinearLikelihood
 from bayeslin._priors.noise import FlatLog
@@ -56,7 +57,7 @@ def estimator_with(
             settings["sigma"] = problem.sigma
         if not found.is_even:
             settings["penalty_factor"] = found.factors.tolist()
-        return estimator_for(found.penalty, type(likelihood), **settings)
+        return estimator_for(found.penalty, likelihood_of(likelihood.family), **settings)
     priors = [_prior(each, sigma or 1.0) for each in np.transpose([l1, l2, centres]).tolist()]
     by_name: dict[str, Any] = {"*": priors[first:]}
     if len(set(priors[first:])) == 1:
@@ -86,7 +87,9 @@ def same_posterior(reading: "Reading") -> tuple[Estimator, Problem]:
     estimator = estimator_with(reading.likelihood, l1, l2, centres, sigma)
     is_matching = not prior.sigma_moves_mode and prior.noise == FlatLog()
     if not isinstance(estimator, GLM) and (is_matching or not reading.noise.inputs):
-        return estimator, estimator._problem(problem.widen(problem.X), problem.y, problem.terms)
+        extras = Extras(given_only(offset=problem.offset, trials=problem.trials))
+        X = problem.widen(problem.X)
+        return estimator, estimator._problem(X, problem.y, problem.terms, extras=extras)
     return GLM(likelihood.family, sigma=problem.sigma, fit_intercept=problem.fit_intercept), problem
 
 
@@ -100,7 +103,8 @@ def _prior(penalty: list[float], sigma: float) -> CoefficientPrior:
 def calls(likelihood: LinearLikelihood, found: Factored, standardize: bool) -> dict[str, str]:
     """By library. scikit-learn has no call that leaves some columns unpenalised."""
     problem, made = likelihood.problem, {}
-    y_sd = float(np.sqrt(np.mean((problem.y - problem.y.mean() * problem.fit_intercept) ** 2)))
+    y = problem.y_less_offset
+    y_sd = float(np.sqrt(problem.mean((y - problem.mean(y) * problem.fit_intercept) ** 2)))
     for library, write in (("sklearn", _scikit_learn), ("glmnet", _glmnet)):
         penalty = found.penalty
         if library == "glmnet" and len(found.factors):  # It rescales the factors to average 1.
@@ -109,9 +113,9 @@ def calls(likelihood: LinearLikelihood, found: Factored, standardize: bool) -> d
             convention = likelihood.convention(library, penalty.l1_ratio)
         except BayeslinError:
             continue
-        strength, share = convention.arguments(penalty, problem.rows, y_sd or 1.0)
+        strength, share = convention.arguments(penalty, problem.count, y_sd or 1.0)
         call = convention.call.format(strength=f"{strength:.10g}", share=f"{share:.10g}")
-        if call := write(call, found, problem.fit_intercept, standardize):
+        if call := write(call, found, problem, standardize):
             made[library] = call
     return made
 
@@ -120,8 +124,16 @@ def _numbers(values: Floats) -> str:
     return ", ".join(f"{value:.10g}" for value in values)
 
 
-def _scikit_learn(call: str, found: Factored, fit_intercept: bool, standardize: bool) -> str:
-    share, steps = found.penalty.l1_ratio, []
+def _scikit_learn(call: str, found: Factored, problem: Problem, standardize: bool) -> str:
+    """Any weights go to its `fit`. It takes no offset, and a pipeline's scaler sees no weights."""
+    share, fit_intercept, steps = found.penalty.l1_ratio, problem.fit_intercept, []
+    is_weighted = problem.row_weights is not None
+    if (
+        problem.offset is not None
+        or problem.class_weights is not None
+        or (is_weighted and standardize)
+    ):
+        return ""
     if not found.is_even and not (found.factors.all() and share in (0, 1)):
         return ""
     if call == "Ridge(alpha=0)":
@@ -138,8 +150,13 @@ def _scikit_learn(call: str, found: Factored, fit_intercept: bool, standardize: 
     return f"make_pipeline({', '.join([*steps, call])})" if steps else call
 
 
-def _glmnet(call: str, found: Factored, fit_intercept: bool, standardize: bool) -> str:
-    more = [] if fit_intercept else ["intercept = FALSE"]
+def _glmnet(call: str, found: Factored, problem: Problem, standardize: bool) -> str:
+    if problem.class_weights is not None:
+        return ""
+    more = [] if problem.fit_intercept else ["intercept = FALSE"]
+    more += [
+        f"{name} = {name}" for name in ("weights", "offset") if getattr(problem, name) is not None
+    ]
     more += [] if found.is_even else [f"penalty.factor = c({_numbers(found.factors)})"]
     call = call.replace("standardize = FALSE", "standardize = TRUE") if standardize else call
     return ", ".join([call[:-1], *more]) + ")"

@@ -11,9 +11,11 @@ import pandas as pd
 
 from bayeslin._bayes.log_density import LogDensity
 from bayeslin._core.arrays import Floats
+from bayeslin._core.design import Naming
 from bayeslin._core.errors import BayeslinError, listing, rounded
 from bayeslin._core.parameters import Coefficients
 from bayeslin._core.problem import Problem
+from bayeslin._data.extras import Extras
 from bayeslin._estimators.glm import GLM
 from bayeslin._likelihoods.linear import LinearLikelihood
 from bayeslin._priors.noise import FlatLog
@@ -38,14 +40,13 @@ class Reading:
     order: Any
     # What was taken off each column before the model saw it, as Bambi takes the mean.
     column_shift: Floats
-    has_offset: bool
     notes: tuple[str, ...]
 
     @classmethod
     def of(cls, given: Any) -> Self:
         model, shifts = _unwrapped(given)
         observed, free = _the_observed(model), list(model.free_RVs)
-        kind, (mean, *spread) = predictor.likelihood_and_parameters(observed, free)
+        kind, (mean, *spread), trials = predictor.likelihood_and_parameters(observed, free)
         noise = Noise.of(spread[0], observed.name, free) if spread else Noise()
         for variable in noise.inputs:
             transform = getattr(model.rvs_to_transforms[variable], "name", "log")
@@ -69,14 +70,14 @@ class Reading:
         ]
         design, offset = predictor.design_and_offset(linear, variables, noise, y, observed.name)
         priors = [prior for variable in variables for prior in variable.priors(free, noise)]
-        notes = []
+        notes, by_row = [], {}
         if offset.any():
-            if kind.link(0.25) != 0.25:
-                graph.refuse(f"The linear predictor of '{observed.name}' has an offset.")
-            notes.append(
-                "The mean has a part with no coefficient, which is taken off the response."
-            )
-        problem, order = _problem(kind, model, variables, noise, design, y.ravel() - offset, priors)
+            by_row["offset"] = offset
+            notes.append("The linear predictor has a part with no coefficient: its offset.")
+        if trials is not None:
+            by_row["trials"] = np.broadcast_to(trials, y.shape).ravel().astype(float)
+        extras = Extras(by_row, naming=Naming({"y": observed.name}))
+        problem, order = _problem(kind, model, variables, noise, design, y.ravel(), priors, extras)
         if shifts.any():
             notes.append(
                 "Bambi centres the columns, so the intercept's prior and penalty are about the "
@@ -91,9 +92,8 @@ class Reading:
                 "bayeslin's estimators and comparisons give 0."
             )
         shifts = shifts if shifts.any() else np.zeros(len(problem.terms))
-        return cls(
-            model, kind(problem), variables, noise, order, shifts, bool(offset.any()), tuple(notes)
-        )
+        likelihood: Any = GLM(kind.family)._likelihood_for(problem)
+        return cls(model, likelihood, variables, noise, order, shifts, tuple(notes))
 
     @property
     def observed(self) -> str:
@@ -219,7 +219,9 @@ class Reading:
         likelihood, problem = self.likelihood, self.likelihood.problem
         intercept, coef = np.split(terms, [int(problem.fit_intercept)])
         linear = intercept.sum() + problem.X @ coef[problem.kept]
-        rows = likelihood.row_log_likelihood(linear, problem.y, sigma).sum()
+        linear += 0 if problem.offset is None else problem.offset
+        other = sigma if problem.trials is None else problem.trials
+        rows = likelihood.row_log_likelihood(linear, problem.y, other).sum()
         prior = sum(v.power * v.size for v in self.variables) * np.log(sigma)
         prior -= problem.stated.noise._penalty_at(sigma)[0]
         for value, each in zip(terms, self.priors, strict=True):
@@ -266,6 +268,7 @@ def _problem(
     design: Floats,
     y: Floats,
     priors: list[TermPrior],
+    extras: Extras,
 ) -> tuple[Problem, Any]:
     """And each term's place among the entries. A lone constant column of ones is the intercept."""
     constant = np.flatnonzero((np.ptp(design, axis=0) == 0) & (design[0] != 0))
@@ -275,7 +278,9 @@ def _problem(
     names = _entry_names(model, variables)
     estimator = GLM(kind.family, sigma=noise.scale if kind.has_sigma and not noise.inputs else None)
     estimator.set_params(fit_intercept=bool(has_intercept))
-    problem = estimator._problem(design[:, others], y, [names[place] for place in others])
+    problem = estimator._problem(
+        design[:, others], y, [names[place] for place in others], extras=extras
+    )
     unseen = [place for place in others if not design[:, place].any()]
     if flat := [names[place] for place in unseen if isinstance(priors[place].prior, Flat)]:
         raise BayeslinError(

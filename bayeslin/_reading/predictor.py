@@ -19,16 +19,17 @@ from bayeslin._reading.variables import Variable
 
 def likelihood_and_parameters(
     observed: Any, free: list[Any]
-) -> tuple[type[LinearLikelihood], list[Any]]:
-    """The parameters are the mean and then any noise sd."""
+) -> tuple[type[LinearLikelihood], list[Any], Floats | None]:
+    """The parameters are the mean and then any noise sd. Last come any trials."""
     family, parameters = graph.family(observed), graph.parameters(observed)
-    has_trials = family == "Binomial" and not graph.uses(parameters[0], free)
-    if has_trials and np.all(graph.function([], parameters[:1])()[0] == 1):
+    trials = None
+    if family == "Binomial" and not graph.uses(parameters[0], free):
+        (trials,) = graph.function([], parameters[:1])()
         family, parameters = "Bernoulli", parameters[1:]
     kinds = {kind.pymc_name: kind for kind in families().values()}
     if family not in kinds:
         graph.refuse(f"The observed variable '{observed.name}' is {family}.")
-    return kinds[family], parameters
+    return kinds[family], parameters, None if np.all(trials == 1) else trials
 
 
 def inside_link(

@@ -47,7 +47,8 @@ class Overview:
                 f"On rows left out one at a time, it {_performs(record, self.best.accuracy)}."
             )
             if record.problem.classes:
-                commonest = record.problem.counts.max() / record.problem.rows
+                counts = np.bincount(record.problem.labels, record.problem.weights)
+                commonest = counts.max() / counts.sum()
                 sentences.append(f"Always naming the commonest class would get {commonest:.0%}.")
         if (test := self.best.test) is not None:
             sentences.append(
@@ -92,7 +93,7 @@ class Overview:
                 "fit badly or sway the fit" if len(unusual) > 1 else "fits badly or sways the fit"
             )
             sentences.append(f"{named} {kind}. {record.source.numbering}")
-            squares = rows.residuals(record) ** 2 if not record.problem.classes else np.ones(1)
+            squares = rows.residuals(record) ** 2 if record.likelihood.has_sigma else np.ones(1)
             if 0.5 < (share := squares.max() / squares.sum()) < 1:
                 row = listing([record.source.rows[[squares.argmax()]].tolist()[0]])
                 sentences.append(f"Row {row} alone makes {share:.0%} of the squared error.")

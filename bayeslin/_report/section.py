@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayeslin._comparison import effects, rows, summaries, wording
 from bayeslin._comparison.record import Record
-from bayeslin._core.errors import count, rounded
+from bayeslin._core.errors import rounded
 from bayeslin._core.registry import estimator_class
 from bayeslin._report import slider
 from bayeslin._report.grids import Grid, scores_grid, three_digits
@@ -50,7 +50,7 @@ class Section:
     def setup(self) -> str:
         record = self.record
         setup = wording.setup(record.likelihood, record.choice.method)
-        return f"'{record.source.response}' on {count(record.problem.rows, 'row')}; {setup}."
+        return f"'{record.source.response}' on {wording.rows_phrase(record.problem)}; {setup}."
 
     @property
     def table(self) -> Grid:
@@ -59,7 +59,13 @@ class Section:
     @property
     def details(self) -> str:
         share = f"Lower and Upper bound the central {self.record.prob * 100:g}% of the posterior."
-        writers = (wording.sigma_sentence, wording.sampling_sentence, wording.certificate_sentence)
+        share = f"{share} {self.record.likelihood.table_remark}".strip()
+        writers = (
+            wording.extras_sentence,
+            wording.sigma_sentence,
+            wording.sampling_sentence,
+            wording.certificate_sentence,
+        )
         return " ".join(filter(None, [share, *(write(self.record) for write in writers)]))
 
     def summary(self, most: int) -> Grid:
@@ -137,9 +143,16 @@ class Section:
     @property
     def given(self) -> str:
         """What `call` needs."""
-        source = self.record.source
         if self._is_a_model:
             return "model is the PyMC or Bambi model."
+        arrays = [role for role, each in self.record.source.extras.items() if not each]
+        return " ".join(
+            [self._given_data, *(f"{role} has a value for each row." for role in arrays)]
+        )
+
+    @property
+    def _given_data(self) -> str:
+        source = self.record.source
         if source.steps is not None or source.steps_lost:
             return "X holds the columns that the pipeline's earlier steps make, and y the response."
         return (
@@ -156,7 +169,9 @@ class Section:
         settings += (
             f", prob={record.prob}" * (record.prob != 0.95) + ", learn_lam=True" * how.learn_lam
         )
-        arguments = ["model"] if self._is_a_model else [self._estimator, data]
+        sources = record.source.extras.items()
+        extras = [f"{role}={repr(each.request) if each else role}" for role, each in sources]
+        arguments = ["model"] if self._is_a_model else [self._estimator, data, *extras]
         return (
             "bl.compare("
             + "".join(f"\n        {each}," for each in [*arguments, settings])
@@ -173,6 +188,9 @@ class Section:
         if problem.factors is not None:
             pairs = zip(problem.terms, problem.factors.tolist(), strict=True)
             code["penalty_factor"] = repr({term: factor for term, factor in pairs if factor != 1})
+        if problem.class_weights is not None and given["class_weight"] != "balanced":
+            by_class = zip(problem.classes, problem.class_weights.tolist(), strict=True)
+            code["class_weight"] = repr(dict(by_class))
         if problem.stated:
             code["prior"] = problem.stated.code(problem)
         return f"bl.{kind.__name__}({', '.join(f'{k}={value}' for k, value in code.items())})"

@@ -32,7 +32,8 @@ def report(
     short
         Whether to leave only the findings and their figures: two printed pages for one response.
     test
-        Rows that the models did not see, to score them on: a DataFrame, or ``(X, y)``.
+        Rows that the models did not see, to score them on: a DataFrame, or ``(X, y)``. It can
+        also be a dict of the arguments of `Comparison.score`.
 
     Returns
     -------
@@ -47,9 +48,13 @@ def report(
     records, scored = records_of(comparisons), {}
     if test is not None:
         given = test if isinstance(test, tuple) else (test,)
+        named = test if isinstance(test, dict) and "X" in test else {}
         if len(given) > 2:
             raise BayeslinError("test must be a DataFrame that has the response, or (X, y).")
-        scored = {label: scoring.with_notes(record, *given) for label, record in records.items()}
+        given = () if named else given
+        scored = {
+            label: scoring.with_notes(record, *given, **named) for label, record in records.items()
+        }
     tests, notes = scoring.gathered(scored)
     warn(notes)
     write(Content(records, title=title, short=short, tests=tests, test_notes=notes), Path(path))

@@ -10,9 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import cho_solve
 
-from bayeslin._core.arrays import EPS, Floats, triangular_factor
+from bayeslin._core.arrays import EPS, Floats, safe_cholesky, triangular_factor
 from bayeslin._core.jit import vector_jit
-from bayeslin._solvers.reduction import safe_cholesky
 
 _ROUNDS = 2_000
 _SWEEPS = 100

@@ -12,6 +12,7 @@ from bayeslin._core.arrays import (
     Floats,
     dependent_columns,
     row_space,
+    safe_cholesky,
     tall_blocks,
     triangular_factor,
 )
@@ -23,19 +24,21 @@ from bayeslin._priors.base import PriorFamily
 from bayeslin._solvers.reduction import (
     can_centre_afterwards,
     centring_kept_digits,
-    safe_cholesky,
     sampled_rows,
 )
 from bayeslin._solvers.solution import Solution
 
 
 def solutions(problem: Problem, priors: Sequence[PriorFamily]) -> Iterator[Solution[Discriminants]]:
-    counts, rows = problem.counts, problem.rows
+    counts, rows = problem.counts, problem.count
     if not problem.width:
         raise BayeslinError("Every column is constant, so nothing can tell the classes apart.")
     if rows <= len(counts):
         raise BayeslinError(
             "Every class has one row, so nothing shows the spread within a class. Add rows."
+            if problem.weights is None
+            else f"The weights add up to {rows:g}, and count as that many rows, which cannot show "
+            f"the spread within {len(counts)} classes. Scale them to add up to the number of rows."
         )
     means, within, columns, well_conditioned = _within_classes(problem)
     for prior in priors:
@@ -57,22 +60,24 @@ def _within_classes(problem: Problem) -> tuple[Floats, Floats, Columns, bool]:
     slices = list(tall_blocks(*X.shape))
     members = np.eye(len(counts))
     with np.errstate(over="ignore", invalid="ignore"):
-        means = sum(members[:, labels[block]] @ X[block] for block in slices) / counts[:, None]
+        totals = sum(problem.weighted(members[labels[b]], b).T @ X[b] for b in slices)
+        means = totals / counts[:, None]
         scatter = _scatter(problem, means, slices)
-        centre = counts @ means / problem.rows
-        variance = (np.diag(scatter) + counts @ (means - centre) ** 2) / problem.rows
+        centre = counts @ means / problem.count
+        variance = (np.diag(scatter) + counts @ (means - centre) ** 2) / problem.count
     columns = Columns.from_moments(problem, centre, variance)
     factor = safe_cholesky(scatter)
     if factor is not None and not _constant_within(problem, factor, columns).any():
         return means, factor, columns, True
-    factor = triangular_factor(X[block] - means[labels[block]] for block in slices)
+    factor = triangular_factor(problem.weighted(X[b] - means[labels[b]], b, 0.5) for b in slices)
     return means, factor, columns, False
 
 
 def _scatter(problem: Problem, means: Floats, slices: Sequence[slice]) -> Floats:
     X, labels, counts = problem.X, problem.labels, problem.counts
     sample = sampled_rows(problem.rows)
-    if len(slices) > 1 and can_centre_afterwards(means, X[sample] - means[labels[sample]]):
+    is_worth_trying = len(slices) > 1 and problem.frequencies is None
+    if is_worth_trying and can_centre_afterwards(means, X[sample] - means[labels[sample]]):
         scatter: Floats = X.T @ X - (means.T * counts) @ means
         if centring_kept_digits(np.diag(scatter), counts @ means**2):
             return scatter
@@ -80,12 +85,13 @@ def _scatter(problem: Problem, means: Floats, slices: Sequence[slice]) -> Floats
     for block in slices:
         centred = means[labels[block]]
         centred -= X[block]
+        centred = problem.weighted(centred, block, 0.5)
         scatter += centred.T @ centred
     return scatter
 
 
 def _constant_within(problem: Problem, within: Floats, columns: Columns) -> np.ndarray:
-    sd = np.linalg.norm(within, axis=0) / np.sqrt(problem.rows)
+    sd = np.linalg.norm(within, axis=0) / np.sqrt(problem.count)
     return np.asarray(sd <= EPS * max(problem.rows, 100) * columns.spread * columns.noise)
 
 
@@ -103,7 +109,7 @@ def _require_full_rank(problem: Problem, within: Floats, columns: Columns) -> No
             f"covariance of {problem.width:,} columns. {way_out}."
         )
     lengths = np.linalg.norm(within, axis=0)
-    noise = columns.noise * columns.spread * np.sqrt(problem.rows) / lengths
+    noise = columns.noise * columns.spread * np.sqrt(problem.count) / lengths
     basis = row_space(within / lengths, noise)[2]
     if len(basis) < problem.width:
         raise BayeslinError(

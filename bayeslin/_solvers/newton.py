@@ -1,8 +1,4 @@
-"""Newton's method and gradient descent on a smooth loss with a penalty.
-
-With g and h each row's derivatives in its linear predictor, the gradient is X'g + l2 w and the
-Hessian is X' diag(h) X + l2.
-"""
+"""Newton's method and gradient descent on a smooth loss with a penalty."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,10 +7,9 @@ from typing import Any, Self
 import numpy as np
 from scipy.linalg import cho_solve
 
-from bayeslin._core.arrays import Floats, tall_blocks, triangular_factor
-from bayeslin._core.problem import RowLoss
+from bayeslin._core.arrays import Floats, safe_cholesky, triangular_factor
+from bayeslin._core.rows import Rows
 from bayeslin._solvers.descent import Descent, descend, kkt_residual
-from bayeslin._solvers.reduction import safe_cholesky
 
 _NEWTON_STEPS = 200
 # Newton's error after a step is about the square of the step.
@@ -23,22 +18,18 @@ _LAST_STEP = 1e-7
 
 @dataclass(frozen=True)
 class Objective:
-    """Over columns of unit spread, the first of which is any intercept."""
-
-    rows: RowLoss
-    design: Floats
-    y: Floats
+    rows: Rows
     l1: Floats
     l2: Floats
-    # The `coef` at which every linear predictor is 0, if it is measured from a prior's centre.
+    # The `coef` that adds nothing to the linear predictor, if it is measured from a prior's centre.
     origin: Any = 0.0
 
     def at(self, coef: Floats) -> "Point":
-        return Point(self, coef, self.design @ (coef - self.origin))
+        return Point(self, coef, self.rows.predictor(coef - self.origin))
 
     def thinned(self, stride: int) -> Self:
-        design, y = np.ascontiguousarray(self.design[::stride]), self.y[::stride]
-        return replace(self, design=design, y=y, l1=self.l1 / stride, l2=self.l2 / stride)
+        rows = self.rows.thinned(stride)
+        return replace(self, rows=rows, l1=self.l1 / stride, l2=self.l2 / stride)
 
 
 @dataclass(frozen=True)
@@ -49,20 +40,20 @@ class Point:
 
     @cached_property
     def losses(self) -> Floats:
-        return self.objective.rows.loss(self.linear_predictor, self.objective.y)
+        return self.objective.rows.losses(self.linear_predictor)
 
     @cached_property
     def row_gradients(self) -> Floats:
-        return self.objective.rows.gradient(self.linear_predictor, self.objective.y)
+        return self.objective.rows.gradients(self.linear_predictor)
 
     @cached_property
     def row_curvatures(self) -> Floats:
-        return self.objective.rows.curvature(self.linear_predictor, self.objective.y)
+        return self.objective.rows.curvatures(self.linear_predictor)
 
     @cached_property
     def gradient(self) -> Floats:
         """Of the objective's smooth part."""
-        return self.row_gradients @ self.objective.design + self.objective.l2 * self.coef
+        return self.objective.rows.gradient(self.row_gradients) + self.objective.l2 * self.coef
 
     @property
     def progress(self) -> tuple[float, float]:
@@ -76,12 +67,12 @@ class Point:
         objective, coef = self.objective, self.coef
         point = Point(objective, coef + step, self.linear_predictor + shift)
         if np.abs(shift).max() < 1e-4:
-            by_row = shift * (self.row_gradients + self.row_curvatures * shift / 2)
+            in_loss = objective.rows.small_change(self.row_gradients, self.row_curvatures, shift)
         else:
             with np.errstate(over="ignore", invalid="ignore"):
-                by_row = point.losses - self.losses
+                in_loss = float(np.sum(point.losses - self.losses))
         l1_part = objective.l1 @ (np.abs(point.coef) - np.abs(coef))
-        change = float(by_row.sum() + l1_part + objective.l2 @ (step * (coef + step / 2)))
+        change = float(in_loss + l1_part + objective.l2 @ (step * (coef + step / 2)))
         return point, change if np.isfinite(change) else np.inf
 
 
@@ -91,7 +82,7 @@ def newton(objective: Objective, start: Floats, steps: int = _NEWTON_STEPS) -> D
     history = [point.progress]
     while not converged and len(history) <= steps:
         step = _proximal_step(point) if objective.l1.any() else _newton_step(point)
-        shift = objective.design @ step
+        shift = objective.rows.shift(step)
         reach, length = np.abs(shift).max(), 1.0
         converged = bool(reach <= _LAST_STEP)
         l1_change = objective.l1 @ (np.abs(point.coef + step) - np.abs(point.coef))
@@ -109,31 +100,20 @@ def newton(objective: Objective, start: Floats, steps: int = _NEWTON_STEPS) -> D
     return Descent(point.coef, np.array(history), converged)
 
 
-def _loss_hessian(design: Floats, root_curvatures: Floats) -> Floats:
-    pieces = (design[block] * root_curvatures[block, None] for block in tall_blocks(*design.shape))
-    return np.asarray(sum(piece.T @ piece for piece in pieces))
-
-
 def _newton_step(point: Point) -> Floats:
-    design, l2, root = point.objective.design, point.objective.l2, np.sqrt(point.row_curvatures)
-    hessian = _loss_hessian(design, root) + np.diag(l2)
+    rows, l2 = point.objective.rows, point.objective.l2
+    hessian = rows.hessian(point.row_curvatures) + np.diag(l2)
     factor = safe_cholesky(hessian, worst=1e10)
     if factor is None:
         floor = np.diag(np.sqrt(l2 + 1e-26 * np.diag(hessian) + 1e-300))
-        pieces = (design[block] * root[block, None] for block in tall_blocks(*design.shape))
-        factor = triangular_factor([floor, triangular_factor(pieces)])
+        factor = triangular_factor([floor, rows.root(point.row_curvatures)])
     return np.asarray(cho_solve((factor, False), -point.gradient))
 
 
 def _proximal_step(point: Point) -> Floats:
-    objective, coef, root = point.objective, point.coef, np.sqrt(point.row_curvatures)
-    rows, width = objective.design.shape
-    design = safe_cholesky(_loss_hessian(objective.design, root), 1e10) if rows > width else None
-    if design is None:
-        design, residual = objective.design * root[:, None], -point.row_gradients / root
-    else:
-        residual = design @ cho_solve((design, False), objective.l2 * coef - point.gradient)
-    return descend(design, design @ coef + residual, objective.l1, objective.l2, coef).coef - coef
+    objective, coef = point.objective, point.coef
+    root, residual = objective.rows.least_squares(point.row_gradients, point.row_curvatures)
+    return descend(root, root @ coef + residual, objective.l1, objective.l2, coef).coef - coef
 
 
 def gradient_descent(objective: Objective, start: Floats, steps: int) -> Descent:
@@ -141,21 +121,21 @@ def gradient_descent(objective: Objective, start: Floats, steps: int) -> Descent
 
     The trial length comes from the last two gradients (Barzilai and Borwein).
     """
-    rows, point, length = len(objective.design), objective.at(start), 1.0
-    curvature = objective.rows.curvature(np.zeros(rows), objective.y).sum() + objective.l2
+    rows, point, length = objective.rows.information, objective.at(start), 1.0
+    curvature = rows / 4 + objective.l2  # The log-loss has at most this.
     history = [point.progress]
     while history[-1][1] > 1e-13 * rows and len(history) <= steps:
         while length > 1e-12:
             target = point.coef - length * point.gradient / curvature
             threshold = length * objective.l1 / curvature
             step = target - np.clip(target, -threshold, threshold) - point.coef
-            trial, change = point.moved(step, objective.design @ step)
+            trial, change = point.moved(step, objective.rows.shift(step))
             if change < -1e-4 * (curvature @ step**2) / length:
                 break
             length /= 2
         else:
             break
         turn, point = trial.gradient - point.gradient, trial
-        length = step @ turn / (turn @ (turn / curvature)) if step @ turn > 0 else 2 * length
+        length = float(step @ turn / (turn @ (turn / curvature))) if step @ turn > 0 else 2 * length
         history.append(point.progress)
     return Descent(point.coef, np.array(history), history[-1][1] <= 1e-10 * rows)

@@ -41,8 +41,8 @@ def _exact_product(a: float, b: float) -> tuple[float, float]:
 
 
 @jit
-def _correlations(X: Floats, y: Floats, coef: Floats, intercept: float) -> Floats:
-    """[X 1]'(y - intercept - X coef), as if computed with twice the digits."""
+def _correlations(X: Floats, y: Floats, weights: Floats, coef: Floats, intercept: float) -> Floats:
+    """[X 1]' diag(weights) (y - intercept - X coef), as if computed with twice the digits."""
     rows, width = X.shape
     high, low = np.zeros(width + 1), np.zeros(width + 1)
     for i in range(rows):
@@ -52,6 +52,8 @@ def _correlations(X: Floats, y: Floats, coef: Floats, intercept: float) -> Float
             residual, sum_error = _exact_sum(residual, product)
             tail += product_error + sum_error
         residual, tail = _exact_sum(residual, tail)
+        residual, product_error = _exact_product(weights[i], residual)
+        tail = weights[i] * tail + product_error
         for j in range(width + 1):
             x = X[i, j] if j < width else 1.0
             product, product_error = _exact_product(x, residual)
@@ -64,10 +66,11 @@ def refine(problem: Problem, factor: Floats, l2: Floats, start: Coefficients) ->
     """Improve a ridge or OLS solution. `factor` and `l2` are for the scaled columns."""
     columns, coef, intercept = problem.columns, start.coef, float(start.intercept or 0)
     l2 = l2 * columns.spread**2
-    X, y = _read_only(problem.X), _read_only(problem.y)
+    X, y = _read_only(problem.X), _read_only(problem.y_less_offset)
+    weights = _read_only(problem.weighted(np.ones(problem.rows)))
     previous = np.inf
     for _ in range(_ROUNDS):
-        correlations = _correlations(X, y, coef, intercept)
+        correlations = _correlations(X, y, weights, coef, intercept)
         total = correlations[-1] if problem.fit_intercept else 0.0
         gradient = (correlations[:-1] - l2 * coef - columns.centre * total) / columns.spread
         scaled_step = cho_solve((factor, False), gradient)
@@ -76,7 +79,7 @@ def refine(problem: Problem, factor: Floats, l2: Floats, start: Coefficients) ->
             break
         step = scaled_step / columns.spread
         coef = coef + step
-        intercept += total / problem.rows - columns.centre @ step
+        intercept += total / problem.count - columns.centre @ step
         if np.all(np.abs(step) <= 4 * EPS * np.abs(coef)):
             break
         previous = size

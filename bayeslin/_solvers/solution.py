@@ -1,6 +1,7 @@
 """What a solver returns."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -21,9 +22,13 @@ class Solution[P: Parameters]:
     missing: str = ""
 
 
-def unscaled(problem: Problem, columns: Columns, level: float, scaled: Floats) -> Coefficients:
+def unscaled(
+    problem: Problem,
+    columns: Columns,
+    level: Any,
+    scaled: Floats,
+    kind: type[Coefficients] = Coefficients,
+) -> Coefficients:
     """From the fit at the centre of the columns, and the coefficients of the scaled columns."""
     coef = scaled / columns.spread
-    return Coefficients(
-        coef, float(level - columns.centre @ coef) if problem.fit_intercept else None
-    )
+    return kind(coef, level - coef @ columns.centre if problem.fit_intercept else None)

@@ -49,21 +49,29 @@ class Spectrum:
         return self.directions @ (weights * self.projection)
 
     def leave_one_out(self, problem: Problem, lams: Floats) -> tuple[Floats, Floats]:
-        """The mean and standard error of the squared errors e_i / (1 - h_ii)."""
+        """The mean and standard error of the squared errors e_i / (1 - h_ii).
+
+        A row that was seen several times is left out once.
+        """
         inverse = 1 / (self.singular[:, None] ** 2 + self.shrunk[:, None] * lams)
         coefficients = inverse * (self.singular * self.projection)[:, None]
-        rows = problem.rows
+        rows, share = problem.count, problem.left_out_weights
         total, squares = np.zeros(len(lams)), np.zeros(len(lams))
-        for block in blocks(rows, problem.width + len(lams), least=256):
+        for block in blocks(problem.rows, problem.width + len(lams), least=256):
             rotated = (problem.X[block] - self.reduced.columns.centre) @ self.directions
-            errors = (problem.y[block] - self.reduced.level)[:, None] - rotated @ coefficients
+            y = problem.y_less_offset[block] - self.reduced.level
+            errors = y[:, None] - rotated @ coefficients
             rotated *= rotated
-            errors /= 1 - problem.fit_intercept / rows - rotated @ inverse
+            leverages = problem.fit_intercept / rows + rotated @ inverse
+            errors /= 1 - (leverages if share is None else leverages * share[block, None])
             errors *= errors
-            total += errors.sum(axis=0)
-            squares += np.einsum("ij,ij->j", errors, errors)
+            weighted = problem.weighted(errors, block)
+            total += weighted.sum(axis=0)
+            squares += np.einsum("ij,ij->j", weighted, errors)
         mean = total / rows
-        return mean, np.sqrt(np.maximum(squares / rows - mean**2, 0) / (rows - 1))
+        return mean, np.sqrt(
+            np.maximum(squares / rows - mean**2, 0) / (max(rows, problem.rows) - 1)
+        )
 
     def log_evidence(self, problem: Problem, lam: float) -> float:
         """log p(y | lam) up to a constant, with every parameter integrated out."""
@@ -73,5 +81,5 @@ class Spectrum:
         volume = np.log(shrinkage).sum() / 2
         if problem.sigma is not None:
             return float(volume - misfit / (2 * problem.sigma**2))
-        freedom = problem.rows - problem.fit_intercept - np.sum(~shrunk)
+        freedom = problem.count - problem.fit_intercept - np.sum(~shrunk)
         return float(volume - freedom / 2 * np.log(misfit))

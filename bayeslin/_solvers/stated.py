@@ -51,8 +51,8 @@ class Shifted:
     def restored(self, found: Solution[Coefficients]) -> Solution[Coefficients]:
         coef, intercept = self.centres + found.estimate.coef, found.estimate.intercept
         if self.on_intercept:
-            coef, intercept = coef[1:], float(coef[0])
-        return replace(found, estimate=Coefficients(coef, intercept))
+            coef, intercept = coef[..., 1:], coef.T[0]
+        return replace(found, estimate=replace(found.estimate, coef=coef, intercept=intercept))
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,10 @@ def joint_mode(problem: Problem, prior: JointPrior) -> Solution[Coefficients]:
     if problem.sigma is not None:
         return profile.fit(problem.sigma)
     if not (found := profile.peaks()):
-        start, missing = profile.fit(problem.y.std() or 1.0), NO_PEAK.format(rows=problem.rows)
+        start, missing = (
+            profile.fit(problem.y_less_offset.std() or 1.0),
+            NO_PEAK.format(rows=problem.rows),
+        )
         if prior.sigma_moves_mode:
             return replace(start, missing=missing)
         # The coefficients are the same at every sigma, so they stand without its mode.
@@ -112,16 +115,17 @@ class _Profile:
         self.problem, self.prior, self.column_scale = problem, prior, problem.columns.column_scale
         self.centres, self.powers = prior.centres(self.column_scale), prior.penalty_powers
         self.refit = ByLeastSquares(Shifted.of(problem, self.centres, prior.on_intercept))
-        self.sigma_power = problem.rows + prior.sigma_powers.sum()
+        self.sigma_power = problem.count + prior.sigma_powers.sum()
 
     def fit(self, sigma: float) -> Solution[Coefficients]:
         return self.refit(*self.prior.strengths(self.column_scale, sigma))
 
     def _parts(self, estimate: Coefficients) -> tuple[float, Floats]:
         """The loss, and each term's penalty at sigma = 1."""
-        residuals = self.problem.y - estimate.linear_predictor(self.problem.X)
+        residuals = self.problem.y_less_offset - estimate.linear_predictor(self.problem.X)
         (l1, l2), distances = self.prior.strengths(self.column_scale), estimate.terms - self.centres
-        return float(residuals @ residuals / 2), l1 * np.abs(distances) + l2 * distances**2 / 2
+        loss = float(self.problem.weighted(residuals) @ residuals / 2)
+        return loss, l1 * np.abs(distances) + l2 * distances**2 / 2
 
     def log_density(self, found: Solution[Coefficients], sigma: float) -> float:
         loss, penalties = self._parts(found.estimate)
@@ -143,9 +147,9 @@ class _Profile:
         """They lie between the best sigma for least squares and that for the priors' centres."""
         closest = self.refit(0 * self.centres, 0 * self.centres).estimate
         self.refit.start[:] = 0
-        at_centres = self.refit.problem.y - self.refit.reduced.level
+        at_centres = self.refit.problem.y_less_offset - self.refit.reduced.level
         low = self._best_log_sigma(self._parts(closest)[0])
-        high = self._best_log_sigma(np.sum(at_centres**2) / 2)
+        high = self._best_log_sigma(float(self.problem.weighted(at_centres) @ at_centres / 2))
         columns = self.problem.columns
         largest = self.prior.padded(np.abs(columns.centre) + columns.spread)
         size = np.abs(self.problem.y).max() + largest @ np.abs([closest.terms, self.centres]).sum(0)

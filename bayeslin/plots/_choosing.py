@@ -18,6 +18,8 @@ def record_of(comparison: Any, figure: str = "", terms: int = 0) -> Record:
     if figure and figure not in record.likelihood.figures:
         kinds = (estimator_class(name)._likelihood for name in MODELS)
         nouns = dict.fromkeys(kind.noun for kind in kinds if figure in kind.figures)
+        if record.likelihood.noun in nouns:
+            raise BayeslinError("This figure is for two classes, not for successes out of trials.")
         raise BayeslinError(f"This figure is for {' and '.join(nouns)}, not {record.name}.")
     if record.problem.width < terms:
         raise BayeslinError(f"This figure needs a model with at least {count(terms, 'term')}.")

@@ -1,10 +1,12 @@
 """Figures of what a model predicts, beside the data."""
 
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from bayeslin._comparison import changes, leave_one_out, rows, summaries
 from bayeslin._comparison.effects import Columns, expected
@@ -12,6 +14,7 @@ from bayeslin._comparison.record import Record
 from bayeslin._comparison.result import Comparison
 from bayeslin._core.arrays import Floats, interval
 from bayeslin._core.errors import BayeslinError, rounded
+from bayeslin._likelihoods.linear import LinearLikelihood
 from bayeslin.plots import _choosing as choosing
 from bayeslin.plots import _style as style
 
@@ -25,6 +28,8 @@ def _response_label(record: Record, most: int) -> str:
     classes = record.problem.classes
     if len(classes) == 2:
         return style.label(f"Probability of {classes[1]}", most)
+    if record.problem.trials is not None:
+        return style.label(f"{record.source.response} per trial", most)
     return "Probability" if classes else style.label(record.source.response, most)
 
 
@@ -107,21 +112,23 @@ def fit(comparison: Comparison, term: str | None = None, *, ax: Any = None) -> F
     plus their residuals.
     """
     record = choosing.record_of(comparison, "fit", terms=1)
-    columns, likelihood = Columns.of(record, _ROWS), record.likelihood
+    columns, likelihood = Columns.of(record, _ROWS), cast(LinearLikelihood, record.likelihood)
     column = _leading_columns(record, 1)[0] if term is None else columns.named(term)
     figure, axes = style.panel(ax, 3.8)
     x, drawn, entries = _draw_effect(axes, columns, column, 40)
-    along, shown = columns.observed(column)[columns.rows], record.problem.y[columns.rows]
+    problem, draws = record.problem, record.chains.pooled(_DRAWS)
+    along, shown = columns.observed(column)[columns.rows], problem.response[columns.rows]
     label, is_discrete = "Rows", columns.is_discrete(column)
-    if likelihood.is_additive:
-        draws = record.chains.pooled(_DRAWS)
-        fitted = likelihood.expected(record.problem.X[columns.rows], draws).mean(axis=1)
-        shown = shown - fitted + np.interp(along, x, drawn.mean(axis=1))
-        label = "Rows, adjusted for the rest" if len(columns.terms) > 1 else label
-    if not record.problem.classes:
-        sampler: Any = likelihood
-        new_rows = sampler.new_rows(drawn, sampler.sigma_in(record.chains.pooled(_DRAWS)), 0)
-        lower, upper = interval(new_rows, record.prob, axis=1)
+    is_alone = len(columns.terms) == 1 and problem.offset is None
+    fitted = likelihood.expected(problem.design[columns.rows], draws).mean(axis=1)
+    adjusted = likelihood.moved(shown, fitted, np.interp(along, x, drawn.mean(axis=1)))
+    if adjusted is not None:
+        shown, label = adjusted, label if is_alone else "Rows, adjusted for the rest"
+    # Where a row's spread follows its mean, no one band suits rows that differ in other ways.
+    if not problem.classes and problem.trials is None and (likelihood.is_additive or is_alone):
+        lower, upper = likelihood.predictive_interval(
+            drawn, likelihood.sigma_in(draws), record.prob, 0
+        )
         wide = {**style.BAND, "alpha": 0.12}
         if is_discrete:
             axes.bar(x, upper - lower, 0.3 * np.diff(x).min(initial=1), lower, **wide)
@@ -142,7 +149,8 @@ def fit(comparison: Comparison, term: str | None = None, *, ax: Any = None) -> F
 def residuals(comparison: Comparison, *, ax: Any = None) -> Figure:
     """Each row's residual when it is left out, against its prediction, with unusual rows named."""
     record = choosing.record_of(comparison, "residuals")
-    predicted, scaled = leave_one_out.pointwise(record).expected, rows.residuals(record)
+    predicted = record.problem.design.totals(leave_one_out.pointwise(record).expected)
+    scaled, has_counts = rows.residuals(record), record.likelihood.has_counts
     shown, limit = summaries.some_rows(record), rows.outlier_limit(record)
     figure, axes = style.panel(ax, 3.4)
     axes.plot(predicted[shown], scaled[shown], **_ROW_DOTS)
@@ -159,7 +167,8 @@ def residuals(comparison: Comparison, *, ax: Any = None) -> Figure:
             point = (predicted[place], scaled[place])
             axes.annotate(style.label(label, 14), point, (5, 3), textcoords="offset points")
     axes.set(
-        xlabel=style.label(f"Predicted {record.source.response}", 40), ylabel="Residual / noise sd"
+        xlabel=style.label(f"Predicted {record.source.response}", 40),
+        ylabel="Quantile residual" if has_counts else "Residual / noise sd",
     )
     axes.margins(0.08)
     style.few_ticks(axes.xaxis, 5)
@@ -167,11 +176,22 @@ def residuals(comparison: Comparison, *, ax: Any = None) -> Figure:
     return figure
 
 
+def _density(values: Floats) -> Any:
+    from arviz_stats.base import array_stats
+
+    return array_stats.kde(values, bw="scott", grid_len=128)[:2]
+
+
+def _shares(counts: Floats, most: float) -> Any:
+    """Of each count, or of up to twenty runs of them."""
+    step = int(most // 20 + 1)
+    edges = np.arange(0, max(most, 1) + step + 1, step) - 0.5
+    return edges[:-1] + step / 2, np.histogram(counts, edges)[0] / len(counts)
+
+
 @style.styled
 def predictive_check(comparison: Comparison, *, ax: Any = None) -> Figure:
     """The response's distribution beside data sets simulated from the posterior."""
-    from arviz_stats.base import array_stats
-
     record = choosing.record_of(comparison, "predictive_check")
     observed, simulated = summaries.replicates(record)
     figure, axes = style.panel(ax, 3.0)
@@ -179,20 +199,24 @@ def predictive_check(comparison: Comparison, *, ax: Any = None) -> Figure:
         "Observed": {"color": style.INK, "lw": 2},
         "Simulated from the posterior": style.POSTERIOR,
     }
+    has_counts = record.likelihood.has_counts
+    curve = (
+        partial(_shares, most=np.quantile([observed, *simulated], 0.995))
+        if has_counts
+        else _density
+    )
     for values in simulated:
-        axes.plot(
-            *array_stats.kde(values, bw="scott", grid_len=128)[:2],
-            color=style.BLUE,
-            alpha=0.3,
-            lw=0.8,
-        )
-    if np.ptp(observed):
-        axes.plot(*array_stats.kde(observed, bw="scott", grid_len=128)[:2], **looks["Observed"])
+        axes.plot(*curve(values), color=style.BLUE, alpha=0.3, lw=0.8)
+    if has_counts or np.ptp(observed):
+        axes.plot(*curve(observed), **looks["Observed"])
     else:
         axes.axvline(observed[0], **looks["Observed"])
     axes.set(
         xlabel=style.label(record.source.response, 40), ylabel="Density", yticks=[], ylim=(0, None)
     )
     style.few_ticks(axes.xaxis, 5)
+    if has_counts:
+        axes.set_ylabel("Share of rows")
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     style.legend(axes, looks)
     return figure

@@ -53,19 +53,22 @@ def learned_penalty(comparison: Comparison, *, ax: Any = None) -> Figure:
 def prior_predictive(comparison: Comparison, *, ax: Any = None) -> Figure:
     """The response beside data sets drawn from the prior, which must be proper.
 
-    For classes it shows the share of the positive one, and otherwise cumulative distributions.
+    For classes it shows the share of the last one, and otherwise cumulative distributions.
     """
     record = choosing.record_of(comparison)
-    rows, classes = summaries.some_rows(record, 500), record.problem.classes
+    rows, classes = summaries.some_copies(record, 500), record.problem.classes
     observed = record.problem.y[rows]
     simulated = of_the_prior.prior_replicates(record, rows, 1_000 if classes else _DATA_SETS)
     figure, axes = style.panel(ax, 3.2)
     if classes:
-        shares = simulated.mean(axis=1)
+        last = len(classes) - 1
+        shares = (simulated == last).mean(axis=1)
         look: style.Look = {"color": style.GREEN, "alpha": 0.5, "lw": 0}
         axes.hist(shares, 20, range=(0, 1), histtype="stepfilled", **look)
-        axes.axvline(observed.mean(), **_OBSERVED)
-        axes.set(xlabel=f"Share of rows that are {style.label(classes[1], 24)}", ylabel="Data sets")
+        axes.axvline(np.mean(observed == last), **_OBSERVED)
+        axes.set(
+            xlabel=f"Share of rows that are {style.label(classes[last], 24)}", ylabel="Data sets"
+        )
     else:
         simulated = np.sort(simulated)
         look, shares = {**style.PRIOR, "lw": 0.8}, np.linspace(0, 1, len(rows))

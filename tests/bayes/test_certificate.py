@@ -10,7 +10,7 @@ from sklearn.base import clone, is_classifier
 import bayeslin as bl
 from bayeslin._bayes import gibbs, model, nuts
 from bayeslin._bayes.conjugate import Conjugate
-from bayeslin._bayes.rows import Scaling
+from bayeslin._bayes.scaling import Scaling
 from bayeslin._bayes.wishart import WishartPosterior
 from bayeslin._core.problem import Columns, Penalty
 from bayeslin._likelihoods.binomial import Binomial
@@ -153,7 +153,11 @@ def test_each_part_of_a_discriminant(monkeypatch, name):
 @pytest.mark.parametrize("estimator", PENALISED[:4], ids=repr)
 def test_a_wrong_tuned_density(monkeypatch, estimator):
     right = nuts.pack
-    monkeypatch.setattr(nuts, "pack", lambda *a: right(*a[:4], 1.1 * a[4], 1.1 * a[5], *a[6:]))
+    monkeypatch.setattr(
+        nuts,
+        "pack",
+        lambda *a: right(*a[:2], *(1.1 * b for b in a[2:4]), *a[4:]) if a[4:] else right(*a),
+    )
     result = compared(estimator)
     assert_caught(result, by_the_map=False)
     assert result.certificate.stationarity < 1e-10

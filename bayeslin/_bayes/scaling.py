@@ -1,4 +1,4 @@
-"""The rows as the Bayesian route measures them: apart from the solvers, which it is to check."""
+"""The columns as the Bayesian route measures them: apart from the solvers, which it is to check."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -19,12 +19,14 @@ class Scaling:
 
     @classmethod
     def of(cls, problem: Problem) -> Self:
-        X, mean = problem.X, problem.X.mean(axis=0)
+        X, given = problem.X, problem.frequencies
+        shares = np.full(len(X), 1 / len(X)) if given is None else given / given.sum()
+        mean = shares @ X
         first, second = np.zeros((2, problem.width))
         for block in blocks(*X.shape):
             deviations = X[block] - mean
-            first += deviations.sum(axis=0) / problem.rows
-            second += np.einsum("ij,ij->j", deviations, deviations) / problem.rows
+            first += shares[block] @ deviations
+            second += shares[block] @ deviations**2
         # The mean of many rows loses digits, which the mean of the deviations restores.
         mean, sd = mean + first, np.sqrt(np.maximum(second - first**2, 0))
         if problem.fit_intercept:
@@ -47,19 +49,3 @@ class Scaling:
     def noise(self) -> Floats:
         """How much centring magnifies each column's rounding error."""
         return np.hypot(1, self.centre / self.spread)
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Rows of scaled columns with the same likelihood as the problem's, and often far fewer.
-
-    Any intercept is the first column. Rotating Normal rows leaves all but a few of them zero in
-    every column and in the response; those are only counted, as `omitted`.
-    """
-
-    design: Floats
-    response: Floats
-    omitted: int = 0
-    # What was taken off the response, and the size of the linear predictor's variation.
-    level: float = 0.0
-    unit: float = 1.0

@@ -1,0 +1,184 @@
+"""A loss summed over rows, in the coefficients of scaled columns. Any intercept is the first.
+
+With g and h each row's derivatives in its linear predictor, the gradient is X'g and the Hessian
+X' diag(h) X. The solvers minimise this. The Bayesian route builds its own, for coordinates and for
+samplers that are certified against PyMC.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Protocol, Self
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from bayeslin._core.arrays import Floats, Mask, safe_cholesky, tall_blocks, triangular_factor
+from bayeslin._core.problem import Problem
+
+
+class RowLoss(Protocol):
+    """Minus one row's log-likelihood at sigma = 1, and its derivatives in the linear predictor."""
+
+    @staticmethod
+    def loss(linear_predictor: Any, y: Any) -> Any: ...
+
+    @staticmethod
+    def gradient(linear_predictor: Any, y: Any) -> Any: ...
+
+    @staticmethod
+    def curvature(linear_predictor: Any, y: Any) -> Any: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Coefficients are a vector of entries, over any leading axes. Here each term has one."""
+
+    row_loss: RowLoss
+    design: Floats
+    y: Floats
+    weights: Floats | None = None
+    offset: Floats | None = None
+    trials: Floats | None = None
+    # Rotating Normal rows leaves all but a few of them zero throughout. Those are only counted.
+    omitted: float = 0
+    # What the intercept is measured from, and the size of the linear predictor's variation.
+    level: float = 0.0
+    unit: float = 1.0
+
+    @classmethod
+    def of(cls, row_loss: RowLoss, design: Floats, problem: Problem, level: float = 0.0) -> Self:
+        offset = problem.offset
+        if level:
+            offset = level + (np.zeros(problem.rows) if offset is None else offset)
+        return cls(
+            row_loss, design, problem.y, problem.row_weights, offset, problem.trials, level=level
+        )
+
+    def thinned(self, stride: int) -> Self:
+        by_row = {name: getattr(self, name) for name in ("y", "weights", "offset", "trials")}
+        kept = {name: each[::stride] for name, each in by_row.items() if each is not None}
+        return replace(self, design=np.ascontiguousarray(self.design[::stride]), **kept)
+
+    @cached_property
+    def response(self) -> Floats:
+        """A row of trials has the loss of its share of successes, that many times."""
+        return self.y if self.trials is None else self.y / self.trials
+
+    @cached_property
+    def frequencies(self) -> Floats | None:
+        if self.trials is None:
+            return self.weights
+        return self.trials if self.weights is None else self.weights * self.trials
+
+    def _weighted(self, by_row: Any) -> Floats:
+        return np.asarray(by_row if self.frequencies is None else by_row * self.frequencies)
+
+    @cached_property
+    def worth(self) -> float:
+        """How many rows of weight and curvature 1 the average row is worth, or at most is."""
+        at_level = self.predictor(np.zeros(self.size))
+        curvatures = self.row_loss.curvature(at_level, self.response)
+        return float(self._weighted(np.maximum(curvatures, 1)).mean())
+
+    @property
+    def information(self) -> float:
+        """About the loss's curvature in any one entry."""
+        return self.worth * (len(self.design) + self.omitted)
+
+    # Entries and terms.
+
+    @property
+    def size(self) -> int:
+        return int(self.design.shape[1])
+
+    def centred_on(self, terms: Mask) -> Self:
+        """Where each term has a coefficient for every class, those of these terms sum to 0."""
+        return self
+
+    def by_entry(self, by_term: Any) -> Any:
+        """A setting that all of a term's entries share."""
+        return by_term
+
+    def entries(self, terms: Floats) -> Floats:
+        return terms
+
+    def terms(self, entries: Floats) -> Floats:
+        return entries
+
+    @property
+    def idle_directions(self) -> Floats:
+        """A row for each change of the entries that no data could see."""
+        return np.empty((0, self.size))
+
+    # The loss.
+
+    def shift(self, step: Floats) -> Floats:
+        return np.asarray(step @ self.design.T)
+
+    def predictor(self, coef: Floats) -> Floats:
+        return self.shift(coef) if self.offset is None else self.shift(coef) + self.offset
+
+    def losses(self, linear_predictor: Floats) -> Floats:
+        return self._weighted(self.row_loss.loss(linear_predictor, self.response))
+
+    def gradients(self, linear_predictor: Floats) -> Floats:
+        return self._weighted(self.row_loss.gradient(linear_predictor, self.response))
+
+    def curvatures(self, linear_predictor: Floats) -> Floats:
+        return self._weighted(self.row_loss.curvature(linear_predictor, self.response))
+
+    def gradient(self, gradients: Floats) -> Floats:
+        return np.asarray(gradients @ self.design)
+
+    def small_change(self, gradients: Floats, curvatures: Floats, shift: Floats) -> float:
+        """In the loss, to second order."""
+        return float(shift @ (gradients + curvatures * shift / 2))
+
+    def hessian(self, curvatures: Floats) -> Floats:
+        return cross_products(self.design, curvatures)
+
+    # The loss near a point as least squares:  |residual - root @ step|^2 / 2.
+
+    @property
+    def height(self) -> int:
+        return len(self.design)
+
+    def root_blocks(self, curvatures: Floats, chosen: Any = slice(None)) -> Iterator[Floats]:
+        root = np.sqrt(curvatures)[:, None]
+        return (self.design[b][:, chosen] * root[b] for b in tall_blocks(*self.design.shape))
+
+    def _residuals(self, gradients: Floats, curvatures: Floats) -> Floats:
+        return -gradients / np.sqrt(curvatures)
+
+    def root(self, curvatures: Floats, chosen: Any = slice(None)) -> Floats:
+        """A matrix A such that A'A is the Hessian in the chosen entries."""
+        blocks = self.root_blocks(curvatures, chosen)
+        return triangular_factor(blocks) if self.height > self.size + 1 else np.vstack([*blocks])
+
+    def stable_least_squares(self, gradients: Floats, curvatures: Floats) -> tuple[Floats, Floats]:
+        """The root and the residual, whose length is kept."""
+        residuals = self._residuals(gradients, curvatures)
+
+        def pieces() -> Iterator[Floats]:
+            start = 0
+            for block in self.root_blocks(curvatures):
+                yield np.column_stack([block, residuals[start : start + len(block)]])
+                start += len(block)
+
+        both = triangular_factor(pieces()) if self.height > self.size else np.vstack([*pieces()])
+        return both[:, :-1], both[:, -1]
+
+    def least_squares(self, gradients: Floats, curvatures: Floats) -> tuple[Floats, Floats]:
+        """The same up to a constant, through the Hessian where that is safe."""
+        if self.height > self.size:
+            factor = safe_cholesky(self.hessian(curvatures), worst=1e10)
+            if factor is not None:
+                return factor, -solve_triangular(factor, self.gradient(gradients), trans="T")
+        return self.stable_least_squares(gradients, curvatures)
+
+
+def cross_products(design: Floats, weights: Floats) -> Floats:
+    root = np.sqrt(weights)[:, None]
+    pieces = (design[block] * root[block] for block in tall_blocks(*design.shape))
+    return np.asarray(sum(piece.T @ piece for piece in pieces))

@@ -1,0 +1,192 @@
+"""What may come with each row beside its columns: a weight, an offset, trials and a group."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from bayeslin._core import limits
+from bayeslin._core.arrays import Floats, Mask
+from bayeslin._core.design import Naming
+from bayeslin._core.errors import BayeslinError
+from bayeslin._data import frames
+
+if TYPE_CHECKING:
+    from bayeslin._data.encoding import Encoding
+    from bayeslin._data.table import Table
+
+# By the name of its argument, the field of a problem that each fills, which is also its flag.
+ROLES = {"sample_weight": "weights", "offset": "offset", "trials": "trials", "groups": "groups"}
+_RULES = {
+    "sample_weight": "A weight is how often its row was seen: a number, 0 or more.",
+    "offset": "An offset must be finite. Drop rows that have no exposure, whose log is not.",
+    "trials": "Trials are whole numbers, 0 or more.",
+    "groups": "Every row needs a group.",
+}
+
+# By role, how it is read from a table; None if it came as an array.
+type Sources = Mapping[str, "Encoding | None"]
+
+
+def given_only(**roles: Any) -> dict[str, Any]:
+    return {role: given for role, given in roles.items() if given is not None}
+
+
+@dataclass(frozen=True, eq=False)
+class Extras:
+    # By role. Groups are codes, which are NaN where missing.
+    values: Mapping[str, Floats] = field(default_factory=dict)
+    sources: Sources = field(default_factory=dict)
+    naming: Naming = field(default_factory=Naming)
+
+    @classmethod
+    def split(cls, X: Any, y: Any, given: Mapping[str, Any]) -> tuple[Any, Self]:
+        """X without the columns that `given` names, and the extras."""
+        table, is_frame = None, hasattr(X, "iloc")
+        if named := [role for role in given if isinstance(given[role], str)]:
+            if not is_frame:
+                raise BayeslinError(
+                    f"{named[0]} can be a column's name only if X is a DataFrame. Give its values."
+                )
+            from bayeslin._data.table import Table  # Loads pandas.
+
+            table = Table(X)
+        found = cls.read(table, given, len(X) if is_frame or not given else len(np.asarray(X)))
+        columns = dict(found.naming.columns)
+        if (response := getattr(y, "name", None)) is not None:
+            columns["y"] = str(response)
+        naming = Naming(columns, X.index if is_frame else None)
+        return without_columns(X, found.sources), replace(found, naming=naming)
+
+    @classmethod
+    def read(cls, table: "Table | None", given: Mapping[str, Any], rows: int) -> Self:
+        values, columns = {}, {}
+        sources: dict[str, Encoding | None] = {}
+        for role, each in given.items():
+            if table and isinstance(each, str):
+                sources[role] = encoding = _encoding(table, role, each)
+                values[role] = _from_table(table, role, encoding)
+                columns[role] = encoding.label
+            else:
+                sources[role], values[role] = None, _from_array(role, each, rows)
+                if (name := getattr(each, "name", None)) is not None:
+                    columns[role] = str(name)
+        return cls(values, sources, Naming(columns))
+
+    def __getitem__(self, rows: Any) -> Self:
+        labels = np.flatnonzero(rows) if self.naming.rows is None else self.naming.rows[rows]
+        values = {role: each[rows] for role, each in self.values.items()}
+        return replace(self, values=values, naming=replace(self.naming, rows=labels))
+
+    def informative(self, y: Any) -> Mask:
+        """The rows that count for something, once every value has been checked."""
+        for role, values in self.values.items():
+            refuse_invalid(role, values, self.naming)
+        used = np.ones(len(y), dtype=bool)
+        if (weights := self.values.get("sample_weight")) is not None:
+            used &= weights > 0
+        if (trials := self.values.get("trials")) is not None:
+            rule = "The response has successes there, which are more than the trials."
+            self.naming.refuse("trials", trials, used & (trials == 0) & (y != 0), rule)
+            used &= trials > 0
+        if not used.any():
+            role = "trials" if weights is None or weights.any() else "sample_weight"
+            raise BayeslinError(
+                f"{self.naming.column(role)} is zero in every row, so no row has any weight. "
+                "Check that it is the right column."
+            )
+        return used
+
+    def frequencies(self, rows: int) -> Floats:
+        return np.ones(rows) * self.values.get("sample_weight", 1) * self.values.get("trials", 1)
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """For a problem. Weights of 1 are no weights."""
+        found: dict[str, Any] = {ROLES[role]: values for role, values in self.values.items()}
+        if "groups" in found:
+            found["groups"] = found["groups"].astype(np.intp)
+        if np.all(found.get("weights") == 1):
+            del found["weights"]
+        return found | {"naming": self.naming}
+
+
+def refuse_invalid(role: str, values: Floats, naming: Naming) -> None:
+    wrong = ~(np.abs(values) < limits.MAGNITUDE)
+    if role in ("sample_weight", "trials"):
+        wrong |= values < 0
+    if role == "trials":
+        wrong |= values != np.floor(values)
+    naming.refuse(role, values, wrong, _RULES[role])
+
+
+def columns_of(sources: Sources) -> set[str]:
+    return {variable.column for each in sources.values() if each for variable in each.variables}
+
+
+def without_columns(X: Any, sources: Sources) -> Any:
+    taken = columns_of(sources)
+    return X.loc[:, ~X.columns.map(str).isin(taken)] if taken and hasattr(X, "iloc") else X
+
+
+def for_new_rows(role: str, sources: Sources, table: "Table | None", given: Any, rows: int) -> Any:
+    """As given, or else from the column that it was fitted with. NaN where that is missing."""
+    if role not in sources:
+        if given is None:
+            return None
+        raise BayeslinError(f"The model was fitted with no {role}. Leave it out.")
+    if given is not None:
+        if isinstance(given, str) and not table:
+            raise BayeslinError(f"{role} can be a column's name only if X is a DataFrame.")
+        return Extras.read(table, {role: given}, rows).values[role]
+    encoding = sources[role]
+    if encoding and table and all(table.has(each.column) for each in encoding.variables):
+        return _from_table(table, role, encoding)
+    origin = f", '{encoding.label}'" if encoding else ""
+    argument = table.way_out(f"--{ROLES[role]}", f"{role}=") if table else f"{role}="
+    raise BayeslinError(
+        f"The model was fitted with {'an offset' if role == 'offset' else role}{origin}, which the "
+        f"new rows need too. Give {'them that column, or give ' if encoding else ''}{argument} a "
+        f"column or a number{'; 0 adds nothing' if role == 'offset' else ''}."
+    )
+
+
+def _encoding(table: "Table", role: str, text: str) -> "Encoding":
+    from bayeslin._data.builder import Builder
+    from bayeslin._data.encoding import Encoding
+
+    if table.has(text) or "(" not in text or role == "groups":
+        return Encoding.of_numbers([str(table.column(text).name)])
+    return Builder(table, set(), set(), set()).one_column(text, f"The {role} '{text}'")
+
+
+def _from_table(table: "Table", role: str, encoding: "Encoding") -> Floats:
+    name = encoding.variables[0].column
+    if role == "groups":
+        is_typed = table.column(name).dtype.kind in "biuf"
+        return _codes(table.column(name) if is_typed else table.labels(name))
+    if not (table.is_numeric(name) or table.column(name).dtype.kind == "b"):
+        raise BayeslinError(f"'{name}' holds labels, and {role} takes numbers. {_RULES[role]}")
+    return encoding.one_column(table)
+
+
+def _codes(labels: Any) -> Floats:
+    import pandas as pd
+
+    codes = pd.factorize(pd.Series(labels), sort=True)[0]
+    return np.where(codes < 0, np.nan, codes)
+
+
+def _from_array(role: str, given: Any, rows: int) -> Floats:
+    values = np.asarray(frames.native(given))
+    if values.shape not in ((), (rows,)):
+        raise BayeslinError(
+            f"{role} has the shape {values.shape}. Give one value for each of the {rows:,} rows."
+        )
+    if role == "groups":
+        return _codes(np.broadcast_to(values, rows))
+    try:
+        return np.broadcast_to(values, rows).astype(float)
+    except (TypeError, ValueError) as error:
+        raise BayeslinError(f"{role} must hold numbers: {error}.") from error

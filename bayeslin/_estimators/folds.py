@@ -1,0 +1,111 @@
+"""The rows that each fold of cross-validation fits and holds out."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from bayeslin._core import limits
+from bayeslin._core.arrays import Floats, Indices
+from bayeslin._core.errors import BayeslinError, count, listing
+from bayeslin._core.problem import Problem
+
+FOLDS = 10
+
+
+@dataclass(frozen=True)
+class Part:
+    rows: Indices
+    # How many copies of each it has, if not all of them.
+    weights: Floats | None = None
+
+    @classmethod
+    def of_copies(cls, copies: Any) -> Self:
+        rows = np.flatnonzero(copies)
+        return cls(rows, copies[rows].astype(float))
+
+
+type Folds = list[tuple[Part, Part]]
+
+
+def folds_of(problem: Problem, cv: Any, seed: Any) -> Folds:
+    weights, is_plain = problem.weights, cv is None or isinstance(cv, int | np.integer)
+    try:
+        # Held out whole, a frequency table's cell would leave only its other outcomes to fit.
+        if is_plain and problem.groups is None and weights is not None and not np.any(weights % 1):
+            folds = _over_copies(problem, weights.astype(np.int64), cv, seed)
+        else:
+            splits = (
+                _plain(problem, np.arange(problem.rows), cv, seed)
+                if is_plain
+                else _given(problem, cv)
+            )
+            folds = [(Part(train), Part(test)) for train, test in splits if len(test)]
+    except BayeslinError:
+        raise
+    except (ValueError, TypeError, IndexError) as error:
+        hint = " Give groups= as well." if "'groups'" in str(error) else ""
+        raise BayeslinError(f"cv cannot split these rows: {error}{hint}") from error
+    groups = problem.groups
+    for train, test in folds:
+        if problem.classes and len(np.unique(problem.y[train.rows])) < len(problem.classes):
+            way_out = "Use stratified folds." if groups is None else "Only one group may have it."
+            raise BayeslinError(f"cv leaves a class out of a training fold. {way_out}")
+        if groups is not None and np.isin(groups[test.rows], groups[train.rows]).any():
+            raise BayeslinError(
+                "cv puts a group's rows on both sides of a split. Give it a number of folds, or a "
+                "splitter such as GroupKFold."
+            )
+    return folds
+
+
+def _plain(problem: Problem, rows: Indices, size: Any, seed: Any) -> Any:
+    """Splits of the places in `rows`."""
+    from sklearn import model_selection
+
+    y, groups, most, splitter = problem.y[rows], problem.groups, len(rows), "KFold"
+    if groups is not None:
+        most, splitter = len(np.unique(groups)), "GroupKFold"
+        if most < (size or 2):
+            raise BayeslinError(
+                f"Each fold needs a group of its own, and the rows have {count(most, 'group')}. "
+                "Check the groups, or give lam a number."
+            )
+    if problem.classes:
+        counts, splitter = np.bincount(y.astype(np.intp)), f"Stratified{splitter}"
+        if counts.min() < 2:
+            single = [problem.classes[k] for k in np.flatnonzero(counts < 2)]
+            raise BayeslinError(
+                f"Cross-validation needs two rows of each class, and {listing(single)} has one. "
+                "Give lam a number."
+            )
+        most = min(most, int(counts.min()))
+    size = min(FOLDS, most) if size is None else size
+    return getattr(model_selection, splitter)(size, shuffle=True, random_state=seed).split(
+        y, y, groups
+    )
+
+
+def _over_copies(problem: Problem, weights: Any, size: Any, seed: Any) -> Folds:
+    if weights.sum() <= limits.ROWS:
+        rows = np.repeat(np.arange(problem.rows), weights)
+        splits = _plain(problem, rows, size, seed)
+        held_out = [np.bincount(rows[test], minlength=problem.rows) for _, test in splits]
+    else:
+        size = FOLDS if size is None else size
+        limits.check_whole(size, "cv", 2, limits.ROWS)
+        held_out = list(np.random.default_rng(seed).multinomial(weights, [1 / size] * size).T)
+    return [(Part.of_copies(weights - each), Part.of_copies(each)) for each in held_out]
+
+
+def _given(problem: Problem, cv: Any) -> Any:
+    from sklearn.model_selection import PredefinedSplit, check_cv
+
+    splitter, used = check_cv(cv), problem.used
+    takes_groups = "groups" in splitter.get_metadata_routing().consumes("split", ["groups"])
+    splits = splitter.split(problem.X, problem.y, problem.groups if takes_groups else None)
+    if used is None or (hasattr(cv, "split") and not isinstance(cv, PredefinedSplit)):
+        return splits
+    # Fixed splits count the rows that had no weight, which are gone.
+    places = np.cumsum(used) - 1
+    return ([places[part][used[part]] for part in pair] for pair in splits)

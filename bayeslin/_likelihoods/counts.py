@@ -1,0 +1,105 @@
+"""What follows for counts, once their variance and cumulative distribution are given."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import ndtri
+
+from bayeslin._core.arrays import Floats
+from bayeslin._core.design import Design
+from bayeslin._core.errors import rounded
+from bayeslin._core.parameters import Coefficients
+from bayeslin._likelihoods.linear import LinearLikelihood
+
+# The posterior of a row's mean is taken at this many evenly spaced quantiles.
+_QUANTILES = 200
+# The variance must be this many times the model's, and this many standard errors above it.
+_OVERDISPERSED, _BEYOND_CHANCE = 1.2, 3
+
+
+class Counts(LinearLikelihood):
+    has_classes, has_counts = False, True
+    held_out_loss = "deviance"
+    figures: ClassVar[tuple[str, ...]] = ("fit", "residuals", "predictive_check", "contours")
+    # What to say of a count that is negative or not whole, and which model allows more variance.
+    count_rule = "Counts are whole numbers, 0 or more."
+    wider_model: str
+
+    @staticmethod
+    @abstractmethod
+    def variance(mean: Floats) -> Floats:
+        """Of one trial."""
+
+    @staticmethod
+    @abstractmethod
+    def cumulative(count: Any, mean: Any, trials: Any) -> Floats:
+        """The probability of at most that count, which is 0 or more."""
+
+    @staticmethod
+    @abstractmethod
+    def least_loss(y: Floats) -> Floats:
+        """The loss of a perfect fit."""
+
+    def check_response(self) -> None:
+        y = self.problem.y
+        self.problem.naming.refuse("y", y, (y < 0) | (y != np.floor(y)), self.count_rule)
+
+    def held_out_losses(self, estimate: Coefficients, design: Design, y: Floats) -> Floats:
+        share = y if design.trials is None else y / design.trials
+        with np.errstate(over="ignore"):
+            loss = np.minimum(self.loss(design.linear_predictor(estimate), share), 1e100)
+        return np.asarray(2 * (loss - self.least_loss(share)))
+
+    def estimate_notes(self, estimate: Coefficients) -> list[str]:
+        return [*super().estimate_notes(estimate), *self._overdispersion(estimate)]
+
+    def _overdispersion(self, estimate: Coefficients) -> list[str]:
+        """By Pearson's statistic. Each row adds a variance of at most 2 + 1 / its own to it."""
+        problem, design = self.problem, self.problem.design
+        mean = self.fitted(design, estimate)
+        variance = np.maximum(design.totals(self.variance(mean)), 1e-12)
+        weights = np.ones(problem.rows) if problem.weights is None else problem.weights
+        statistic = weights @ ((problem.y - design.totals(mean)) ** 2 / variance)
+        freedom = weights.sum() - np.count_nonzero(estimate.terms)
+        # A few rows that are all but certain would set the whole standard error.
+        error = np.sqrt(weights @ (2 + 1 / np.maximum(variance, 0.01)))
+        if freedom < 1 or statistic < max(
+            _OVERDISPERSED * freedom, freedom + _BEYOND_CHANCE * error
+        ):
+            return []
+        ratio = float(statistic / freedom)
+        return [
+            f"The counts are overdispersed: their variance around the fit is {rounded(ratio, 2)} "
+            f"times what {self.noun} allows, so its intervals should be about "
+            f"{rounded(np.sqrt(ratio), 2)} times as wide. Add any missing column or offset, or use "
+            f"a {self.wider_model} model, as in Bambi."
+        ]
+
+    def predictive_interval(self, expected: Floats, sigma: Any, prob: float, seed: int) -> Floats:
+        """Whole numbers, so it holds at least that probability."""
+        places = (np.arange(_QUANTILES) + 0.5) * expected.shape[1] // _QUANTILES
+        means = np.minimum(np.sort(expected, axis=1)[:, places.astype(int)], 1e15)
+        trials = np.broadcast_to(sigma, (len(means), 1))
+        tail = (1 - prob) / 2
+        return np.array([self._quantile(share, means, trials) for share in (tail, 1 - tail)])
+
+    def _quantile(self, share: float, means: Floats, trials: Floats) -> Floats:
+        """The least count that the mixture over `means` reaches it at, by bisection."""
+        totals = means[:, -1] * trials[:, 0]
+        low, high = np.full(len(means), -1.0), np.ceil(totals + 10 * np.sqrt(totals) + 10)
+        while (rows := np.flatnonzero(high - low > 1)).size:
+            middle = (low[rows] + high[rows]) // 2
+            below = self.cumulative(middle[:, None], means[rows], trials[rows]).mean(axis=1) < share
+            low[rows[below]], high[rows[~below]] = middle[below], middle[~below]
+        return high
+
+    def scaled_residuals(self, expected: Floats, sigma: float | None) -> Floats:
+        """Randomised quantile residuals (Dunn and Smyth, 1996); far out, Pearson's."""
+        problem, design, y = self.problem, self.problem.design, self.problem.y
+        upper = self.cumulative(y, expected, problem.trials)
+        lower = np.where(y > 0, self.cumulative(np.maximum(y - 1, 0), expected, problem.trials), 0)
+        scores = ndtri(lower + np.random.default_rng(0).random(problem.rows) * (upper - lower))
+        sd = np.sqrt(np.maximum(design.totals(self.variance(expected)), 1e-12))
+        misses = (y - design.totals(expected)) / sd
+        return np.where(np.abs(scores) < 8, scores, np.copysign(np.maximum(abs(misses), 8), misses))
