@@ -7,10 +7,11 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.moments.means import mean
+from pymc.distributions.transforms import ZeroSumTransform
 
 from bayeslin._bayes.linear import LinearPosterior
 from bayeslin._core.arrays import Floats
-from bayeslin._core.parameters import DIMS, VARYING, varying_dims
+from bayeslin._core.parameters import DIMS, VARYING, Coefficients, varying
 from bayeslin._core.problem import Problem
 from bayeslin._priors.base import PriorFamily
 from bayeslin._priors.joint import Block, JointPrior
@@ -35,17 +36,23 @@ def data(name: str, values: Any, dims: tuple[str, ...]) -> Any:
     return variable
 
 
-def over_terms(problem: Problem, name: str, make: Callable[[str, tuple[str, ...]], Any]) -> Any:
+def over_terms(
+    problem: Problem,
+    name: str,
+    make: Callable[[str, tuple[str, ...]], Any],
+    leading: tuple[str, ...] = (),
+) -> Any:
     """The variable that `make(name, dims)` adds, over every term and not only those that vary."""
+    dims = (*leading, *DIMS[name])
     if problem.kept.all():
-        return make(name, DIMS[name])
-    variable = make(VARYING + name, varying_dims(name))
-    for axis, dim in enumerate(DIMS[name]):
+        return make(name, dims)
+    variable = make(VARYING + name, varying(dims))
+    for axis, dim in enumerate(dims):
         if dim.startswith("term"):
             last = pt.moveaxis(variable, axis, -1)
             zeros = pt.zeros((*last.shape[:-1], len(problem.terms)))
             variable = pt.moveaxis(zeros[..., np.flatnonzero(problem.kept)].set(last), -1, axis)
-    return pm.Deterministic(name, variable, dims=DIMS[name])
+    return pm.Deterministic(name, variable, dims=dims)
 
 
 def _one_copy(observe: Observation, *parameters: Any, **options: Any) -> Any:
@@ -90,15 +97,40 @@ def add_mean(model: pm.Model, observe: Observation) -> None:
     rows = observed
     if "sample_weight" in model:
         rows = _one_copy(observe, *observed.owner.op.dist_params(observed.owner)[1:3])
-    pm.Deterministic("mu", mean(rows), model, model.named_vars_to_dims[observed.name])
+    dims = model.named_vars_to_dims[observed.name]
+    if isinstance(rows.owner.op, pm.Categorical):
+        pm.Deterministic("mu", rows.owner.inputs[-1], model, (*dims, "class"))
+    else:
+        pm.Deterministic("mu", mean(rows), model, dims)
 
 
 def _by_row(name: str, values: Floats | None) -> Any:
     return None if values is None else data(name, values, ("row",))
 
 
+class _SumsToZero(ZeroSumTransform):
+    """PyMC's own takes only last axes, since it sums the log density over them."""
+
+    def log_jac_det(self, value: Any, *_: Any) -> Any:
+        return pt.zeros_like(self.backward(value))
+
+
+def _class_dims(
+    model: pm.Model, problem: Problem, parameters: type[Coefficients]
+) -> tuple[str, ...]:
+    """What comes before the terms in the coefficients' dimensions."""
+    if leading := parameters.dims["coef"][:-1]:
+        model.add_coord("class", list(map(str, problem.classes)))
+    return leading
+
+
 def _linear_parameters(
-    model: pm.Model, prior: JointPrior, sigma: float | None, column_scale: Floats, names: Any
+    model: pm.Model,
+    prior: JointPrior,
+    sigma: float | None,
+    column_scale: Floats,
+    names: Any,
+    leading: tuple[str, ...],
 ) -> tuple[Any, Callable[[str, tuple[str, ...]], Any], Callable[[], Any]]:
     """Sigma, and the functions that add the coefficients and the intercept."""
     noise = prior.noise._variable() if sigma is None else sigma
@@ -110,17 +142,19 @@ def _linear_parameters(
     blocks = prior.blocks[: len(prior.blocks) - prior.intercepts]
 
     def add(block: Block, name: str, dims: Any) -> Any:
+        if leading and block.prior.name == "flat":
+            return pm.Flat(name, dims=dims, default_transform=_SumsToZero([-len(dims)]))
         return block.prior.distribution(name, noise, scale[block.places], dims)
 
     def coefficients(name: str, dims: tuple[str, ...]) -> Any:
         if len(blocks) == 1:
             return add(blocks[0], name, dims)
         model.add_coords(prior.coords(names))
-        parts = [add(block, block.variable, block.dim) for block in blocks]
+        parts = [add(block, block.variable, (*leading, block.dim)) for block in blocks]
         order = np.argsort(np.concatenate([block.places for block in blocks]))
-        return pm.Deterministic(name, pt.concatenate(parts)[order], dims=dims)
+        return pm.Deterministic(name, pt.concatenate(parts, -1)[..., order], dims=dims)
 
-    return noise, coefficients, lambda: add(prior.blocks[-1], "intercept", None)
+    return noise, coefficients, lambda: add(prior.blocks[-1], "intercept", leading or None)
 
 
 def linear_model(
@@ -129,14 +163,16 @@ def linear_model(
     prior: JointPrior,
     sigma: float | None,
     column_scale: Floats,
+    parameters: type[Coefficients],
 ) -> pm.Model:
     """All the rows, in the user's units."""
     with new_model(problem) as model:
         X = data("X", problem.widen(problem.X), ("row", "term"))
+        leading = _class_dims(model, problem, parameters)
         noise, coefficients, intercept = _linear_parameters(
-            model, prior, sigma, column_scale, problem.named()
+            model, prior, sigma, column_scale, problem.named(), leading
         )
-        predictor = X @ over_terms(problem, "coef", coefficients)
+        predictor = X @ over_terms(problem, "coef", coefficients, leading).T
         if problem.fit_intercept:
             predictor = intercept() + predictor
         if problem.offset is not None:
@@ -154,17 +190,25 @@ def linear_model(
     return model
 
 
-def linear_summary_model(posterior: LinearPosterior, observe: Observation) -> pm.Model:
+def linear_summary_model(
+    posterior: LinearPosterior, observe: Observation, parameters: type[Coefficients]
+) -> pm.Model:
     """The same posterior over a summary of the rows, in the coordinates of `posterior`."""
     rows, intercepts, terms = posterior.rows, posterior.intercepts, range(posterior.problem.width)
     with pm.Model(model=None, coords={"term": terms}) as model:
+        leading = _class_dims(model, posterior.problem, parameters)
         noise, coefficients, intercept = _linear_parameters(
-            model, posterior.prior.about_zero(), posterior.sigma, posterior.prior_scale, terms
+            model,
+            posterior.prior.about_zero(),
+            posterior.sigma,
+            posterior.prior_scale,
+            terms,
+            leading,
         )
         design = data("design", rows.design[:, intercepts:], ("row", "term"))
-        predictor = design @ coefficients("coef", ("term",))
+        predictor = design @ coefficients("coef", (*leading, "term")).T
         if intercepts:
-            predictor += rows.design[:, 0] * intercept()
+            predictor += (rows.design[:, :1] if leading else rows.design[:, 0]) * intercept()
         if posterior.origin.any():
             predictor -= rows.design @ posterior.origin
         if rows.offset is not None:

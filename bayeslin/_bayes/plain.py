@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 import xarray as xr
 
 from bayeslin._bayes.log_density import INTERPRETED
@@ -49,6 +49,9 @@ def sample(
         values = tree["posterior"][variable.name].to_numpy()
         chains[variable.name.removeprefix(VARYING)] = values
         if transform := model.rvs_to_transforms[variable]:
-            jacobian = transform.log_jac_det(transform.forward(values[sampling.probes]))
-            log_density = log_density - np.asarray(jacobian.eval(mode=INTERPRETED))
+            jacobian = transform.log_jac_det(
+                transform.forward(pt.as_tensor(values[sampling.probes]))
+            )
+            by_probe = jacobian.eval(mode=INTERPRETED).reshape(len(log_density), -1)
+            log_density = log_density - by_probe.sum(axis=1)
     return chains, log_density, statistics

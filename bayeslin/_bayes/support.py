@@ -21,7 +21,7 @@ def _noise(posterior: LinearPosterior) -> Floats:
 def _basis(posterior: LinearPosterior, chosen: Indices, with_idle: bool = False) -> Floats:
     part = posterior.hessian_root(posterior.origin, chosen)
     if with_idle:
-        idle = posterior.rows.idle_directions[:, chosen]
+        idle = posterior.rows.idle_directions(chosen)
         part = np.vstack([part, np.sqrt(posterior.rows.information) * idle])
     return row_space(part, _noise(posterior)[chosen])[2]
 
@@ -76,8 +76,8 @@ def _newton_target(
     l1, root = posterior.strengths[0], posterior.hessian_root(coef)
     curvature = np.einsum("ij,ij->j", root, root) + l2
     # Among tied columns the Hessian is singular, and would blow up the gradient's rounding.
-    free, idle = (coef != 0) | (l1 == 0), posterior.rows.idle_directions
-    tied = tied or not (idle[:, ~free | (l2 > 0)].any(axis=1)).all()
+    free = (coef != 0) | (l1 == 0)
+    tied = tied or bool(posterior.rows.idle_directions(np.flatnonzero(free & (l2 == 0))).size)
     damping = l2 + 1e-8 * curvature if tied else l2
     step = np.where(free, 0, ascent / curvature)
     while free.any():

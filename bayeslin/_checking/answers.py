@@ -80,7 +80,7 @@ class Answer:
 
     @classmethod
     def exact(cls, values: Floats, **others: Any) -> "Answer":
-        return cls(values, np.zeros(len(values)), np.zeros(len(values)), **others)
+        return cls(values, np.zeros(values.shape), np.zeros(values.shape), **others)
 
     @classmethod
     def pasted(cls, values: Floats, **others: Any) -> "Answer":

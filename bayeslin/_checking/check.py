@@ -2,13 +2,25 @@
 
 from typing import Any
 
+from sklearn.base import clone
+
 from bayeslin._checking.examiner import Examiner
-from bayeslin._checking.of_estimator import examiner_of
+from bayeslin._checking.of_classes import OfClasses
+from bayeslin._checking.of_estimator import OfDiscriminant, OfEstimator
 from bayeslin._checking.result import Check
+from bayeslin._comparison import wording
 from bayeslin._comparison.inputs import Inputs, is_bayesian_model
 from bayeslin._core import limits
 from bayeslin._core.errors import BayeslinError
+from bayeslin._core.parameters import ClassCoefficients, Coefficients, Discriminants
 from bayeslin._data.extras import given_only
+
+# By the shape that an answer has.
+_EXAMINERS: dict[type, Any] = {
+    Coefficients: OfEstimator,
+    ClassCoefficients: OfClasses,
+    Discriminants: OfDiscriminant,
+}
 
 
 def check(
@@ -58,6 +70,23 @@ def check(
 def check_tolerance(tol: Any) -> None:
     if not limits.is_number(tol, 1e-15, 0.5):
         raise BayeslinError(f"tol must be a number from 1e-15 to 0.5, such as 1e-4, not {tol!r}.")
+
+
+def examiner_of(inputs: Inputs, tol: float) -> Examiner:
+    fit = inputs.estimator._fit(inputs.problem)
+    estimator = clone(inputs.estimator)
+    if "lam" in estimator.get_params():
+        estimator.set_params(lam=fit.choice.lam)
+    heading = wording.heading_of(
+        estimator._name, fit.likelihood, inputs.source.response, fit.choice.method
+    )
+    facts = {
+        "estimator": estimator,
+        "penalty": fit.likelihood.penalty_at(fit.solution.estimate),
+        "warnings": (*inputs.source.notices, *fit.notes),
+        "_heading": f"{heading}.",
+    }
+    return _EXAMINERS[fit.likelihood.parameters](fit, facts, tol)
 
 
 def examiner(model: Any, X: Any, y: Any, tol: float, roles: Any = None) -> Examiner:

@@ -27,9 +27,9 @@ CAUSES = (
     *("standardised", "posterior-mean", "stopped-early", "other-penalty", "unknown"),
 )
 # A suspicion must leave at most this much of the answer's size, and this share of its gap.
-_MOST_LEFT, _SHARE_LEFT = 0.02, 0.05
+_MOST_LEFT, SHARE_LEFT = 0.02, 0.05
 # A multiple that was fitted to the answer must do better.
-_MOST_LEFT_IF_FITTED = 2e-3
+MOST_LEFT_IF_FITTED = 2e-3
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Inquiry:
 
     def _is_optimum_of(self, estimate: Any) -> bool:
         left = self.subject.gap(self.answer, estimate.terms)
-        return left <= min(_MOST_LEFT_IF_FITTED, _SHARE_LEFT * self.gap)
+        return left <= min(MOST_LEFT_IF_FITTED, SHARE_LEFT * self.gap)
 
     def _too_coarse(self) -> Diagnosis | None:
         answer, subject = self.answer, self.subject
@@ -120,7 +120,7 @@ class Inquiry:
             optimum = subject.fit(shape.strengths.times(ratio))
             left = subject.gap(answer, optimum, size)
             raw = subject.gap(Answer.exact(answer.values), optimum, size)
-        if not left <= min(_MOST_LEFT, _SHARE_LEFT * self.gap * subject.size / size):
+        if not left <= min(_MOST_LEFT, SHARE_LEFT * self.gap * subject.size / size):
             left = np.inf
         return _Fit(shape, ratio, multiple, is_free, left, raw)
 
@@ -178,7 +178,7 @@ class Inquiry:
     def _is_borne_out(self, fit: _Fit, is_base: bool) -> bool:
         """Another shape than the model's needs more terms than it has numbers to adjust."""
         enough = is_base or self._telling(fit.shape) >= (2 if fit.left <= 1e-6 else 3)
-        return enough and fit.left <= _MOST_LEFT_IF_FITTED
+        return enough and fit.left <= MOST_LEFT_IF_FITTED
 
     def _zeroing_ratio(self) -> float:
         """The least multiple that holds every penalised term at its centre."""
@@ -298,9 +298,9 @@ class Inquiry:
         if from_mean > min(0.15, from_mode):
             return None
         if answer.is_draws or from_mean <= from_mode / 2:
-            return Diagnosis("posterior-mean", _POSTERIOR_MEAN)
+            return Diagnosis("posterior-mean", POSTERIOR_MEAN)
         also = "The two are so close here that it fits 'stopped-early' as well."
-        return Diagnosis("posterior-mean", f"{_POSTERIOR_MEAN} {also}")
+        return Diagnosis("posterior-mean", f"{POSTERIOR_MEAN} {also}")
 
     def _unexplained(self) -> Diagnosis:
         subject, answer = self.subject, self.answer
@@ -322,10 +322,10 @@ class Inquiry:
         excess = self._excess(subject.completed(answer.values, subject.mode))
         is_near = self.gap <= 0.05 or (self.gap <= 0.5 and excess <= 2e-3 * self._excess(null))
         if self._ran_out:
-            return Diagnosis("stopped-early", f"Its solver used all its iterations. {_TIGHTEN}")
+            return Diagnosis("stopped-early", f"Its solver used all its iterations. {TIGHTEN}")
         is_direct = answer.fitted is not None and getattr(answer.fitted, "n_iter_", None) is None
         if is_near and not (answer.is_draws or is_direct):
-            return Diagnosis("stopped-early", f"{_NEAR} {_TIGHTEN} {_OR_ROWS}")
+            return Diagnosis("stopped-early", f"{NEAR} {TIGHTEN} {_OR_ROWS}")
         return Diagnosis(
             "unknown",
             "It is the optimum of no penalty that was tried. Check that both have the same rows, "
@@ -348,10 +348,10 @@ def _near(free: _Fit | None, ratio: float, leeway: float) -> bool:
     return bool(abs(np.log(free.ratio / ratio)) <= leeway)
 
 
-_NEAR = "It is near the mode, and the optimum of no other penalty that was tried."
-_TIGHTEN = "Tighten its solver's tolerance, allow more iterations, or scale the columns."
+NEAR = "It is near the mode, and the optimum of no other penalty that was tried."
+TIGHTEN = "Tighten its solver's tolerance, allow more iterations, or scale the columns."
 _OR_ROWS = "A fit to slightly different rows, such as a training set, would look the same."
-_POSTERIOR_MEAN = (
+POSTERIOR_MEAN = (
     "This is the posterior's mean, and the estimate is its mode. They differ where the posterior "
     "is skewed, and under a Laplace prior only the mode has exact zeros. Neither is wrong: "
     "compare a penalised fit with the mode."

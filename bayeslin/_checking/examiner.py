@@ -32,6 +32,10 @@ class Examiner(ABC):
     @abstractmethod
     def judge_find_map(self) -> Check: ...
 
+    def gathered(self, answers: dict[str, Any]) -> dict[str, Any]:
+        """By label, the answers that a file's rows or columns make."""
+        return answers
+
     def _check(self, gap: float, found: Diagnosis | None, lam: float | None, **more: Any) -> Check:
         verdict: dict[str, Any] = {
             "agrees": True,
@@ -88,7 +92,7 @@ class LinearExaminer(Examiner):
             words = "It gives weight to a constant column, which the model leaves to the intercept."
             gap, found = stray, Diagnosis("unknown", words)
         elif not gap <= self.tol:
-            found = _stalled(subject) if stalled else Inquiry(subject, answer, gap).diagnosis()
+            found = why_stalled(subject) if stalled else Inquiry(subject, answer, gap).diagnosis()
         is_theirs = type(given.fitted).__module__.startswith("sklearn")
         if (
             found
@@ -134,7 +138,7 @@ class LinearExaminer(Examiner):
         return self._judged(given, stalled=True)
 
 
-def _stalled(subject: Subject) -> Diagnosis:
+def why_stalled(subject: Subject) -> Diagnosis:
     words = "Its optimiser stopped early, or on another peak. Centre and scale the data"
     if subject.strengths.l1.any():
         words = "Its optimiser needs a smooth density, and stalls at a Laplace prior's kink"

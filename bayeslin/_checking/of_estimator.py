@@ -1,44 +1,26 @@
 """An estimator and its data, made ready to judge answers."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from sklearn.base import clone
 
 from bayeslin._checking import axes
 from bayeslin._checking.answers import Layout, Slot
 from bayeslin._checking.examiner import AT_DEFAULTS, Examiner, LinearExaminer
 from bayeslin._checking.result import Check
 from bayeslin._checking.subject import Subject
-from bayeslin._comparison import trees, wording
-from bayeslin._comparison.inputs import Inputs
+from bayeslin._comparison import trees
 from bayeslin._core.parameters import Coefficients
 from bayeslin._estimators.base import Fit
 from bayeslin._likelihoods.linear import LinearLikelihood
 from bayeslin._reading import equivalents
 
 
-def examiner_of(inputs: Inputs, tol: float) -> Examiner:
-    fit = inputs.estimator._fit(inputs.problem)
-    estimator = clone(inputs.estimator)
-    if "lam" in estimator.get_params():
-        estimator.set_params(lam=fit.choice.lam)
-    heading = wording.heading_of(
-        estimator._name, fit.likelihood, inputs.source.response, fit.choice.method
-    )
-    facts = {
-        "estimator": estimator,
-        "penalty": fit.likelihood.penalty_at(fit.solution.estimate),
-        "warnings": (*inputs.source.notices, *fit.notes),
-        "_heading": f"{heading}.",
-    }
-    is_linear = isinstance(fit.likelihood, LinearLikelihood)
-    return (OfEstimator if is_linear else OfDiscriminant)(fit, facts, tol)
-
-
 class OfEstimator(LinearExaminer):
+    subject_kind: ClassVar[type[Subject]] = Subject
+
     def __init__(self, fit: Fit, facts: dict[str, Any], tol: float) -> None:
         likelihood: Any = fit.likelihood
         problem, estimate, first = (
@@ -56,18 +38,23 @@ class OfEstimator(LinearExaminer):
         elif not problem.kept.all() or likelihood.joint_prior.on_intercept:
             found = None
         standardize = problem.standardize and not problem.stated
-        self.subject = Subject(likelihood, estimate, sigma, lam, tol, bool(fit.solution.ambiguity))
+        self.subject = self.subject_kind(
+            likelihood, estimate, sigma, lam, tol, bool(fit.solution.ambiguity)
+        )
         self.tol, self.mode = tol, likelihood.column(estimate)
-        self.column_shift, places = np.zeros(len(problem.terms)), list(range(len(self.mode)))
+        self.column_shift, places = (
+            np.zeros(len(problem.terms)),
+            list(range(first + len(problem.terms))),
+        )
         slots = {"coef": Slot(places[first:], labels=problem.terms)} | (
             {"intercept": Slot([0])} if first else {}
         )
-        names = list(likelihood.labels().index)
+        names = list(likelihood.term_labels().index)
         self.layout = Layout(names, bool(first), slots, places, classes=problem.classes)
         self.facts = facts | {
             "map": {
-                "coef": self.mode[first:].copy(),
-                "intercept": float(estimate.intercept or 0),
+                "coef": problem.widen(estimate.coef).copy(),
+                "intercept": estimate.level,
                 "sigma": sigma if likelihood.has_sigma else None,
             },
             "calls": equivalents.calls(likelihood, found, standardize) if found else {},

@@ -7,9 +7,8 @@ from typing import Any
 
 import click
 
-from bayeslin._checking.check import check_tolerance
+from bayeslin._checking.check import check_tolerance, examiner_of
 from bayeslin._checking.examiner import Examiner
-from bayeslin._checking.of_estimator import examiner_of
 from bayeslin._cli import answer_files, printing
 from bayeslin._cli.answer_files import Entry
 from bayeslin._cli.fitting import Request
@@ -41,6 +40,9 @@ def check(answer: str, answers_in: str | None, tol: float, as_json: bool, **opti
     printing.warnings(estimator._name, [each for each in warnings if each not in dataset.notices])
     reading = Reading(**how, header="none", all_rows=True, na=("",))
     entries = answer_files.read(answer, examiner.layout, reading, answers_in, header)
+    by_label = {entry.label: entry.answer for entry in entries}
+    if (gathered := examiner.gathered(by_label)) is not by_label:
+        entries = [Entry(*each) for each in gathered.items()]
     if len(entries) == 1 and not as_json:
         found = examiner.judge(entries[0].answer)
         printing.say(repr(replace(found, warnings=found.warnings[len(warnings) :])))

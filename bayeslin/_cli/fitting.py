@@ -115,12 +115,9 @@ class Request:
     def stated(self, dataset: Dataset) -> Estimator:
         """In the family of a model that is named, or else of one that suits the response."""
         names = [*(name for name in self.models if name != STATED), *_suitable(dataset)]
-        kinds = (estimator_class(name)._likelihood for name in names)
-        if not (likelihood := next((kind for kind in kinds if hasattr(kind, "family")), None)):
-            raise BayeslinError(
-                "Stated priors are for a response that is a number or has two classes, and "
-                f"'{dataset.response}' has more. Leave out --prior."
-            )
+        name = next(name for name in names if hasattr(estimator_class(name)._likelihood, "family"))
+        plain = Inputs.of_dataset(estimator_class(name)(), dataset)
+        likelihood: Any = plain.estimator._likelihood_for(plain.problem)
         prior = priors.parsed([*self.prior, *(f"{name}=Flat()" for name in self.unpenalised)])
         return GLM(likelihood.family, prior, sigma=self.sigma, standardize=bool(self.standardize))
 
@@ -186,7 +183,11 @@ def _suitable(dataset: Dataset) -> list[str]:
         return [
             name for name in MODELS if any(k.has_counts for k in estimator_class(name)._variants)
         ]
-    return [name for name in MODELS if estimator_class(name)._likelihood.suits(*response)]
+    usual = [name for name in MODELS if estimator_class(name)._likelihood.suits(*response)]
+    varied = [
+        n for n in MODELS if any(kind.suits(*response) for kind in estimator_class(n)._variants)
+    ]
+    return list(dict.fromkeys(usual + varied))
 
 
 def fit(as_json: bool, **options: Any) -> None:

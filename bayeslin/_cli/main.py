@@ -229,6 +229,7 @@ def report(quiet: bool, **options: Any) -> None:
     type=click.FloatRange(0, 1e60, min_open=True),
     help="The number of rows fitted, or the sum of their weights.",
 )
+@click.option("--classes", type=click.IntRange(2), help="For logistic regression. [2]")
 @click.option("--y-sd", type=float, help="The response's sd (divisor n), for glmnet's ridge part.")
 @_json
 def translate(**options: Any) -> None:

@@ -1,6 +1,7 @@
 """The `translate` command: a library's penalty as a prior, or a prior as each library's penalty."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ from bayeslin._estimators.conventions import estimator_for
 from bayeslin._likelihoods.convention import Convention
 from bayeslin._likelihoods.gaussian import Gaussian
 from bayeslin._likelihoods.linear import LinearLikelihood
+from bayeslin._likelihoods.multinomial import Multinomial
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,9 @@ class Numbers:
         return " and ".join(map(_flag, missing))
 
 
-def translate(source: str, model: str | None, as_json: bool, **options: Any) -> None:
+def translate(
+    source: str, model: str | None, as_json: bool, classes: int | None, **options: Any
+) -> None:
     numbers = Numbers(**options)
     for name in ("scale", "sigma", "y_sd"):
         if options[name] is not None and not limits.is_number(options[name], 1e-60, 1e60):
@@ -43,20 +47,24 @@ def translate(source: str, model: str | None, as_json: bool, **options: Any) -> 
     if model not in choices and (model or source in LIBRARIES):
         raise BayeslinError(f"Give --model: one of {listing(choices)}.")
     likelihood = estimator_class(model)._likelihood if model else Gaussian
+    if classes and not likelihood.has_classes:
+        raise BayeslinError("--classes is for --model logistic.")
+    if classes and classes > 2:
+        likelihood = Multinomial
     if numbers.sigma and not likelihood.has_sigma:
         raise BayeslinError(f"{likelihood.noun.capitalize()} has no sigma. Leave out --sigma.")
     sigma = numbers.sigma if likelihood.has_sigma else 1.0
     if model and source in LIBRARIES:
-        penalty = _from_library(source, estimator_class(model)(), numbers)
+        penalty = _from_library(source, estimator_class(model)(), likelihood, numbers)
     else:
         penalty = _from_prior(source, numbers.scale, sigma)
     words, code = likelihood.prior_for(penalty).in_pymc(sigma)
     symbol = ", where sigma is the noise sd" if sigma is None and penalty.lam else ""
     words, code = f"Each coefficient {words}{symbol}.", f"w = {code}"
-    libraries = {
-        name: _call(likelihood.convention(name, penalty.l1_ratio), penalty, numbers)
-        for name in LIBRARIES
-    }
+    libraries = {}
+    for name in LIBRARIES:
+        with suppress(BayeslinError):  # That library has no such model.
+            libraries[name] = _call(likelihood.convention(name, penalty.l1_ratio), penalty, numbers)
     estimator = estimator_for(penalty, likelihood)
     shown = {key: getattr(estimator, key) for key in ("lam", "l1_ratio") if hasattr(estimator, key)}
     ours = f"bl.{type(estimator).__name__}({', '.join(f'{k}={v:.12g}' for k, v in shown.items())})"
@@ -81,8 +89,8 @@ def _has_a_translation(kind: Any) -> bool:
     return issubclass(kind._likelihood, LinearLikelihood) and "lam" in kind().get_params()
 
 
-def _from_library(library: str, estimator: Any, numbers: Numbers) -> Penalty:
-    strength, share, likelihood = numbers.strength, numbers.l1_ratio, estimator._likelihood
+def _from_library(library: str, estimator: Any, likelihood: Any, numbers: Numbers) -> Penalty:
+    strength, share = numbers.strength, numbers.l1_ratio
     own_share, any_share = estimator._settings().l1_ratio, "l1_ratio" in estimator.get_params()
     if share is None:
         # Where the model's name does not say, glmnet and statsmodels default to the lasso.

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from bayeslin._comparison import summaries
-from bayeslin._comparison.effects import Columns, expected
+from bayeslin._comparison.effects import Columns, expected, summary
 from bayeslin._comparison.record import Record
-from bayeslin._core.arrays import Floats, interval
+from bayeslin._core.arrays import Floats, Mask, interval
 
 # So many columns are looked at closely, chosen by their largest terms.
 _CANDIDATES = 12
@@ -39,14 +39,25 @@ class Change:
         return self.lower > 0 or self.upper < 0
 
 
+def _intercepts(record: Record) -> int:
+    return int(record.table.index[:1].tolist() == [record.problem.intercept_name])
+
+
+def _by_term(record: Record) -> tuple[Floats, Mask]:
+    """Each one's size, and whether its direction is settled, on any axis or for any class."""
+    table, first = summary(record), _intercepts(record)
+    found = [summaries.importance(record), table["lower"] * table["upper"] > 0]
+    largest = np.reshape(found, (2, -1, first + len(record.problem.terms))).max(axis=1)[:, first:]
+    return largest[0], largest[1] > 0
+
+
 def leading_changes(record: Record) -> list[Change]:
     """Those whose direction is settled come first, and then the largest."""
     columns, terms = Columns.of(record), len(record.problem.terms)
-    first = int(record.likelihood.row_names()[:1].tolist() == [record.problem.intercept_name])
+    first = _intercepts(record)
     draws = record.likelihood.column(record.draws)[:, first : first + terms][:, record.problem.kept]
-    weights, table = summaries.importance(record)[first:], record.table.iloc[first:]
-    weights = weights + weights.max(initial=0) * (table["lower"] * table["upper"] > 0).to_numpy()
-    weights = weights.reshape(-1, terms).max(axis=0)  # A discriminant may have several axes.
+    weights, is_settled = _by_term(record)
+    weights = weights + weights.max(initial=0) * is_settled
     sizes = {name: weights[places].max(initial=0) for name, places in columns.terms.items()}
     names = sorted(filter(sizes.__getitem__, sizes), key=sizes.__getitem__, reverse=True)
     shared = np.bincount(
@@ -64,14 +75,12 @@ def leading_changes(record: Record) -> list[Change]:
 def interactions(record: Record) -> list[tuple[str, ...]]:
     """The sets of columns that share a term whose direction is settled, the largest first."""
     columns, terms = Columns.of(record, 2), len(record.problem.terms)
-    first = int(record.likelihood.row_names()[:1].tolist() == [record.problem.intercept_name])
-    table = record.table.iloc[first : first + terms]
     users: list[list[str]] = [[] for _ in range(terms)]
     for name, places in columns.terms.items():
         for place in places:
             users[place].append(name)
-    is_settled = (table["lower"] * table["upper"] > 0).to_numpy()
-    order = np.argsort(-summaries.importance(record)[first : first + terms])
+    weights, is_settled = _by_term(record)
+    order = np.argsort(-weights)
     return list(dict.fromkeys(tuple(users[k]) for k in order if is_settled[k] and users[k][1:]))
 
 

@@ -162,24 +162,26 @@ def effect(record: Record, column: Any, values: Any = None) -> pd.DataFrame:
 
 
 def summary(record: Record) -> pd.DataFrame:
-    likelihood, table = record.likelihood, record.table.set_axis(record.likelihood.row_names())
-    draws, problem = likelihood.column(record.draws), record.problem
+    likelihood, problem = record.likelihood, record.problem
+    draws = likelihood.identified(likelihood.column(record.draws))
+    (lower, upper), mean, spreads = (
+        interval(draws, record.prob),
+        draws.mean(axis=0),
+        likelihood.spreads(),
+    )
     # Without an intercept, the spreads of the gap are root mean squares.
     sd = (
-        likelihood.spreads()
+        spreads
         if problem.fit_intercept
-        else np.resize(problem.widen(problem.sd(problem.X)), len(table))
+        else np.resize(problem.widen(problem.sd(problem.X)), len(mean))
     )
-    per_sd = table["mean"] * sd
-    per_sd = per_sd.mask(table.index == problem.intercept_name)
-    found = table[["mean", "lower", "upper"]].assign(
-        p_positive=(draws > 0).mean(axis=0), per_sd=per_sd
-    )
-    if not likelihood.ratio_name:
-        return found
-    with np.errstate(over="ignore"):
-        ratios = np.exp([np.median(draws, axis=0), table["lower"], table["upper"]])
-    return found.assign(ratio=ratios[0], ratio_lower=ratios[1], ratio_upper=ratios[2])
+    found = {"mean": mean, "lower": lower, "upper": upper, "p_positive": (draws > 0).mean(axis=0)}
+    found["per_sd"] = np.where(record.table.index == problem.intercept_name, np.nan, mean * sd)
+    if likelihood.ratio_name:
+        with np.errstate(over="ignore"):
+            ratios = np.exp([np.median(draws, axis=0), lower, upper])
+        found |= dict(zip(("ratio", "ratio_lower", "ratio_upper"), ratios, strict=True))
+    return pd.DataFrame(found, likelihood.row_names())
 
 
 def contrast(record: Record, weights: Any) -> pd.Series:

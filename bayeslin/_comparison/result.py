@@ -135,7 +135,8 @@ class Comparison:
     def table(self) -> pd.DataFrame:
         """By term: estimate, map, mean, sd, lower, upper, r_hat and ess.
 
-        LDA adds ``axis``, and a fitted scikit-learn model adds its coefficients as ``foreign``.
+        LDA adds ``axis``, a multinomial model ``class``, and a fitted scikit-learn model its
+        coefficients as ``foreign``.
         """
         return self._record.table.copy()
 
@@ -173,7 +174,7 @@ class Comparison:
 
     @property
     def classes(self) -> tuple[Any, ...]:
-        """A classifier's classes. Logistic regression models the probability of the last."""
+        """A classifier's classes. Of two, the probability of the last is modelled."""
         return self._record.problem.classes
 
     @property
@@ -234,8 +235,9 @@ class Comparison:
         -------
         pandas.DataFrame
             ``mean``, ``lower``, ``upper``, ``p_positive``, and ``per_sd``, the mean times the
-            column's sd. Logistic regression adds the odds ``ratio`` (its posterior median),
-            ``ratio_lower`` and ``ratio_upper``.
+            column's sd. A logit or log link adds the odds or rate ``ratio`` (its posterior
+            median), ``ratio_lower`` and ``ratio_upper``. In a multinomial model each class is
+            measured against the average of all of them.
         """
         return effects.summary(self._record)
 

@@ -36,7 +36,7 @@ def table(record: Record, places: Indices | None = None) -> pd.DataFrame:
     likelihood, draws, shape = _linear(record), record.draws, record.sampling.shape
     if np.prod(shape) < LEAST_DRAWS:
         raise BayeslinError(f"Sensitivity needs at least {LEAST_DRAWS} draws. Take more draws.")
-    values, names = likelihood.column(draws), likelihood.row_names()
+    values, names = likelihood.identified(likelihood.column(draws)), likelihood.row_names()
     if places is not None:
         values, names = values[:, places], names[places]
     if draws.sigma is not None:

@@ -59,7 +59,7 @@ def telling(record: Record, most: int) -> Indices:
 
 def column_of(record: Record, place: int) -> int:
     """The column of the problem's X behind a row of a linear model's table."""
-    return int(np.count_nonzero(record.likelihood.spreads()[:place]))
+    return int(np.count_nonzero(record.likelihood.spreads()[:place])) % record.problem.width
 
 
 def prior_curve(record: Record, place: int, grid: Floats, lam: float, sigma: Any) -> Floats | None:

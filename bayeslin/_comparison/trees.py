@@ -9,7 +9,7 @@ import xarray as xr
 from bayeslin._bayes.records import Sampling
 from bayeslin._core.arrays import Floats, blocks
 from bayeslin._core.axes import axis_names
-from bayeslin._core.parameters import DIMS, VARYING, Parameters, varying_dims
+from bayeslin._core.parameters import DIMS, VARYING, Parameters, varying
 from bayeslin._core.problem import Problem
 from bayeslin._likelihoods.base import Likelihood
 
@@ -50,16 +50,16 @@ def with_constant_columns(problem: Problem, parameters: Parameters) -> dict[str,
     return arrays
 
 
-def _as_in_the_model(problem: Problem, free: Mapping[str, Floats]) -> Variables:
+def _as_in_the_model(likelihood: Likelihood[Any], free: Mapping[str, Floats]) -> Variables:
     """Free variables under the names and dimensions that the PyMC model gives them."""
-    variables = {}
+    variables, dims = {}, likelihood.parameters.dims
     for name, values in free.items():
-        if name in DIMS and not problem.kept.all():
-            variables[VARYING + name] = (_SAMPLE + varying_dims(name), values)
+        if name in DIMS and not likelihood.problem.kept.all():
+            variables[VARYING + name] = (_SAMPLE + varying(dims[name]), values)
         elif name.endswith("_coef"):
-            variables[name] = ((*_SAMPLE, name.replace("coef", "term")), values)
+            variables[name] = ((*_SAMPLE, *dims["coef"][:-1], name.replace("coef", "term")), values)
         else:
-            variables[name] = (_SAMPLE + DIMS.get(name, ()), values)
+            variables[name] = (_SAMPLE + dims.get(name, ()), values)
     return variables
 
 
@@ -76,10 +76,12 @@ def to_tree(
     """Every variable of the PyMC model, with zeros put back for constant columns."""
     problem = likelihood.problem
     arrays = with_constant_columns(problem, chains)
-    variables = {name: (_SAMPLE + DIMS.get(name, ()), values) for name, values in arrays.items()}
-    variables |= _as_in_the_model(problem, likelihood.free_values(chains))
+    variables = {
+        name: (_SAMPLE + chains.dims.get(name, ()), values) for name, values in arrays.items()
+    }
+    variables |= _as_in_the_model(likelihood, likelihood.free_values(chains))
     if "coef" in arrays and not problem.kept.all():
-        variables |= _as_in_the_model(problem, {"coef": chains.arrays()["coef"]})
+        variables |= _as_in_the_model(likelihood, {"coef": chains.arrays()["coef"]})
     statistics = {"diverging": np.zeros(how.shape, dtype=bool), **statistics}
     name, dims, observed = _observed(likelihood)
     groups: dict[str, Variables] = {
@@ -119,7 +121,7 @@ def add_pointwise(
         name = max(log_prior, key=lambda name: log_prior[name].size)
         log_prior[name] = (log_prior[name].T + noise.T).T
     # A density over a whole matrix has one value for each draw.
-    variables = _as_in_the_model(problem, log_prior)
+    variables = _as_in_the_model(likelihood, log_prior)
     groups = {"log_prior": {name: (d[: v.ndim], v) for name, (d, v) in variables.items()}}
     if total * problem.rows <= MOST_POINTWISE:
         name, dims, observed = _observed(likelihood)

@@ -15,7 +15,7 @@ from bayeslin._core.problem import Problem
 from bayeslin._core.registry import estimator_class
 from bayeslin._likelihoods.base import TOLERANCE, Likelihood
 
-_FORMATS = {"r_hat": "{:.3f}".format, "ess": "{:.0f}".format, "axis": str}
+_FORMATS = {"r_hat": "{:.3f}".format, "ess": "{:.0f}".format, "axis": str, "class": str}
 _SAMPLERS = {"nuts": "NUTS", "direct": "Direct sampler", "pymc": "NUTS by pm.sample"}
 
 

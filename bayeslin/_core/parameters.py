@@ -1,11 +1,11 @@
 """A model's parameters, in the user's units and over the columns that the problem kept.
 
-One record holds a single point, or draws whose leading axes come before those in `DIMS`.
+One record holds a single point, or draws whose leading axes come before those in `dims`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -22,12 +22,14 @@ DIMS = {
 VARYING = "varying_"
 
 
-def varying_dims(name: str) -> tuple[str, ...]:
-    return tuple(VARYING + dim if dim.startswith("term") else dim for dim in DIMS[name])
+def varying(dims: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(VARYING + dim if dim.startswith("term") else dim for dim in dims)
 
 
 @dataclass(frozen=True)
 class Parameters:
+    dims: ClassVar[Mapping[str, tuple[str, ...]]] = DIMS
+
     def arrays(self) -> dict[str, Floats]:
         return {name: np.asarray(value) for name, value in vars(self).items() if value is not None}
 
@@ -70,6 +72,21 @@ class Coefficients(Parameters):
     def linear_predictor(self, X: Floats) -> Floats:
         """By row, and then by draw if there are draws."""
         return np.asarray(X @ self.coef.T + self.level)
+
+
+@dataclass(frozen=True)
+class ClassCoefficients(Coefficients):
+    """A row of coefficients, and an intercept, for each class."""
+
+    dims: ClassVar = {"coef": ("class", "term"), "intercept": ("class",)}
+
+    @property
+    def level(self) -> Any:
+        return np.zeros(self.coef.shape[:-1]) if self.intercept is None else self.intercept
+
+    def linear_predictor(self, X: Floats) -> Floats:
+        """By row, any draw, and class."""
+        return np.asarray(np.tensordot(X, self.coef, (-1, -1)) + self.level)
 
 
 @dataclass(frozen=True)

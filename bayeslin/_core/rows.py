@@ -13,7 +13,14 @@ from typing import Any, Protocol, Self
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from bayeslin._core.arrays import Floats, Mask, safe_cholesky, tall_blocks, triangular_factor
+from bayeslin._core.arrays import (
+    Floats,
+    Indices,
+    Mask,
+    safe_cholesky,
+    tall_blocks,
+    triangular_factor,
+)
 from bayeslin._core.problem import Problem
 
 
@@ -106,10 +113,9 @@ class Rows:
     def terms(self, entries: Floats) -> Floats:
         return entries
 
-    @property
-    def idle_directions(self) -> Floats:
-        """A row for each change of the entries that no data could see."""
-        return np.empty((0, self.size))
+    def idle_directions(self, chosen: Indices) -> Floats:
+        """A unit row for each change of those entries that no data could see."""
+        return np.empty((0, len(chosen)))
 
     # The loss.
 

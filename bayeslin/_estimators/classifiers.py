@@ -17,29 +17,34 @@ from bayeslin._estimators.base import Estimator, LinearEstimator
 from bayeslin._likelihoods.binomial import Binomial
 from bayeslin._likelihoods.binomial_counts import BinomialCounts
 from bayeslin._likelihoods.discriminant import Discriminant
+from bayeslin._likelihoods.multinomial import Multinomial
 from bayeslin._solvers.solution import Solution
 
 
-class TwoClasses(LinearEstimator):
-    """An estimator whose linear predictor is the log odds of the positive class."""
+class LinearClassifier(LinearEstimator):
+    """Its linear predictor is the positive class's log odds, or it has one for each class."""
 
     positive: Any
-    _variants = (BinomialCounts,)
+    _variants = (BinomialCounts, Multinomial)
 
     def decision_function(self, X: Any, *, offset: Any = None) -> Floats:
-        """The log odds of ``classes_[1]``, whichever is positive, as scorers expect."""
+        """The log odds of ``classes_[1]``, whichever is positive; or each class's score."""
         log_odds = self._linear(X, offset)
         return -log_odds if self._reversed else log_odds
 
     def predict_proba(self, X: Any, *, offset: Any = None) -> Floats:
         """The probability of each of ``classes_``; after a fit to trials, failure and success."""
         log_odds = self.decision_function(X, offset=offset)
+        if log_odds.ndim == 2:
+            return np.asarray(softmax(log_odds, axis=1))
         return np.asarray(expit(np.column_stack([-log_odds, log_odds])))
 
     def predict(self, X: Any, *, offset: Any = None) -> Any:
         """The most probable class."""
-        second = self.decision_function(X, offset=offset) > 0
-        return self.classes_[second.astype(int)]
+        scores = self.decision_function(X, offset=offset)
+        return self.classes_[
+            scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(int)
+        ]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows that are predicted rightly, or of trials if X has their column."""
@@ -59,10 +64,10 @@ class TwoClasses(LinearEstimator):
 
     def _encode_classes(self, y: Any) -> tuple[tuple[Any, ...], Any]:
         classes, codes = super()._encode_classes(y)
-        if len(classes) > 2:
+        if len(classes) > 2 and self.positive is not None:
             raise BayeslinError(
-                "Only binary classification is supported. "
-                f"The response has {len(classes)} classes: use LDA."
+                f"The response has {len(classes)} classes, each with its own coefficients, so none "
+                "is the positive one. Leave out positive=."
             )
         if self.positive is not None and self.positive not in classes:
             raise BayeslinError(
@@ -72,11 +77,11 @@ class TwoClasses(LinearEstimator):
         return (classes[::-1], 1 - codes) if self._reversed else (classes, codes)
 
 
-class Logistic(ClassifierMixin, TwoClasses):
-    """Minimise the summed log-loss ``+ l1 |w|_1 + (l2 / 2) |w|^2``, for two classes.
+class Logistic(ClassifierMixin, LinearClassifier):
+    """Minimise the summed log-loss ``+ l1 |w|_1 + (l2 / 2) |w|^2``.
 
     The MAP under ``Normal(0, 1 / sqrt(lam))`` at ``l1_ratio=0`` and ``Laplace(0, 1 / lam)``
-    at ``l1_ratio=1``.
+    at ``l1_ratio=1``. With three or more classes it is multinomial, and penalises every class.
 
     Parameters
     ----------
@@ -88,7 +93,7 @@ class Logistic(ClassifierMixin, TwoClasses):
     solver
         "newton", or "gradient": gradient descent with Barzilai-Borwein step lengths.
     positive
-        The class whose log odds ``coef_`` gives; by default ``classes_[1]``.
+        Of two classes, the one whose log odds ``coef_`` gives; by default ``classes_[1]``.
     class_weight
         "balanced", or a dict by class with 1 for the rest: what multiplies each row's loss.
     fit_intercept, standardize, cv, random_state, ignore_constant, penalty_factor
@@ -97,7 +102,8 @@ class Logistic(ClassifierMixin, TwoClasses):
     Attributes
     ----------
     coef_, intercept_, lam_, lam_curve_
-        As for `Ridge`; ``coef_`` has one entry for each column.
+        As for `Ridge`; ``coef_`` has one entry for each column, or with three or more classes is
+        classes by columns. The intercepts then sum to 0, as an unpenalised column's entries do.
     history_
         The objective and the KKT residual at the start and after each of ``n_iter_`` steps.
 
@@ -107,9 +113,9 @@ class Logistic(ClassifierMixin, TwoClasses):
     array([1.007])
     """
 
-    _name, _title = "logistic", "Logistic regression{penalty}"
+    _name, _title = "logistic", "{noun}{penalty}"
     _likelihood = Binomial
-    score = TwoClasses.score
+    score = LinearClassifier.score
 
     def __init__(
         self,
@@ -137,11 +143,6 @@ class Logistic(ClassifierMixin, TwoClasses):
         self.standardize = standardize
         self.cv = cv
         self.random_state = random_state
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
 
     def _check_settings(self) -> None:
         super()._check_settings()

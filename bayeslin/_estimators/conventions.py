@@ -6,6 +6,7 @@ import numpy as np
 
 from bayeslin._core import limits
 from bayeslin._core.errors import BayeslinError, listing
+from bayeslin._core.parameters import ClassCoefficients
 from bayeslin._core.problem import Penalty
 from bayeslin._core.registry import MODELS, estimator_class
 from bayeslin._data import frames
@@ -17,8 +18,12 @@ from bayeslin._likelihoods.linear import LinearLikelihood
 
 def families() -> dict[str, type[LinearLikelihood]]:
     """By their names in R."""
-    kinds = [estimator_class(name)._likelihood for name in MODELS]
-    return {kind.family: kind for kind in kinds if issubclass(kind, LinearLikelihood)}
+    found: dict[str, type[LinearLikelihood]] = {}
+    for estimator in map(estimator_class, MODELS):
+        for kind in (estimator._likelihood, *estimator._variants):
+            if issubclass(kind, LinearLikelihood):
+                found.setdefault(kind.family, kind)
+    return found
 
 
 def likelihood_of(family: Any) -> type[LinearLikelihood]:
@@ -38,7 +43,8 @@ def estimator_for(
         taken = {name: value for name, value in wanted.items() if name in kind().get_params()}
         found = kind(**taken)._settings()
         same = Penalty(found.lam, found.l1_ratio)
-        if kind._likelihood is likelihood and (same.l1, same.l2) == (penalty.l1, penalty.l2):
+        is_its_own = likelihood in (kind._likelihood, *kind._variants)
+        if is_its_own and (same.l1, same.l2) == (penalty.l1, penalty.l2):
             return kind(**taken, **settings)
     raise BayeslinError(f"No estimator for {likelihood.noun} has this penalty.")
 
@@ -103,6 +109,10 @@ def from_glmnet(
         if not 0 < y_sd < np.inf:
             raise BayeslinError("y is constant or has missing values, which glmnet refuses too.")
     penalty = likelihood.convention("glmnet", alpha).penalty(lam, alpha, float(weights.sum()), y_sd)
+    if likelihood.parameters is ClassCoefficients and len(np.unique(np.asarray(y)[used])) == 2:
+        # Each class has half of the difference, which is the one coefficient that Logistic fits.
+        total = penalty.l1 + penalty.l2 / 2
+        penalty = Penalty(total, penalty.l1 / total if total else alpha)
     settings: dict[str, Any] = {"fit_intercept": intercept, "standardize": standardize}
     if not intercept and np.any(np.ptp(np.asarray(X, dtype=float)[used], axis=0) == 0):
         settings["ignore_constant"] = True

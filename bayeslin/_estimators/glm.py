@@ -13,7 +13,7 @@ from bayeslin._core.problem import Problem
 from bayeslin._core.registry import STATED
 from bayeslin._estimators import by_name
 from bayeslin._estimators.base import Estimator
-from bayeslin._estimators.classifiers import TwoClasses
+from bayeslin._estimators.classifiers import LinearClassifier
 from bayeslin._estimators.conventions import likelihood_of
 from bayeslin._solvers.solution import Solution
 
@@ -25,13 +25,14 @@ def _classifies(model: "GLM") -> bool:
         return False
 
 
-class GLM(TwoClasses):
+class GLM(LinearClassifier):
     """The mode under priors that you state, found as the penalised fit that they amount to.
 
     Parameters
     ----------
     family
-        "gaussian", or "binomial" for two classes.
+        "gaussian", "poisson", "binomial" for two classes or trials, or "multinomial", where a
+        term's prior is on each class's coefficient.
     prior
         One of `priors` for every coefficient, or a dict of them by term, column, "*" (the other
         coefficients), "Intercept" and "sigma". The narrowest name wins. What is not stated is
@@ -100,7 +101,7 @@ class GLM(TwoClasses):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R squared, or for classes the accuracy."""
-        kind = TwoClasses if _classifies(self) else RegressorMixin
+        kind = LinearClassifier if _classifies(self) else RegressorMixin
         return float(kind.score(self, X, y, sample_weight))
 
     def __sklearn_tags__(self) -> Any:
@@ -108,7 +109,7 @@ class GLM(TwoClasses):
         tags.target_tags.required = True
         if _classifies(self):
             tags.estimator_type = "classifier"
-            tags.classifier_tags = ClassifierTags(multi_class=False)
+            tags.classifier_tags = ClassifierTags(multi_class=self._likelihood in self._variants)
         else:
             tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
         return tags
@@ -122,9 +123,15 @@ class GLM(TwoClasses):
             raise BayeslinError("positive= is for logistic regression.")
 
     def _take_trials(self) -> None:
-        (TwoClasses if _classifies(self) else Estimator)._take_trials(self)
+        takes_them = any(kind.has_counts and kind.family == self.family for kind in self._variants)
+        (LinearClassifier if takes_them else Estimator)._take_trials(self)
 
     def _with_priors(self, problem: Problem, names: by_name.Names) -> Problem:
+        if (wanted := self._likelihood_for(problem).family) != self.family:  # type: ignore[attr-defined]
+            raise BayeslinError(
+                f"Only binary classification is supported by the family '{self.family}'. For "
+                f"{len(problem.classes)} classes, use '{wanted}'."
+            )
         stated = by_name.statement(self.prior, problem, names, self._likelihood.has_sigma)
         return replace(problem, stated=stated)
 

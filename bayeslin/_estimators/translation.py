@@ -35,7 +35,7 @@ class Translation:
     X: Any
     steps: Any = None
     name: str = ""
-    # The foreign model's own answer, if it was fitted. For LDA, `coef` is terms by axes.
+    # The foreign model's own answer, if it was fitted. `coef` may be terms by axes or classes.
     coef: Floats | None = None
     intercept: Any = 0.0
     # How the foreign model tuned its penalty, if it did.
@@ -171,6 +171,8 @@ def _linear(
     )
     if not _is_fitted(foreign):
         return found
+    if np.ndim(foreign.coef_) == 2 and len(foreign.coef_) > 1:
+        return replace(found, coef=foreign.coef_.T, intercept=foreign.intercept_)
     return replace(found, coef=np.ravel(foreign.coef_), intercept=np.ravel(foreign.intercept_)[0])
 
 
@@ -198,8 +200,6 @@ def _logistic(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
         _refuse(foreign, "solver='liblinear'", "penalises the intercept")
     if getattr(foreign, "refit", True) is False:
         _refuse(foreign, "refit=False", "averages the folds' coefficients")
-    if "trials" not in extras.values and len(np.unique(y)) > 2:
-        raise BayeslinError("Multinomial LogisticRegression has no equivalent here. Use LDA.")
     uses_c = not isinstance(getattr(foreign, "C", ""), str)
     if uses_c and not foreign.C > 0:
         raise BayeslinError(f"LogisticRegression's C must be positive, not {foreign.C!r}.")
@@ -285,7 +285,7 @@ def _pipeline(pipeline: Any, X: Any, y: Any, extras: Extras) -> Translation:
         )
     if found.coef is not None:
         coef = (found.coef.T / scaler.scale_).T
-        shift = scaler.mean_ @ coef if scaler.with_mean and coef.ndim == 1 else 0
+        shift = scaler.mean_ @ coef if scaler.with_mean else 0
         found = replace(found, coef=coef, intercept=found.intercept - shift)
     found.estimator.set_params(standardize=True)
     return replace(found, X=before, steps=head[:-1] if len(head) > 1 else None)

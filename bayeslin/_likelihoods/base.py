@@ -257,7 +257,7 @@ class Likelihood[P: Parameters](ABC):
         """In the order of the table's rows, over any leading axes."""
 
     @abstractmethod
-    def foreign_column(self, coef: Floats, intercept: float, estimate: P) -> Floats | None:
+    def foreign_column(self, coef: Floats, intercept: Any, estimate: P) -> Floats | None:
         """Another library's answer, given for every term, in this one's conventions."""
 
     @abstractmethod

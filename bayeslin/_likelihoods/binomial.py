@@ -8,6 +8,7 @@ from scipy.special import expit, logit
 
 from bayeslin._core.arrays import Floats, Mask
 from bayeslin._core.parameters import Coefficients
+from bayeslin._likelihoods.classes import LEARNED_WHEN_SEPARATED
 from bayeslin._likelihoods.convention import Convention
 from bayeslin._likelihoods.linear import LinearLikelihood
 
@@ -86,10 +87,7 @@ class Binomial(LinearLikelihood):
         if draws.lam is not None:
             weakest = draws.map(lambda values: values[np.argmin(np.asarray(draws.lam))])
             if np.all((self.problem.design.linear_predictor(weakest) > 0) == self.problem.response):
-                notes.append(
-                    "The classes are separated, so the data set no lower limit to a learned "
-                    "penalty, and the intervals rest on the tail of its prior. Fix lam instead."
-                )
+                notes.append(LEARNED_WHEN_SEPARATED)
         return notes
 
     def _ratio_of(self, response: str) -> str:

@@ -9,6 +9,10 @@ from bayeslin._core.arrays import Floats, interval
 
 # Whole numbers with up to this many values may be class codes.
 _MOST_CODES = 10
+LEARNED_WHEN_SEPARATED = (
+    "The classes are separated, so the data set no lower limit to a learned penalty, and the "
+    "intervals rest on the tail of its prior. Fix lam instead."
+)
 
 
 def may_be_codes(values: Floats, counts: Any) -> bool:

@@ -44,6 +44,7 @@ class LinearLikelihood(LinearTerms):
     reads_every_row = True
     figures: ClassVar[tuple[str, ...]] = ("contours", "fit")
     script = "linear"
+    _posterior_kind: ClassVar[type[LinearPosterior]] = LinearPosterior
     # Its name in R, and that of its distribution in PyMC, whose first parameter is the mean.
     family: ClassVar[str]
     pymc_name: ClassVar[str] = ""
@@ -266,13 +267,16 @@ class LinearLikelihood(LinearTerms):
         if not (self.problem.fit_intercept or self.problem.width):
             raise BayeslinError("There is nothing to fit: no intercept and no column that varies.")
         prior, scaling = self.joint_prior, self.working_scaling
-        return LinearPosterior(self.problem, prior, scaling, self.rows, self.sigma)
+        rows = self.rows.centred_on(prior.flat)
+        return self._posterior_kind(self.problem, prior, scaling, rows, self.sigma)
 
     def model(self) -> "pm.Model":
         from bayeslin._bayes.model import linear_model
 
         prior, column_scale = self.joint_prior, self.scaling.column_scale
-        return linear_model(self.problem, self.distribution, prior, self.sigma, column_scale)
+        return linear_model(
+            self.problem, self.distribution, prior, self.sigma, column_scale, self.parameters
+        )
 
     def mode(self) -> Mode[Coefficients]:
         from bayeslin._bayes.linear_mode import Search
@@ -280,7 +284,7 @@ class LinearLikelihood(LinearTerms):
         from bayeslin._bayes.model import linear_summary_model
 
         posterior = self.posterior
-        summary = linear_summary_model(posterior, self.distribution)
+        summary = linear_summary_model(posterior, self.distribution, self.parameters)
         return Search(posterior, LogDensity(summary)).run()
 
     def gaps_to_mode(

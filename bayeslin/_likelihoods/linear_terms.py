@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class LinearTerms(Likelihood[Coefficients]):
-    parameters = Coefficients
+    parameters: type[Coefficients] = Coefficients
     priors = COEFFICIENT_PRIORS
 
     @property
@@ -64,7 +64,7 @@ class LinearTerms(Likelihood[Coefficients]):
         strengths = prior.strengths(column_scale, self.sigma_in(estimate) or 1.0)
         found = np.array([*strengths, prior.centres(column_scale)])
         l1, l2, centre = self._widened(found)
-        return self.labels().assign(l1=l1, l2=l2, centre=centre)
+        return self.term_labels().assign(l1=l1, l2=l2, centre=centre)
 
     def held(self, estimate: Coefficients) -> Mask:
         prior = self.joint_prior
@@ -160,6 +160,9 @@ class LinearTerms(Likelihood[Coefficients]):
         return change
 
     def labels(self) -> "pd.DataFrame":
+        return self.term_labels()
+
+    def term_labels(self) -> "pd.DataFrame":
         import pandas as pd
 
         terms = list(self.problem.terms)

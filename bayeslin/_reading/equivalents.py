@@ -10,7 +10,7 @@ from bayeslin._core.errors import BayeslinError
 from bayeslin._core.problem import Penalty, Problem
 from bayeslin._data.extras import Extras, given_only
 from bayeslin._estimators.base import Estimator
-from bayeslin._estimators.conventions import estimator_for, likelihood_of
+from bayeslin._estimators.conventions import estimator_for
 from bayeslin._estimators.glm import GLM
 from bayeslin._likelihoods.linear import LinearLikelihood
 from bayeslin._priors.noise import FlatLog
@@ -57,7 +57,7 @@ def estimator_with(
             settings["sigma"] = problem.sigma
         if not found.is_even:
             settings["penalty_factor"] = found.factors.tolist()
-        return estimator_for(found.penalty, likelihood_of(likelihood.family), **settings)
+        return estimator_for(found.penalty, type(likelihood), **settings)
     priors = [_prior(each, sigma or 1.0) for each in np.transpose([l1, l2, centres]).tolist()]
     by_name: dict[str, Any] = {"*": priors[first:]}
     if len(set(priors[first:])) == 1:

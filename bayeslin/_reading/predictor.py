@@ -27,6 +27,11 @@ def likelihood_and_parameters(
         (trials,) = graph.function([], parameters[:1])()
         family, parameters = "Bernoulli", parameters[1:]
     kinds = {kind.pymc_name: kind for kind in families().values()}
+    if family == "Categorical":
+        graph.refuse(
+            f"The observed variable '{observed.name}' is Categorical. For many classes, check "
+            "bl.Logistic or bl.GLM('multinomial') with X and y."
+        )
     if family not in kinds:
         graph.refuse(f"The observed variable '{observed.name}' is {family}.")
     return kinds[family], parameters, None if np.all(trials == 1) else trials

@@ -20,7 +20,8 @@ def render(template: str, **values: Any) -> str:
 def pymc_code(likelihood: Any, mode: Mode[Any] | None = None) -> str:
     """A script that gets the same MAP from X and y. It holds numbers, never a user's text."""
     problem = likelihood.problem
-    if problem.stated or (problem.factors is not None and likelihood.is_penalised):
+    is_by_term = problem.stated or (problem.factors is not None and likelihood.is_penalised)
+    if is_by_term and likelihood.script == "linear":
         # Which peak the optimiser climbs can depend on where sigma starts.
         start = mode and mode.parameters.sigma and rounded(mode.parameters.sigma, 2)
         values = {"prior": likelihood.joint_prior, "start": start or "y.std()"}

@@ -94,6 +94,8 @@ class Section:
         ]
         levels = f" Reference levels: {'; '.join(references)}." if references else ""
         sign = "P(> 0) is the probability that its coefficient is positive."
+        if self.record.likelihood.table_remark:
+            sign += " Each class is measured against the average of all of them."
         return f"{cut}Each is for one unit of its term; Per sd is for one sd of it. {sign}{levels}"
 
     @cached_property

@@ -1,0 +1,117 @@
+"""An answer to a multinomial model, as classes by terms."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayeslin._checking import answers
+from bayeslin._checking.answers import Answer, Layout, Slot
+from bayeslin._core.errors import BayeslinError, listing
+
+
+def read(given: Any, layout: Layout) -> Answer:
+    """`layout` is that of one class. With a class left out, the rest are contrasts with it."""
+    size, width = len(layout.classes), len(layout.names)
+    if isinstance(given, xr.DataTree | xr.Dataset):
+        return _from_draws(given, layout)
+    if hasattr(given, "get_params"):
+        return _from_estimator(given, layout)
+    if hasattr(given, "params") and not isinstance(given, pd.Series | pd.DataFrame):
+        return _from_matrix(np.transpose(answers.numbers(given.params)), layout)  # statsmodels.
+    parts = given if isinstance(given, dict) else getattr(given, "__dict__", {})
+    if "coef" in parts:
+        coef = answers.numbers(parts["coef"])
+        if layout.has_intercept and parts.get("intercept") is not None and coef.ndim == 2:
+            coef = np.column_stack([answers.numbers(parts["intercept"]), coef])
+        return _from_matrix(coef, layout)
+    if isinstance(given, pd.DataFrame):
+        is_by_column = _places(given.columns, layout) and not _places(given.index, layout)
+        is_by_column = is_by_column or len(given) not in (size, size - 1)
+        given = dict((given if is_by_column else given.T).items())
+    if isinstance(given, dict):
+        return _stacked(list(given.values()), list(given), layout)
+    values = answers.numbers(given)
+    if values.ndim == 1:
+        shapes = [(k, p) for k in (size, size - 1) for p in {width, width - layout.has_intercept}]
+        if len(fitting := [shape for shape in shapes if np.prod(shape) == values.size]) > 1:
+            raise BayeslinError(
+                f"The answer's {values.size} numbers could be every class without its intercept, "
+                "or contrasts with theirs. Give a matrix, with a row for each class."
+            )
+        values = values.reshape(fitting[0]) if fitting else values
+    return _from_matrix(values, layout)
+
+
+def _from_matrix(values: Any, layout: Layout) -> Answer:
+    size, width = len(layout.classes), len(layout.names)
+    for matrix in (values, values.T) if values.ndim == 2 else ():
+        if len(matrix) in (size, size - 1) and width - matrix.shape[1] in (0, layout.has_intercept):
+            return _stacked(list(matrix), [], layout)
+    raise BayeslinError(
+        f"The answer has the shape {values.shape}. Give a row for each of {listing(layout.classes)}"
+        f", or for each but the first, with a number for each of {listing(layout.names)}."
+    )
+
+
+def _places(labels: Any, layout: Layout) -> list[int]:
+    """Among the classes, if every label names one."""
+    if isinstance(labels, pd.RangeIndex):
+        return []
+    known = {answers.key(label): place for place, label in enumerate(layout.classes)}
+    found = [known.get(answers.key(label), -1) for label in labels]
+    return found if min(found, default=-1) >= 0 and len(set(found)) == len(found) else []
+
+
+def _stacked(rows: list[Any], labels: list[Any], layout: Layout) -> Answer:
+    size = len(layout.classes)
+    if len(rows) not in (size, size - 1):
+        raise BayeslinError(
+            f"The answer has {len(rows)} sets of coefficients. Give one for each of "
+            f"{listing(layout.classes)}, or for all but one of them."
+        )
+    places, notes = _places(labels, layout), []
+    if not places or (len(rows) < size and labels == list(range(len(rows)))):
+        places = list(range(size - len(rows), size))
+        notes.append(f"The rows are taken to be {listing(layout.classes[k] for k in places)}.")
+    values = np.zeros((size, len(layout.names)))
+    values[places] = [answers.read(row, layout).values for row in rows]
+    return Answer.pasted(values, notes=tuple(notes))
+
+
+def _from_estimator(fitted: Any, layout: Layout) -> Answer:
+    last, divisors, means = answers.last_step(fitted)
+    if np.ndim(getattr(last, "coef_", ())) != 2 or len(last.coef_) != len(layout.classes):
+        raise BayeslinError(
+            f"The answer, a {type(last).__name__}, has no row of coef_ for each of "
+            f"{listing(layout.classes)}. Fit it to those classes."
+        )
+    coef = last.coef_ / divisors
+    intercepts = last.intercept_ - np.sum(means * coef, axis=1)
+    terms, names = (
+        layout.names[layout.has_intercept :],
+        list(getattr(fitted, "feature_names_in_", ())),
+    )
+    if sorted(names) == sorted(terms):
+        coef = coef[:, [names.index(term) for term in terms]]
+    rows = (
+        SimpleNamespace(coef=each, intercept=at) for each, at in zip(coef, intercepts, strict=True)
+    )
+    found = [answers.read(row, layout).values for row in rows]
+    order = np.argsort(_places(last.classes_, layout) or range(len(found)))
+    extra = 0.0 if layout.has_intercept else float(np.ptp(intercepts))
+    return Answer.exact(np.array(found)[order], fitted=last, extra_intercept=extra)
+
+
+def _from_draws(given: Any, layout: Layout) -> Answer:
+    places = np.arange(len(layout.classes) * len(layout.names)).reshape(len(layout.classes), -1)
+    first = int(layout.has_intercept)
+    slots = {"coef": Slot(places[:, first:].ravel().tolist())}
+    slots |= {"intercept": Slot(places[:, 0].tolist())} if first else {}
+    names = [f"{label}: {name}" for label in layout.classes for name in layout.names]
+    found = answers.read(given, Layout(names, False, slots, range(places.size)))
+    by_class = {name: getattr(found, name)[places] for name in ("values", "allowance", "coarse")}
+    return replace(found, **by_class)
