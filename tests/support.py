@@ -1,7 +1,9 @@
 """Tolerances, data and checks that several tests share."""
 
+import html
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -102,6 +104,12 @@ def widen_distribution(monkeypatch, name, factor, only=None):
         return real(variable, arguments[0], by * arguments[1], **options)
 
     monkeypatch.setattr(pm, name, widened)
+
+
+def snippets(page):
+    found = re.findall(r"<pre[^>]*><code([^>]*)>(.*?)</code>", page.read_text("utf-8"), re.S)
+    assert {kind for kind, _ in found} == {' class="language-python"'}
+    return [html.unescape(code) for _, code in found]
 
 
 def python(*arguments, **options):

@@ -14,9 +14,8 @@ from bayeslin._core.jit import dot
 
 def packed_rows(rows: ClassRows, at_centre: Floats, steps: Any) -> tuple[Floats, tuple[Any, ...]]:
     """As `nuts.packed_rows`. A sparse matrix takes a step to the change by term and class."""
-    by_term = [
-        rows.contrasts if each else sparse.eye_array(rows.classes) for each in rows.is_centred
-    ]
+    centred, whole = sparse.coo_array(rows.contrasts), sparse.eye_array(rows.classes)
+    by_term = [centred if each else whole for each in rows.is_centred]
     spread = sparse.block_diag(by_term, format="csr")
     spread = (spread if steps is None else spread @ steps).tocoo()
     term, label = np.divmod(spread.row, rows.classes)

@@ -28,6 +28,7 @@ _POINTER = types.CPointer(types.float64)
 _STATISTICS = ("logp", "diverging", "energy", "depth", "n_steps", "step_size", "maxdepth_reached")
 # The coordinates are already whitened, which leaves little to tune.
 _TUNE = 200
+_MORE_CAREFUL = (0.95, 0.99)
 
 
 class NoFastPath(Exception):
@@ -79,6 +80,19 @@ def run(
 ) -> tuple[Floats, Mapping[str, Any]]:
     """Positions by chain and draw, and the sampler's statistics."""
     announce("Sampling with NUTS")
+    positions, named = _run_once(code, data, size, sampling, target_accept)
+    for accept in _MORE_CAREFUL:
+        # A few divergences call for smaller steps. Many call for another model.
+        if not 0 < named["diverging"].mean() < 0.02 or named["maxdepth_reached"].any():
+            break
+        announce("Sampling again with smaller steps, after a divergence")
+        positions, named = _run_once(code, data, size, sampling, accept)
+    return positions, named
+
+
+def _run_once(
+    code: Any, data: Floats, size: int, sampling: Sampling, target_accept: float
+) -> tuple[Floats, Mapping[str, Any]]:
     try:
         draws, statistics = _arrow_trace(code, data, size, sampling, target_accept)
         positions = [chain["position"].flatten().to_numpy().reshape(-1, size) for chain in draws]

@@ -76,5 +76,5 @@ class Optimiser:
         offset = np.sqrt(1e3 * max(rounding, EPS**2) / size)
         start = offset * np.random.default_rng(0).choice([-1.0, 1.0], size)
         # Near-separated classes make that step far too long; SciPy's 20 tries cannot shorten it.
-        options = {"maxiter": 50, "maxls": 200, "gtol": 1e-5 * offset}
+        options = {"maxiter": 50, "maxls": 200, "gtol": min(1e-5 * offset, 1e-10)}
         return self.maximise(density, coordinates, start, bounds=[(-1e99, 1e99)] * size, **options)

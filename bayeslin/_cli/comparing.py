@@ -75,8 +75,8 @@ def compare(
         click.echo(content.as_json())
     for result in results if save else ():
         assert save
-        several = len(results) + len(skipped) > 1
-        path = save.with_stem(f"{save.stem}-{result.name}") if several else save
+        is_main = request.main_names(dataset, estimators) == [result.name]
+        path = save if is_main else save.with_stem(f"{save.stem}-{result.name}")
         check_distinct(request.data, out, path)
         result.save(path)
         notice(f"Saved {path}")

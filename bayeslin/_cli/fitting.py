@@ -152,6 +152,11 @@ class Request:
             )
         return names
 
+    def main_names(self, dataset: Dataset, estimators: Mapping[str, Estimator]) -> list[str]:
+        """Without those that run unasked, as a variant, beside a model made for the response."""
+        usual = [] if self.models or self.prior else _suitable(dataset, variants=False)
+        return usual or list(estimators)
+
     def each[T](
         self, estimators: Mapping[str, Estimator], dataset: Dataset, run: Callable[[Inputs], T]
     ) -> tuple[list[T], list[Skipped]]:
@@ -175,7 +180,7 @@ class Request:
         return done, skipped
 
 
-def _suitable(dataset: Dataset) -> list[str]:
+def _suitable(dataset: Dataset, variants: bool = True) -> list[str]:
     values, codes = np.unique(dataset.y, return_inverse=True)
     counts = np.bincount(codes, dataset.extras.values.get("sample_weight"))
     response = (values, counts, bool(dataset.levels))
@@ -187,7 +192,7 @@ def _suitable(dataset: Dataset) -> list[str]:
     varied = [
         n for n in MODELS if any(kind.suits(*response) for kind in estimator_class(n)._variants)
     ]
-    return list(dict.fromkeys(usual + varied))
+    return list(dict.fromkeys(usual + varied * variants))
 
 
 def fit(as_json: bool, **options: Any) -> None:

@@ -70,7 +70,7 @@ _modelling = _together(
         help="Repeatable. By default, all that suit the response.",
     ),
     click.option("--lam", help="The penalty: a number, cv, cv-1se or evidence. [cv; LDA: 0]"),
-    click.option("--l1-ratio", type=float, help="L1 share. [elastic-net: 0.5; logistic: 0]"),
+    click.option("--l1-ratio", type=float, help="L1 share. [elastic-net: 0.5; others: 0]"),
     click.option("--sigma", type=float, help="The noise sd, if it is known."),
     click.option(
         "--unpenalised", metavar="COL", multiple=True, help="Leave it unpenalised. Repeatable."
@@ -217,7 +217,7 @@ def report(quiet: bool, **options: Any) -> None:
 @click.option(
     "--model",
     type=click.Choice(list(MODELS)),
-    help="The library's penalised linear model. With a prior, only logistic needs naming.",
+    help="The library's penalised linear model. With a prior, least squares is the default.",
 )
 @click.option("--strength", type=float, help="alpha in sklearn and statsmodels; lambda in glmnet.")
 @click.option("--C", "inverse_strength", type=float, help="sklearn's C, in place of --strength.")

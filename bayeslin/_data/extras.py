@@ -52,7 +52,7 @@ class Extras:
             from bayeslin._data.table import Table  # Loads pandas.
 
             table = Table(X)
-        found = cls.read(table, given, len(X) if is_frame or not given else len(np.asarray(X)))
+        found = cls.read(table, given, len(X if is_frame else np.asarray(X))) if given else cls()
         columns = dict(found.naming.columns)
         if (response := getattr(y, "name", None)) is not None:
             columns["y"] = str(response)

@@ -240,5 +240,5 @@ def test_named_coefficients_meet_unnamed_terms_by_position():
 
 def test_an_offset_is_not_lost_in_silence():
     result = bl.compare(built(READ["an_offset_a_minus_sign_and_initvals"]), draws=10, seed=0)
-    with pytest.raises(bl.BayeslinError, match="part with no coefficient"):
+    with pytest.raises(bl.BayeslinError, match="fitted with an offset"):
         result.predict(X[:, :1])

@@ -201,3 +201,12 @@ def test_a_prior_as_each_librarys_penalty(cli):
     lasso = cli("translate", "laplace", *options).json["libraries"]["sklearn"]
     assert lasso["call"] == "Lasso(alpha=0.25)"
     assert "--sigma" in cli("translate", "normal", "--scale", 1, code=2).stderr
+
+
+def test_many_classes_save_lda_under_the_name_given(cli, csv, tmp_path):
+    X, y = classification(classes=3)
+    cli("compare", *csv(X, np.array(list("abc"))[y]), "--seed", 0, "--save", tmp_path / "r.nc")
+    assert [bl.load(tmp_path / name).name for name in ("r.nc", "r-logistic.nc")] == [
+        "lda",
+        "logistic",
+    ]

@@ -170,7 +170,13 @@ def test_watermelons(cli, tmp_path, encoding):
 
 def test_penguins(cli):
     result = cli(
-        "compare", reference_path("classics/penguins.csv"), "--target", "species", "--json"
+        "compare",
+        reference_path("classics/penguins.csv"),
+        "--target",
+        "species",
+        "--seed",
+        0,
+        "--json",
     )
     assert (result.json["rows"], result.json["dropped"]) == (333, 11)
     assert {term["axis"] for term in result.json["models"][0]["terms"]} == {"LD1", "LD2"}

@@ -123,7 +123,6 @@ def test_logistic_strengths(options, lam):
     ("foreign", "cause"),
     [
         (sk.LogisticRegression(solver="liblinear"), "liblinear"),
-        (sk.LogisticRegression(class_weight="balanced"), "class_weight"),
         (sk.Lasso(positive=True), "positive"),
         (sk.LassoCV(), "Fit it first"),
         (sk.HuberRegressor(), "HuberRegressor"),

@@ -1,7 +1,6 @@
 """The demo's pages: they fit, link up and hold code that runs; and the exercises can be solved."""
 
 import ast
-import html
 import re
 import subprocess
 
@@ -13,7 +12,7 @@ from sklearn.datasets import load_iris
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from bayeslin._cli.main import main
-from tests.support import ROOT
+from tests.support import ROOT, snippets
 
 REPORTS = ["diabetes", "breast-cancer", "iris", "wine"]
 # For each exercise: what its mark says, and the change that mends it.
@@ -40,12 +39,6 @@ def demo(tmp_path_factory):
     result = CliRunner().invoke(main, ["demo", "--out", str(out)], catch_exceptions=False)
     assert result.exit_code == 0
     return out
-
-
-def snippets(page):
-    found = re.findall(r"<pre[^>]*><code([^>]*)>(.*?)</code>", page.read_text("utf-8"), re.S)
-    assert {kind for kind, _ in found} == {' class="language-python"'}
-    return [html.unescape(code) for _, code in found]
 
 
 @pytest.mark.parametrize("name", ["index", *REPORTS])
