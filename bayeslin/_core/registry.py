@@ -13,6 +13,7 @@ MODELS = {
     "lasso": "bayeslin:Lasso",
     "elastic-net": "bayeslin:ElasticNet",
     "logistic": "bayeslin:Logistic",
+    "poisson": "bayeslin:Poisson",
     "lda": "bayeslin:LDA",
 }
 # The model whose priors are stated, and whose likelihood is any of theirs that has a `family`.

@@ -1,4 +1,4 @@
-"""Four names for least squares with a penalty."""
+"""Four names for least squares with a penalty, and Poisson regression."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from sklearn.base import RegressorMixin
 
 from bayeslin._core.arrays import Floats
 from bayeslin._estimators.base import LinearEstimator, Settings
+from bayeslin._likelihoods import poisson
 from bayeslin._likelihoods.gaussian import Gaussian
 from bayeslin._likelihoods.linear import LinearLikelihood
 
@@ -167,3 +168,55 @@ class ElasticNet(_Regressor):
         self.random_state = random_state
         self.ignore_constant = ignore_constant
         self.penalty_factor = penalty_factor
+
+
+class Poisson(_Regressor):
+    """Counts with a log link: minimise ``sum(exp(m) - y m) + l1 |w|_1 + (l2 / 2) |w|^2``.
+
+    The MAP under the same priors as `Logistic`. ``exp(coef_)`` are rate ratios. For counts over
+    unequal exposures, give ``fit`` their log as `offset`. It warns if the counts are overdispersed.
+
+    Parameters
+    ----------
+    lam
+        A number, "cv" or "cv-1se". 0 is maximum likelihood, which is refused when some columns
+        set apart rows whose counts are all 0.
+    l1_ratio
+        The share of `lam` that is ``l1``; the rest is ``l2``.
+    fit_intercept, standardize, cv, random_state, ignore_constant, penalty_factor
+        As for `Lasso`.
+
+    Examples
+    --------
+    >>> bl.Poisson(0).fit([[0], [0], [1], [1]], [1, 3, 5, 7]).predict([[0], [1]]).round(6)
+    array([2., 6.])
+    """
+
+    _name, _title = "poisson", "Poisson regression{penalty}"
+    _likelihood = poisson.Poisson
+
+    def __init__(
+        self,
+        lam: float | str = 1.0,
+        l1_ratio: float = 0.0,
+        *,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        cv: Any = None,
+        random_state: int | None = 0,
+        ignore_constant: bool = False,
+        penalty_factor: Any = None,
+    ) -> None:
+        self.lam = lam
+        self.l1_ratio = l1_ratio
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.cv = cv
+        self.random_state = random_state
+        self.ignore_constant = ignore_constant
+        self.penalty_factor = penalty_factor
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = True
+        return tags
