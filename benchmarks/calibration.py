@@ -16,7 +16,7 @@ from scipy.stats import chisquare
 import bayeslin as bl
 from bayeslin import priors
 
-ROWS, TERMS, SIGMA, LAM = 12, 6, 1.5, 4.0
+ROWS, TERMS, CLASSES, SIGMA, LAM = 12, 6, 3, 1.5, 4.0
 KEPT, THINNING, BINS = 49, 5, 5
 
 # Each model's estimator at a penalty, and a draw from the prior that LAM should mean.
@@ -37,6 +37,32 @@ MODELS = {
         lambda lam: bl.Logistic(lam, 1, fit_intercept=False),
         lambda rng: rng.laplace(0, 1 / LAM, TERMS),
     ),
+    "weighted": (
+        lambda lam: bl.Lasso(lam, fit_intercept=False, sigma=SIGMA),
+        lambda rng: rng.laplace(0, SIGMA**2 / LAM, TERMS),
+    ),
+    "trials": (
+        lambda lam: bl.Logistic(lam, fit_intercept=False),
+        lambda rng: rng.normal(0, 1 / np.sqrt(LAM), TERMS),
+    ),
+    "poisson": (
+        lambda lam: bl.Poisson(lam, fit_intercept=False),
+        lambda rng: rng.normal(0, 1 / np.sqrt(LAM), TERMS),
+    ),
+    "multinomial": (
+        lambda lam: bl.Logistic(lam, fit_intercept=False),
+        lambda rng: rng.normal(0, 1 / np.sqrt(LAM), (CLASSES, TERMS)),
+    ),
+    "multinomial-l1": (
+        lambda lam: bl.Logistic(lam, 1, fit_intercept=False),
+        lambda rng: rng.laplace(0, 1 / LAM, (CLASSES, TERMS)),
+    ),
+}
+COPIES, OFFSET = np.resize([1, 2, 3], ROWS), np.linspace(-1, 1, ROWS)
+EXTRAS = {
+    "weighted": {"sample_weight": COPIES, "offset": OFFSET},
+    "trials": {"trials": COPIES, "offset": OFFSET},
+    "poisson": {"offset": OFFSET},
 }
 # Stated priors, and how many of the terms have a Laplace one. The rest are Normal.
 STATED = {"stated": 3, "stated-normal": 0, "stated-logistic": 3}
@@ -81,11 +107,20 @@ def simulate(name: str, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarra
     while True:
         X = rng.normal(0, 0.5, (ROWS, TERMS))
         truth = parameters(name, X, rng)
-        mean = X @ truth["coef"] + truth.get("intercept", 0)
-        if "logistic" not in name:
+        mean = X @ truth["coef"].T + truth.get("intercept", 0) + (OFFSET if name in EXTRAS else 0)
+        if name == "weighted":  # The mean of a row's copies tells as much as they do.
+            return X, rng.normal(mean, SIGMA / np.sqrt(COPIES)), truth
+        if name == "trials":
+            return X, rng.binomial(COPIES, expit(mean)), truth
+        if name == "poisson":
+            return X, rng.poisson(np.exp(mean)), truth
+        if "multinomial" in name:
+            y, classes = np.argmax(mean + rng.gumbel(size=mean.shape), axis=1), CLASSES
+        elif "logistic" in name:
+            y, classes = rng.random(ROWS) < expit(mean), 2
+        else:
             return X, mean + rng.normal(0, truth.get("sigma", SIGMA), ROWS), truth
-        y = rng.random(ROWS) < expit(mean)
-        if np.ptp(y.astype(int)):  # Selecting on the data alone leaves ranks uniform.
+        if len(set(y)) == classes:  # Selecting on the data alone leaves ranks uniform.
             return X, y, truth
 
 
@@ -97,10 +132,11 @@ def p_value(name: str, sampler: str, simulations: int, error: float = 1.0) -> fl
     for seed in range(simulations):
         X, y, truth = simulate(name, rng)
         with warnings.catch_warnings(action="ignore", category=bl.BayeslinWarning):
-            tree = bl.sample(estimator(name, error), X, y, seed=seed, **how)
+            tree = bl.sample(estimator(name, error), X, y, seed=seed, **how, **EXTRAS.get(name, {}))
         draws = {each: tree.posterior[each].values[0, ::THINNING] for each in truth}
-        sizes = np.abs(draws["coef"] - centres).sum(axis=1) < np.abs(truth["coef"] - centres).sum()
-        below = [np.sum(draws[each] < truth[each], axis=0) for each in truth]
+        totals = np.abs(draws["coef"] - centres).reshape(KEPT, -1).sum(axis=1)
+        sizes = totals < np.abs(truth["coef"] - centres).sum()
+        below = [np.ravel(np.sum(draws[each] < truth[each], axis=0)) for each in truth]
         ranks.append(np.hstack([*below, sizes.sum()]))
     bins = np.array(ranks).T * BINS // (KEPT + 1)
     smallest = min(chisquare(np.bincount(each, minlength=BINS)).pvalue for each in bins)

@@ -12,6 +12,8 @@ from bayeslin import priors
 
 KINDS = ("ols", "ridge", "lasso", "elastic-net", "logistic", "lda")
 BY_TERM = ("factors", "stated", "stated-logistic")
+# These have weights, an offset or trials as often as not.
+BY_ROW = ("weighted", "trials", "poisson", "multinomial")
 EVERY_KIND = KINDS + BY_TERM
 
 
@@ -62,14 +64,52 @@ def problem(seed: int, kind: str | None = None) -> tuple[Any, np.ndarray, np.nda
     return estimators[kind], X, y
 
 
-def stated(rng: np.random.Generator, X: np.ndarray, y: np.ndarray, classes: bool) -> bl.GLM:
+def with_extras(seed: int, kind: str | None = None) -> tuple[Any, Any, Any, dict[str, Any]]:
+    """The same columns and penalties, with `compare`'s keywords for the rows as well."""
+    rng = np.random.default_rng([seed, 2])
+    kind = kind or BY_ROW[seed % len(BY_ROW)]
+    estimator, X, y = problem(seed, rng.choice(EVERY_KIND) if kind == "weighted" else "logistic")
+    rows, extras = len(y), {}
+    if kind == "weighted" or rng.random() < 0.5:
+        weights = rng.lognormal(rng.choice([0.5, 5]), rng.choice([0.3, 1.5]), rows)
+        extras["sample_weight"] = np.round(weights) if rng.random() < 0.5 else weights
+    if kind != "multinomial" and not isinstance(estimator, bl.LDA) and rng.random() < 0.5:
+        extras["offset"] = rng.normal(rng.normal(0, 2), 1, rows) * y.std()
+    if kind == "weighted":
+        return estimator, X, y, extras
+    Z, classes = (X - X.mean(axis=0)) / X.std(axis=0), rng.integers(3, 7)
+    signals = Z @ (rng.normal(0, 1, (X.shape[1], classes)) * (rng.random((X.shape[1], 1)) < 0.4))
+    linear = signals[:, 0] / max(signals[:, 0].std(), 1) + extras.get("offset", 0)
+    if kind == "trials":
+        extras["trials"] = rng.integers(1, 10 ** rng.integers(1, 5), rows)
+        y = rng.binomial(extras["trials"], expit(linear))
+    elif kind == "poisson":
+        y = rng.poisson(np.exp(linear + rng.uniform(-2, 10)))
+        settings = estimator.get_params()
+        estimator = bl.Poisson(**{name: settings[name] for name in bl.Poisson().get_params()})
+    else:
+        y = np.argmax(signals + rng.gumbel(size=signals.shape), axis=1)
+        y[:classes] = range(classes)
+    if rng.random() < 0.25:
+        family = "binomial" if kind == "trials" else kind
+        estimator = stated(rng, X, y, True, centred=kind == "multinomial").set_params(family=family)
+    elif rng.random() < 0.25:
+        estimator.set_params(
+            penalty_factor=rng.choice([0, 0.1, 1, 10], X.shape[1], p=[0.04, 0.3, 0.36, 0.3])
+        )
+    return estimator, X, y, extras
+
+
+def stated(
+    rng: np.random.Generator, X: np.ndarray, y: np.ndarray, classes: bool, centred: bool = False
+) -> bl.GLM:
     """Priors from far too narrow to all but flat, and from on the mark to far off it."""
     settings: dict[str, Any] = {"standardize": rng.random() < 0.3}
     unit = 1.0 if classes else y.std()
     shares, narrowness = rng.dirichlet([0.7, 0.7, 0.1]), rng.uniform(-2.5, 1.5)
 
     def prior(size: float) -> Any:
-        centre = size * rng.normal(0, rng.choice([0, 0.3, 3]))
+        centre = size * rng.normal(0, rng.choice([0, 0.3, 3])) * (not centred)
         scale = size * 10 ** (narrowness + rng.uniform(-1, 1))
         kinds = (priors.Normal(centre, scale), priors.Laplace(centre, scale), priors.Flat())
         return kinds[rng.choice(3, p=shares)]
@@ -91,11 +131,13 @@ def stated(rng: np.random.Generator, X: np.ndarray, y: np.ndarray, classes: bool
     return bl.GLM("gaussian", given, **settings)
 
 
-def main(count: int = 1_350, first: int = 0) -> None:
+def main(count: int = 2_150, first: int = 0) -> None:
+    """From seed 1,350 on, the problems are those of `with_extras`."""
     outcomes, found, powerless = Counter[str](), [], 0
     for seed in range(first, first + count):
         try:
-            result = bl.compare(*problem(seed), draws=10, chains=1, seed=0)
+            *given, extras = (*problem(seed), {}) if seed < 1_350 else with_extras(seed)
+            result = bl.compare(*given, **extras, draws=10, chains=1, seed=0)
         except bl.BayeslinError as error:
             outcomes["refused: " + " ".join(str(error).split()[:4])] += 1
             continue

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
 
 import bayeslin as bl
-from benchmarks.sweep import BY_TERM, KINDS, problem
+from benchmarks.sweep import BY_ROW, BY_TERM, KINDS, problem, with_extras
 from tests.support import kkt_violation, regression
 
 seeds = st.integers(0, 2**31)
@@ -46,6 +46,13 @@ def test_and_so_it_is_with_a_prior_for_each_term(kind, seed):
     except bl.BayeslinError as error:
         _, X, _ = problem(seed, kind)
         assert X.shape[1] + 1 >= len(X) or "separated" in str(error)
+
+
+@pytest.mark.parametrize("kind", BY_ROW)
+@pytest.mark.parametrize("seed", range(3))
+def test_and_with_weights_offsets_counts_and_many_classes(kind, seed):
+    *case, extras = with_extras(seed, kind)
+    assert bl.compare(*case, **extras, draws=10, chains=1, seed=0).agrees
 
 
 @settings(max_examples=100)

@@ -22,7 +22,7 @@ from bayeslin._data.extras import Extras, given_only
 from bayeslin._data.frames import native
 from bayeslin._estimators.base import Estimator, own_errors
 from bayeslin._estimators.classifiers import LDA
-from bayeslin._estimators.conventions import estimator_for
+from bayeslin._estimators.conventions import estimator_for, likelihood_of
 from bayeslin._estimators.pipelines import refuse_leaks, standardizes, transformed
 from bayeslin._likelihoods.binomial import Binomial
 from bayeslin._likelihoods.gaussian import Gaussian
@@ -208,6 +208,31 @@ def _logistic(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
     return _linear(foreign, X, penalty, Binomial, class_weight=foreign.class_weight)
 
 
+def _poisson(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
+    """It takes no offset, so its users fit rates and give the exposures as weights."""
+    likelihood, values = likelihood_of("poisson"), extras.values
+    with own_errors():
+        response = np.ravel(np.asarray(y, dtype=float))
+    weights = extras.frequencies(len(response))
+    total = weights @ np.exp(np.minimum(values.get("offset", 0 * weights), 300))
+    penalty = Penalty(float(total) * _setting(foreign, "alpha"), _setting(foreign, "l1_ratio"))
+    found, counts = _linear(foreign, X, penalty, likelihood), np.round(response * weights)
+    are_rates = np.any(response % 1) and np.allclose(response * weights, counts, 1e-6, 1e-6)
+    if not are_rates or "offset" in values or not weights.all():
+        return found
+    note = (
+        "y holds rates and sample_weight their exposures. The same fit here takes the counts, "
+        "y * sample_weight, with log(sample_weight) as the offset, which new rows need too."
+    )
+    others = [role for role in values if role != "sample_weight"]
+    as_offset = Extras(
+        {**{role: values[role] for role in others}, "offset": np.log(weights)},
+        {**{role: extras.sources[role] for role in others}, "offset": None},
+        extras.naming,
+    )
+    return replace(found, y=counts, extras=as_offset, notes=(note,))
+
+
 def _discriminant(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
     if extras.values.keys() - {"groups"}:
         raise BayeslinError("scikit-learn's LDA takes no weights, offset or trials. Use bl.LDA.")
@@ -258,6 +283,7 @@ _READERS: dict[type, Callable[[Any, Any, Any, Extras], Translation]] = {
     linear_model.ElasticNetCV: _elastic_net,
     linear_model.LogisticRegression: _logistic,
     linear_model.LogisticRegressionCV: _logistic,
+    linear_model.PoissonRegressor: _poisson,
     LinearDiscriminantAnalysis: _discriminant,
 }
 

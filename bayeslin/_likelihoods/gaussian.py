@@ -98,7 +98,7 @@ class Gaussian(LinearLikelihood):
         if y.max() == 1:
             return [f"The response is only 0 or 1. {misfit}. Logistic regression suits it."]
         if y.min() == 0 and y.mean() < max(10, y.std()) and len(np.unique(y)) > 2:
-            better = "Poisson regression, as in Bambi, suits them."
+            better = "Poisson regression (bl.Poisson, or --model poisson) suits them."
             return [f"The response looks like counts. {misfit}. {better}"]
         return []
 
