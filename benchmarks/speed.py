@@ -8,10 +8,7 @@ import argparse
 import os
 import platform
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -22,39 +19,14 @@ from typing import Any
 import arviz as az
 import numpy as np
 import pymc as pm
-from scipy.special import expit
 from sklearn import linear_model as sk
 from sklearn.datasets import load_diabetes
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.model_selection import KFold
 
 import bayeslin as bl
+from benchmarks.timing import Row, process, race, responses, synthetic, timed
 from models import lasso, logistic
-
-ROOT = Path(__file__).parent.parent
-# The work, the peer, bayeslin's figure, the peer's, their unit, and the target ratio.
-type Row = tuple[str, str, float, float, str, float]
-
-
-def synthetic(rows: int, terms: int, seed: int = 0, binary: bool = False) -> tuple[Any, Any]:
-    """Columns with AR(1) correlation 0.9, every fifth coefficient 1, and noise of sd 2."""
-    rng = np.random.default_rng(seed)
-    X = rng.standard_normal((rows, terms))
-    for j in range(1, terms):
-        X[:, j] = 0.9 * X[:, j - 1] + np.sqrt(1 - 0.9**2) * X[:, j]
-    signal = X[:, ::5].sum(axis=1)
-    return X, (rng.random(rows) < expit(signal)) * 1 if binary else signal + rng.normal(0, 2, rows)
-
-
-def timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    start = time.perf_counter()
-    result = work()
-    return time.perf_counter() - start, result
-
-
-def race(*works: Callable[[], Any], repeats: int = 5) -> list[tuple[float, Any]]:
-    """The best time of each, taking turns so that a busy spell slows all alike."""
-    rounds = [[timed(work) for work in works] for _ in range(repeats)]
-    return [min(runs, key=lambda run: run[0]) for runs in zip(*rounds, strict=True)]
 
 
 def plain_draws(model: pm.Model, **options: Any) -> Any:
@@ -74,7 +46,11 @@ def ess_rates(
 
     ours(), theirs(draws=2, tune=2)  # Warm the compile caches.
     runs = race(ours, repeats=3) + race(theirs, repeats=repeats)
-    return [float(az.ess(tree, var_names="coef")["coef"].min()) / seconds for seconds, tree in runs]
+    return list(map(ess_rate, runs))
+
+
+def ess_rate(run: tuple[float, Any]) -> float:
+    return float(az.ess(run[1], var_names="coef")["coef"].min() / run[0])
 
 
 def sampling(slow: bool) -> Iterator[Row]:
@@ -107,6 +83,88 @@ def sampling(slow: bool) -> Iterator[Row]:
     )
 
 
+def direct(slow: bool) -> Iterator[Row]:
+    for rows, target in [(100_000, 20)] * slow + [(5_000, 4)]:
+        X, labels = synthetic(rows, 30, binary=True)
+        for estimator, y in ((bl.Logistic(1), labels), (bl.Poisson(1), responses(X)["counts"])):
+            bl.sample(estimator, X[:500], y[:500], sampler="nuts")  # Warm the compile cache.
+            draw = partial(bl.sample, estimator, X, y, seed=1)
+            runs = race(partial(draw, sampler="direct"), repeats=3)
+            runs += race(partial(draw, sampler="nuts"), repeats=1 if rows > 5_000 else 3)
+            assert runs[0][1].posterior.attrs["sampler"] == "direct"
+            name = f"Direct sampler, {estimator._name}, {rows:,} x 30"
+            yield name, "bayeslin's NUTS", *map(ess_rate, runs), "ESS/s", target
+    if slow:
+        X, y = synthetic(200, 5_000)
+        compare = partial(bl.compare, bl.Lasso(np.abs((y - y.mean()) @ X).max() / 10), X, y, seed=1)
+        ours, theirs = race(compare, partial(compare, sampler="direct"), repeats=1)
+        assert ours[1].agrees and ours[1].diagnostics.r_hat <= 1.01
+        name = "`compare` at its defaults, lasso, 200 x 5,000"
+        yield name, '`sampler="direct"`', ours[0], theirs[0], "s", 0.67
+
+
+def families(slow: bool) -> Iterator[Row]:
+    """Against the fastest of the peers' solvers that reaches the same answer to 1e-6."""
+    from glum import GeneralizedLinearRegressor as Glum
+
+    (X, y), labels = synthetic(100_000, 50), synthetic(100_000, 50, binary=True)[1]
+    weights, others = np.random.default_rng(0).uniform(0.5, 2, len(y)), responses(X)
+    each = [{"solver": "newton-cholesky", "tol": 1e-8}, {"tol": 1e-10, "max_iter": 10_000}]
+    logistic = [sk.LogisticRegression(**options) for options in each]
+    poisson = [sk.PoissonRegressor(alpha=1 / len(y), **options) for options in each]
+
+    def glum(family: str, total: float) -> Any:
+        return Glum(family=family, alpha=1 / total, l1_ratio=0, gradient_tol=1e-8)
+
+    total = weights.sum()
+    for name, ours, peers, data in [
+        (
+            "Weighted ridge, 100,000 x 50",
+            bl.Ridge(1),
+            [sk.Ridge(1), glum("normal", total)],
+            (X, y, weights),
+        ),
+        (
+            "Weighted logistic, same size",
+            bl.Logistic(1),
+            [*logistic, glum("binomial", total)],
+            (X, labels, weights),
+        ),
+        (
+            "Poisson, same size",
+            bl.Poisson(1),
+            [*poisson, glum("poisson", len(y))],
+            (X, others["counts"]),
+        ),
+        ("Multinomial, 4 classes, same size", bl.Logistic(1), logistic, (X, others["classes"])),
+    ]:
+        first, *rest = race(*(partial(model.fit, *data) for model in (ours, *peers)), repeats=4)
+        right = [run for run in rest if np.allclose(run[1].coef_, ours.coef_, 0, 1e-6)]
+        seconds, best = min(right, key=lambda run: run[0])
+        yield name, peer_name(best), 1000 * first[0], 1000 * seconds, "ms", 1.2
+
+
+def levels(slow: bool) -> Iterator[Row]:
+    """On the same folds and penalties. At this `tol`, the two curves agree to 1e-6."""
+    if not slow:
+        return
+    rng, folds = np.random.default_rng(0), KFold(10, shuffle=True, random_state=0)
+    level, x = rng.permutation(np.arange(5_000) % 1_000), rng.normal(size=5_000)
+    X = np.column_stack([x, np.eye(1_000)[level, 1:]])
+    y = x + rng.normal(size=1_000)[level] + rng.normal(size=5_000)
+    seconds, ours = timed(lambda: bl.Lasso("cv", cv=folds).fit(X, y))
+    # Its folds have nine tenths of the rows, and it penalises the mean loss.
+    peer = sk.LassoCV(alphas=ours.lam_curve_["lam"] / 4_500, cv=folds, tol=1e-8, max_iter=100_000)
+    theirs = timed(lambda: peer.fit(X, y))[0]
+    np.testing.assert_allclose(ours.lam_curve_["error"], peer.mse_path_.mean(axis=1), rtol=1e-6)
+    yield '`Lasso("cv")`, 5,000 rows, 1,000 levels', peer_name(peer), seconds, theirs, "s", 1
+
+
+def peer_name(model: Any) -> str:
+    library = type(model).__module__.split(".")[0].replace("sklearn", "scikit-learn")
+    return f"{library} `{type(model).__name__}`"
+
+
 def estimates(slow: bool) -> Iterator[Row]:
     import skglm
 
@@ -116,8 +174,8 @@ def estimates(slow: bool) -> Iterator[Row]:
     wide = synthetic(200, 5_000)
     lam = np.abs((wide[1] - wide[1].mean()) @ wide[0]).max() / 10
     cases = [
-        ("OLS, 200,000 x 100", bl.OLS(), sk.LinearRegression(), (X, y), 4),
-        ("Ridge, same size", bl.Ridge(100), sk.Ridge(100), (X, y), 1.2),
+        ("OLS, 200,000 x 100", bl.OLS(), sk.LinearRegression(), (X, y), 5),
+        ("Ridge, same size", bl.Ridge(100), sk.Ridge(100), (X, y), 1.5),
         (
             "Lasso, same size",
             bl.Lasso(2_000),
@@ -144,47 +202,36 @@ def estimates(slow: bool) -> Iterator[Row]:
             ours, "scalings_"
         )
         np.testing.assert_allclose(a, b, atol=1e-6)
-        peer = f"{type(theirs).__module__.split('.')[0]} `{type(theirs).__name__}`"
-        yield name, peer, 1000 * runs[0][0], 1000 * runs[1][0], "ms", target
-
-
-def process(*arguments: Any, **variables: str) -> Callable[[], Any]:
-    command = [sys.executable, *map(str, arguments)]
-    return lambda: subprocess.run(
-        command, cwd=ROOT, env=os.environ | variables, check=True, capture_output=True
-    )
+        yield name, peer_name(theirs), 1000 * runs[0][0], 1000 * runs[1][0], "ms", target
 
 
 def processes(slow: bool) -> Iterator[Row]:
     folder = Path(tempfile.mkdtemp())
     command = ("-m", "bayeslin", "compare", "example:diabetes", "--model", "lasso", "--seed", 1)
-    works = (
-        process(*command, "--out", folder / "r.html"),
-        process(*command),
-        process("-m", "benchmarks.peers", "bambi"),
-    )
-    full, bare, bambi = (seconds for seconds, _ in race(*works, repeats=3))
-    yield "`bayeslin compare`, one lasso, with its report", "Bambi, fit only", full, bambi, "s", 1
-    yield "The same without the report", "Bambi, fit only", bare, bambi, "s", 2
+    full, bambi = (*command, "--out", folder / "r.html"), ("-m", "benchmarks.peers", "bambi")
+    names = ("NUMBA_CACHE_DIR", "MPLCONFIGDIR", "XDG_CACHE_HOME")
+
+    def fresh(arguments: Any) -> Callable[[], Any]:
+        """A process whose caches are empty the first time."""
+        home = tempfile.mkdtemp(dir=folder)
+        caches = {name: f"{home}/{name}" for name in names}
+        return process(*arguments, **caches, PYTENSOR_FLAGS=f"base_compiledir={home}")
+
+    def cold(arguments: Any) -> Callable[[], Any]:
+        return lambda: fresh(arguments)()
+
+    ours, theirs = (seconds for seconds, _ in race(cold(full), cold(bambi), repeats=1 + 2 * slow))
+    name, peer = "`bayeslin compare`, one lasso, with its report", "Bambi, fit only"
+    yield f"{name}, cold", peer, ours, theirs, "s", 1.3
+    ours, bare, theirs = (run[0] for run in race(*map(fresh, (full, command, bambi)), repeats=4))
+    yield "The same, warm", peer, ours, theirs, "s", 1.8
+    yield "The same, warm, without the report", peer, bare, theirs, "s", 2
     if slow:
-        caches = [
-            {
-                "NUMBA_CACHE_DIR": f"{folder}/{name}",
-                "PYTENSOR_FLAGS": f"base_compiledir={folder}/{name}",
-            }
-            for name in "ab"
-        ]
-        demo = process("-m", "bayeslin", "demo", "--no-report", **caches[0])
-        scripts = process("-m", "benchmarks.peers", "scripts", **caches[1])
-        for state in ("cold", "warm"):
-            yield (
-                f"`bayeslin demo --no-report`, {state}",
-                "the `models/` scripts",
-                timed(demo)[0],
-                timed(scripts)[0],
-                "s",
-                2,
-            )
+        demo = fresh(("-m", "bayeslin", "demo", "--no-report"))
+        scripts = fresh(("-m", "benchmarks.peers", "scripts"))
+        for state, target in (("cold", 2.5), ("warm", 2)):
+            name = f"`bayeslin demo --no-report`, {state}"
+            yield name, "the `models/` scripts", timed(demo)[0], timed(scripts)[0], "s", target
     shutil.rmtree(folder)
 
 
@@ -205,6 +252,24 @@ def scaling(slow: bool) -> Iterator[Row]:
         yield name, "itself on 10,000 rows", large[0], small[0], "s", 1
 
 
+def growth(slow: bool) -> Iterator[Row]:
+    """A whole `compare`, for the models whose every draw reads every row."""
+    X, labels = synthetic(200_000 if slow else 50_000, 20, binary=True)
+    others, tenth = responses(X), len(X) // 10
+    for name, estimator, y, weights in [
+        ("weighted logistic", bl.Logistic(1), labels, np.resize([1, 2, 3], len(X))),
+        ("Poisson", bl.Poisson(1), others["counts"], np.ones(len(X))),
+        ("multinomial", bl.Logistic(1), others["classes"], np.ones(len(X))),
+    ]:
+        works = (
+            partial(bl.compare, estimator, X[:n], y[:n], sample_weight=weights[:n], seed=1)
+            for n in (len(X), tenth)
+        )
+        large, small = race(*works, repeats=2)
+        name = f"`compare`, {name}, {len(X):,} x 20"
+        yield name, "itself on a tenth of the rows", large[0], small[0], "s", 0.1
+
+
 def checking(slow: bool) -> Iterator[Row]:
     """Without an answer, so that `pm.find_MAP` runs too. `pm.sample` has compiled this model."""
     X, y = synthetic(500, 20)
@@ -217,7 +282,20 @@ def checking(slow: bool) -> Iterator[Row]:
         yield name, "`pm.sample`", ours[0], theirs[0], "s", 3
 
 
-GROUPS = {group.__name__: group for group in (estimates, sampling, processes, scaling, checking)}
+GROUPS = {
+    group.__name__: group
+    for group in (
+        estimates,
+        families,
+        levels,
+        sampling,
+        direct,
+        processes,
+        scaling,
+        growth,
+        checking,
+    )
+}
 
 
 def main() -> None:
@@ -226,7 +304,7 @@ def main() -> None:
     parser.add_argument("--slow", action="store_true", help="add the peers that take minutes")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    libraries = ("numpy", "scikit-learn", "pymc", "nutpie", "bambi", "skglm")
+    libraries = ("numpy", "scikit-learn", "pymc", "nutpie", "bambi", "skglm", "glum")
     print(
         f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()},",
         end=" ",

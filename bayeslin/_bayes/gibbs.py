@@ -9,9 +9,8 @@ the method of Bhattacharya, Chakraborty and Mallick (2016).
 import numpy as np
 
 from bayeslin._bayes.linear import LinearPosterior
-from bayeslin._bayes.records import Draws, Sampling
+from bayeslin._bayes.records import Draws, Sampling, Unsuited
 from bayeslin._core.arrays import Floats, blocks
-from bayeslin._core.errors import BayeslinError
 from bayeslin._core.jit import dot, vector_jit
 from bayeslin._core.parameters import Coefficients
 
@@ -56,10 +55,7 @@ def sample(posterior: LinearPosterior, start: Floats, sampling: Sampling) -> Dra
 
 def require_finite(draws: Floats) -> None:
     if not np.isfinite(draws).all():
-        raise BayeslinError(
-            "The columns are too nearly dependent for the Gibbs sampler at this small a penalty. "
-            "Use NUTS (sampler='nuts')."
-        )
+        raise Unsuited("the columns are too nearly dependent at this small a penalty")
 
 
 @vector_jit

@@ -41,7 +41,8 @@ def default_point(model: pm.Model) -> dict[str, Any]:
 class Optimiser:
     passes: int = 0
     evaluations: int = 0
-    # The largest entry of the gradient in the position, where the last pass stopped.
+    # The largest entries of the position and of the gradient in it, where the last pass stopped.
+    last_reach: float = np.inf
     last_gradient: float = np.inf
 
     def maximise(
@@ -61,6 +62,7 @@ class Optimiser:
         self.passes += 1
         self.evaluations += int(found.optimizer_result.get("nfev", 0))
         self.last_gradient = float(np.max(np.abs(found.optimizer_result.get("jac", np.inf))))
+        self.last_reach = float(np.abs(found.posterior["position"].to_numpy()).max())
         held = {name: values[name] for name in density.inputs}
         return held | {name: found.posterior[name].to_numpy()[0, 0] for name in moving}
 
@@ -74,7 +76,18 @@ class Optimiser:
         L-BFGS-B's first step is the whole gradient, which here is Newton's step.
         """
         offset = np.sqrt(1e3 * max(rounding, EPS**2) / size)
-        start = offset * np.random.default_rng(0).choice([-1.0, 1.0], size)
+        found, gradient = self._from_nearby(density, coordinates, size, offset), self.last_gradient
+        # That step misses by the offset squared times the skew, which a closer start can mend.
+        if self.last_reach < offset and gradient > 1e-4 * offset:
+            closer = self._from_nearby(density, coordinates, size, offset / 10)
+            found = closer if self.last_gradient < gradient else found
+            self.last_gradient = min(self.last_gradient, gradient)
+        return found
+
+    def _from_nearby(
+        self, density: LogDensity, coordinates: Coordinates, size: int, offset: float
+    ) -> Point:
+        start: Any = offset * np.random.default_rng(0).choice([-1.0, 1.0], size)
         # Near-separated classes make that step far too long; SciPy's 20 tries cannot shorten it.
-        options = {"maxiter": 50, "maxls": 200, "gtol": min(1e-5 * offset, 1e-10)}
+        options = {"maxiter": 50, "maxls": 200, "gtol": 1e-5 * offset}
         return self.maximise(density, coordinates, start, bounds=[(-1e99, 1e99)] * size, **options)

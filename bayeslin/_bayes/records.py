@@ -1,17 +1,17 @@
 """What the Bayesian route is asked for, and what it returns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from bayeslin._core import limits
 from bayeslin._core.arrays import Floats, Indices
-from bayeslin._core.errors import BayeslinError
+from bayeslin._core.errors import BayeslinError, listing
 from bayeslin._core.parameters import Parameters
 
-SAMPLERS = ("nuts", "direct", "pymc")
+SAMPLERS = ("auto", "nuts", "direct", "pymc")
 _PROBES = 5
 
 # PyMC's own kind of point: a value for each of a model's free variables.
@@ -25,6 +25,8 @@ class Sampling:
     chains: int
     seed: int
     learn_lam: bool = False
+    # Why this sampler ran, if it was not the one asked for by name.
+    reason: str = ""
 
     @classmethod
     def checked(
@@ -32,7 +34,7 @@ class Sampling:
     ) -> Self:
         """Without a seed, one is drawn here so that the run can be repeated."""
         if sampler not in SAMPLERS:
-            raise BayeslinError(f"sampler must be 'nuts', 'direct' or 'pymc', not {sampler!r}.")
+            raise BayeslinError(f"sampler must be one of {listing(SAMPLERS)}, not {sampler!r}.")
         limits.check_whole(draws, "draws", 10, limits.DRAWS)
         limits.check_whole(chains, "chains", 1, limits.CHAINS)
         if seed is None or isinstance(seed, np.random.Generator):
@@ -68,8 +70,21 @@ class Draws[P: Parameters]:
     log_density: Floats
     # By chain and draw, under ArviZ's names.
     statistics: Mapping[str, Any] = field(default_factory=dict)
-    # Says why, if they come from another sampler than the one asked for.
-    fallback: str = ""
+    # The sampler that ran, and whether that was in place of one asked for by name.
+    sampler: str = ""
+    reason: str = ""
+    is_fallback: bool = False
+
+    def as_run(self, sampling: Sampling) -> Sampling:
+        return replace(sampling, sampler=self.sampler, reason=self.reason)
+
+    @property
+    def notes(self) -> list[str]:
+        return [self.reason] if self.is_fallback else []
+
+
+class Unsuited(Exception):
+    """The direct sampler found that it does not suit this posterior. The message says why."""
 
 
 @dataclass(frozen=True)

@@ -133,7 +133,9 @@ def _command(request: Request, sampling: Sampling, prob: float) -> str:
         elif name not in ("data", "seed") and value is not None:
             for each in value if isinstance(value, tuple) else [value]:
                 words += [flag, str(each)]
-    words += [f"--{name}={value}" for name, value in vars(sampling).items() if name != "learn_lam"]
+    words += [
+        f"--{name}={getattr(sampling, name)}" for name in ("sampler", "draws", "chains", "seed")
+    ]
     words += [f"--prob={prob}"] if prob != 0.95 else []
     words += ["--learn-lam"] if sampling.learn_lam else []
     return " ".join(shlex.join(words).splitlines())

@@ -134,9 +134,9 @@ def fit(quiet: bool, **options: Any) -> None:
 @_modelling
 @click.option(
     "--sampler",
-    type=click.Choice(["nuts", "direct", "pymc"]),
-    default="nuts",
-    help="direct draws exactly or by Gibbs sampling; pymc is plain pm.sample. [nuts]",
+    type=click.Choice(["auto", "nuts", "direct", "pymc"]),
+    default="auto",
+    help="auto is nuts, or direct where that is far faster; pymc is plain pm.sample. [auto]",
 )
 @click.option("--learn-lam", is_flag=True, help="Let the posterior average over the penalty.")
 @click.option("--draws", type=int, default=1000, help="Draws in each chain. [1000]")

@@ -187,6 +187,16 @@ class Comparison:
         """The seed that repeats these draws."""
         return self._record.sampling.seed
 
+    @property
+    def sampler(self) -> str:
+        """The one that ran: "nuts", "direct" or "pymc"."""
+        return self._record.sampling.sampler
+
+    @property
+    def sampler_reason(self) -> str:
+        """Why that one ran; empty if it was asked for by name."""
+        return self._record.sampling.reason
+
     def predict(self, X: Any, *, invalid: str = "raise", offset: Any = None) -> pd.DataFrame:
         """Predict with intervals.
 

@@ -40,7 +40,7 @@ def compare(
     y: Any = None,
     *,
     prob: float = 0.95,
-    sampler: str = "nuts",
+    sampler: str = "auto",
     draws: int = 1000,
     chains: int = 4,
     seed: int | None = None,
@@ -109,8 +109,7 @@ def compare_inputs(inputs: Inputs, sampling: Sampling, prob: float) -> Compariso
     mode = likelihood.mode()
     sampled = likelihood.for_sampling(sampling)
     draws = samplers.draw(sampled, estimate, sampling)
-    if draws.fallback:
-        sampling = replace(sampling, sampler="pymc")
+    sampling = draws.as_run(sampling)
     announce("Checking the estimate and the draws against the model")
     model = likelihood.model()
     certificate = certify(model, likelihood, estimate, mode, draws, sampling)
@@ -136,7 +135,7 @@ def compare_inputs(inputs: Inputs, sampling: Sampling, prob: float) -> Compariso
         exact=() if quantiles is None else diagnostics.against_exact(quantiles),
         foreign_name=foreign.name,
         foreign=theirs,
-        notes=tuple(filter(None, (*fit.notes, *by_peak, draws.fallback))),
+        notes=(*fit.notes, *by_peak, *draws.notes),
         versions=_versions(),
     )
     record.model = model
@@ -230,7 +229,7 @@ def sample(
     X: Any,
     y: Any,
     *,
-    sampler: str = "nuts",
+    sampler: str = "auto",
     draws: int = 1000,
     chains: int = 4,
     seed: int | None = None,
@@ -247,8 +246,10 @@ def sample(
     est, X, y, sample_weight, offset, trials, groups
         As for `compare`.
     sampler
-        "nuts" runs nutpie on a tuned density. "direct" draws exactly (OLS, ridge, LDA) or by
-        Gibbs sampling (the lasso), without importing PyMC. "pymc" is `pm.sample` on `pymc_model`.
+        "nuts" runs nutpie on a tuned density. "direct" draws exactly (OLS, ridge, LDA), by Gibbs
+        sampling (the lasso) or by Metropolis-Hastings (classes and counts on many rows), without
+        importing PyMC. "auto" is NUTS, unless that would be slow and the direct sampler suits; the
+        tree's ``posterior.attrs`` say which ran and why. "pymc" is `pm.sample` on `pymc_model`.
     draws, chains
         The draws kept from each chain, and the number of chains.
     seed
@@ -280,10 +281,9 @@ def sample(
     samplers.check(likelihood, fit.solution.estimate, sampling)
     found = samplers.draw(likelihood, fit.solution.estimate, sampling)
     warn([*inputs.source.notices, *fit.notes, *cautions.about_intervals(problem)])
-    if found.fallback:
-        warn([found.fallback])
-        sampling = replace(sampling, sampler="pymc")
-    if found.statistics or learn_lam or problem.width > problem.rows:
+    warn(found.notes)
+    sampling = found.as_run(sampling)
+    if sampling.sampler != "direct" or learn_lam or problem.width > problem.rows:
         r_hat, ess = diagnostics.mixing(likelihood.monitored(found.chains))
         divergences = int(np.sum(found.statistics.get("diverging", 0)))
         warn(diagnostics.complaints(diagnostics.Diagnostics(r_hat.max(), ess.min(), divergences)))

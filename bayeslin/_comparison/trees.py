@@ -92,7 +92,11 @@ def to_tree(
     tree = xr.DataTree.from_dict({k: _dataset(likelihood, each) for k, each in groups.items()})
     if name != "y":  # The classes are no variable of the model, and ArviZ would look for them.
         tree["observed_data"] = tree["observed_data"].to_dataset().set_coords("y")
-    tree["posterior"].attrs = {"sampler": how.sampler, "seed": how.seed}
+    tree["posterior"].attrs = {
+        "sampler": how.sampler,
+        "sampler_reason": how.reason,
+        "seed": how.seed,
+    }
     return tree
 
 

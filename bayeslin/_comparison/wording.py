@@ -93,6 +93,8 @@ def sampling_sentence(record: Record) -> str:
         f"{sampling.draws:,} draws: R-hat up to {found.r_hat:.3f}, ESS from {found.ess:,.0f}"
         + (f", {count(found.divergences, 'divergence')}." if nuts else ".")
     )
+    if sampling.reason and sampling.reason not in record.notes:
+        sentence += f" {sampling.reason}"
     if found.matches_exact is not None:
         sentence += (
             f" The draws {'match' if found.matches_exact else 'miss'} the exact posterior (worst "

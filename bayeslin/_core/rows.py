@@ -36,6 +36,8 @@ class RowLoss(Protocol):
     @staticmethod
     def curvature(linear_predictor: Any, y: Any) -> Any: ...
 
+    def total_loss(self, linear_predictors: Floats, y: Floats, weights: Any) -> Floats: ...
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -62,10 +64,10 @@ class Rows:
             row_loss, design, problem.y, problem.row_weights, offset, problem.trials, level=level
         )
 
-    def thinned(self, stride: int) -> Self:
+    def __getitem__(self, rows: slice) -> Self:
         by_row = {name: getattr(self, name) for name in ("y", "weights", "offset", "trials")}
-        kept = {name: each[::stride] for name, each in by_row.items() if each is not None}
-        return replace(self, design=np.ascontiguousarray(self.design[::stride]), **kept)
+        kept = {name: each[rows] for name, each in by_row.items() if each is not None}
+        return replace(self, design=np.ascontiguousarray(self.design[rows]), **kept)
 
     @cached_property
     def response(self) -> Floats:
@@ -127,6 +129,13 @@ class Rows:
 
     def losses(self, linear_predictor: Floats) -> Floats:
         return self._weighted(self.row_loss.loss(linear_predictor, self.response))
+
+    def total_loss(self, coef: Floats) -> Floats:
+        """For each of many sets of coefficients."""
+        linear_predictors = self.shift(coef)
+        if self.offset is not None:
+            linear_predictors += self.offset
+        return self.row_loss.total_loss(linear_predictors, self.response, self.frequencies)
 
     def gradients(self, linear_predictor: Floats) -> Floats:
         return self._weighted(self.row_loss.gradient(linear_predictor, self.response))

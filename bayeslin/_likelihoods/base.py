@@ -231,6 +231,11 @@ class Likelihood[P: Parameters](ABC):
     def direct(self, estimate: P, sampling: Sampling) -> Draws[P]:
         raise NotImplementedError
 
+    @property
+    def slows_nuts(self) -> str:
+        """Why NUTS would be far slower than the direct sampler; empty if it would not."""
+        return ""
+
     def oriented(self, chains: P, estimate: P) -> P:
         """With any free sign settled as in the estimate."""
         return chains

@@ -71,6 +71,18 @@ class Binomial(LinearLikelihood):
     def row_log_likelihood(self, linear_predictor: Floats, y: Floats, sigma: Any) -> Floats:
         return np.asarray(-self.loss(linear_predictor, y))
 
+    def total_loss(self, linear_predictors: Floats, y: Floats, weights: Any) -> Floats:
+        if linear_predictors.max() > 40:
+            return super().total_loss(linear_predictors, y, weights)
+        gain = linear_predictors @ (y if weights is None else y * weights)
+        odds = np.exp(linear_predictors, out=linear_predictors)
+        if weights is not None:
+            return np.asarray(np.log1p(odds, out=odds) @ weights - gain)
+        odds += 1
+        if len(y) % 16 == 0:  # Logs are dear, and the product of sixteen cannot overflow.
+            odds = odds.reshape(len(odds), 16, -1).prod(axis=1)
+        return np.asarray(np.log(odds).sum(axis=1) - gain)
+
     @staticmethod
     def suits(values: Floats, counts: Any, is_text: bool) -> bool:
         return len(values) == 2 or (is_text and len(values) < 2)

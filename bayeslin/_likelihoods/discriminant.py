@@ -168,6 +168,11 @@ class Discriminant(Likelihood[Discriminants]):
     def has_direct(self) -> bool:
         return True
 
+    @property
+    def slows_nuts(self) -> str:
+        size = self.problem.width * (self.problem.width + 1) // 2
+        return f"the precision matrix has {size:,} free entries" * (size > 200)
+
     def direct(self, estimate: Discriminants, sampling: Sampling) -> Draws[Discriminants]:
         return self.posterior.direct(sampling)
 

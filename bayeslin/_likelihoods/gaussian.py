@@ -23,6 +23,8 @@ from bayeslin._solvers.reduction import reduce
 from bayeslin._solvers.solution import Solution
 from bayeslin._solvers.spectrum import Spectrum
 
+_MANY_TERMS = 100
+
 
 class Gaussian(LinearLikelihood):
     family, pymc_name = "gaussian", "Normal"
@@ -204,6 +206,10 @@ class Gaussian(LinearLikelihood):
             return self.sigma is not None or len(set(prior.sigma_powers[~prior.flat])) < 2
         is_lasso = not prior.strengths(self.scaling.column_scale)[1].any()
         return is_lasso and (self.problem.learn_lam or not self._strength_is_unknown)
+
+    @property
+    def slows_nuts(self) -> str:
+        return f"there are {self.problem.width:,} terms" * (self.problem.width > _MANY_TERMS)
 
     def direct(self, estimate: Coefficients, sampling: Sampling) -> Draws[Coefficients]:
         posterior = self.posterior

@@ -32,6 +32,9 @@ if TYPE_CHECKING:
 
 type Solutions = Iterator[Solution[Coefficients]]
 
+# From here on, NUTS takes about a second.
+_MANY_CELLS = 100_000
+
 
 class LinearLikelihood(LinearTerms):
     """The abstract members are all that a new likelihood has to state.
@@ -95,6 +98,11 @@ class LinearLikelihood(LinearTerms):
     @abstractmethod
     def row_log_likelihood(self, linear_predictor: Floats, y: Floats, sigma: Any) -> Floats:
         """With every constant that `loss` may leave out, since models are ranked by it."""
+
+    def total_loss(self, linear_predictors: Floats, y: Floats, weights: Any) -> Floats:
+        """By draw, from draws by rows, which it may overwrite. The direct sampler's inner loop."""
+        losses = self.loss(linear_predictors, y)
+        return np.asarray(losses.sum(axis=1) if weights is None else losses @ weights)
 
     @staticmethod
     def falls_towards(y: Floats) -> Floats:
@@ -362,6 +370,20 @@ class LinearLikelihood(LinearTerms):
         if self._strength_is_unknown:
             return shrinkage_nuts.sample(Shrinkage.of(self.posterior), sampling)
         return linear_nuts.sample(self.posterior, self.posterior.from_user(estimate), sampling)
+
+    @property
+    def has_direct(self) -> bool:
+        return not self._strength_is_unknown
+
+    def direct(self, estimate: Coefficients, sampling: Sampling) -> Draws[Coefficients]:
+        from bayeslin._bayes import independence
+
+        return independence.sample(self.posterior, self.posterior.from_user(estimate), sampling)
+
+    @property
+    def slows_nuts(self) -> str:
+        cells = self.problem.rows * self.problem.width * self.cells_per_row
+        return f"each of its steps reads {self.problem.rows:,} rows" * (cells >= _MANY_CELLS)
 
     # Rows, seen and unseen.
 

@@ -60,6 +60,11 @@ class Poisson(Counts):
     def row_log_likelihood(self, linear_predictor: Floats, y: Floats, sigma: Any) -> Floats:
         return np.asarray(-self.loss(np.minimum(linear_predictor, 300), y) - gammaln(y + 1))
 
+    def total_loss(self, linear_predictors: Floats, y: Floats, weights: Any) -> Floats:
+        weights = np.ones(len(y)) if weights is None else weights
+        gain = linear_predictors @ (y * weights)
+        return np.asarray(np.exp(linear_predictors, out=linear_predictors) @ weights - gain)
+
     @staticmethod
     def variance(mean: Floats) -> Floats:
         return mean

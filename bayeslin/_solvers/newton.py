@@ -28,7 +28,7 @@ class Objective:
         return Point(self, coef, self.rows.predictor(coef - self.origin))
 
     def thinned(self, stride: int) -> Self:
-        rows = self.rows.thinned(stride)
+        rows = self.rows[::stride]
         return replace(self, rows=rows, l1=self.l1 / stride, l2=self.l2 / stride)
 
 
