@@ -226,8 +226,10 @@ def _slider(record: Record) -> Slider:
     lams = np.geomspace(max(grid[0], lam), min(max(grid[-1], lam / 30), lam), _SLIDER_STOPS)
     here = np.argmin(np.abs(np.log(lams / lam)))
     lams[here] = lam
-    sampling = replace(record.sampling, sampler="nuts", draws=500, chains=2, learn_lam=False)
-    stops = _follow(likelihood, lams, sampling, record.prob, prefer_direct=True)
+    sampling = replace(record.sampling, sampler="auto", draws=500, chains=2, learn_lam=False)
+    # After NUTS, compiling the Gibbs sampler too would take longer than all the stops.
+    prefer_direct = record.sampling.sampler == "direct" or not record.problem.penalty.l1
+    stops = _follow(likelihood, lams, sampling, record.prob, prefer_direct)
     if not record.sampling.learn_lam:
         # At its own penalty the page shows the comparison's own numbers.
         for name in SUMMARIES:

@@ -17,10 +17,6 @@ def _cached(compiler: Callable[..., Any], function: Callable[..., Any]) -> Any:
         return compiler(error_model="numpy")(function)
 
 
-def jit[F: Callable[..., Any]](function: F) -> F:
-    return cast(F, _cached(partial(numba.njit, nogil=True), function))
-
-
 def vector_jit[F: Callable[..., Any]](function: F) -> F:
     """Compile with leave to reorder sums, so that inner loops use vector instructions."""
     return cast(F, _cached(partial(numba.njit, nogil=True, fastmath=_REORDER), function))

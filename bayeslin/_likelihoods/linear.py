@@ -22,7 +22,7 @@ from bayeslin._likelihoods.base import TOLERANCE
 from bayeslin._likelihoods.convention import Convention
 from bayeslin._likelihoods.linear_terms import LinearTerms
 from bayeslin._priors.base import PriorFamily
-from bayeslin._solvers import stated
+from bayeslin._solvers import smooth_loss, stated
 from bayeslin._solvers.solution import Solution
 
 if TYPE_CHECKING:
@@ -172,8 +172,6 @@ class LinearLikelihood(LinearTerms):
         return self._matching_solutions([self.at(lam).prior for lam in lams], **options)
 
     def _matching_solutions(self, priors: Sequence[PriorFamily], **options: Any) -> Solutions:
-        from bayeslin._solvers import smooth_loss  # Loads numba.
-
         return smooth_loss.solutions(self, priors, **options)
 
     def _stated_solution(self, **options: Any) -> Solution[Coefficients]:

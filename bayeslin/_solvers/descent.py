@@ -5,36 +5,24 @@ then crawl, so each round ends by solving exactly for those coefficients. The so
 on the KKT residual over all columns.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.linalg import cho_solve
 
 from bayeslin._core.arrays import EPS, Floats, safe_cholesky, triangular_factor
 from bayeslin._core.jit import vector_jit
+from bayeslin._solvers.reduction import Products
+from bayeslin._solvers.solution import Descent, kkt_residual
 
 _ROUNDS = 2_000
 _SWEEPS = 100
 # A KKT residual is zero once it is within this many roundings of the sums behind it.
 _ROUNDINGS = 16
+# From this many coefficients, conjugate gradients may be far cheaper than a factorisation.
+_MANY = 200
 
 
-@dataclass(frozen=True)
-class Descent:
-    coef: Floats
-    history: Floats
-    converged: bool
-
-
-def kkt_residual(gradient: Floats, coef: Floats, l1: Floats) -> Floats:
-    """How far each coefficient is from optimal, given the gradient of the smooth part."""
-    at_zero = np.maximum(np.abs(gradient) - l1, 0)
-    return np.where(coef == 0, at_zero, np.abs(gradient + l1 * np.sign(coef)))
-
-
-def descend(design: Floats, response: Floats, l1: Floats, l2: Floats, start: Floats) -> Descent:
-    lengths = np.sqrt(np.einsum("ij,ij->j", design, design))
-    coef = start.copy()
+def descend(columns: Products, response: Floats, l1: Floats, l2: Floats, start: Floats) -> Descent:
+    design, lengths, coef = columns.design, columns.lengths, start.copy()
     history = []
     exact = not coef.any()
     for _ in range(_ROUNDS):
@@ -56,16 +44,19 @@ def descend(design: Floats, response: Floats, l1: Floats, l2: Floats, start: Flo
         if crowded:
             worst = np.argpartition(-violation[entering] / lengths[entering], room)
             entering = entering[worst[:room]]
-        chosen = np.concatenate([active, entering])
-        part = design[:, chosen]
-        products = part.T @ part
-        products[np.diag_indices_from(products)] += l2[chosen]
-        values = coef[chosen]
-        _sweep(products, gradient[chosen], values, l1[chosen], tolerance[chosen])
+        chosen, products = columns.covering(np.concatenate([active, entering]))
+        if l2.any():
+            products = products + np.diag(l2[chosen])
+        values, pulls = coef[chosen], gradient[chosen]
+        _sweep(products, pulls, values, l1[chosen], tolerance[chosen])
         # While many columns still wait to enter, an exact solve would be thrown away.
         exact = not crowded or len(history) % 8 == 0
-        if exact:
-            _solve_on_support(part, response, products, values, l1[chosen], l2[chosen])
+        is_worth_trying = exact and len(chosen) > _MANY and len(history) < 30
+        is_solved = is_worth_trying and _by_conjugate_gradients(
+            products, pulls, values, l1[chosen], tolerance[chosen]
+        )
+        if exact and not is_solved:
+            _solve_on_support(design[:, chosen], response, products, values, l1[chosen], l2[chosen])
         coef[chosen] = values
     return Descent(coef, np.array(history), converged=False)
 
@@ -92,6 +83,38 @@ def _sweep(products: Floats, gradient: Floats, coef: Floats, l1: Floats, toleran
             opening_move = largest
         if largest <= 1e-4 * opening_move:
             break
+
+
+def _by_conjugate_gradients(
+    products: Floats, gradient: Floats, coef: Floats, l1: Floats, tolerance: Floats
+) -> bool:
+    """As `_solve_on_support`, unless that takes too many steps. A category's columns take few."""
+    values, steps = coef.copy(), len(coef) // 4
+    while steps > 0:
+        signs, scale = np.sign(values), (values != 0) / np.diag(products)
+        residual = -(gradient + l1 * signs) * (values != 0)
+        step, direction, size = np.zeros(len(coef)), scale * residual, residual @ (scale * residual)
+        while np.any(np.abs(residual) > tolerance / 4):
+            turned = products @ direction * (values != 0)
+            if (steps := steps - 1) < 0 or not direction @ turned > 0:
+                return False
+            length = size / (direction @ turned)
+            step, residual = step + length * direction, residual - length * turned
+            previous, size = size, residual @ (scale * residual)
+            direction = scale * residual + size / previous * direction
+        crossing = np.flatnonzero((values + step) * signs * l1 < 0)
+        if not crossing.size:
+            coef[:] = values + step
+            return True
+        # Drop all that cross at once if that is better than stopping at the first.
+        reach = -values[crossing] / step[crossing]
+        moves = np.array([reach.min() * step, step])
+        first = crossing[reach.argmin()]
+        moves[0, first], moves[1, crossing] = -values[first], -values[crossing]
+        turns = moves @ products
+        best = np.argmin(np.sum(moves * (gradient + l1 * signs + turns / 2), axis=1))
+        values, gradient, steps = values + moves[best], gradient + turns[best], steps - 1
+    return False
 
 
 def _solve_on_support(

@@ -11,6 +11,7 @@ from bayeslin._core.parameters import Coefficients
 from bayeslin._core.problem import Problem
 from bayeslin._priors.base import PriorFamily
 from bayeslin._solvers.reduction import Reduced, reduce
+from bayeslin._solvers.refinement import refine
 from bayeslin._solvers.solution import Solution, unscaled
 from bayeslin._solvers.spectrum import Spectrum
 
@@ -63,8 +64,6 @@ def _ridge(problem: Problem, reduced: Reduced, l2: Floats) -> Solution[Coefficie
     estimate = unscaled(problem, reduced.columns, reduced.level, coef)
     if reduced.well_conditioned:
         return Solution(estimate)
-    from bayeslin._solvers.refinement import refine  # Loads numba.
-
     return Solution(refine(problem, factor, l2, estimate))
 
 
@@ -95,7 +94,7 @@ def _sparse(
 ) -> Solution[Coefficients]:
     from bayeslin._solvers.descent import descend  # Loads numba.
 
-    found = descend(reduced.design, reduced.response, l1, l2, start)
+    found = descend(reduced.products, reduced.response, l1, l2, start)
     stalled = "Coordinate descent stopped short of the optimum. Use a larger penalty."
     estimate = unscaled(problem, reduced.columns, reduced.level, found.coef)
     return Solution(estimate, found.history, notes=() if found.converged else (stalled,))

@@ -9,7 +9,8 @@ from scipy.linalg import cho_solve
 
 from bayeslin._core.arrays import Floats, safe_cholesky, triangular_factor
 from bayeslin._core.rows import Rows
-from bayeslin._solvers.descent import Descent, descend, kkt_residual
+from bayeslin._solvers.reduction import Products
+from bayeslin._solvers.solution import Descent, kkt_residual
 
 _NEWTON_STEPS = 200
 # Newton's error after a step is about the square of the step.
@@ -111,9 +112,14 @@ def _newton_step(point: Point) -> Floats:
 
 
 def _proximal_step(point: Point) -> Floats:
+    from bayeslin._solvers.descent import descend  # Loads numba.
+
     objective, coef = point.objective, point.coef
     root, residual = objective.rows.least_squares(point.row_gradients, point.row_curvatures)
-    return descend(root, root @ coef + residual, objective.l1, objective.l2, coef).coef - coef
+    return (
+        descend(Products(root), root @ coef + residual, objective.l1, objective.l2, coef).coef
+        - coef
+    )
 
 
 def gradient_descent(objective: Objective, start: Floats, steps: int) -> Descent:

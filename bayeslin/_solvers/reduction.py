@@ -1,15 +1,41 @@
 """Reduce least squares on n rows to an equivalent problem on at most p + 1."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from bayeslin._core.arrays import Floats, safe_cholesky, tall_blocks, triangular_factor
+from bayeslin._core.arrays import Floats, Indices, safe_cholesky, tall_blocks, triangular_factor
 from bayeslin._core.problem import Columns, Problem
 
 # Below this many cells the stable route takes a few milliseconds, so it is always used.
 _SMALL = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Products:
+    """A design, with the products of its columns that every penalty along a path needs."""
+
+    design: Floats
+
+    @cached_property
+    def lengths(self) -> Floats:
+        return np.asarray(np.sqrt(np.einsum("ij,ij->j", self.design, self.design)))
+
+    @cached_property
+    def _whole(self) -> Floats:
+        return self.design.T @ self.design
+
+    def covering(self, chosen: Indices) -> tuple[Indices, Floats]:
+        """Those columns and their products; or all of them, where picking out would cost more."""
+        height, width = self.design.shape
+        if height < width or len(chosen) < max(200, width / 5):
+            part = self.design[:, chosen]
+            return chosen, part.T @ part
+        if len(chosen) < width / 2:
+            return chosen, self._whole.take(chosen, 0).take(chosen, 1)
+        return np.arange(width), self._whole
 
 
 @dataclass(frozen=True)
@@ -21,6 +47,10 @@ class Reduced:
     columns: Columns
     level: float
     well_conditioned: bool = False
+
+    @cached_property
+    def products(self) -> Products:
+        return Products(self.design)
 
 
 def reduce(problem: Problem) -> Reduced:

@@ -8,69 +8,60 @@ without rounding it away, and removes it with the same factorisation.
 import numpy as np
 from scipy.linalg import cho_solve
 
-from bayeslin._core.arrays import EPS, Floats
-from bayeslin._core.jit import jit
+from bayeslin._core.arrays import EPS, Floats, blocks
 from bayeslin._core.parameters import Coefficients
 from bayeslin._core.problem import Problem
 
 _ROUNDS = 8
 
 
-@jit
-def _exact_sum(a: float, b: float) -> tuple[float, float]:
-    """a + b and its rounding error (Knuth)."""
-    total = a + b
-    part = total - a
-    return total, (a - (total - part)) + (b - part)
-
-
-@jit
-def _halves(a: float) -> tuple[float, float]:
+def _halves(a: Floats) -> tuple[Floats, Floats]:
     big = a * (2.0**27 + 1)
     high = big - (big - a)
     return high, a - high
 
 
-@jit
-def _exact_product(a: float, b: float) -> tuple[float, float]:
+def _exact_product(a: Floats, b: Floats) -> tuple[Floats, Floats]:
     """a * b and its rounding error (Dekker)."""
-    product = a * b
-    a_high, a_low = _halves(a)
-    b_high, b_low = _halves(b)
+    product, (a_high, a_low), (b_high, b_low) = a * b, _halves(a), _halves(b)
     return product, a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low
 
 
-@jit
-def _correlations(X: Floats, y: Floats, weights: Floats, coef: Floats, intercept: float) -> Floats:
+def _exact_sum(terms: Floats, errors: Floats, axis: int) -> tuple[Floats, Floats]:
+    """As a leading part and a small remainder (Rump, Ogita and Oishi).
+
+    Rounded to the last place of a number that is larger than any sum, the terms add up exactly.
+    """
+    large = np.ldexp(2.0, np.frexp(np.abs(terms).sum(axis, keepdims=True))[1])
+    leading = (terms + large) - large
+    high, low = leading.sum(axis), (terms - leading + errors).sum(axis)
+    total = high + low
+    part = total - high
+    return total, (high - (total - part)) + (low - part)
+
+
+def _correlations(problem: Problem, coef: Floats, intercept: float) -> Floats:
     """[X 1]' diag(weights) (y - intercept - X coef), as if computed with twice the digits."""
-    rows, width = X.shape
-    high, low = np.zeros(width + 1), np.zeros(width + 1)
-    for i in range(rows):
-        residual, tail = _exact_sum(y[i], -intercept)
-        for j in range(width):
-            product, product_error = _exact_product(X[i, j], -coef[j])
-            residual, sum_error = _exact_sum(residual, product)
-            tail += product_error + sum_error
-        residual, tail = _exact_sum(residual, tail)
-        residual, product_error = _exact_product(weights[i], residual)
-        tail = weights[i] * tail + product_error
-        for j in range(width + 1):
-            x = X[i, j] if j < width else 1.0
-            product, product_error = _exact_product(x, residual)
-            high[j], sum_error = _exact_sum(high[j], product)
-            low[j] += product_error + sum_error + x * tail
-    return high + low
+    X, y, weights = problem.X, problem.y_less_offset, problem.weighted(np.ones(problem.rows))
+    factors, sums = np.append(-coef, [-intercept, 1]), []
+    for block in blocks(problem.rows, problem.width, cells=1 << 14):
+        rows = np.column_stack([X[block], np.ones(len(y[block])), y[block]])
+        residual, tail = _exact_sum(*_exact_product(rows, factors), axis=1)
+        residual, error = _exact_product(weights[block], residual)
+        products, errors = _exact_product(rows, residual[:, None])
+        errors += rows * (weights[block] * tail + error)[:, None]
+        sums.append(_exact_sum(products, errors, axis=0))
+    highs, lows = np.swapaxes(sums, 0, 1)
+    return _exact_sum(highs, lows, axis=0)[0][:-1]
 
 
 def refine(problem: Problem, factor: Floats, l2: Floats, start: Coefficients) -> Coefficients:
     """Improve a ridge or OLS solution. `factor` and `l2` are for the scaled columns."""
     columns, coef, intercept = problem.columns, start.coef, float(start.intercept or 0)
     l2 = l2 * columns.spread**2
-    X, y = _read_only(problem.X), _read_only(problem.y_less_offset)
-    weights = _read_only(problem.weighted(np.ones(problem.rows)))
     previous = np.inf
     for _ in range(_ROUNDS):
-        correlations = _correlations(X, y, weights, coef, intercept)
+        correlations = _correlations(problem, coef, intercept)
         total = correlations[-1] if problem.fit_intercept else 0.0
         gradient = (correlations[:-1] - l2 * coef - columns.centre * total) / columns.spread
         scaled_step = cho_solve((factor, False), gradient)
@@ -84,10 +75,3 @@ def refine(problem: Problem, factor: Floats, l2: Floats, start: Coefficients) ->
             break
         previous = size
     return Coefficients(coef, float(intercept) if problem.fit_intercept else None)
-
-
-def _read_only(values: Floats) -> Floats:
-    """One layout and one flag for all input, since numba compiles afresh for each."""
-    view = np.ascontiguousarray(values).view()
-    view.flags.writeable = False
-    return view

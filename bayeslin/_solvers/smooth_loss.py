@@ -19,10 +19,9 @@ from bayeslin._core.parameters import Coefficients
 from bayeslin._core.problem import Problem
 from bayeslin._core.rows import RowLoss, Rows
 from bayeslin._priors.base import PriorFamily
-from bayeslin._solvers.descent import Descent
 from bayeslin._solvers.least_squares import describe_dependence
 from bayeslin._solvers.newton import Objective, gradient_descent, newton
-from bayeslin._solvers.solution import Solution, unscaled
+from bayeslin._solvers.solution import Descent, Solution, unscaled
 
 # A maximum likelihood fit that needs more Newton steps than this may be running away.
 _UNPENALISED_STEPS = 30

@@ -62,7 +62,7 @@ class ByNewton:
     options: Mapping[str, Any]
 
     def __call__(self, l1: Floats, l2: Floats) -> Solution[Coefficients]:
-        from bayeslin._solvers.smooth_loss import at_strengths  # Loads numba.
+        from bayeslin._solvers.smooth_loss import at_strengths
 
         shifted, inner = self.shifted, self.shifted.inner
         strengths = [shifted.scaled(l1, l2, inner.columns.spread)]
