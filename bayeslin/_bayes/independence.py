@@ -4,14 +4,11 @@ Every proposal comes from the Gaussian at the mode, with its mean corrected for 
 depends on another, so matrix products score them all at once. Acceptance makes the draws exact.
 """
 
-import os
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from scipy.special import ndtr
-from threadpoolctl import threadpool_limits
 
 from bayeslin._bayes.linear import LinearPosterior
 from bayeslin._bayes.records import Draws, Sampling, Unsuited
@@ -19,6 +16,7 @@ from bayeslin._core.arrays import Floats, Indices, blocks
 from bayeslin._core.parameters import Coefficients
 from bayeslin._core.progress import announce
 from bayeslin._core.rows import Rows
+from bayeslin._core.threads import on_every_core
 
 _WARM_UP = 20
 # The importance weights must be worth this share of their number, which two thirds of the proposals
@@ -74,16 +72,14 @@ def sample(posterior: LinearPosterior, mode: Floats, sampling: Sampling) -> Draw
     positions = rng.standard_normal((sampling.chains, _WARM_UP + sampling.draws, posterior.size))
     flat = positions.reshape(-1, posterior.size)
     weights: Floats = np.empty(len(flat))
-    # NumPy's elementwise functions use one core, so each core gets a thread and its own products.
-    with threadpool_limits(1, "blas"):
-        proposal.require_light_tails()
-        # Calls of about a second, so that progress shows and an interrupt is heard.
-        first, *rest = blocks(len(flat), posterior.rows.height, cells=1 << 29, least=2 * _BATCH)
-        pilot = min(2 * _BATCH, first.stop)
-        for block in (slice(0, pilot), slice(pilot, first.stop), *rest):
-            weights[block] = proposal.log_weights(flat[block])
-            _require_even(weights[: block.stop])
-            announce(f"Sampling directly, {100 * block.stop // len(flat)}%")
+    proposal.require_light_tails()
+    # Calls of about a second, so that progress shows and an interrupt is heard.
+    first, *rest = blocks(len(flat), posterior.rows.height, cells=1 << 29, least=2 * _BATCH)
+    pilot = min(2 * _BATCH, first.stop)
+    for block in (slice(0, pilot), slice(pilot, first.stop), *rest):
+        weights[block] = proposal.log_weights(flat[block])
+        _require_even(weights[: block.stop])
+        announce(f"Sampling directly, {100 * block.stop // len(flat)}%")
     weights = weights.reshape(positions.shape[:2])
     held = _accepted(weights, np.log(rng.random(weights.shape)))[:, _WARM_UP:]
     chains = np.arange(sampling.chains)[:, None]
@@ -96,13 +92,15 @@ def sample(posterior: LinearPosterior, mode: Floats, sampling: Sampling) -> Draw
 
 def _skew(rows: Rows, at_mode: Floats, steps: Floats) -> Floats:
     """Half the third derivatives times the covariance, by second differences of the gradient."""
-    total = np.zeros(rows.size)
-    for block in blocks(len(at_mode), len(steps) * at_mode[0].size, cells=_CELLS):
+
+    def of_block(block: slice) -> Floats:
         part, centre = rows[block], at_mode[block]
         shifts = part.shift(steps)
-        either_side = (part.gradients(centre + side * shifts).sum(axis=0) for side in (-1, 1))
-        total += part.gradient(sum(either_side) / 2 - len(steps) * part.gradients(centre))
-    return total
+        above, below = (part.gradients(centre + side * shifts).sum(axis=0) for side in (1, -1))
+        return part.gradient((above + below) / 2 - len(steps) * part.gradients(centre))
+
+    parts = blocks(len(at_mode), len(steps) * at_mode[0].size, cells=_CELLS)
+    return np.asarray(sum(on_every_core(of_block, parts)))
 
 
 def _total_losses(rows: Rows, coef: Floats) -> Floats:
@@ -110,11 +108,11 @@ def _total_losses(rows: Rows, coef: Floats) -> Floats:
     parts = [rows[b] for b in blocks(height, _BATCH * rows.height // height, cells=_CELLS)]
 
     def total(batch: slice) -> Floats:
-        with np.errstate(over="ignore", invalid="ignore"):
-            return np.asarray(sum(part.total_loss(coef[batch]) for part in parts))
+        return np.asarray(sum(part.total_loss(coef[batch]) for part in parts))
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return np.concatenate([np.empty(0), *pool.map(total, blocks(len(coef), 1, cells=_BATCH))])
+    with np.errstate(over="ignore", invalid="ignore"):
+        totals = on_every_core(total, blocks(len(coef), 1, cells=_BATCH), least=2)
+    return np.concatenate([np.empty(0), *totals])
 
 
 def _require_even(log_weights: Floats) -> None:

@@ -30,6 +30,8 @@ def read(given: Any, layout: Layout) -> Answer:
         return _from_matrix(coef, layout)
     if isinstance(given, pd.DataFrame):
         is_by_column = _places(given.columns, layout) and not _places(given.index, layout)
+        terms = {answers.key(name) for name in layout.names[layout.has_intercept :]}
+        is_by_column = is_by_column or terms <= set(map(answers.key, given.index))
         is_by_column = is_by_column or len(given) not in (size, size - 1)
         given = dict((given if is_by_column else given.T).items())
     if isinstance(given, dict):

@@ -1,7 +1,6 @@
 """The commands that start from saved results."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -40,11 +39,7 @@ def predict(
     record.source.require_steps()
     table = files.read(data, files.Reading(**reading))
     kept = pd.DataFrame({column.name: column for column in map(table.column, keep)})
-    given: Any = offset
-    if offset and not table.has(offset):
-        with suppress(ValueError):
-            given = float(offset)
-    extras = prediction.extras_of(record, table, len(table.frame), offset=given)
+    extras = prediction.extras_of(record, table, len(table.frame), offset=offset)
     frame, gaps, faults = prediction.for_table(record, table, extras)
     if faults and invalid == "raise":
         raise BayeslinError(" ".join([*faults, "With --invalid nan, such rows are left empty."]))

@@ -84,13 +84,19 @@ def interactions(record: Record) -> list[tuple[str, ...]]:
     return list(dict.fromkeys(tuple(users[k]) for k in order if is_settled[k] and users[k][1:]))
 
 
-def _typical_values(observed: Floats) -> Floats:
+def _typical_values(observed: Floats, weights: Floats) -> Floats:
     """From the 5th percentile to the 95th, rounded so that a sentence can quote them exactly."""
-    found = np.quantile(observed, np.linspace(0.05, 0.95, 19), method="nearest")
+    found = np.quantile(
+        observed, np.linspace(0.05, 0.95, 19), method="inverted_cdf", weights=weights
+    )
     if len(np.unique(found)) < 3:  # Nearly all the rows have one value.
         found = np.quantile(np.unique(observed), np.linspace(0, 1, 19), method="nearest")
     found = found.round(2 - int(np.floor(np.log10(np.ptp(found)))))
     return np.unique(found.clip(observed.min(), observed.max()))
+
+
+def _sd(values: Floats, weights: Floats) -> float:
+    return float(np.sqrt(np.cov(values, aweights=weights, ddof=0)))
 
 
 def _among_classes(columns: Columns, column: str) -> Change:
@@ -98,7 +104,9 @@ def _among_classes(columns: Columns, column: str) -> Change:
     record = columns.record
     values = columns.grid(column)
     if not columns.is_discrete(column):
-        values = _typical_values(columns.observed(column))[[0, -1]].tolist()
+        values = _typical_values(columns.observed(column), record.problem.observations)[
+            [0, -1]
+        ].tolist()
     drawn = expected(columns, column, values, record.chains.pooled(500))[1]
     moved = drawn - drawn[0]
     means = moved.mean(axis=1)
@@ -113,13 +121,20 @@ def _among_classes(columns: Columns, column: str) -> Change:
 
 def _change(columns: Columns, column: str, draws: Floats, interacts: bool) -> Change:
     observed, levels, prob = columns.observed(column), columns.levels(column), columns.record.prob
+    weights = columns.record.problem.observations
     if levels:
         seen = np.arange(len(levels), dtype=float)
     else:
-        seen = np.unique(observed) if columns.is_discrete(column) else _typical_values(observed)
+        seen = (
+            np.unique(observed)
+            if columns.is_discrete(column)
+            else _typical_values(observed, weights)
+        )
     values: list[Any] = list(levels or seen.tolist())
     if not interacts:  # Then every row changes alike.
-        columns = replace(columns, values=columns.values[:2], rows=columns.rows[:2])
+        columns = replace(
+            columns, values=columns.values[:1], rows=columns.rows[:1], worth=np.ones(1)
+        )
     rows = np.array([columns.shares @ design for design in columns.designs(column, values)])
     rows, others, turn = rows - rows[0], [], None
     curve, slopes = rows @ draws.mean(axis=0), rows[-1] / (np.ptp(seen) or 1)
@@ -132,7 +147,7 @@ def _change(columns: Columns, column: str, draws: Floats, interacts: bool) -> Ch
         kind, start, end, difference = "levels", values[0], values[place], rows[place]
     elif np.all(bend <= 1e-6 * np.abs(rows).max(axis=0)):
         # A step of one unit, unless that is far from the column's own scale.
-        sd = float(observed.std()) or 1.0
+        sd = _sd(observed, weights) or 1.0
         step = 1.0 if 0.7 <= sd < 30 else float(10 ** np.floor(np.log10(sd)))
         kind, start, end, difference = "step", 0.0, step, step * slopes
     else:
@@ -142,7 +157,7 @@ def _change(columns: Columns, column: str, draws: Floats, interacts: bool) -> Ch
         for at, edge in ((low, 0), (high, -1)):
             if np.prod(interval(draws @ (rows[edge] - rows[at]), prob)) > 0:
                 turn = values[at]
-    change, size = draws @ difference, float(np.interp(observed, seen, curve).std())
+    change, size = draws @ difference, _sd(np.interp(observed, seen, curve), weights)
     lower, upper = interval(change, prob)
     middle = float(np.median(change))
     return Change(column, kind, start, end, middle, lower, upper, size, interacts, (*others,), turn)

@@ -34,26 +34,25 @@ class Columns:
     # By row of the sample and variable: numbers, or positions among levels.
     values: Floats
     rows: Indices
+    # How many observations each stands for.
+    worth: Floats
 
     @classmethod
     def of(cls, record: Record, most: int = MOST_ROWS) -> Self:
         problem, source = record.problem, record.source
-        # Evenly spaced rows could all fall in one arm of a design.
-        sample = np.random.default_rng(0).choice(problem.rows, min(most, problem.rows), False)
-        rows = np.sort(sample)
+        rows, worth = _sample(problem.observations, most)
         if source.values is not None:
-            return cls(record, source.encoding, source.values[rows], rows)
+            return cls(record, source.encoding, source.values[rows], rows, worth)
         # A result of an earlier format has only its terms.
         encoding = (
             source.encoding if source.encoding.is_identity else Encoding.of_numbers(problem.terms)
         )
-        return cls(record, encoding, problem.widen(problem.X[rows]), rows)
+        return cls(record, encoding, problem.widen(problem.X[rows]), rows, worth)
 
     @cached_property
     def shares(self) -> Floats:
         """Each row's part in an average."""
-        observations = self.record.problem.observations[self.rows]
-        return np.asarray(observations / observations.sum())
+        return np.asarray(self.worth / self.worth.sum())
 
     @cached_property
     def terms(self) -> dict[str, list[int]]:
@@ -123,6 +122,18 @@ class Columns:
             if fault := not_finite(design[:1], terms, pd.Index([value])):
                 raise BayeslinError(f"The model has no value at {column} = {value!r}: {fault}")
             yield design[:, self.record.problem.kept]
+
+
+def _sample(observations: Floats, most: int) -> tuple[Indices, Floats]:
+    """Rows with a chance in proportion to their observations, and how often each was drawn."""
+    if len(observations) <= most:
+        return np.arange(len(observations)), observations
+    # In their own order, evenly spaced rows could all fall in one arm of a design.
+    order = np.random.default_rng(0).permutation(len(observations))
+    edges = np.cumsum(observations[order])
+    drawn = order[np.searchsorted(edges, (np.arange(most) + 0.5) * edges[-1] / most)]
+    rows, times = np.unique(drawn, return_counts=True)
+    return rows, times.astype(float)
 
 
 def expected(columns: Columns, column: str, values: list[Any], draws: Any) -> tuple[Floats, Floats]:

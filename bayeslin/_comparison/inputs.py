@@ -18,11 +18,13 @@ from bayeslin._data.encoding import Encoding, Variable
 from bayeslin._data.extras import Extras, Sources
 from bayeslin._data.table import Table
 from bayeslin._estimators.base import Estimator
+from bayeslin._estimators.classifiers import NO_POSITIVE_WITH_TRIALS
 
 STEPS_LOST = (
     "A saved result does not hold a pipeline's earlier steps, so it cannot predict. To save one "
     "that can, use a formula, or compare pipeline[-1] on the columns that those steps make."
 )
+_AS_COUNTS = "{} x exposure"
 CANNOT_LEARN = (
     "The penalty can be learned for ridge, the lasso, and logistic regression with an l1_ratio of "
     "0 or 1, if some term is penalised. Use one of those, or leave out learn_lam (--learn-lam)."
@@ -131,7 +133,10 @@ class Inputs:
         if found.steps or found.coef is not None:
             raise BayeslinError("Give a fitted model or a pipeline its own X and y.")
         if found.extras:
-            dataset = replace(dataset, y=found.y, extras=found.extras)
+            renamed: Any = {"response": _AS_COUNTS.format(dataset.response), "request": ""}
+            dataset = replace(
+                dataset, y=found.y, extras=found.extras, response_encoding=None, **renamed
+            )
         dataset = replace(dataset, notices=dataset.notices + found.notes)
         return replace(cls.of_dataset(found.estimator, dataset), foreign=Foreign(found.name))
 
@@ -148,7 +153,7 @@ class Inputs:
             estimator, X, steps, notes = found.estimator, found.X, found.steps, found.notes
             foreign = Foreign(found.name, found.coef, found.intercept, found.method)
             if found.extras:
-                y, extras = found.y, found.extras
+                y, extras, response = found.y, found.extras, _AS_COUNTS.format(response)
         if positive is not None:
             if "positive" not in estimator.get_params():
                 raise BayeslinError("positive= is for logistic regression.")
@@ -188,9 +193,7 @@ class Inputs:
             data = replace(data, positive=str(arguments["positive"]))
         has_trials = "trials" in data.extras.values
         if has_trials and data.positive is not None:
-            raise BayeslinError(
-                "With trials, the response counts the successes. Leave out positive."
-            )
+            raise BayeslinError(NO_POSITIVE_WITH_TRIALS)
         is_labelled = is_classifier(estimator) and not has_trials
         classes, y = data.classes() if is_labelled else ((), data.numbers())
         if len(classes) == 2 and data.positive is None:

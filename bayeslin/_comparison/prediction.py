@@ -13,7 +13,7 @@ from bayeslin._core.design import Design
 from bayeslin._core.errors import BayeslinError, listing, rows_named, warn
 from bayeslin._data.encoding import not_finite
 from bayeslin._data.extras import for_new_rows, given_only, without_columns
-from bayeslin._data.frames import native
+from bayeslin._data.frames import native, pairing_notes
 from bayeslin._data.table import Table
 from bayeslin._estimators.base import own_errors
 
@@ -21,6 +21,8 @@ from bayeslin._estimators.base import own_errors
 BLOCK = 1 << 21
 # So many times a term's fitted range from its middle, a value is more likely a slip than not.
 _FAR = 5
+# As a log, this is 500,000,000 times the largest exposure.
+_LARGEST_LOG = 20
 
 
 def predict(record: Record, X: Any, invalid: str, offset: Any = None) -> pd.DataFrame:
@@ -29,6 +31,7 @@ def predict(record: Record, X: Any, invalid: str, offset: Any = None) -> pd.Data
     table = table_of(record, X := native(X))
     own = Table(X) if isinstance(X, pd.DataFrame) else None
     extras = extras_of(record, own, len(table.frame), offset=offset)
+    table.notices += pairing_notes(X, offset, "offset")
     frame, gaps, faults = for_table(record, table, extras)
     if invalid == "raise" and (gaps or faults):
         way_out = "With invalid='nan', such rows get NaN and the rest are predicted."
@@ -52,7 +55,14 @@ def table_of(record: Record, X: Any) -> Table:
 
 def extras_of(record: Record, table: Table | None, rows: int, **given: Any) -> dict[str, Floats]:
     """Each of those roles that the model has, for new rows."""
-    sources = record.source.extras
+    sources, name = record.source.extras, given.get("offset")
+    fitted = sources.get("offset")
+    column = table and isinstance(name, str) and table.has(name) and table.column(name).name
+    if fitted and fitted.formula and column == fitted.variables[0].column:
+        raise BayeslinError(
+            f"The model's offset is {fitted.label}, and not '{name}' itself. Give that, or leave "
+            "the offset out."
+        )
     return given_only(
         **{k: for_new_rows(k, sources, table, each, rows) for k, each in given.items()}
     )
@@ -72,6 +82,11 @@ def design_of(
         absent = np.column_stack([absent, np.isnan(each)])
         if (infinite := np.isinf(each)).any():
             found.append((infinite, f"The {role} is not finite in {rows_named(rows[infinite])}."))
+    if record.likelihood.ratio_name and record.problem.offset is not None:
+        highest = record.problem.offset.max()
+        vast = np.isfinite(extras["offset"]) & (extras["offset"] > max(highest, 0) + _LARGEST_LOG)
+        cause = f"The offset is far above those fitted in {rows_named(rows[vast])}."
+        found += [(vast, f"{cause} For an exposure, give its log.")] * bool(vast.any())
     faulty = np.any([np.zeros(len(rows), dtype=bool), *(where for where, _ in found)], axis=0)
     gaps = [
         f"The column '{name}' is missing (NaN) in {rows_named(rows[missing])}."

@@ -145,7 +145,8 @@ class Comparison:
         """The draws, as `sample` returns them, with the groups that ArviZ's checks read.
 
         ``log_prior``, ``log_likelihood`` and ``posterior_predictive`` are filled on first use and
-        never saved. Past 20,000,000 draws x rows the last two are left out.
+        never saved. Past 20,000,000 draws x rows the last two are left out. A row's
+        log-likelihood covers all its copies, so with weights use `rank` and not ``az.loo``.
         """
         record = self._record
         if "log_prior" not in record.tree:

@@ -24,7 +24,9 @@ def has_enough_draws(record: Record) -> bool:
 def accuracy(record: Record) -> pd.Series:
     found, problem = leave_one_out.pointwise(record), record.problem
     expected = problem.design.totals(found.expected)
-    return pd.Series(scoring.measures(record, problem.y, expected, found.elpd, problem.weights))
+    return pd.Series(
+        scoring.measures(record, problem.design, problem.y, expected, found.elpd, problem.weights)
+    )
 
 
 def residuals(record: Record) -> Floats:

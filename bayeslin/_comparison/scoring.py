@@ -46,6 +46,8 @@ def with_notes(record: Record, X: Any, y: Any = None, **roles: Any) -> tuple[pd.
             )
         responses = _responses(record, Table(pd.DataFrame({name: np.ravel(y)})), name)
     own = Table(X) if isinstance(X, pd.DataFrame) else None
+    for name, each in {"y": y, **roles}.items():
+        table.notices += frames.pairing_notes(X, each, name)
     return on_table(record, table, responses, _extras(record, own, table, **roles))
 
 
@@ -119,7 +121,7 @@ def on_table(
     design, places = design[used], places[used]
     y, weights = responses[places], weights[places]
     expected, log_densities, covered = _predictions(record, design, y)
-    found = measures(record, y, expected, log_densities, weights)
+    found = measures(record, design, y, expected, log_densities, weights)
     if covered is not None:
         found["coverage"] = np.average(covered, weights=weights)
     order = ("r2", "rmse", "coverage", "accuracy", "log_loss", "elpd", "auc")
@@ -157,8 +159,21 @@ def _predictions(record: Record, design: Design, y: Floats) -> tuple[Floats, Flo
     return np.concatenate(expected), np.concatenate(log_densities) - np.log(size), inside
 
 
+def _without_columns(record: Record, design: Design, y: Floats, weights: Floats | None) -> Floats:
+    """The best prediction from an intercept and any offset and trials, which earns no credit."""
+    by_row: dict[str, Any] = {**vars(design), "y": y, "weights": weights}
+    bare: Any = type(record.likelihood)(replace(record.problem, **by_row, fit_intercept=True))
+    offset = np.zeros(len(y)) if design.offset is None else design.offset
+    return design.totals(bare.inverse_link(bare.null_predictor + offset)) if y.any() else y
+
+
 def measures(
-    record: Record, y: Floats, expected: Floats, log_densities: Floats, weights: Floats | None
+    record: Record,
+    design: Design,
+    y: Floats,
+    expected: Floats,
+    log_densities: Floats,
+    weights: Floats | None,
 ) -> dict[str, Any]:
     """`expected` is each row's predicted mean, or its probability of the last or of every class."""
     from sklearn.metrics import roc_auc_score
@@ -166,8 +181,9 @@ def measures(
     mean = partial(np.average, weights=weights)
     elpd = log_densities.sum() if weights is None else weights @ log_densities
     if not record.problem.classes:
-        error, variance = mean((y - expected) ** 2), mean((y - mean(y)) ** 2)
-        r2 = 1 - error / variance if np.ptp(y) else np.nan
+        error = mean((y - expected) ** 2)
+        variance = mean((y - _without_columns(record, design, y, weights)) ** 2)
+        r2 = 1 - error / variance if variance > 1e-28 * mean(y**2) else np.nan
         return {"r2": r2, "rmse": np.sqrt(error), "elpd": elpd}
     chosen = expected > 0.5 if expected.ndim == 1 else expected.argmax(axis=1)
     found = {"accuracy": mean(chosen == y), "log_loss": -mean(log_densities), "elpd": elpd}

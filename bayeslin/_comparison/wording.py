@@ -171,6 +171,16 @@ def rows_phrase(problem: Problem) -> str:
     )
 
 
+def known_by_row(record: Record) -> str:
+    """What sets a row's expected response before any column does; empty if nothing."""
+    sources = record.source.extras
+    roles = [role for role in ("offset", "trials") if role in sources]
+    named = (
+        f"the {role}" + (f" '{each.label}'" if (each := sources[role]) else "") for role in roles
+    )
+    return " and ".join(named)
+
+
 def extras_sentence(record: Record) -> str:
     sources, sentences = record.source.extras, []
     named = {role: f", '{each.label}'," if each else "" for role, each in sources.items()}

@@ -47,8 +47,12 @@ def safe_cholesky(products: Floats, worst: float = 1e5) -> Floats | None:
         return None
     size = np.sqrt(diagonal)
     balanced = products / np.outer(size, size)
-    factor, failed = lapack.dpotrf(balanced)
-    if failed or lapack.dpocon(factor, np.abs(balanced).sum(axis=0).max())[0] * worst < 1:
+    try:
+        # SciPy's would wake a second BLAS, whose idle threads then slow NumPy's.
+        factor = np.linalg.cholesky(balanced, upper=True)
+    except np.linalg.LinAlgError:
+        return None
+    if lapack.dpocon(factor, np.abs(balanced).sum(axis=0).max())[0] * worst < 1:
         return None
     return np.asarray(factor * size)
 

@@ -271,6 +271,16 @@ class Problem:
             **{name: getattr(self, name) for name in settings},
         )
 
+    def by_outcome(self) -> Self:
+        """With trials as weights: a row for each one's successes, and one for its failures."""
+        assert self.trials is not None
+        copies = np.append(self.y, self.trials - self.y) * np.tile(
+            self.observations / self.trials, 2
+        )
+        places = np.flatnonzero(copies)
+        y, weights = 1.0 * (places < self.rows), copies[places]
+        return self.on_rows(places % self.rows, y=y, trials=np.ones(len(y)), weights=weights)
+
     def unpenalised(self, columns: Mask, fit_intercept: bool) -> Self:
         """The problem on some of X's columns, with no penalty or prior."""
         return replace(

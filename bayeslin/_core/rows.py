@@ -22,6 +22,7 @@ from bayeslin._core.arrays import (
     triangular_factor,
 )
 from bayeslin._core.problem import Problem
+from bayeslin._core.threads import on_every_core
 
 
 class RowLoss(Protocol):
@@ -194,6 +195,8 @@ class Rows:
 
 
 def cross_products(design: Floats, weights: Floats) -> Floats:
-    root = np.sqrt(weights)[:, None]
-    pieces = (design[block] * root[block] for block in tall_blocks(*design.shape))
-    return np.asarray(sum(piece.T @ piece for piece in pieces))
+    def of_block(block: slice) -> Floats:
+        piece = design[block] * np.sqrt(weights[block, None])
+        return np.asarray(piece.T @ piece)
+
+    return np.asarray(sum(on_every_core(of_block, tall_blocks(*design.shape))))

@@ -146,7 +146,7 @@ class Builder:
         from bayeslin._data import formula
 
         left, right = formula.sides(text)
-        if re.search(r"\boffset\s*\(", right):
+        if re.search(r"\boffset\s*\(", re.sub("`[^`]*`", "", right)):
             way_out = self.table.way_out("--offset 'log(years)'", "offset='log(years)'")
             raise BayeslinError(f"Take offset() out of the formula, and give it as {way_out}.")
         if self.table.has(left):

@@ -19,6 +19,7 @@ from bayeslin._data.extras import Extras, columns_of
 from bayeslin._data.gaps import complete_rows
 from bayeslin._data.table import Table
 
+_LEARNING = r"\b(center|scale|standardize|poly|bs)\("
 _YES = {"yes", "y", "true", "t", "positive", "pos", "ja", "oui", "si", "sí", "是", "present"}
 
 
@@ -121,6 +122,9 @@ def build(
     response = replace(response, variables=settled[:split])
     predictors = replace(predictors, variables=settled[split:])
     builder.doubt(predictors, values[:, split:])
+    _learn_from_copies(
+        predictors, values[:, split:], extras[complete].frequencies(len(rows)), width
+    )
     X, terms, groups = predictors.expand_in_groups(values[:, split:])
     y, names = (
         response.expand(values[:, :split]) if response.formula else (values, [settled[0].column])
@@ -154,6 +158,19 @@ def build(
     )
 
 
+def _learn_from_copies(predictors: Encoding, values: Floats, copies: Floats, width: int) -> None:
+    """formulaic takes no weights, so a transform that learns from the rows is shown their copies.
+
+    If those are fractions or too many, it sees each row in proportion.
+    """
+    if np.all(copies == 1) or not re.search(_LEARNING, predictors.formula or ""):
+        return
+    most = max(2 * len(copies), min(1_000_000, 20_000_000 // max(width, 1)))
+    if np.any(copies % 1) or copies.sum() > most:
+        copies = np.maximum(np.round(copies * most / copies.sum()), 1)
+    predictors.expand(np.repeat(values, copies.astype(np.intp), axis=0))
+
+
 def _usable_rows(
     table: Table, variables: Sequence[Variable], values: Floats, extras: Extras
 ) -> tuple[Mask, Mask]:
@@ -166,7 +183,7 @@ def _usable_rows(
     counted = labelled[usable].informative(values[usable, 0])
     if not counted.all():
         table.notices.append(
-            f"Left out {count(int(np.sum(~counted)), 'row')} with no weight or no trials."
+            f"Left out {count(int(np.sum(~counted)), 'row')} with no weight, trials or exposure."
         )
     usable[usable.copy()] = counted
     return usable, counted

@@ -117,7 +117,7 @@ class Encoding:
         found, known = np.full(len(values), np.nan), ~np.isnan(values).any(axis=1)
         if known.any():
             made = self.expand(values[known])[0][:, 0]
-            found[known] = np.where(np.isnan(made), -np.inf, made)
+            found[known] = np.where(np.isnan(made), np.inf, made)
         return found
 
     def faults(self, table: Table, values: Floats) -> list[tuple[Mask, str]]:

@@ -1,6 +1,7 @@
 """What may come with each row beside its columns: a weight, an offset, trials and a group."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 ROLES = {"sample_weight": "weights", "offset": "offset", "trials": "trials", "groups": "groups"}
 _RULES = {
     "sample_weight": "A weight is how often its row was seen: a number, 0 or more.",
-    "offset": "An offset must be finite. Drop rows that have no exposure, whose log is not.",
+    "offset": "An offset must be finite, so a row with events needs an exposure above 0.",
     "trials": "Trials are whole numbers, 0 or more.",
     "groups": "Every row needs a group.",
 }
@@ -64,6 +65,9 @@ class Extras:
         values, columns = {}, {}
         sources: dict[str, Encoding | None] = {}
         for role, each in given.items():
+            if table and isinstance(each, str) and not table.has(each):
+                with suppress(ValueError):
+                    each = float(each)  # One number for every row, from the command line.
             if table and isinstance(each, str):
                 sources[role] = encoding = _encoding(table, role, each)
                 values[role] = _from_table(table, role, encoding)
@@ -81,9 +85,16 @@ class Extras:
 
     def informative(self, y: Any) -> Mask:
         """The rows that count for something, once every value has been checked."""
-        for role, values in self.values.items():
-            refuse_invalid(role, values, self.naming)
         used = np.ones(len(y), dtype=bool)
+        for role, values in self.values.items():
+            if len(values) != len(y):
+                raise BayeslinError(
+                    f"X has {len(values):,} rows and y has {len(y):,}. They must match."
+                )
+            if role == "offset":  # No exposure and no events tell nothing.
+                used &= ~((values == -np.inf) & (np.reshape(y, (len(y), -1))[:, 0] == 0))
+                values = np.where(used, values, 0)
+            refuse_invalid(role, values, self.naming)
         if (weights := self.values.get("sample_weight")) is not None:
             used &= weights > 0
         if (trials := self.values.get("trials")) is not None:
@@ -156,7 +167,7 @@ def _encoding(table: "Table", role: str, text: str) -> "Encoding":
     from bayeslin._data.builder import Builder
     from bayeslin._data.encoding import Encoding
 
-    if table.has(text) or "(" not in text or role == "groups":
+    if table.has(text) or not set("(+*/") & set(text) or role == "groups":
         return Encoding.of_numbers([str(table.column(text).name)])
     return Builder(table, set(), set(), set()).one_column(text, f"The {role} '{text}'")
 
@@ -179,7 +190,10 @@ def _codes(labels: Any) -> Floats:
 
 
 def _from_array(role: str, given: Any, rows: int) -> Floats:
-    values = np.asarray(frames.native(given))
+    try:
+        values = np.asarray(frames.native(given))
+    except ValueError as error:
+        raise BayeslinError(f"{role} must have one value for each row: {error}") from error
     if values.shape not in ((), (rows,)):
         raise BayeslinError(
             f"{role} has the shape {values.shape}. Give one value for each of the {rows:,} rows."

@@ -297,6 +297,11 @@ class LinearEstimator(Estimator):
         offset = self._for_new_rows("offset", X, offset, len(linear))
         return np.asarray(linear if offset is None else linear + offset)
 
+    def _r_squared(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> float:
+        from sklearn.metrics import r2_score
+
+        return float(r2_score(y, self.predict(X, offset=offset), sample_weight=sample_weight))
+
     def _for_new_rows(self, role: str, X: Any, given: Any, rows: int) -> Any:
         X, sources, table = frames.native(X), getattr(self, "_sources", {}), None
         if hasattr(X, "iloc") and role in sources:

@@ -20,6 +20,8 @@ from bayeslin._likelihoods.discriminant import Discriminant
 from bayeslin._likelihoods.multinomial import Multinomial
 from bayeslin._solvers.solution import Solution
 
+NO_POSITIVE_WITH_TRIALS = "With trials, the response counts the successes. Leave out positive."
+
 
 class LinearClassifier(LinearEstimator):
     """Its linear predictor is the positive class's log odds, or it has one for each class."""
@@ -46,20 +48,23 @@ class LinearClassifier(LinearEstimator):
             scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(int)
         ]
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows that are predicted rightly, or of trials if X has their column."""
-        if (trials := self._for_new_rows("trials", X, None, len(y))) is None:
-            return float(ClassifierMixin.score(self, X, y, sample_weight))
-        right = np.where(self.predict(X), y, trials - np.asarray(y))
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, trials: Any = None
+    ) -> float:
+        """The share of rows, or of trials, that are predicted rightly."""
+        from sklearn.metrics import accuracy_score
+
+        predicted = self.predict(X, offset=offset)
+        if (trials := self._for_new_rows("trials", X, trials, len(predicted))) is None:
+            return float(accuracy_score(y, predicted, sample_weight=sample_weight))
+        right = np.where(predicted, y, trials - np.asarray(y))
         return float(
             np.average(right, weights=sample_weight) / np.average(trials, weights=sample_weight)
         )
 
     def _take_trials(self) -> None:
         if self.positive is not None:
-            raise BayeslinError(
-                "With trials, the response counts the successes. Leave out positive."
-            )
+            raise BayeslinError(NO_POSITIVE_WITH_TRIALS)
         self.classes_, self._reversed = np.array([0, 1]), False
 
     def _encode_classes(self, y: Any) -> tuple[tuple[Any, ...], Any]:

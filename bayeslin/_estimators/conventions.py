@@ -103,7 +103,7 @@ def from_glmnet(
     used, weights = extras.informative(np.asarray(y)), extras.frequencies(len(y))
     if likelihood.has_sigma:
         with own_errors():
-            response = np.asarray(y, dtype=float) - extras.values.get("offset", 0)
+            response = np.ravel(np.asarray(y, dtype=float)) - extras.values.get("offset", 0)
         response -= np.average(response, weights=weights) if intercept else 0
         y_sd = float(np.sqrt(np.average(response**2, weights=weights)))
         if not 0 < y_sd < np.inf:

@@ -28,6 +28,13 @@ class Part:
 type Folds = list[tuple[Part, Part]]
 
 
+def divisible(problem: Problem, cv: Any) -> Problem:
+    """In a form that lets single trials be held out, as a weighted row's copies are."""
+    is_whole = problem.weights is None or not np.any(problem.weights % 1)
+    is_free = problem.groups is None and (cv is None or isinstance(cv, int | np.integer))
+    return problem.by_outcome() if problem.trials is not None and is_whole and is_free else problem
+
+
 def folds_of(problem: Problem, cv: Any, seed: Any) -> Folds:
     weights, is_plain = problem.weights, cv is None or isinstance(cv, int | np.integer)
     try:

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-from sklearn.base import RegressorMixin
 from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.metaestimators import available_if
 
@@ -99,10 +98,13 @@ class GLM(LinearClassifier):
         """The probability of each of ``classes_``."""
         return super().predict_proba(X, offset=offset)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, trials: Any = None
+    ) -> float:
         """R squared, or for classes the accuracy."""
-        kind = LinearClassifier if _classifies(self) else RegressorMixin
-        return float(kind.score(self, X, y, sample_weight))
+        if _classifies(self):
+            return super().score(X, y, sample_weight, offset=offset, trials=trials)
+        return self._r_squared(X, y, sample_weight, offset)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

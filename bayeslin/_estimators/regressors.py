@@ -19,6 +19,10 @@ class _Regressor(RegressorMixin, LinearEstimator):
         """The expected response for each row."""
         return np.asarray(self._likelihood.inverse_link(self._linear(X, offset)))
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """R squared."""
+        return self._r_squared(X, y, sample_weight, offset)
+
 
 class _PenalisedRegressor(_Regressor):
     def __init__(

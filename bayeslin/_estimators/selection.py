@@ -9,8 +9,9 @@ import numpy as np
 
 from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError, rounded
+from bayeslin._core.problem import Problem
 from bayeslin._core.progress import announce
-from bayeslin._estimators.folds import Folds, folds_of
+from bayeslin._estimators.folds import Folds, divisible, folds_of
 from bayeslin._likelihoods.base import Likelihood
 
 GRID_SIZE = 50
@@ -89,12 +90,16 @@ class Validation:
     seed: Any = 0
 
     @cached_property
+    def problem(self) -> Problem:
+        return divisible(self.likelihood.problem, self.cv)
+
+    @cached_property
     def folds(self) -> Folds:
-        return folds_of(self.likelihood.problem, self.cv, self.seed)
+        return folds_of(self.problem, self.cv, self.seed)
 
     def curve(self, lams: Floats) -> Curve:
-        likelihood, problem = self.likelihood, self.likelihood.problem
-        if problem.rows < 3:
+        likelihood, problem = self.likelihood, self.problem
+        if max(problem.rows, problem.count) < 3:
             raise BayeslinError(
                 f"Cross-validation needs at least 3 rows, and there are n_samples={problem.rows}. "
                 "Give lam a number."
@@ -141,16 +146,23 @@ class Validation:
         return _extended(self.curve, grid(self.likelihood), self._exhausted)
 
     def _exhausted(self, curve: Curve) -> str:
-        if reason := _unpenalised(self.likelihood, curve):
-            return reason
+        try:
+            if _is_as_good_as_unpenalised(self.likelihood, curve):
+                return "No penalty was needed: the fit is as good as unpenalised"
+            obstacle = None
+        except BayeslinError as error:
+            obstacle = str(error).partition(", so ")[0].partition(". ")[0]
         perfect = 1e-20 if self.likelihood.has_sigma else 1e-3
         if curve.error[-1] <= perfect * curve.error[0]:
             return "The held-out rows are predicted all but perfectly, so they cannot set a penalty"
         last_decade = curve.error[curve.lams <= 10 * curve.lams[-1]]
-        if reason is None and (
+        if obstacle and (
             curve.best > curve.lams[-1] or np.ptp(last_decade) < 1e-3 * curve.error[-1]
         ):
-            return "The data allow no unpenalised fit, and a weaker penalty would change nothing"
+            return (
+                f"{obstacle}. So the data allow no unpenalised fit, and cannot say how large some "
+                "coefficients are: state a prior, or give lam a number"
+            )
         return ""
 
 
@@ -168,21 +180,17 @@ def _extended(
     return curve, "The error was still falling at the smallest penalty tried"
 
 
-def _unpenalised(likelihood: Likelihood[Any], curve: Curve) -> str | None:
-    """Says so if the fit at the curve's end is the unpenalised one; None if there is none."""
+def _is_as_good_as_unpenalised(likelihood: Likelihood[Any], curve: Curve) -> bool:
+    """Of the fit at the curve's end. If there is no unpenalised fit, an error says why."""
     problem = likelihood.problem
-    if problem.width + problem.fit_intercept >= problem.rows:
-        return None
-    try:
-        solutions = list(likelihood.solutions([curve.lams[-1], 0.0]))
-    except BayeslinError:
-        return None
+    if problem.width + problem.fit_intercept >= max(problem.count, problem.rows):
+        raise BayeslinError("There are as many coefficients as rows, or more")
+    solutions = list(likelihood.solutions([curve.lams[-1], 0.0]))
     losses = (likelihood.held_out_losses(s.estimate, problem.design, problem.y) for s in solutions)
     here, free = map(problem.mean, losses)
     # A twentieth of one row's loss, summed over all the rows, is far within chance.
-    if abs(here - free) <= 0.05 * free / max(problem.count, problem.rows) + 1e-20 * problem.y.var():
-        return "No penalty was needed: the fit is as good as unpenalised"
-    return ""
+    limit = 0.05 * free / max(problem.count, problem.rows) + 1e-20 * problem.y.var()
+    return bool(abs(here - free) <= limit)
 
 
 def by_cross_validation(likelihood: Likelihood[Any], rule: str, cv: Any, seed: Any) -> Choice:

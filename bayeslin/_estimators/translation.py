@@ -218,15 +218,17 @@ def _poisson(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
     penalty = Penalty(float(total) * _setting(foreign, "alpha"), _setting(foreign, "l1_ratio"))
     found, counts = _linear(foreign, X, penalty, likelihood), np.round(response * weights)
     are_rates = np.any(response % 1) and np.allclose(response * weights, counts, 1e-6, 1e-6)
-    if not are_rates or "offset" in values or not weights.all():
+    if not are_rates or "offset" in values:
         return found
     note = (
         "y holds rates and sample_weight their exposures. The same fit here takes the counts, "
-        "y * sample_weight, with log(sample_weight) as the offset, which new rows need too."
+        "y * sample_weight, with log(sample_weight) as the offset. So do predict and score."
     )
     others = [role for role in values if role != "sample_weight"]
+    with np.errstate(divide="ignore"):  # A row without exposure is then left out.
+        offset = np.log(weights)
     as_offset = Extras(
-        {**{role: values[role] for role in others}, "offset": np.log(weights)},
+        {**{role: values[role] for role in others}, "offset": offset},
         {**{role: extras.sources[role] for role in others}, "offset": None},
         extras.naming,
     )

@@ -87,7 +87,7 @@ class Gaussian(LinearLikelihood):
 
     def response_notes(self) -> list[str]:
         y = self.problem.y
-        if len(y) < 20 or y.min() < 0 or y.min() == y.max():
+        if self.problem.count < 20 or y.min() < 0 or y.min() == y.max():
             return []
         misfit = "Normal noise of one size fits those badly, so the intervals may be off"
         if np.any(y % 1):

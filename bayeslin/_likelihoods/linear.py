@@ -208,9 +208,9 @@ class LinearLikelihood(LinearTerms):
         )
 
     def estimate_notes(self, estimate: Coefficients) -> list[str]:
-        prior, columns = self.joint_prior, self.problem.columns
-        if not (prior.on_intercept and self.problem.width):
+        if not (self.problem.stated and self.joint_prior.on_intercept and self.problem.width):
             return []
+        prior, columns = self.joint_prior, self.problem.columns
         l1, l2 = prior.strengths(columns.column_scale, self.sigma_in(estimate) or 1.0)
         l1[0] = l2[0] = 0
         try:

@@ -121,6 +121,16 @@ class Multinomial(LinearLikelihood):
                 "changes no probability. Centre each prior at 0."
             )
 
+    def response_notes(self) -> list[str]:
+        classes = self.problem.classes
+        are_numbers = all(isinstance(label, int | float) for label in classes)
+        if not are_numbers or np.median(self.problem.counts) >= 10 or len(classes) < 5:
+            return []
+        return [
+            f"The response's {len(classes)} numbers are fitted as that many unordered classes. If "
+            "they count successes, give the trials (--trials); if events, use Poisson regression."
+        ]
+
     @staticmethod
     def convention(library: str, l1_ratio: float) -> Convention:
         if library == "statsmodels":

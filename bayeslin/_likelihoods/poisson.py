@@ -11,6 +11,8 @@ from bayeslin._likelihoods.counts import Counts
 
 # No two exposures are e^100 times apart, and exp overflows not far beyond.
 _WIDEST_OFFSET = 100
+# A difference in log-likelihood that chance does not give.
+_DECISIVE = 10
 
 
 class Poisson(Counts):
@@ -107,11 +109,12 @@ class Poisson(Counts):
         if offset is None or offset.min() <= 0 or not problem.y.any():
             return []
         weights, counts = problem.observations, problem.weighted(problem.y)
-        as_given, logged = (
-            counts @ (each - logsumexp(each, b=weights)) for each in (offset, np.log(offset))
+        as_given, logged, without = (
+            counts @ (each - logsumexp(each, b=weights))
+            for each in (offset, np.log(offset), 0 * offset)
         )
         is_named_a_log = "log" in problem.naming.columns.get("offset", "").lower()
-        if is_named_a_log or logged <= as_given:
+        if is_named_a_log or logged < max(as_given + _DECISIVE, without):
             return []
         return [
             f"The offset is always positive, and its log fits the counts better. {self._log_it}"

@@ -14,8 +14,9 @@ from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError
 
 WHAT_IS_READ = (
-    "bayeslin reads one Normal or Bernoulli response whose mean or log odds is linear in "
-    "coefficients with Normal, Laplace or flat priors, and approximates nothing else."
+    "bayeslin reads one Normal, Bernoulli, Binomial or Poisson response whose mean, log odds or "
+    "log is linear in coefficients with Normal, Laplace or flat priors, and approximates nothing "
+    "else."
 )
 
 

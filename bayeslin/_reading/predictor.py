@@ -1,6 +1,7 @@
 """A model's likelihood, and its linear predictor as a design matrix and an offset."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,11 @@ def likelihood_and_parameters(
             f"The observed variable '{observed.name}' is Categorical. For many classes, check "
             "bl.Logistic or bl.GLM('multinomial') with X and y."
         )
+    if family not in kinds and "sample_weight" in {each.name for each in ancestors([observed])}:
+        graph.refuse(
+            f"The rows of '{observed.name}' have weights. Check the estimator instead, with X, y "
+            "and sample_weight."
+        )
     if family not in kinds:
         graph.refuse(f"The observed variable '{observed.name}' is {family}.")
     return kinds[family], parameters, None if np.all(trials == 1) else trials
@@ -50,15 +56,27 @@ def inside_link(
     evaluate, rng = graph.function(free, candidates), np.random.default_rng(0)
     # At one of these sizes the mean is neither at rest nor saturated, whatever the units.
     trials = [evaluate(*(size * rng.random(s) for s in shapes)) for size in (1e-8, 1e-4, 1e-2, 1)]
-    for place, candidate in enumerate(candidates):
-        with np.errstate(all="ignore"):
-            pairs = [(likelihood.inverse_link(found[place]), found[0]) for found in trials]
-        if all(
+
+    def gives_mean(place: int, offset: Any) -> bool:
+        pairs = [(likelihood.inverse_link(found[place] + offset), found[0]) for found in trials]
+        return all(
             ours.shape == theirs.shape
-            and np.allclose(ours, np.where(np.isnan(theirs), ours, theirs), 1e-9, 1e-12)
+            and np.allclose(
+                ours, np.where(np.isfinite(theirs) & (theirs < 1e100), theirs, ours), 1e-9, 1e-12
+            )
             for ours, theirs in pairs
-        ):
-            return candidate
+        )
+
+    with np.errstate(all="ignore"):
+        for place, candidate in enumerate(candidates):
+            if gives_mean(place, 0.0):
+                return candidate
+        # A factor outside the link, as in exposure * exp(...), is an offset inside it.
+        for place, candidate in enumerate(inner, 1):
+            with suppress(ValueError):  # Its shape is not the mean's.
+                offset = likelihood.link(trials[0][0]) - trials[0][place]
+                if np.isfinite(offset).all() and gives_mean(place, offset):
+                    return candidate + offset
     return None
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayeslin._comparison import rows, sensitivity
+from bayeslin._comparison import rows, sensitivity, wording
 from bayeslin._comparison.changes import Change, interactions, leading_changes
 from bayeslin._comparison.record import Record
 from bayeslin._core.errors import count, listing, rounded
@@ -94,7 +94,8 @@ class Overview:
             )
             sentences.append(f"{named} {kind}. {record.source.numbering}")
             squares = rows.residuals(record) ** 2 if record.likelihood.has_sigma else np.ones(1)
-            if 0.5 < (share := squares.max() / squares.sum()) < 1:
+            total = record.problem.weighted(squares).sum() if squares.size > 1 else 1
+            if 0.5 < (share := squares.max() / total) < 1:
                 row = listing([record.source.rows[[squares.argmax()]].tolist()[0]])
                 sentences.append(f"Row {row} alone makes {share:.0%} of the squared error.")
         if (table := sensitivity.of_leading_terms(record)) is not None:
@@ -151,10 +152,13 @@ def _performs(record: Record, scores: pd.Series) -> str:
         area = f" (AUC {scores['auc']:.3f})" if pd.notna(scores.get("auc")) else ""
         return f"gets the class right {rounded(100 * scores['accuracy'], 3)}% of the time{area}"
     miss = f"typically misses by {rounded(scores['rmse'], 3)} (RMSE)"
+    name, known = record.source.response, wording.known_by_row(record)
     if not scores["r2"] > 0:
-        return f"does no better than the average '{record.source.response}', and {miss}"
+        return f"does no better than the average '{name}'{known and ' given ' + known}, and {miss}"
     share = rounded(100 * scores["r2"], 2 if scores["r2"] < 0.99 else 4)
-    return f"explains {share}% of the variance in '{record.source.response}', and {miss}"
+    return (
+        f"explains {share}% of the variance in '{name}'{known and ' left by ' + known}, and {miss}"
+    )
 
 
 def _change_sentence(record: Record, change: Change) -> str:

@@ -15,6 +15,8 @@ from bayeslin._solvers.solution import Descent, kkt_residual
 _NEWTON_STEPS = 200
 # Newton's error after a step is about the square of the step.
 _LAST_STEP = 1e-7
+# On this many cells, a Hessian is kept while it is this accurate.
+_LARGE, _FRESH = 500_000, 0.01
 
 
 @dataclass(frozen=True)
@@ -81,11 +83,19 @@ def newton(objective: Objective, start: Floats, steps: int = _NEWTON_STEPS) -> D
     """Damped Newton steps; with an L1 penalty, each solves a lasso on the quadratic model."""
     point, converged = objective.at(start), False
     history = [point.progress]
+    # How far the linear predictor has moved since the Hessian, which is about its relative error.
+    staleness, is_large = np.inf, objective.rows.design.size >= _LARGE
     while not converged and len(history) <= steps:
-        step = _proximal_step(point) if objective.l1.any() else _newton_step(point)
+        if objective.l1.any():
+            step, staleness = _proximal_step(point), 0.0
+        else:
+            if not (is_large and staleness < _FRESH):
+                factor, staleness = _hessian_factor(point), 0.0
+            step = cho_solve((factor, False), -point.gradient)
         shift = objective.rows.shift(step)
         reach, length = np.abs(shift).max(), 1.0
-        converged = bool(reach <= _LAST_STEP)
+        converged = bool(reach * (reach + staleness) <= _LAST_STEP**2 or reach < 1e-12)
+        staleness += reach
         l1_change = objective.l1 @ (np.abs(point.coef + step) - np.abs(point.coef))
         promised = l1_change + point.gradient @ step
         while True:
@@ -101,14 +111,14 @@ def newton(objective: Objective, start: Floats, steps: int = _NEWTON_STEPS) -> D
     return Descent(point.coef, np.array(history), converged)
 
 
-def _newton_step(point: Point) -> Floats:
+def _hessian_factor(point: Point) -> Floats:
     rows, l2 = point.objective.rows, point.objective.l2
     hessian = rows.hessian(point.row_curvatures) + np.diag(l2)
     factor = safe_cholesky(hessian, worst=1e10)
     if factor is None:
         floor = np.diag(np.sqrt(l2 + 1e-26 * np.diag(hessian) + 1e-300))
         factor = triangular_factor([floor, rows.root(point.row_curvatures)])
-    return np.asarray(cho_solve((factor, False), -point.gradient))
+    return factor
 
 
 def _proximal_step(point: Point) -> Floats:

@@ -8,6 +8,7 @@ from scipy.linalg import solve_triangular
 
 from bayeslin._core.arrays import Floats, Indices, safe_cholesky, tall_blocks, triangular_factor
 from bayeslin._core.problem import Columns, Problem
+from bayeslin._core.threads import on_every_core
 
 # Below this many cells the stable route takes a few milliseconds, so it is always used.
 _SMALL = 100_000
@@ -113,10 +114,10 @@ def _through_cross_products(problem: Problem, y: Floats, level: float) -> Reduce
 
 
 def _shifted_products(problem: Problem, y: Floats, shift: Floats) -> tuple[Floats, Floats, Floats]:
-    width, ones_and_y = problem.width, np.column_stack([np.ones(problem.rows), y])
-    products, with_those = np.zeros((width, width)), np.zeros((2, width))
-    for block in tall_blocks(*problem.X.shape):
+    def of_block(block: slice) -> Floats:
         shifted = problem.weighted(problem.X[block] - shift, block, 0.5)
-        products += shifted.T @ shifted
-        with_those += problem.weighted(ones_and_y[block], block, 0.5).T @ shifted
-    return products, with_those[0], with_those[1]
+        others = problem.weighted(np.column_stack([np.ones(len(shifted)), y[block]]), block, 0.5)
+        return np.vstack([shifted.T @ shifted, others.T @ shifted])
+
+    total = np.asarray(sum(on_every_core(of_block, tall_blocks(*problem.X.shape))))
+    return total[:-2], total[-2], total[-1]

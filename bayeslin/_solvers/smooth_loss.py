@@ -18,6 +18,7 @@ from bayeslin._core.errors import BayeslinError
 from bayeslin._core.parameters import Coefficients
 from bayeslin._core.problem import Problem
 from bayeslin._core.rows import RowLoss, Rows
+from bayeslin._core.threads import on_every_core
 from bayeslin._priors.base import PriorFamily
 from bayeslin._solvers.least_squares import describe_dependence
 from bayeslin._solvers.newton import Objective, gradient_descent, newton
@@ -67,8 +68,11 @@ def at_strengths(
     design = np.ones((problem.rows, intercepts + problem.width))
     if not design.size:
         raise BayeslinError("There is nothing to fit: no intercept and no column that varies.")
-    for block in blocks(*design.shape):
+
+    def fill(block: slice) -> None:
         design[block, intercepts:] = columns.scale(problem.X[block])
+
+    on_every_core(fill, blocks(*design.shape))
     rows, level = loss.rows_over(design), np.asarray(loss.null_predictor)
     # By term, after any axis of classes.
     origin = np.pad(-centres * columns.spread, (intercepts, 0)) + 0 * level[..., None]

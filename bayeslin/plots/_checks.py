@@ -74,7 +74,8 @@ def diagnostics(comparison: Comparison) -> Figure:
         method="envelope",
         thin=False,
         color=[style.BLUE, style.SKY, style.GREEN, style.PINK] * 16,
-        stats={"ecdf_pit": {"n_simulations": 100}},
+        # ArviZ's band for several chains can fill the panel. That for one is a little wide.
+        stats={"ecdf_pit": {"n_simulations": 100, "n_chains": 1}},
         visuals={"xlabel": False, "title": False, "ecdf_lines": {"width": 0.8}},
     )
     figure = collection.get_viz("figure")

@@ -66,6 +66,9 @@ def test_separated_classes_are_named():
 def test_check_takes_contrasts_and_names_a_slip():
     contrasts = sm.MNLogit(y, sm.add_constant(X)).fit(tol=1e-12, disp=False)
     assert bl.check(bl.Logistic(0), contrasts, X=X, y=y).agrees
+    two = pd.DataFrame(X[:, :2], columns=["a", "b"])  # As many terms as classes.
+    by_name = sm.MNLogit(y, sm.add_constant(two)).fit(tol=1e-12, disp=False).params
+    assert bl.check(bl.Logistic(0), by_name, X=two, y=y).agrees
     assert bl.check(bl.Logistic(2), theirs(2), X=X, y=y).agrees
     assert bl.check(bl.Logistic(2), theirs(4), X=X, y=y).cause == "factor-2"
     assert bl.check(bl.Logistic(2), theirs(7), X=X, y=y).implied_lam == pytest.approx(7, rel=1e-3)

@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
@@ -98,3 +99,39 @@ def test_scikit_learns_checks():
     results = check_estimator(Rounding(), on_fail=None)
     assert len(results) > 40
     assert [r["check_name"] for r in results if r["status"] == "failed"] == []
+
+
+@pytest.mark.filterwarnings("error::bayeslin.BayeslinWarning")
+def test_a_logged_exposure_is_not_told_to_take_its_log_again():
+    rng = np.random.default_rng(0)
+    for _ in range(50):
+        exposure, x = rng.uniform(50, 150, 60), rng.normal(size=(60, 1))
+        y = rng.poisson(0.03 * exposure * np.exp(0.3 * x[:, 0]))
+        assert bl.Poisson(0).fit(x, y, offset=np.log(exposure)).coef_ > 0
+
+
+@pytest.mark.parametrize(("offset", "words"), [("years", r"log\(years\)"), (100, "give its log")])
+def test_a_prediction_refuses_an_exposure_without_its_log(result, offset, words):
+    with pytest.raises(bl.BayeslinError, match=words):
+        result.predict(claims(3), offset=offset)
+
+
+def test_rows_with_no_exposure_and_no_events_are_left_out(result):
+    data = pd.concat([claims(), claims(4).assign(years=0, claims=0)], ignore_index=True)
+    found = bl.compare(bl.Poisson(0), data, "claims", offset="log(years)", seed=0)
+    assert_allclose(found.table["estimate"], result.table["estimate"])
+    assert "Left out 4 rows" in found.warnings[0]
+
+
+def test_cross_validation_names_a_level_with_only_zeros():
+    X = pd.DataFrame({"rare": np.arange(90) % 3 == 0})
+    with pytest.warns(bl.BayeslinWarning, match="Every count is 0.*'rare'"):
+        bl.Poisson("cv").fit(X, np.resize([0, 3, 5], 90))
+
+
+def test_check_reads_an_exposure_outside_the_link(result):
+    data = claims()
+    with pm.Model() as model:
+        rate = pm.math.exp(pm.Flat("a") + data[["age", "urban"]].to_numpy() @ pm.Flat("w", shape=2))
+        pm.Poisson("y", data["years"].to_numpy() * rate, observed=data["claims"])
+    assert bl.check(model, result.table["estimate"].to_numpy()).agrees

@@ -179,3 +179,31 @@ def test_check_names_what_an_answer_left_out(role):
     found = bl.check(bl.Poisson(3), bl.Poisson(3).fit(X, y), X=X, y=y, **given)
     assert not found.agrees
     assert f"without the {role.replace('sample_weight', 'weights')}" in found.explanation
+
+
+def test_transforms_and_effects_count_every_copy():
+    X, y = regression(6_000, 2)
+    data = pd.DataFrame(X, columns=["a", "b"]).assign(y=y, n=1)
+    data.loc[data["b"].nlargest(3).index, "n"] = 3_000
+    how = {"y": "y ~ scale(a) + poly(b, 2)", "sampler": "direct", "seed": 0}
+    weighted = bl.compare(bl.Ridge(0.5), data, sample_weight="n", **how)
+    copied = bl.compare(bl.Ridge(0.5), data.loc[data.index.repeat(data["n"])], **how)
+    assert_allclose(weighted.table["estimate"], copied.table["estimate"], rtol=1e-8)
+    at_zero = data.assign(a=0.0)
+    expected = np.average(weighted.predict(at_zero)["estimate"], weights=data["n"])
+    assert weighted.effect("a", [0])["estimate"].item() == pytest.approx(expected, abs=0.01)
+
+
+def test_cross_validation_holds_out_trials_and_not_whole_cells():
+    dead = np.array([5, 20, 50, 80, 95, 40])
+    fitted = bl.Logistic("cv").fit(np.eye(6), dead, trials=100)
+    assert_allclose(fitted.predict_proba(np.eye(6))[:, 1], dead / 100, atol=0.04)
+    assert fitted.score(np.eye(6), dead, trials=100) == pytest.approx(460 / 600)
+
+
+def test_r_squared_gives_no_credit_for_the_trials():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=60), "t": rng.integers(10, 500, 60)})
+    data["y"] = rng.binomial(data["t"], 0.4)
+    result = bl.compare(bl.Logistic(0), data, "y", trials="t", **QUICK)
+    assert abs(result.score(data)["r2"]) < 0.1

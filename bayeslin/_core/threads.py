@@ -1,0 +1,43 @@
+"""Blocks of rows on several cores."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from threading import Lock
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+# BLAS's limit is the whole process's, so only one caller at a time may lower it.
+_LOWERED = Lock()
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def on_every_core[T](
+    work: Callable[[slice], T], blocks: Iterable[slice], least: int = 6
+) -> list[T]:
+    """The results in order, on as many threads as BLAS may use, if there are `least` blocks.
+
+    Left to BLAS, narrow products gain little from threads, and elementwise work gains nothing.
+    """
+    blocks, errors = list(blocks), np.geterr()
+    if len(blocks) < least or not _LOWERED.acquire(blocking=False):
+        return list(map(work, blocks))
+
+    def as_the_caller(block: slice) -> T:
+        with np.errstate(**errors):
+            return work(block)
+
+    try:
+        threads = min((each.num_threads for each in _blas().lib_controllers), default=1)
+        if threads == 1:
+            return list(map(work, blocks))
+        with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(as_the_caller, blocks))
+    finally:
+        _LOWERED.release()
