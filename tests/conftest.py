@@ -1,3 +1,4 @@
+import gc
 import json
 import sys
 
@@ -10,6 +11,9 @@ from sklearn.datasets import load_diabetes
 import bayeslin as bl
 from bayeslin._cli.main import main
 from tests.support import AWKWARD, regression
+
+# As the command does. PyTensor and matplotlib make a great many objects to look through.
+gc.set_threshold(200_000)
 
 settings.register_profile(
     "seeded",

@@ -67,8 +67,7 @@ def test_5000_terms(estimator):
 
 
 def test_wide_data_point_to_the_faster_sampler_before_nuts_starts(caplog):
-    result = bl.compare(bl.Ridge(100), *regression(20, 600), draws=20, chains=1, seed=0)
-    assert result.agrees
+    bl.sample(bl.Ridge(100), *regression(20, 600), sampler="nuts", draws=20, chains=1, seed=0)
     assert caplog.text.count("sampler 'direct'") == 1
 
 

@@ -3,13 +3,16 @@
 import ast
 import doctest
 import graphlib
+import inspect
 import re
 import shlex
+import statistics
 
 import pytest
 from sklearn.datasets import load_diabetes
 
 import bayeslin as bl
+from bayeslin._cli.main import main
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -28,24 +31,41 @@ LAYERS = [
 ]
 
 
+NUMBER = r"-?\d[\d,]*\.?\d*(?:e[-+]\d+)?"
+
+
 def examples(page):
-    blocks = re.findall(r"```(python|sh)\n(.*?)```", page.read_text(encoding="utf-8"), re.S)
-    return [
-        (kind, text) for kind, text in blocks if kind == "python" or text.startswith("bayeslin")
-    ]
+    """Each one's language, its code, and any output that is shown after it."""
+    pattern = r"```(python|sh)\n(.*?)```(?:\n\n```text\n(.*?)```)?"
+    blocks = re.findall(pattern, page.read_text(encoding="utf-8"), re.S)
+    return [each for each in blocks if each[0] == "python" or each[1].startswith("bayeslin")]
+
+
+def assert_alike(printed, shown):
+    """The same words, and numbers within Monte Carlo error: NUTS's path differs by processor."""
+    assert re.sub(NUMBER, "0", printed).split() == re.sub(NUMBER, "0", shown).split()
+    for line, other in zip(printed.splitlines(), shown.splitlines(), strict=True):
+        found, expected = ([float(n.replace(",", "")) for n in re.findall(NUMBER, t)] for t in (line, other))
+        allowance = 0.1 * statistics.median(map(abs, expected or [0])) + 1e-8
+        assert found == pytest.approx(expected, rel=0.3, abs=allowance), line
 
 
 @pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
-def test_the_examples_run(page, cli, tmp_path, monkeypatch):
+def test_the_examples_run_and_print_what_is_shown(page, cli, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "docs").symlink_to(ROOT / "docs")
     names = {}
-    for kind, text in examples(page):
-        if kind == "python":
-            exec(text, names)
-        else:
+    for kind, text, shown in examples(page):
+        if kind == "sh":
             for line in text.replace("\\\n", "").splitlines():
                 cli(*shlex.split(line, comments=True)[1:])
+            continue
+        exec(text, names)
+        printed = capsys.readouterr().out
+        if shown and page.name == "tutorial.md":
+            assert_alike(printed, shown)
+        elif shown:
+            assert printed == shown
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -54,12 +74,37 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/checking.md"])
-def test_the_output_that_is_shown_is_real(page, capsys):
-    text = (ROOT / page).read_text(encoding="utf-8")
-    code, shown = re.search(r"```python\n([^`]*)```\n\n```text\n([^`]*)```", text).groups()
-    exec(code, {"bl": bl, "load_diabetes": load_diabetes})
-    assert capsys.readouterr().out == shown
+def test_the_reference_has_the_real_signatures():
+    """The keywords that many functions share are described once, and left out of the rest."""
+    manual = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    shared = {"sample_weight", "offset", "trials", "groups", "self"}
+    of_estimators = {*bl.Ridge().get_params()} - {"lam"}
+    calls = re.findall(r"(?:\| |`, )`(\w+)\((.*?)\)`", manual)
+    checked = set()
+    for name, arguments in calls:
+        if public := getattr(bl, name, None) or getattr(bl.Comparison, name, None):
+            exec(f"def shown({arguments}): pass", made := {})
+            shown, real = (inspect.signature(f).parameters for f in (made["shown"], public))
+            assert {k: p.default for k, p in shown.items()} == {k: real[k].default for k in shown}
+            assert set(real) - set(shown) <= shared | (of_estimators if name[0].isupper() else set())
+            checked.add(name)
+    assert {name for name in bl.__all__ if inspect.isfunction(getattr(bl, name))} <= checked
+    members = [name for name in vars(bl.Comparison) if not name.startswith("_")]
+    assert [name for name in members if f"`{name}" not in manual] == []
+
+
+def test_docstrings_describe_every_parameter():
+    for public in (getattr(bl, name) for name in bl.__all__):
+        if inspect.isfunction(public) or hasattr(public, "get_params"):
+            words = set(re.findall(r"\w+", public.__doc__))
+            assert set(inspect.signature(public).parameters) <= words, public
+
+
+def test_every_flag_is_in_the_manual():
+    manual = " ".join(page.read_text(encoding="utf-8") for page in PAGES)
+    options = [each for command in main.commands.values() for each in command.params]
+    flags = [each.opts + each.secondary_opts for each in options if each.opts[0].startswith("-")]
+    assert [each for each in flags if not any(flag in manual for flag in each)] == []
 
 
 def test_every_public_name_is_in_the_manual():

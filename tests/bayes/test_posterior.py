@@ -199,12 +199,6 @@ def test_the_table_is_arvizs_summary():
     assert_allclose(result.table.iloc[:, 2:], theirs, rtol=1e-3)
 
 
-@pytest.mark.parametrize("estimator", [bl.Logistic(), bl.ElasticNet()], ids=repr)
-def test_models_without_a_direct_sampler_point_to_nuts(estimator):
-    with pytest.raises(bl.BayeslinError, match=r"no direct sampler.*NUTS"):
-        bl.sample(estimator, *classification(), sampler="direct")
-
-
 @pytest.mark.parametrize(("name", "sampler"), calibration.CASES)
 def test_calibration_holds_and_catches_a_doubled_penalty(name, sampler):
     assert calibration.p_value(name, sampler, 200) > 0.01

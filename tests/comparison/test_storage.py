@@ -110,6 +110,22 @@ def test_stated_priors_and_a_learned_penalty_open_from_format_3(tmp_path, name):
     assert "The MAP agrees" in bl.report(result, tmp_path / "r.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.parametrize("name", ["format-4", "format-4-trials", "format-4-classes"])
+def test_weights_counts_and_many_classes_open_from_format_4(tmp_path, name):
+    path = ROOT / f"tests/fixtures/{name}.nc"
+    expected = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
+    result = bl.load(path)
+    assert (result.agrees, result.lam) == (True, expected["lam"])
+    assert {v.name for v in result.model.free_RVs} <= set(result.posterior.posterior)
+    frames = {"table": result.table, "penalty": result.penalty, "extras": result.extras}
+    frames["predictions"] = result.predict(pd.DataFrame(expected["rows"]))
+    for key, frame in frames.items():
+        assert frame.index.tolist() == expected[key]["index"]
+        assert_allclose(frame[expected[key]["columns"]], expected[key]["data"], rtol=1e-6)
+    page = bl.report(result, tmp_path / "r.html", short=True).read_text(encoding="utf-8")
+    assert "On rows left out" in page
+
+
 @pytest.mark.parametrize("name", ["lda", "logistic", "pipeline"])
 def test_other_models_open_from_format_1(tmp_path, name):
     """Written by the release of format 1, with constant columns and other libraries' answers."""
