@@ -9,7 +9,6 @@ import shlex
 import statistics
 
 import pytest
-from sklearn.datasets import load_diabetes
 
 import bayeslin as bl
 from bayeslin._cli.main import main
@@ -45,7 +44,9 @@ def assert_alike(printed, shown):
     """The same words, and numbers within Monte Carlo error: NUTS's path differs by processor."""
     assert re.sub(NUMBER, "0", printed).split() == re.sub(NUMBER, "0", shown).split()
     for line, other in zip(printed.splitlines(), shown.splitlines(), strict=True):
-        found, expected = ([float(n.replace(",", "")) for n in re.findall(NUMBER, t)] for t in (line, other))
+        found, expected = (
+            [float(n.replace(",", "")) for n in re.findall(NUMBER, t)] for t in (line, other)
+        )
         allowance = 0.1 * statistics.median(map(abs, expected or [0])) + 1e-8
         assert found == pytest.approx(expected, rel=0.3, abs=allowance), line
 
@@ -86,7 +87,9 @@ def test_the_reference_has_the_real_signatures():
             exec(f"def shown({arguments}): pass", made := {})
             shown, real = (inspect.signature(f).parameters for f in (made["shown"], public))
             assert {k: p.default for k, p in shown.items()} == {k: real[k].default for k in shown}
-            assert set(real) - set(shown) <= shared | (of_estimators if name[0].isupper() else set())
+            assert set(real) - set(shown) <= shared | (
+                of_estimators if name[0].isupper() else set()
+            )
             checked.add(name)
     assert {name for name in bl.__all__ if inspect.isfunction(getattr(bl, name))} <= checked
     members = [name for name in vars(bl.Comparison) if not name.startswith("_")]

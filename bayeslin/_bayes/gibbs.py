@@ -13,6 +13,7 @@ from bayeslin._bayes.records import Draws, Sampling, Unsuited
 from bayeslin._core.arrays import Floats, blocks
 from bayeslin._core.jit import dot, vector_jit
 from bayeslin._core.parameters import Coefficients
+from bayeslin._core.progress import announce_share
 
 _WARM_UP = 100
 
@@ -27,7 +28,7 @@ def sample(posterior: LinearPosterior, start: Floats, sampling: Sampling) -> Dra
     coef, variance = np.empty((sampling.chains, steps, width)), np.empty((sampling.chains, steps))
     for chain in range(sampling.chains):
         current = start[~flat]
-        # Short calls, so that an interrupt is heard between them.
+        # Short calls, so that progress shows and an interrupt is heard.
         for block in blocks(steps, min(height, width) ** 2 * width + 100 * width, cells=1 << 28):
             size = block.stop - block.start
             _sweeps(
@@ -44,6 +45,7 @@ def sample(posterior: LinearPosterior, start: Floats, sampling: Sampling) -> Dra
                 coef[chain, block],
                 variance[chain, block],
             )
+            announce_share("Sampling directly", chain * steps + block.stop, sampling.chains * steps)
     require_finite(coef)
     sigma = np.sqrt(variance[:, _WARM_UP:])
     errors = rng.standard_normal((*sampling.shape, flat.sum())) * sigma[..., None]

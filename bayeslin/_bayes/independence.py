@@ -14,7 +14,7 @@ from bayeslin._bayes.linear import LinearPosterior
 from bayeslin._bayes.records import Draws, Sampling, Unsuited
 from bayeslin._core.arrays import Floats, Indices, blocks
 from bayeslin._core.parameters import Coefficients
-from bayeslin._core.progress import announce
+from bayeslin._core.progress import announce_share
 from bayeslin._core.rows import Rows
 from bayeslin._core.threads import on_every_core
 
@@ -79,7 +79,7 @@ def sample(posterior: LinearPosterior, mode: Floats, sampling: Sampling) -> Draw
     for block in (slice(0, pilot), slice(pilot, first.stop), *rest):
         weights[block] = proposal.log_weights(flat[block])
         _require_even(weights[: block.stop])
-        announce(f"Sampling directly, {100 * block.stop // len(flat)}%")
+        announce_share("Sampling directly", block.stop, len(flat))
     weights = weights.reshape(positions.shape[:2])
     held = _accepted(weights, np.log(rng.random(weights.shape)))[:, _WARM_UP:]
     chains = np.arange(sampling.chains)[:, None]

@@ -20,6 +20,7 @@ from bayeslin._bayes.shrinkage import Shrinkage
 from bayeslin._core.arrays import Floats, blocks
 from bayeslin._core.jit import dot, vector_jit
 from bayeslin._core.parameters import Coefficients
+from bayeslin._core.progress import announce_share
 
 _WARM_UP = 200
 # The sds of the steps in log tau. Its posterior is narrow on tall data, and very wide on few rows.
@@ -39,7 +40,7 @@ def sample(shrinkage: Shrinkage, sampling: Sampling) -> Draws[Coefficients]:
     for chain in range(sampling.chains):
         start = shrinkage.coef(rng.standard_normal(posterior.size), 0.0, shrinkage.sigma)
         state = np.append(rates * start[~rest.free], [shrinkage.sigma, shrinkage.tau])
-        # Short calls, so that an interrupt is heard between them.
+        # Short calls, so that progress shows and an interrupt is heard.
         for block in blocks(steps, height**2 * width + 100 * width, cells=1 << 28):
             size = block.stop - block.start
             _sweeps(
@@ -52,6 +53,7 @@ def sample(shrinkage: Shrinkage, sampling: Sampling) -> Draws[Coefficients]:
                 rng.random((size, width + 1 + len(_LEAPS))),
                 states[chain, block],
             )
+            announce_share("Sampling directly", chain * steps + block.stop, sampling.chains * steps)
     require_finite(states)
     scaled, sigma, tau = (states[:, _WARM_UP:, part] for part in (slice(width), -2, -1))
     errors = rng.standard_normal((*sampling.shape, rest.free.sum())) * sigma[..., None]

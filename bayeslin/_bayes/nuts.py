@@ -21,7 +21,7 @@ from bayeslin._bayes.records import Sampling
 from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError
 from bayeslin._core.jit import callback, dot, inner
-from bayeslin._core.progress import announce
+from bayeslin._core.progress import announce, announce_share
 from bayeslin._core.rows import Rows
 
 _POINTER = types.CPointer(types.float64)
@@ -79,7 +79,7 @@ def run(
     code: Any, data: Floats, size: int, sampling: Sampling, target_accept: float = 0.8
 ) -> tuple[Floats, Mapping[str, Any]]:
     """Positions by chain and draw, and the sampler's statistics."""
-    announce("Sampling with NUTS")
+    announce_share("Sampling with NUTS", 0, 1)
     positions, named = _run_once(code, data, size, sampling, target_accept)
     for accept in _MORE_CAREFUL:
         # A few divergences call for smaller steps. Many call for another model.
@@ -105,6 +105,11 @@ def _run_once(
     except RuntimeError as error:
         raise BayeslinError(f"NUTS could not run: {error}") from error
     return np.stack(positions), named
+
+
+def _show_progress(chains: list[Any]) -> None:
+    done = sum(chain.finished_draws for chain in chains)
+    announce_share("Sampling with NUTS", done, sum(chain.total_draws for chain in chains))
 
 
 def _arrow_trace(code: Any, data: Floats, size: int, sampling: Sampling, accept: float) -> Any:
@@ -135,6 +140,8 @@ def _arrow_trace(code: Any, data: Floats, size: int, sampling: Sampling, accept:
         seed=sampling.seed,
         target_accept=accept,
         progress_bar=False,
+        progress_callback=_show_progress,
+        progress_rate=500,
         blocking=False,
         return_raw_trace=True,
     )

@@ -67,8 +67,13 @@ def _forest_rows(records: dict[str, Record], most: int, scaled: bool) -> tuple[p
         raise BayeslinError("This figure needs a model with at least 1 term.")
     rows = []
     for name, record in records.items():
-        draws, spreads = record.likelihood.column(record.draws), record.likelihood.spreads()
-        for order, place in enumerate(record.likelihood.row_names().get_indexer(terms)):
+        likelihood = record.likelihood
+        draws, spreads = (
+            likelihood.identified(likelihood.column(record.draws)),
+            likelihood.spreads(),
+        )
+        estimate, mode = likelihood.identified(record.table[["estimate", "map"]].to_numpy().T)
+        for order, place in enumerate(likelihood.row_names().get_indexer(terms)):
             if place >= 0:
                 unit = spreads[place] if scaled else 1.0
                 label = terms[order] if len(records) == 1 else f"{terms[order]} · {name}"
@@ -77,7 +82,8 @@ def _forest_rows(records: dict[str, Record], most: int, scaled: bool) -> tuple[p
                         "term": order,
                         "label": style.label(label, 24),
                         "draws": draws[:, place] * unit,
-                        **record.table.iloc[place][["estimate", "map"]] * unit,
+                        "estimate": estimate[place] * unit,
+                        "map": mode[place] * unit,
                     }
                 )
     total = np.count_nonzero(weights)
@@ -168,6 +174,7 @@ def contours(
     first, second = (style.label(unit + record.table.index[place], 34) for place in chosen)
     axes.set(xlabel=first, ylabel=second, aspect="equal" if square else "auto")
     axes.set(xlim=(x.min(), x.max()), ylim=(y.min(), y.max()))
+    style.few_ticks(axes.xaxis, 4)
     style.legend(axes, {**entries, "Estimate": style.ESTIMATE, "MAP": style.MAP})
     return figure
 

@@ -85,3 +85,14 @@ def test_one_rare_level_among_many_rows_sends_it_to_nuts():
     with pytest.warns(bl.BayeslinWarning, match="longer tail.*come from NUTS"):
         tree = bl.sample(bl.Logistic(0), np.column_stack([X, rare]), y, sampler="direct", seed=0)
     assert tree.posterior.attrs["sampler"] == "nuts"
+
+
+@pytest.mark.parametrize(
+    ("sampler", "learn_lam"), [("direct", False), ("direct", True), ("nuts", False)]
+)
+def test_sampling_reports_its_progress(sampler, learn_lam, caplog):
+    with caplog.at_level("INFO", "bayeslin"):
+        bl.sample(bl.Lasso(), *regression(), sampler=sampler, learn_lam=learn_lam, seed=0)
+    shares = [int(text.split()[-1][:-1]) for text in caplog.messages if text.endswith("%")]
+    assert shares == sorted(shares)
+    assert shares[0] < shares[-1] == 100

@@ -207,7 +207,7 @@ def test_calibration_holds_and_catches_a_doubled_penalty(name, sampler):
 
 def test_rounding_the_kinks_shortens_trajectories_on_wide_data():
     """With the true gradient they take over 100 steps; rounded too far, they hit the cap."""
-    tree = bl.sample(bl.Lasso(5), *regression(40, 400), draws=200, chains=2, seed=0)
+    tree = bl.sample(bl.Lasso(5), *regression(40, 400), sampler="nuts", draws=200, chains=2, seed=0)
     assert tree.sample_stats["n_steps"].mean() < 70
 
 
