@@ -1,4 +1,5 @@
 import numpy as np
+import pymc  # noqa: F401  It raises the recursion limit, which Hypothesis forbids within a test.
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st

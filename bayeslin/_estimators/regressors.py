@@ -122,9 +122,19 @@ class Ridge(_PenalisedRegressor):
 class Lasso(_PenalisedRegressor):
     """Minimise ``RSS / 2 + lam |w|_1``. The MAP under ``Laplace(0, sigma^2 / lam)``.
 
-    `lam` is n times scikit-learn's ``alpha``. Parameters and attributes are those of `Ridge`,
-    without "evidence" and with ten folds by default. ``history_`` holds the objective and
-    the KKT residual after each round of coordinate descent.
+    Parameters
+    ----------
+    lam
+        The penalty, which is n times scikit-learn's ``alpha``; or "cv" or "cv-1se".
+    fit_intercept, standardize, sigma, cv, random_state, ignore_constant, penalty_factor
+        As for `Ridge`, but with ten folds by default.
+
+    Attributes
+    ----------
+    coef_, intercept_, lam_, lam_curve_
+        As for `Ridge`.
+    history_
+        The objective and the KKT residual after each round of coordinate descent.
 
     Examples
     --------
@@ -140,7 +150,14 @@ class ElasticNet(_Regressor):
     """Minimise ``RSS / 2 + l1 |w|_1 + (l2 / 2) |w|^2``, with ``l1 = lam * l1_ratio``.
 
     ``l2`` is the rest of `lam`. The estimate is the MAP under a prior proportional to
-    ``exp(-(l1 |w| + l2 w^2 / 2) / sigma^2)``. Otherwise as `Lasso`.
+    ``exp(-(l1 |w| + l2 w^2 / 2) / sigma^2)``. Its attributes are those of `Lasso`.
+
+    Parameters
+    ----------
+    l1_ratio
+        The share of `lam` that is on ``|w|_1``, from 0 to 1.
+    lam, fit_intercept, standardize, sigma, cv, random_state, ignore_constant, penalty_factor
+        As for `Lasso`.
 
     Examples
     --------
