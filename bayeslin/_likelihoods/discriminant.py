@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import log_softmax, ndtr, ndtri, softmax
+from scipy.special import expit, log_softmax, ndtr, ndtri, softmax
 
 from bayeslin._bayes.records import Draws, Mode, Point, Sampling
 from bayeslin._bayes.wishart import WishartPosterior, packed
@@ -331,8 +331,10 @@ class Discriminant(Likelihood[Discriminants]):
         return np.asarray(log_chances[:, np.arange(len(y)), y.astype(int)].T)
 
     def _chances(self, X: Floats, values: Discriminants) -> Floats:
-        chances = softmax(self._scores(X, values), axis=-1)
-        return np.asarray(chances[..., 1] if len(self.problem.classes) == 2 else chances)
+        scores = self._scores(X, values)
+        if len(self.problem.classes) == 2:
+            return np.asarray(expit(scores[..., 1] - scores[..., 0]))
+        return np.asarray(softmax(scores, axis=-1))
 
     def expected(self, design: Design, draws: Discriminants) -> Floats:
         return np.swapaxes(self._chances(design.X, draws), 0, 1)

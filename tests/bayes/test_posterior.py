@@ -10,6 +10,7 @@ from scipy.special import erfcx
 
 import bayeslin as bl
 from bayeslin._bayes import nuts
+from bayeslin._comparison import diagnostics
 from benchmarks import calibration
 from tests.support import (
     assert_moments,
@@ -200,7 +201,9 @@ def test_the_table_is_arvizs_summary():
 
 
 @pytest.mark.parametrize(("name", "sampler"), calibration.CASES)
-def test_calibration_holds_and_catches_a_doubled_penalty(name, sampler):
+def test_calibration_holds_and_catches_a_doubled_penalty(name, sampler, monkeypatch):
+    # R-hat and ESS take a third of the time, and only feed warnings that the simulation ignores.
+    monkeypatch.setattr(diagnostics, "mixing", lambda draws: np.ones((2, 1)))
     assert calibration.p_value(name, sampler, 200) > 0.01
     assert calibration.p_value(name, sampler, 100, error=2) < 1e-4
 

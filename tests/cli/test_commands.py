@@ -33,17 +33,10 @@ print({"numpy", "pandas", "scipy", "sklearn"} & set(sys.modules))
     assert python("-c", code).endswith("set()\n")
 
 
-def test_the_demo_agrees_everywhere(cli):
-    models = cli("demo", "--no-report", "--json").json["models"]
-    assert [model["name"] for model in models] == [
-        "ols",
-        "ridge",
-        "lasso",
-        *["logistic"] * 3,
-        *["lda"] * 3,
-    ]
-    assert all(model["agrees"] and model["gap"] < 1e-10 for model in models)
-    assert all(model["certificate"]["ok"] for model in models)
+def test_the_demo_can_leave_out_its_reports(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("bayeslin._cli.demo._reports", lambda as_json: {})
+    cli("demo", "--no-report", "--out", tmp_path / "reports")
+    assert list(tmp_path.iterdir()) == []
 
 
 @pytest.mark.parametrize("standardize", [True, False])

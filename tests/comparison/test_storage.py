@@ -1,5 +1,4 @@
 import json
-import re
 
 import arviz as az
 import h5netcdf
@@ -14,6 +13,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import bayeslin as bl
 from bayeslin._comparison import paths, sampling
+from bayeslin._report.figures import Illustration
 from tests.support import AWKWARD, ROOT, classification
 
 FORMULA = "y ~ kind * center(a) + poly(b, 2) + bs(c, df=4)"
@@ -37,9 +37,10 @@ def test_a_result_is_saved_without_sampling_and_opens_whole(tmp_path, monkeypatc
     assert (repr(loaded), loaded.seed) == (repr(result), 5)
     xr.testing.assert_identical(loaded.posterior, result.posterior)
     pd.testing.assert_frame_equal(loaded.predict(table()[3:5]), result.predict(table())[3:5])
-    pages = [bl.report(each, tmp_path / "r.html").read_bytes() for each in (result, loaded)]
-    # A figure's layout is not repeatable to the last bit.
-    first, second = (re.sub(rb"base64,[^\"]{1000,}", b"", page) for page in pages)
+    # A figure's layout is not repeatable to the last bit, so its title stands in for it.
+    monkeypatch.setattr(Illustration, "__post_init__", lambda self: None)
+    monkeypatch.setattr(Illustration, "svg_url", lambda self: self.title)
+    first, second = (bl.report(each, tmp_path / "r.html").read_bytes() for each in (result, loaded))
     assert first == second
     # The report's slider is kept, so the next report samples nothing.
     result.save(tmp_path / "r.nc")

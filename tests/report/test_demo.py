@@ -1,6 +1,7 @@
 """The demo's pages: they fit, link up and hold code that runs; and the exercises can be solved."""
 
 import ast
+import json
 import re
 import subprocess
 
@@ -36,9 +37,18 @@ SOLUTIONS = [
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     out = tmp_path_factory.mktemp("demo")
-    result = CliRunner().invoke(main, ["demo", "--out", str(out)], catch_exceptions=False)
+    result = CliRunner().invoke(main, ["demo", "--json", "--out", str(out)], catch_exceptions=False)
     assert result.exit_code == 0
+    (out / "printed.json").write_text(result.stdout, "utf-8")
     return out
+
+
+def test_the_demo_agrees_everywhere(demo):
+    models = json.loads((demo / "printed.json").read_text("utf-8"))["models"]
+    names = ["ols", "ridge", "lasso", *["logistic"] * 3, *["lda"] * 3]
+    assert [model["name"] for model in models] == names
+    assert all(model["agrees"] and model["gap"] < 1e-10 for model in models)
+    assert all(model["certificate"]["ok"] for model in models)
 
 
 @pytest.mark.parametrize("name", ["index", *REPORTS])
