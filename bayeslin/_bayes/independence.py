@@ -19,6 +19,7 @@ from bayeslin._core.rows import Rows
 from bayeslin._core.threads import on_every_core
 
 _WARM_UP = 20
+_FEW, _MOST = 100, 1_000
 # The importance weights must be worth this share of their number, which two thirds of the proposals
 # then pass. And this many sds out, the posterior may be only e^2 times as dense as the proposal.
 _LEAST_WORTH, _TAIL, _MOST_EXCESS = 0.7, 4, 2
@@ -40,6 +41,8 @@ class Proposal:
         hessian = rows.hessian(rows.curvatures(posterior.linear_predictor(mode)))
         values, vectors = np.linalg.eigh(hessian + np.diag(l2))
         if not values[0] > 1e-12 * values[-1]:
+            if l1.any():
+                raise Unsuited("only the L1 penalty determines some coefficients")
             raise Unsuited("the rows leave some coefficients all but undetermined")
         steps = vectors.T / np.sqrt(values)[:, None]
         # One Newton step on the gradient's average under that Gaussian.
@@ -66,8 +69,12 @@ class Proposal:
 
 
 def sample(posterior: LinearPosterior, mode: Floats, sampling: Sampling) -> Draws[Coefficients]:
-    if posterior.problem.count < 10 * posterior.size and not posterior.strengths[1].any():
+    # A Normal prior can make up for few rows, but finding out is costly with many coefficients.
+    is_worth_trying = posterior.strengths[1].any() and posterior.size <= _FEW
+    if posterior.problem.count < 10 * posterior.size and not is_worth_trying:
         raise Unsuited("there are too few rows for a nearly Gaussian posterior")
+    if posterior.size > _MOST:
+        raise Unsuited(f"there are over {_MOST:,} coefficients")
     rng, proposal = np.random.default_rng(sampling.seed), Proposal.at(posterior, mode)
     positions = rng.standard_normal((sampling.chains, _WARM_UP + sampling.draws, posterior.size))
     flat = positions.reshape(-1, posterior.size)

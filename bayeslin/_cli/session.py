@@ -18,6 +18,7 @@ from bayeslin._core.output import discard_unfinished
 from bayeslin._core.progress import LOGGER
 
 CHECK_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+_QUIET_SECONDS = 5
 
 
 def printable(text: object) -> str:
@@ -26,11 +27,12 @@ def printable(text: object) -> str:
 
 
 class _Stderr(logging.Handler):
-    """Notices stay. Progress rewrites one line on a terminal, and elsewhere skips repeats."""
+    """Notices stay. Progress rewrites one line on a terminal, and elsewhere spaces repeats."""
 
     def __init__(self) -> None:
         super().__init__()
         self.recent: list[str] = []
+        self.last_shown = 0.0
 
     def emit(self, record: logging.LogRecord) -> None:
         text = printable(record.getMessage())
@@ -39,9 +41,12 @@ class _Stderr(logging.Handler):
             click.echo(text, err=True)
         elif sys.stderr.isatty():
             click.echo(f"{text[:70]}...", err=True, nl=False)
-        elif (step := re.sub(r"\d+", "", text)) not in self.recent[-2:]:
-            self.recent.append(step)
-            click.echo(f"{text}...", err=True)
+        else:
+            step = re.sub(r"\d+", "", text)
+            if step not in self.recent[-2:] or record.created > self.last_shown + _QUIET_SECONDS:
+                self.recent.append(step)
+                self.last_shown = record.created
+                click.echo(f"{text}...", err=True)
 
 
 def erase_progress() -> None:

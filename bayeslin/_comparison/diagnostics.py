@@ -14,6 +14,7 @@ R_HAT = (1.01, 1.05)
 ESS = (400, 100)
 # The chance that correct draws fail the check against the exact posterior.
 _FALSE_ALARM = 1e-4
+_BATCHES = 10
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def complaints(found: Diagnostics) -> list[str]:
     if not found.r_hat <= R_HAT[0]:
         messages.append(
             f"The chains mixed poorly: R-hat reaches {found.r_hat:.3f}, above {R_HAT[0]}. "
-            "Take more draws, or use the direct sampler if the model has one."
+            "Take more draws, or try another sampler."
         )
     if not found.ess >= ESS[0]:
         messages.append(
@@ -88,6 +89,16 @@ def mixing(draws: Floats) -> tuple[Floats, Floats]:
         r_hat[varying[block]] = array_stats.rhat(_two_chains(part), method="rank")
         ess[varying[block]] = array_stats.ess(part, method="bulk")
     return r_hat, ess
+
+
+def mixes_freely(draws: Floats) -> bool:
+    """A quick screen: whether batch means put every ESS at twice the level that warns."""
+    chains, length, width = draws.shape
+    size = length // _BATCHES
+    means = draws[:, : size * _BATCHES].reshape(chains * _BATCHES, size, width).mean(axis=1)
+    squared_error = means.var(axis=0, ddof=1) / len(means)
+    is_enough = draws.var(axis=(0, 1)) >= 2 * ESS[0] * squared_error
+    return chains * length >= 2 * ESS[0] and bool(is_enough.all())
 
 
 def _two_chains(draws: Floats) -> Floats:

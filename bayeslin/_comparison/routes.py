@@ -283,8 +283,10 @@ def sample(
     warn([*inputs.source.notices, *fit.notes, *cautions.about_intervals(problem)])
     warn(found.notes)
     sampling = found.as_run(sampling)
-    if sampling.sampler != "direct" or learn_lam or problem.width > problem.rows:
-        r_hat, ess = diagnostics.mixing(likelihood.monitored(found.chains))
+    monitored = likelihood.monitored(found.chains)
+    is_plain = sampling.sampler == "direct" and not learn_lam and problem.width <= problem.rows
+    if not (is_plain and diagnostics.mixes_freely(monitored)):
+        r_hat, ess = diagnostics.mixing(monitored)
         divergences = int(np.sum(found.statistics.get("diverging", 0)))
         warn(diagnostics.complaints(diagnostics.Diagnostics(r_hat.max(), ess.min(), divergences)))
     return trees.to_tree(likelihood, found.chains, found.statistics, sampling)

@@ -57,7 +57,7 @@ def _by_nuts(likelihood: Likelihood[Any], estimate: Any, sampling: Sampling) -> 
     if likelihood.has_direct and likelihood.slows_nuts and likelihood.problem.width > _SLOW_WIDTH:
         notice(
             f"With {likelihood.problem.width:,} terms NUTS can take many minutes. The sampler "
-            "'direct' draws from the same posterior, usually much sooner."
+            "'direct' draws from the same posterior, and is much quicker where it suits."
         )
     return _nuts(likelihood, estimate, sampling)
 
