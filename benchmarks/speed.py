@@ -154,7 +154,7 @@ def levels(slow: bool) -> Iterator[Row]:
     y = x + rng.normal(size=1_000)[level] + rng.normal(size=5_000)
     seconds, ours = timed(lambda: bl.Lasso("cv", cv=folds).fit(X, y))
     # Its folds have nine tenths of the rows, and it penalises the mean loss.
-    peer = sk.LassoCV(alphas=ours.lam_curve_["lam"] / 4_500, cv=folds, tol=1e-8, max_iter=100_000)
+    peer = sk.LassoCV(alphas=ours.lam_curve_["lam"] / 4_500, cv=folds, tol=1e-7, max_iter=100_000)
     theirs = timed(lambda: peer.fit(X, y))[0]
     np.testing.assert_allclose(ours.lam_curve_["error"], peer.mse_path_.mean(axis=1), rtol=1e-6)
     yield '`Lasso("cv")`, 5,000 rows, 1,000 levels', peer_name(peer), seconds, theirs, "s", 1

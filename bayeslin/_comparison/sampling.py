@@ -31,7 +31,7 @@ def draw(likelihood: Likelihood[Any], estimate: Any, sampling: Sampling) -> Draw
 
 
 def _automatically(likelihood: Likelihood[Any], estimate: Any, sampling: Sampling) -> Draws[Any]:
-    slow, reason = likelihood.slows_nuts, "NUTS is quick at this size."
+    slow, reason = likelihood.slows_nuts, "NUTS suits this size."
     if not likelihood.has_direct:
         reason = "This model has no direct sampler."
     elif slow:

@@ -22,19 +22,22 @@ type Variables = Mapping[str, tuple[tuple[str, ...], Any]]
 
 def _dataset(likelihood: Likelihood[Any], variables: Variables) -> xr.Dataset:
     """Users' names are labels, never the names of variables."""
-    found, problem = xr.Dataset(variables), likelihood.problem
+    problem = likelihood.problem
+    sizes: dict[str, int] = {}
+    for dims, values in variables.values():
+        sizes.update(zip(dims, np.shape(values), strict=True))
     labels = {
         **likelihood.coords,
         "class": [str(label) for label in problem.classes],
-        "axis": axis_names(found.sizes.get("axis", 0)),
+        "axis": axis_names(sizes.get("axis", 0)),
         **dict.fromkeys(("term", "term_bis"), problem.terms),
         **dict.fromkeys((VARYING + "term", VARYING + "term_bis"), problem.named()),
     }
     coords = {
         dim: np.array(labels[dim], dtype=str) if dim in labels else np.arange(size)
-        for dim, size in found.sizes.items()
+        for dim, size in sizes.items()
     }
-    return found.assign_coords(coords)
+    return xr.Dataset(variables, coords)
 
 
 def _term_axes(name: str) -> list[int]:

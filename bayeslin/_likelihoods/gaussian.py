@@ -209,7 +209,10 @@ class Gaussian(LinearLikelihood):
 
     @property
     def slows_nuts(self) -> str:
-        return f"there are {self.problem.width:,} terms" * (self.problem.width > _MANY_TERMS)
+        width = self.problem.width
+        if self.joint_prior.kinked.any() and width <= self.problem.rows:
+            return ""  # There Gibbs sampling is no quicker for its ESS, and can mix far worse.
+        return f"there are {width:,} terms" * (width > _MANY_TERMS)
 
     def direct(self, estimate: Coefficients, sampling: Sampling) -> Draws[Coefficients]:
         posterior = self.posterior

@@ -6,6 +6,7 @@ from scipy import stats
 from scipy.special import expit
 
 import bayeslin as bl
+from bayeslin._bayes import independence
 from bayeslin._likelihoods.binomial import Binomial
 from tests.support import assert_moments, assert_same_posterior, classification, regression
 
@@ -13,13 +14,15 @@ from tests.support import assert_moments, assert_same_posterior, classification,
 @pytest.mark.parametrize(
     ("estimator", "data", "sampler", "words"),
     [
-        (bl.Lasso(), regression(), "nuts", "quick at this size"),
+        (bl.Lasso(), regression(), "nuts", "suits this size"),
+        (bl.Lasso(), regression(400, 101), "nuts", "suits this size"),
+        (bl.Lasso(9), regression(60, 101), "direct", "101 terms"),
         (bl.ElasticNet(), regression(), "nuts", "no direct sampler"),
         (bl.Ridge(), regression(30, 300), "direct", "300 terms"),
         (bl.LDA(), classification(200, 30), "direct", "465 free entries"),
         (bl.Logistic(), classification(20_000, 5), "direct", "20,000 rows"),
     ],
-    ids=["small", "elastic-net", "wide", "lda", "tall"],
+    ids=["small", "tall-lasso", "wide-lasso", "elastic-net", "wide", "lda", "tall"],
 )
 def test_auto_says_which_ran_and_why(estimator, data, sampler, words, tmp_path):
     result = bl.compare(estimator, *data, draws=300, seed=0)
@@ -96,3 +99,14 @@ def test_sampling_reports_its_progress(sampler, learn_lam, caplog):
     shares = [int(text.split()[-1][:-1]) for text in caplog.messages if text.endswith("%")]
     assert shares == sorted(shares)
     assert shares[0] < shares[-1] == 100
+
+
+def test_a_gibbs_run_that_mixes_poorly_is_warned_of():
+    with pytest.warns(bl.BayeslinWarning, match="ESS"):
+        bl.sample(bl.Lasso(500, sigma=0.01), *regression(200, 20), sampler="direct", seed=0)
+
+
+def test_wide_classes_go_to_nuts_without_a_costly_attempt(monkeypatch):
+    monkeypatch.delattr(independence, "Proposal")
+    tree = bl.sample(bl.Logistic(100), *classification(20, 200), sampler="direct", draws=20, seed=0)
+    assert "too few rows" in tree.posterior.attrs["sampler_reason"]

@@ -1,6 +1,7 @@
 """The library's PyMC models against the plain scripts in models/, which must also run."""
 
 import re
+import runpy
 
 import numpy as np
 import pymc as pm
@@ -11,7 +12,7 @@ from scipy.integrate import quad
 
 import bayeslin as bl
 from models import lasso, lda, logistic, ols, ridge
-from tests.support import ROOT, classification, python, regression
+from tests.support import ROOT, classification, regression
 
 # Interpreted graphs suit a handful of evaluations.
 MODE = "FAST_COMPILE"
@@ -28,11 +29,13 @@ def log_density(model):
     return model.compile_logp(jacobian=False, mode=MODE)
 
 
+@pytest.mark.filterwarnings("ignore:The optimizer did not converge")
 @pytest.mark.parametrize("name", ["ols", "ridge", "lasso", "logistic", "lda"])
-def test_the_script_runs_and_its_map_lands(name):
+def test_the_script_runs_and_its_map_lands(name, capsys):
     script = ROOT / "models" / f"{name}.py"
     assert "bayeslin" not in script.read_text()
-    printed = python(script)
+    runpy.run_path(script, run_name="__main__")
+    printed = capsys.readouterr().out
     gaps = [float(gap) for gap in re.findall(r"gap: (\S+)", printed)]
     assert gaps[-1] < 1e-5
     if name == "lasso":

@@ -205,7 +205,7 @@ def test_calibration_holds_and_catches_a_doubled_penalty(name, sampler, monkeypa
     # R-hat and ESS take a third of the time, and only feed warnings that the simulation ignores.
     monkeypatch.setattr(diagnostics, "mixing", lambda draws: np.ones((2, 1)))
     assert calibration.p_value(name, sampler, 200) > 0.01
-    assert calibration.p_value(name, sampler, 100, error=2) < 1e-4
+    assert calibration.p_value(name, sampler, 50, error=2) < 1e-4
 
 
 def test_rounding_the_kinks_shortens_trajectories_on_wide_data():

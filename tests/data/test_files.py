@@ -174,6 +174,8 @@ def test_penguins(cli):
         reference_path("classics/penguins.csv"),
         "--target",
         "species",
+        "--model",
+        "lda",
         "--seed",
         0,
         "--json",
