@@ -12,6 +12,8 @@ from sklearn import metrics
 
 import bayeslin as bl
 
+pytestmark = pytest.mark.quick
+
 DIRECT = {"sampler": "direct", "draws": 5000, "seed": 0}
 
 

@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose
 import bayeslin as bl
 from tests.support import classification, regression
 
+pytestmark = pytest.mark.quick
+
 
 def test_regression_intervals_are_the_classical_ones():
     X, y = regression(25, 3)

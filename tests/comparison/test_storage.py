@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LassoCV, Ridge
 from sklearn.pipeline import make_pipeline
@@ -13,7 +14,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import bayeslin as bl
 from bayeslin._comparison import paths, sampling
-from bayeslin._report.figures import Illustration
+from bayeslin._report import figures
 from tests.support import AWKWARD, ROOT, classification
 
 FORMULA = "y ~ kind * center(a) + poly(b, 2) + bs(c, df=4)"
@@ -37,9 +38,9 @@ def test_a_result_is_saved_without_sampling_and_opens_whole(tmp_path, monkeypatc
     assert (repr(loaded), loaded.seed) == (repr(result), 5)
     xr.testing.assert_identical(loaded.posterior, result.posterior)
     pd.testing.assert_frame_equal(loaded.predict(table()[3:5]), result.predict(table())[3:5])
-    # A figure's layout is not repeatable to the last bit, so its title stands in for it.
-    monkeypatch.setattr(Illustration, "__post_init__", lambda self: None)
-    monkeypatch.setattr(Illustration, "svg_url", lambda self: self.title)
+    # A figure's layout is not repeatable to the last bit, so a blank stands in for each.
+    blank = figures.Illustration("blank", "", "", Figure(layout="tight"))
+    monkeypatch.setattr(figures, "illustration", lambda draw, record: blank)
     first, second = (bl.report(each, tmp_path / "r.html").read_bytes() for each in (result, loaded))
     assert first == second
     # The report's slider is kept, so the next report samples nothing.

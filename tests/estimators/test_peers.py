@@ -16,6 +16,8 @@ from sklearn.utils.estimator_checks import check_estimator
 import bayeslin as bl
 from tests.support import PEER, classification, kkt_violation, python, regression
 
+pytestmark = pytest.mark.quick
+
 TIGHT = {"tol": 1e-12, "max_iter": 2_000_000}
 
 

@@ -10,6 +10,8 @@ from numpy.testing import assert_allclose
 import bayeslin as bl
 from tests.support import reference, reference_path
 
+pytestmark = pytest.mark.quick
+
 # Correct digits of the worst coefficient that float64 inputs allow.
 NIST = {"Filip": 7.6, "Longley": 14.6, "NoInt1": 14.7, "NoInt2": 15, "Norris": 14.1}
 NIST |= {"Pontius": 13.5, "Wampler1": 15, "Wampler2": 13.2}

@@ -11,6 +11,8 @@ from sklearn.utils.estimator_checks import check_estimator
 import bayeslin as bl
 from tests.support import GAP, PEER
 
+pytestmark = pytest.mark.quick
+
 
 def claims(rows=300, seed=0):
     rng = np.random.default_rng(seed)
