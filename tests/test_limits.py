@@ -46,6 +46,19 @@ print((peak() - imports) / X.nbytes)
     assert float(python("-c", PEAK + code)) < 3
 
 
+def test_so_do_weighted_counts_which_keep_every_row():
+    code = """
+def run(X, y):
+    weights, counts = np.resize([1.0, 2.0], len(y)), np.random.default_rng(2).poisson(np.exp(y / 9))
+    return bl.compare(bl.Poisson(), X, counts, sample_weight=weights, draws=20, chains=1, seed=0)
+run(*data(2_000, 50))
+imports, (X, y) = peak(), data(1_000_000, 50)
+assert run(X, y).agrees
+print((peak() - imports) / X.nbytes)
+"""
+    assert float(python("-c", PEAK + code)) < 3
+
+
 def test_lda_with_200_terms_peaks_under_twice_its_draws():
     code = """
 X, y = data(1000, 200)

@@ -13,7 +13,7 @@ from bayeslin._comparison import summaries
 from bayeslin._comparison.result import records_of
 from bayeslin._comparison.routes import compare
 from bayeslin._core import output
-from bayeslin._core.progress import notice
+from bayeslin._core.progress import announce, notice
 from bayeslin._data.examples import EXAMPLES, example, loading
 from bayeslin._estimators.classifiers import LDA, Logistic
 from bayeslin._estimators.regressors import OLS, Lasso, Ridge
@@ -33,7 +33,8 @@ def run(out: Path, report: bool, as_json: bool) -> None:
     if report:
         from bayeslin._report import lesson  # Loads matplotlib.
 
-        for name, content in reports.items():
+        for place, (name, content) in enumerate(reports.items(), 1):
+            announce(f"Writing the report on {name}, {place} of {len(reports)}")
             show_ranking(content, as_json)
             for record in content.records.values():
                 if record.problem.penalty.l1:

@@ -15,7 +15,7 @@ from bayeslin._comparison import sampling as samplers
 from bayeslin._comparison.prediction import BLOCK
 from bayeslin._comparison.record import Record
 from bayeslin._core.arrays import Floats, Indices, Mask, blocks
-from bayeslin._core.errors import BayeslinError, count
+from bayeslin._core.errors import BayeslinError
 from bayeslin._core.progress import announce
 
 # Pareto smoothing takes milliseconds a row, and matters only where a row has influence.
@@ -54,11 +54,13 @@ class Pointwise:
 
 
 def pointwise(record: Record, refits: int = MOST_REFITS) -> Pointwise:
-    """If no more than `refits` rows have a high Pareto k, theirs are exact."""
+    """If no more than `refits` rows have a high Pareto k, or a formula exists, theirs are exact."""
     if refits not in record.leave_one_out:
         found = _by_importance_sampling(record)
-        if 0 < found.influential.sum() <= refits and record.problem.X.size <= _REFIT_CELLS:
-            found = _with_refits(record, found, refits)
+        rows = np.flatnonzero(found.influential)
+        is_wanted = refits > 0 and rows.size > 0 and record.problem.X.size <= _REFIT_CELLS
+        if is_wanted and (rows.size <= refits or _by_formula(record, int(rows[0]))):
+            found = _with_refits(record, found)
         record.leave_one_out[refits] = found
     return cast(Pointwise, record.leave_one_out[refits])
 
@@ -123,7 +125,7 @@ def _smoothed(log_likelihood: Floats) -> tuple[Floats, float]:
     return log_weights, float(shape)
 
 
-def _with_refits(record: Record, found: Pointwise, most: int) -> Pointwise:
+def _with_refits(record: Record, found: Pointwise) -> Pointwise:
     elpd, expected, refitted = found.elpd.copy(), found.expected.copy(), found.refitted.copy()
     for row in np.flatnonzero(found.influential):
         announce(f"Refitting {record.name} without each influential row")
@@ -133,8 +135,15 @@ def _with_refits(record: Record, found: Pointwise, most: int) -> Pointwise:
             refitted[row] = True
     method = found.method
     if refitted.any():
-        method += f"; exact refits where Pareto k is high, for up to {count(most, 'row')}"
+        method += "; exact refits where Pareto k is high"
     return replace(found, elpd=elpd, expected=expected, refitted=refitted, method=method)
+
+
+def _by_formula(record: Record, row: int) -> tuple[float, Any] | None:
+    if not record.sampling.learn_lam:
+        with suppress(np.linalg.LinAlgError):
+            return record.likelihood.left_out_exactly(row, record.estimate)
+    return None
 
 
 def _left_out(record: Record, row: int) -> tuple[float, Any]:
@@ -142,8 +151,7 @@ def _left_out(record: Record, row: int) -> tuple[float, Any]:
     likelihood, X, y = record.likelihood, record.problem.design[[row]], record.problem.y[[row]]
     shares = record.problem.left_out_weights
     rest, estimate = _without(record, row)
-    exact = None if record.sampling.learn_lam else likelihood.left_out_exactly(row, record.estimate)
-    if exact:
+    if exact := _by_formula(record, row):
         return exact
     how = replace(record.sampling, sampler="direct" if rest.has_direct else "nuts")
     samplers.check(rest, estimate, how)

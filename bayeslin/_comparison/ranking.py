@@ -27,7 +27,8 @@ def rank(comparisons: Any, *, refits: int = MOST_REFITS) -> pd.DataFrame:
         A list, or a dict from label to comparison.
     refits
         If no more than this many of a model's rows have a high Pareto k, each gets its exact value
-        from a fit without it. That is not done past 100,000 rows x terms.
+        from a fit without it. Least squares and ridge have a formula, so for them any number but 0
+        allows every row. Neither is done past 100,000 rows x terms.
 
     Returns
     -------
@@ -100,8 +101,8 @@ def ranked(records: dict[str, Record], refits: int = MOST_REFITS) -> pd.DataFram
     notes = [
         f"The ranking is unreliable for '{name}': Pareto k is above {found[name].good_k:.2g} in "
         f"row{'s' * (len(rows) > 1)} {listing(rows)}, where the posterior changes too much when "
-        "the row is left out. Look at those rows, or use a larger penalty. "
-        + records[name].source.numbering
+        "the row is left out. Look at those rows, score the models on a test set, or allow more "
+        "exact refits with bl.rank(refits=...). " + records[name].source.numbering
         for name, rows in unreliable.items()
         if rows
     ]

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayeslin import __version__
-from bayeslin._bayes.records import Sampling
+from bayeslin._bayes.records import Draws, Mode, Sampling
 from bayeslin._comparison import diagnostics, trees
 from bayeslin._comparison import sampling as samplers
-from bayeslin._comparison.certificate import certify
+from bayeslin._comparison.certificate import Certificate, certify
 from bayeslin._comparison.inputs import Inputs
 from bayeslin._comparison.record import Record
 from bayeslin._comparison.result import MAP, Comparison
@@ -98,22 +98,17 @@ def compare(
 
 def compare_inputs(inputs: Inputs, sampling: Sampling, prob: float) -> Comparison:
     _check_request(inputs, sampling)
-    if inputs.problem.X.nbytes > 1e8:
-        gc.collect()  # A discarded result's rows linger in its PyMC model, which refers to itself.
+    _free_rows(inputs)
     announce("Computing the point estimate")
     fit = _proper_fit(inputs)
-    estimate, foreign = fit.solution.estimate, inputs.foreign
-    likelihood = type(fit.likelihood)(fit.likelihood.problem.detached())
-    samplers.check(likelihood.for_sampling(sampling), estimate, sampling)
-    announce("Running pm.find_MAP")
-    mode = likelihood.mode()
-    sampled = likelihood.for_sampling(sampling)
-    draws = samplers.draw(sampled, estimate, sampling)
+    estimate, foreign, kind = fit.solution.estimate, inputs.foreign, type(fit.likelihood)
+    problem, notes = fit.likelihood.problem, fit.notes
+    mode, draws, certificate, exact = _bayesian_route(kind(problem), estimate, sampling)
     sampling = draws.as_run(sampling)
-    announce("Checking the estimate and the draws against the model")
-    model = likelihood.model()
-    certificate = certify(model, likelihood, estimate, mode, draws, sampling)
-    quantiles = None if sampling.sampler == "direct" else sampled.exact_quantiles(draws.chains)
+    # The result's copy of the rows is made only now that the samplers' copy can go.
+    _free_rows(inputs)
+    likelihood = kind(problem.detached())
+    sampled = likelihood.for_sampling(sampling)
     sigmas = draws.chains.arrays().get("sigma")
     by_peak = draws_by_peak(mode.peaks, sigmas, is_exact=sampling.sampler == "direct")
     theirs = None
@@ -122,8 +117,7 @@ def compare_inputs(inputs: Inputs, sampling: Sampling, prob: float) -> Compariso
     record = Record(
         name=inputs.estimator._name,
         arguments={name: _plain(value) for name, value in inputs.estimator.get_params().items()},
-        # A new one, so that a result does not keep the samplers' copy of the rows.
-        likelihood=type(likelihood)(likelihood.problem),
+        likelihood=likelihood,
         source=inputs.source,
         choice=replace(fit.choice, method=fit.choice.method or foreign.method),
         estimate=estimate,
@@ -132,14 +126,36 @@ def compare_inputs(inputs: Inputs, sampling: Sampling, prob: float) -> Compariso
         sampling=sampling,
         prob=float(prob),
         certificate=certificate,
-        exact=() if quantiles is None else diagnostics.against_exact(quantiles),
+        exact=exact,
         foreign_name=foreign.name,
         foreign=theirs,
-        notes=(*fit.notes, *by_peak, *draws.notes),
+        notes=(*notes, *by_peak, *draws.notes),
         versions=_versions(),
     )
-    record.model = model
     return Comparison(record)
+
+
+def _free_rows(inputs: Inputs) -> None:
+    """Discarded rows linger in any PyMC model that held them, since it refers to itself."""
+    if inputs.problem.X.nbytes > 1e8:
+        gc.collect()
+
+
+def _bayesian_route(
+    likelihood: Likelihood[Any], estimate: Any, sampling: Sampling
+) -> tuple[Mode[Any], Draws[Any], Certificate, tuple[float, ...]]:
+    """The mode, the draws, their certificate, and any check against the exact posterior."""
+    samplers.check(likelihood.for_sampling(sampling), estimate, sampling)
+    announce("Running pm.find_MAP")
+    mode = likelihood.mode()
+    sampled = likelihood.for_sampling(sampling)
+    draws = samplers.draw(sampled, estimate, sampling)
+    sampling = draws.as_run(sampling)
+    announce("Checking the estimate and the draws against the model")
+    certificate = certify(likelihood.model(), likelihood, estimate, mode, draws, sampling)
+    quantiles = None if sampling.sampler == "direct" else sampled.exact_quantiles(draws.chains)
+    exact = () if quantiles is None else diagnostics.against_exact(quantiles)
+    return mode, draws, certificate, exact
 
 
 def pymc_model(

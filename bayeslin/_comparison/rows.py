@@ -15,14 +15,23 @@ from bayeslin._likelihoods.linear import LinearLikelihood
 _SURPRISING = 0.01
 # A row that uses this much of a parameter, and four times the average, has its own say in the fit.
 _LEVERAGE = 0.5
+_MOST_UNRELIABLE = 0.1
 
 
 def has_enough_draws(record: Record) -> bool:
     return record.sampling.chains * record.sampling.draws >= leave_one_out.LEAST_DRAWS
 
 
-def accuracy(record: Record) -> pd.Series:
+def unreliable(record: Record) -> int:
+    """How many rows' predictions could not be freed of their own influence."""
+    return int(leave_one_out.pointwise(record).unreliable.sum())
+
+
+def accuracy(record: Record) -> pd.Series | None:
+    """None if it would be closer to the fit to the rows themselves than to an honest figure."""
     found, problem = leave_one_out.pointwise(record), record.problem
+    if found.unreliable.mean() > _MOST_UNRELIABLE:
+        return None
     expected = problem.design.totals(found.expected)
     return pd.Series(
         scoring.measures(record, problem.design, problem.y, expected, found.elpd, problem.weights)

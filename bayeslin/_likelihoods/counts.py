@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import ndtri
 
-from bayeslin._core.arrays import Floats
+from bayeslin._core.arrays import EPS, Floats
 from bayeslin._core.design import Design
 from bayeslin._core.errors import rounded
 from bayeslin._core.parameters import Coefficients
@@ -95,11 +95,14 @@ class Counts(LinearLikelihood):
         return high
 
     def scaled_residuals(self, expected: Floats, sigma: float | None) -> Floats:
-        """Randomised quantile residuals (Dunn and Smyth, 1996); far out, Pearson's."""
+        """Randomised quantile residuals (Dunn and Smyth, 1996); far out, the deviance's."""
         problem, design, y = self.problem, self.problem.design, self.problem.y
         upper = self.cumulative(y, expected, problem.trials)
         lower = np.where(y > 0, self.cumulative(np.maximum(y - 1, 0), expected, problem.trials), 0)
         scores = ndtri(lower + np.random.default_rng(0).random(problem.rows) * (upper - lower))
-        sd = np.sqrt(np.maximum(design.totals(self.variance(expected)), 1e-12))
-        misses = (y - design.totals(expected)) / sd
-        return np.where(np.abs(scores) < 8, scores, np.copysign(np.maximum(abs(misses), 8), misses))
+        share, inside = problem.response, np.clip(expected, 1e-300, None) * (1 - EPS)
+        deviances = design.totals(
+            2 * (self.loss(self.link(inside), share) - self.least_loss(share))
+        )
+        far = np.copysign(np.sqrt(np.maximum(deviances, 64)), share - expected)
+        return np.where(np.abs(scores) < 8, scores, far)

@@ -381,7 +381,9 @@ class LinearLikelihood(LinearTerms):
     @property
     def slows_nuts(self) -> str:
         cells = self.problem.rows * self.problem.width * self.cells_per_row
-        return f"each of its steps reads {self.problem.rows:,} rows" * (cells >= _MANY_CELLS)
+        return (
+            f"each of its steps reads {self.problem.rows:,} rows of {self.problem.width:,} terms"
+        ) * (cells >= _MANY_CELLS)
 
     # Rows, seen and unseen.
 
@@ -469,7 +471,8 @@ class LinearLikelihood(LinearTerms):
                 f"multiplies {self._ratio_of(response)}",
                 np.exp(np.minimum(numbers, 700)),
             )
-        middle_text, low, high = (rounded(number, 3) for number in numbers)
+        digits = next((n for n in (3, 4, 5) if len({rounded(x, n) for x in numbers}) == 3), 3)
+        middle_text, low, high = (rounded(number, digits) for number in numbers)
         return f"{verb} by {middle_text}", f"{low} to {high}"
 
     def _ratio_of(self, response: str) -> str:

@@ -75,14 +75,18 @@ def _sensitivity(record: Record) -> str:
 def about_ranking(table: pd.DataFrame) -> str:
     best, second = table.index[:2]
     behind, error = -table["elpd_diff"].iloc[1], table["dse"].iloc[1]
+    if not table["reliable"].all():
+        return (
+            f"'{best}' comes first, by {rounded(behind, 2)} in log density, but that may not hold: "
+            "this ranking is unreliable, and the warning says why."
+        )
     if behind <= 2 * error:
         reading = "is within chance"
     elif behind < 4:
         reading = "is beyond chance but too small to matter"
     else:
         reading = "is real"
-    doubt = "" if table["reliable"].all() else " This ranking is unreliable; the warning says why."
     return (
         f"'{best}' predicts best. Its lead over '{second}' {reading}: {rounded(behind, 2)} in log "
-        f"density, with a standard error of {rounded(error, 2)}.{doubt}"
+        f"density, with a standard error of {rounded(error, 2)}."
     )

@@ -50,6 +50,14 @@ class Overview:
                 counts = np.bincount(record.problem.labels, record.problem.weights)
                 commonest = counts.max() / counts.sum()
                 sentences.append(f"Always naming the commonest class would get {commonest:.0%}.")
+        if rows.has_enough_draws(record) and (doubtful := rows.unreliable(record)):
+            outcome = "That may flatter it"
+            if self.best.accuracy is None:
+                outcome = "Only a test set can tell how well it predicts"
+            sentences.append(
+                f"{outcome}, as {doubtful:,} of the {record.problem.rows:,} rows could not be "
+                "reliably left out of the fit."
+            )
         if (test := self.best.test) is not None:
             sentences.append(
                 f"On the {count(test.attrs['rows'], 'test row')}, it {_performs(record, test)}."
@@ -104,11 +112,9 @@ class Overview:
                 sentences.append(f"The prior, more than the data, decides {listing(decided, 2)}.")
             headlines = [each.column for each in self._changes[:_MOST_CHANGES] if each.is_clear]
             if doubted := [c for c in headlines if diagnoses.get(c) == sensitivity.CONFLICT]:
-                sentences.append(f"Another prior would change the effect of {listing(doubted)}.")
+                sentences.append(f"The prior has some pull on the effect of {listing(doubted)}.")
         if record.is_tuned:
-            sentences.append(
-                "The penalty was tuned on these rows, which flatters their accuracy a little."
-            )
+            sentences.append("The penalty was tuned on these rows, which flatters their accuracy.")
         return [*sentences, "Each effect holds the other columns fixed, and need not be a cause."]
 
     @cached_property

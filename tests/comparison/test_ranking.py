@@ -6,9 +6,12 @@ import statsmodels.api as sm
 import xarray as xr
 from scipy import stats
 from scipy.special import softmax
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 import bayeslin as bl
-from bayeslin._comparison import leave_one_out
+from bayeslin._comparison import leave_one_out, rows
+from bayeslin._report import findings
 from tests.support import classification, regression
 
 DIRECT = {"sampler": "direct", "seed": 0}
@@ -135,3 +138,20 @@ def test_different_responses_are_not_ranked():
     X, y = regression()
     with pytest.raises(bl.BayeslinError, match="same response"):
         bl.rank([bl.compare(bl.OLS(), X, each, **DIRECT) for each in (y, y[::-1])])
+
+
+def test_wide_ridge_has_its_exact_accuracy_and_a_learned_penalty_claims_none(tmp_path):
+    X, y = regression(40, 150)
+    fixed, learned = (
+        bl.compare(bl.Ridge(1), X, y, learn_lam=each, **DIRECT) for each in (False, True)
+    )
+    found = leave_one_out.pointwise(fixed._record)
+    assert found.refitted.sum() > leave_one_out.MOST_REFITS
+    predicted = cross_val_predict(Ridge(1), X, y, cv=LeaveOneOut())
+    assert found.expected[found.refitted] == pytest.approx(predicted[found.refitted])
+    rmse = np.sqrt(np.mean((y - predicted) ** 2))
+    assert rows.accuracy(fixed._record)["rmse"] == pytest.approx(rmse, rel=0.05)
+    assert rows.accuracy(learned._record) is None
+    page = bl.report(learned, tmp_path / "r.html", short=True).read_text("utf-8")
+    assert "Only a test set can tell" in page
+    assert "is real" not in findings.about_ranking(bl.rank([fixed, learned]))

@@ -9,6 +9,7 @@ from sklearn.linear_model import PoissonRegressor
 from sklearn.utils.estimator_checks import check_estimator
 
 import bayeslin as bl
+from bayeslin._comparison import rows
 from tests.support import GAP, PEER
 
 pytestmark = pytest.mark.quick
@@ -137,3 +138,12 @@ def test_check_reads_an_exposure_outside_the_link(result):
         rate = pm.math.exp(pm.Flat("a") + data[["age", "urban"]].to_numpy() @ pm.Flat("w", shape=2))
         pm.Poisson("y", data["years"].to_numpy() * rate, observed=data["claims"])
     assert bl.check(model, result.table["estimate"].to_numpy()).agrees
+
+
+def test_a_far_outliers_residual_stays_on_the_quantile_scale():
+    x = np.linspace(-1, 1, 2_000)
+    y = np.random.default_rng(0).poisson(2, len(x))
+    y[1_000] = 65
+    record = bl.compare(bl.Poisson(), x[:, None], y, sampler="direct", draws=200, seed=0)._record
+    exact = stats.norm.isf(stats.poisson.sf(64, 2))
+    assert rows.residuals(record)[1_000] == pytest.approx(exact, rel=0.03)
