@@ -8,6 +8,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.moments.means import mean
 from pymc.distributions.transforms import ZeroSumTransform
+from pytensor.graph.replace import graph_replace
 
 from bayeslin._bayes.linear import LinearPosterior
 from bayeslin._core.arrays import Floats
@@ -80,16 +81,20 @@ def observe_rows(
     if plain.owner.op.ndim_supp == 0:
         axes = parameters[0].ndim - plain.ndim
         signature = f"(),({'k' * axes}),()->()"
-    pm.CustomDist(
-        name,
-        weights,
-        *parameters,
+    # PyMC keeps a CustomDist's arguments for ever, and with them the rows, so it gets stand-ins.
+    given = [pt.as_tensor(each) for each in (weights, *parameters)]
+    stand_ins = [each.type() for each in given]
+    rows = pm.CustomDist.dist(
+        *stand_ins,
         dist=dist,
         logp=logp,
         signature=signature,
         dtype=plain.dtype,
-        **options,
+        shape=options.pop("shape", np.shape(options["observed"])),
+        class_name=f"CustomDist_{name}",
     )
+    rows = graph_replace(rows, dict(zip(stand_ins, given, strict=True)))
+    pm.modelcontext(None).register_rv(rows, name, **options)
 
 
 def add_mean(model: pm.Model, observe: Observation) -> None:
