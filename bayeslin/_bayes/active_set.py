@@ -68,5 +68,6 @@ class ActiveSet(ABC):
         reach[crossing] = coef[crossing] / (coef - moved)[crossing]
         stops = np.unique(np.quantile(reach[crossing], np.linspace(0, 1, 8), method="lower"))
         points = [np.where(reach <= stop, 0, coef + stop * (moved - coef)) for stop in stops]
-        best = int(np.argmin([self.posterior.objective(point) for point in points]))
+        with np.errstate(over="ignore"):  # A far stop can have an infinite loss.
+            best = int(np.argmin([self.posterior.objective(point) for point in points]))
         return points[best], np.where(reach > stops[best], signs, 0)
