@@ -26,6 +26,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+# These start first, so that no core waits for one of them at the end.
+LONG = {"demo", "properties", "limits", "posterior", "ecosystem", "models", "storage", "project"}
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in LONG)
+
+
 @pytest.fixture(autouse=True)
 def close_figures():
     yield
