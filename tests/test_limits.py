@@ -26,6 +26,7 @@ def data(rows, terms):
 COMMAND = [sys.executable, "-m", "bayeslin", "compare", "example:diabetes", "--model", "lasso"]
 
 
+@pytest.mark.slow
 def test_ranking_200_000_rows_stays_under_1_5_gb():
     code = """
 X, y = data(200_000, 3)
@@ -46,6 +47,7 @@ print((peak() - imports) / X.nbytes)
     assert float(python("-c", PEAK + code)) < 3
 
 
+@pytest.mark.slow
 def test_so_do_weighted_counts_which_keep_every_row():
     code = """
 def run(X, y):
@@ -59,6 +61,7 @@ print((peak() - imports) / X.nbytes)
     assert float(python("-c", PEAK + code)) < 3
 
 
+@pytest.mark.slow
 def test_lda_with_200_terms_peaks_under_twice_its_draws():
     code = """
 X, y = data(1000, 200)
@@ -71,6 +74,7 @@ print((peak() - imports) / (2000 * 200 * 200 * 8))
 
 
 @pytest.mark.parametrize("estimator", [bl.Ridge(100), bl.Lasso(150)], ids=repr)
+@pytest.mark.slow
 def test_5000_terms(estimator):
     result = bl.compare(
         estimator, *regression(200, 5000), sampler="direct", draws=20, chains=1, seed=0

@@ -32,6 +32,7 @@ def assert_same_predictions(first, second, X, other_X, columns=slice(None)):
         assert_allclose(second.predict(other_X), expected, atol=1e-6 * np.abs(expected).max())
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(problems)
 def test_the_estimate_is_the_map(case):
@@ -104,6 +105,7 @@ def test_a_tuned_fit_ignores_the_columns_units_and_order(estimator, seed):
     assert_same_predictions(fitted(estimator, X, y), fitted(estimator, changed, y), X, changed)
 
 
+@pytest.mark.slow
 @given(st.sampled_from([*TUNED, bl.ElasticNet("cv")]), seeds)
 def test_shuffling_the_rows_changes_only_the_folds(estimator, seed):
     (X, y), rows = regression(20, 4, seed), np.random.default_rng(seed).permutation(20)

@@ -200,7 +200,12 @@ def test_the_table_is_arvizs_summary():
     assert_allclose(result.table.iloc[:, 2:], theirs, rtol=1e-3)
 
 
-@pytest.mark.parametrize(("name", "sampler"), calibration.CASES)
+def calibration_case(name, sampler):
+    is_slow = name.startswith(("stated", "learned", "multinomial"))
+    return pytest.param(name, sampler, marks=[pytest.mark.slow] * is_slow)
+
+
+@pytest.mark.parametrize(("name", "sampler"), [calibration_case(*c) for c in calibration.CASES])
 def test_calibration_holds_and_catches_a_doubled_penalty(name, sampler, monkeypatch):
     # R-hat and ESS take a third of the time, and only feed warnings that the simulation ignores.
     monkeypatch.setattr(diagnostics, "mixing", lambda draws: np.ones((2, 1)))
