@@ -133,7 +133,7 @@ def _slips(
     likelihood: Discriminant, answer: Axes
 ) -> Iterator[tuple[Discriminant, Axes, Diagnosis]]:
     problem = likelihood.problem
-    lam, rows, sd = problem.penalty.lam, problem.count, likelihood.scaling.spread[:, None]
+    lam, rows, sd = problem.penalty.lam, problem.total_weight, likelihood.scaling.spread[:, None]
     to_covariance = "lam was added to the covariance, and the model adds it to the scatter"
     ratios: list[tuple[float, str, str]] = [
         (n, "factor-n", to_covariance) for n in (rows, rows - len(problem.classes), rows - 1)
@@ -160,7 +160,9 @@ def _slips(
 def _implied_lam(likelihood: Discriminant, answer: Axes) -> tuple[float, float]:
     """And the gap that it leaves."""
     problem, exact = likelihood.problem, Axes(answer.values, 0 * answer.allowance)
-    sizes = problem.count * (likelihood.scaling.spread / likelihood.scaling.column_scale) ** 2
+    sizes = (
+        problem.total_weight * (likelihood.scaling.spread / likelihood.scaling.column_scale) ** 2
+    )
     lams = np.geomspace(1e3 * sizes.max(), 1e-7 * sizes.min(), 60)
 
     def left(lam: float, given: Axes = exact) -> float:

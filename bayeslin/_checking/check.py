@@ -13,7 +13,7 @@ from bayeslin._comparison.inputs import Inputs, is_bayesian_model
 from bayeslin._core import limits
 from bayeslin._core.errors import BayeslinError
 from bayeslin._core.parameters import ClassCoefficients, Coefficients, Discriminants
-from bayeslin._data.extras import given_only
+from bayeslin._data.extras import row_arguments
 
 # By the shape that an answer has.
 _EXAMINERS: dict[type, Any] = {
@@ -34,6 +34,7 @@ def check(
     offset: Any = None,
     trials: Any = None,
     groups: Any = None,
+    weights_are: str | None = None,
 ) -> Check:
     """Say whether an answer is a model's exact mode, and if not, what it is the optimum of.
 
@@ -48,7 +49,7 @@ def check(
         for. Without an answer, `pm.find_MAP` at its defaults gives one.
     tol
         The largest gap that agrees.
-    sample_weight, offset, trials, groups
+    sample_weight, offset, trials, groups, weights_are
         For an estimator, as for `compare`.
 
     Returns
@@ -62,7 +63,7 @@ def check(
     >>> found.agrees, found.cause, found.implied_lam
     (False, 'factor-n', 884.0)
     """
-    roles = given_only(sample_weight=sample_weight, offset=offset, trials=trials, groups=groups)
+    roles = row_arguments(sample_weight, offset, trials, groups, weights_are)
     ready = examiner(model, X, y, tol, roles)
     return ready.judge_find_map() if answer is None else ready.judge(answer)
 
@@ -82,7 +83,7 @@ def examiner_of(inputs: Inputs, tol: float) -> Examiner:
     )
     facts = {
         "estimator": estimator,
-        "penalty": fit.likelihood.penalty_at(fit.solution.estimate),
+        "penalty": fit.likelihood.reported_penalty(fit.solution.estimate),
         "warnings": (*inputs.source.notices, *fit.notes),
         "_heading": f"{heading}.",
     }

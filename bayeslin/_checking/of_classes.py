@@ -185,7 +185,7 @@ def _implied_ratio(subject: ClassSubject, answer: Answer, shape: Shape) -> float
     sizes = own.l1 / np.where(subject.spreads, subject.spreads, 1)
     sizes += own.l2 / np.where(subject.spreads, subject.spreads, 1) ** 2
     sizes = sizes[first:][sizes[first:] > 0] if sizes[first:].any() else sizes[:1]
-    largest = 10 * subject.likelihood.problem.count / sizes.min()
+    largest = 10 * subject.likelihood.problem.total_weight / sizes.min()
     logs = np.linspace(np.log(largest), np.log(1e-3 / sizes.max()), 16)
     best = int(np.argmin([_left(subject, exact, shape, np.exp(at)) for at in logs]))
     bounds = logs[[min(best + 1, len(logs) - 1), max(best - 1, 0)]]

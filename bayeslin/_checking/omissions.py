@@ -23,10 +23,11 @@ def omission(likelihood: Likelihood[Any], is_the_answer: Callable[[Any], bool]) 
 
 def _slips(problem: Problem) -> Iterator[tuple[Problem, str]]:
     if problem.weights is not None:
-        unweighted, words = replace(problem, weights=None), "It is the fit without the weights."
+        unweighted = replace(problem, weights=None, weight_unit=1.0)
+        words = "It is the fit without the weights."
         yield unweighted, f"{words} Multiply each row's loss by its weight."
         if problem.penalty.lam:  # As a library that averages the loss would leave them out.
-            lam = problem.penalty.lam * unweighted.count / problem.count
+            lam = problem.penalty.lam * unweighted.count / problem.total_weight
             yield unweighted.at(lam), f"{words} Give them to the library's fit."
         words = "It weights the rows by the squares of their weights. Scale rows by their roots."
         yield replace(problem, weights=problem.weights**2), words

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from bayeslin._comparison.wording import formatted
+from bayeslin._core.errors import minor, serious
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,18 +70,23 @@ class Check:
     def _footer(self) -> list[str]:
         unsaid = {k: call for k, call in self.calls.items() if call not in (self.explanation or "")}
         calls = [f"{library}: {call}" for library, call in unsaid.items() if len(call) < 400]
-        return [*calls, *(f"Warning: {warning}" for warning in self.warnings)]
+        return [*calls, *(f"Warning: {warning}" for warning in minor(self.warnings))]
+
+    @property
+    def _header(self) -> list[str]:
+        return [f"Serious warning: {warning}" for warning in serious(self.warnings)]
 
     def __repr__(self) -> str:
         paragraph = textwrap.fill(f"{self._heading} {self._verdict}", 100, break_on_hyphens=False)
-        table = formatted(self.table).replace("nan", "").to_string(max_rows=60, index_names=False)
-        return "\n".join([paragraph, table, *self._footer])
+        table = formatted(self.table).to_string(max_rows=60, index_names=False)
+        return "\n".join([*self._header, paragraph, table, *self._footer])
 
     def _repr_html_(self) -> str:
+        header = "".join(f"<p><strong>{html.escape(line)}</strong></p>" for line in self._header)
         # The two classes keep a notebook from reading dollar signs as mathematics.
         return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><p>{html.escape(self._heading)} '
+            f'<div class="tex2jax_ignore mathjax_ignore">{header}<p>{html.escape(self._heading)} '
             f"<strong>{html.escape(self._verdict)}</strong></p>"
-            f"{formatted(self.table).replace('nan', '').to_html(max_rows=60)}"
+            f"{formatted(self.table).to_html(max_rows=60)}"
             f"<p>{'<br>'.join(map(html.escape, self._footer))}</p></div>"
         )

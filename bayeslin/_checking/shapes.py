@@ -91,7 +91,7 @@ def _scalings(subject: Subject, shape: Shape) -> Iterator[Shape]:
     def rescaled(by: Floats) -> Strengths:
         return replace(strengths, l1=strengths.l1 * by, l2=strengths.l2 * by**2)
 
-    if np.allclose(sd, 1, rtol=1e-9) or problem.count < 2:
+    if np.allclose(sd, 1, rtol=1e-9) or problem.total_weight < 2:
         return
     is_scaled = problem.standardize or subject.lam is None
     if is_scaled and strengths.total.any():
@@ -101,9 +101,9 @@ def _scalings(subject: Subject, shape: Shape) -> Iterator[Shape]:
         )
         yield shape.slipped("standardised", words, strengths=rescaled(1 / sd))
     in_units = "Its coefficients are those of the standardised columns: divide each by its sd."
-    for divisor in (problem.count, problem.count - 1):
+    for divisor in (problem.total_weight, problem.total_weight - 1):
         theirs = sd.copy()
-        theirs[subject.first :] *= np.sqrt(problem.count / divisor)
+        theirs[subject.first :] *= np.sqrt(problem.total_weight / divisor)
         scaled = rescaled(theirs / sd if problem.standardize else theirs)
         words = ""
         if strengths.total.any() and not problem.standardize:
@@ -111,10 +111,10 @@ def _scalings(subject: Subject, shape: Shape) -> Iterator[Shape]:
                 "The answer penalises standardised columns, as glmnet and a StandardScaler do, and "
                 "the model's penalty is for the raw ones. Standardise in both, or in neither."
             )
-        elif strengths.total.any() and divisor < problem.count:
+        elif strengths.total.any() and divisor < problem.total_weight:
             words = "The answer standardises by the sd with divisor n - 1. The model's has n."
         # Under standardize, another divisor is only another multiple of the penalty.
-        scales = divisor == problem.count or not problem.standardize
+        scales = divisor == problem.total_weight or not problem.standardize
         if words:
             yield shape.slipped("standardised", words, strengths=scaled, scales=scales)
         both = f"{words} {in_units}".strip()
@@ -174,7 +174,7 @@ class Multiple:
 
 def multiples(subject: Subject, answer: Floats) -> Iterator[Multiple]:
     """Of the model's penalty, that a known slip gives."""
-    likelihood, rows = subject.likelihood, subject.likelihood.problem.count
+    likelihood, rows = subject.likelihood, subject.likelihood.problem.total_weight
     if likelihood.has_sigma:
         yield from _of_sigma(subject, subject.sigma**2, 0.005)
         if likelihood.problem.sigma is None:
@@ -229,15 +229,15 @@ def _of_libraries(subject: Subject) -> Iterator[Multiple]:
         words = (
             f"The answer's is n times the prior's rate, 1 / b. The penalty is that rate times "
             f"sigma² = {rounded(variance)}, and scikit-learn's alpha is the penalty over "
-            f"n = {problem.count:,.10g}, so 'factor-n' applies too."
+            f"n = {problem.total_weight:,.10g}, so 'factor-n' applies too."
         )
-        yield Multiple(problem.count / variance, Slip("sigma-squared", words), 0.001)
+        yield Multiple(problem.total_weight / variance, Slip("sigma-squared", words), 0.001)
     elif y_sd := float(problem.sd(problem.y_less_offset)):
         words = (
-            f"glmnet's ridge penalty is n lambda / sd(y), with n = {problem.count:,.10g} and "
-            f"sd(y) = {rounded(y_sd)}. Give it lambda = lam sd(y) / n."
+            f"glmnet's ridge penalty is n lambda / sd(y), with n = {problem.total_weight:,.10g} "
+            f"and sd(y) = {rounded(y_sd)}. Give it lambda = lam sd(y) / n."
         )
-        yield Multiple(problem.count / y_sd, Slip("factor-n", words), 0.001)
+        yield Multiple(problem.total_weight / y_sd, Slip("factor-n", words), 0.001)
         yield Multiple(1 / y_sd, Slip("other-penalty", words), 0.001)
 
 

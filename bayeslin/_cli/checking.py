@@ -14,7 +14,7 @@ from bayeslin._cli.answer_files import Entry
 from bayeslin._cli.fitting import Request
 from bayeslin._cli.session import CHECK_FAILED
 from bayeslin._comparison.inputs import Inputs
-from bayeslin._core.errors import BayeslinError, count
+from bayeslin._core.errors import BayeslinError, by_severity, count, minor
 from bayeslin._core.progress import announce
 from bayeslin._core.registry import STATED
 from bayeslin._data.files import Reading
@@ -37,7 +37,8 @@ def check(answer: str, answers_in: str | None, tol: float, as_json: bool, **opti
     (estimator,) = request.estimators(dataset).values()
     examiner = examiner_of(Inputs.of_dataset(estimator, dataset), tol)
     warnings = examiner.facts["warnings"]
-    printing.warnings(estimator._name, [each for each in warnings if each not in dataset.notices])
+    unsaid = [each for each in warnings if each not in minor(dataset.notices)]
+    printing.warnings(estimator._name, unsaid, in_results=not as_json)
     reading = Reading(**how, header="none", all_rows=True, na=("",))
     entries = answer_files.read(answer, examiner.layout, reading, answers_in, header)
     by_label = {entry.label: entry.answer for entry in entries}
@@ -59,7 +60,7 @@ def check(answer: str, answers_in: str | None, tol: float, as_json: bool, **opti
             "model": estimator._name,
             "lam": getattr(examiner.facts["estimator"], "lam", None),
         }
-        facts |= {"notices": warnings, "agrees": not wrong, "answers": verdicts}
+        facts |= {"notices": by_severity(warnings), "agrees": not wrong, "answers": verdicts}
         click.echo(json.dumps(document.finite(facts), indent=1))
     else:
         printing.say(examiner.facts["_heading"], "bold")

@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -46,8 +46,7 @@ def compare(
     request = Request(**options)
     sampling = Sampling.checked(sampler, draws, chains, request.seed, learn_lam)
     limits.check_probability(prob)
-    check_distinct(request.data, out, save)
-    check_distinct(test, out, save)
+    check_distinct([request.data, test], [out, save])
     if out:
         writing.check_destination(out)
     if save:
@@ -55,6 +54,8 @@ def compare(
     dataset = request.dataset()
     unseen = files.read(test, request.reading) if test else None
     estimators = request.estimators(dataset)
+    saved_as = _saved_as(save, list(estimators)) if save else {}
+    check_distinct([request.data, test], [out, *saved_as.values()])
     if learn_lam and not any(each._can_learn_lam for each in estimators.values()):
         raise BayeslinError(CANNOT_LEARN)
 
@@ -69,16 +70,13 @@ def compare(
     content.short = short
     if unseen:
         content.command += f" --test {shlex.quote(Path(test or '').name)}"
-        content.tests, content.test_notes = scores_on(content.records, unseen, as_json)
+        tables = dict.fromkeys(content.records, unseen)
+        content.tests, content.test_notes = scores_on(content.records, tables, as_json)
     show_ranking(content, as_json)
     if as_json:
         click.echo(content.as_json())
-    for result in results if save else ():
-        assert save
-        is_main = request.main_names(dataset, estimators) == [result.name]
-        path = save if is_main else save.with_stem(f"{save.stem}-{result.name}")
-        check_distinct(request.data, out, path)
-        result.save(path)
+    for result in results if saved_as else ():
+        result.save(path := saved_as[result.name])
         notice(f"Saved {path}")
     if out:
         writing.write(content, out)
@@ -87,17 +85,22 @@ def compare(
         sys.exit(CHECK_FAILED)
 
 
+def _saved_as(save: Path, models: list[str]) -> dict[str, Path]:
+    """Return each model's file. With several models, each adds its name to the one given."""
+    return {
+        name: save.with_stem(f"{save.stem}-{name}") if len(models) > 1 else save for name in models
+    }
+
+
 def shown(result: Comparison, as_json: bool) -> Comparison:
-    printing.warnings(result.name, result._record.warnings)
-    if not as_json:
-        printing.comparison(result._record)
+    printing.comparison(result._record, as_json)
     return result
 
 
 def scores_on(
-    records: Mapping[str, Record], table: Table, quiet: bool
+    records: Mapping[str, Record], tables: Mapping[str, Table], quiet: bool
 ) -> tuple[dict[str, pd.Series], list[str]]:
-    found = {label: scoring.on_file(record, table) for label, record in records.items()}
+    found = {label: scoring.on_file(record, tables[label]) for label, record in records.items()}
     scores, notes = scoring.gathered(found)
     for note in notes:
         notice(note)
@@ -111,7 +114,7 @@ def scores_on(
 
 def show_ranking(content: Content, as_json: bool) -> None:
     for table in content.rankings:
-        printing.warnings("ranking", table.attrs["warnings"])
+        printing.warnings("ranking", table.attrs["warnings"], in_results=not as_json)
         if not as_json:
             grid = ranking_grid(table)
             printing.say(f"Ranking: {table.attrs['method']}", "bold")
@@ -121,18 +124,21 @@ def show_ranking(content: Content, as_json: bool) -> None:
     printing.warnings("ranking", content.unranked)
 
 
+def flag_words(options: Mapping[str, Any]) -> Iterator[str]:
+    """Yield the words that give these options on the command line."""
+    for name, value in options.items():
+        flag = "--" + {"models": "model"}.get(name, name.replace("_", "-"))
+        if isinstance(value, bool):
+            yield from [flag] if value else ["--no-standardize"] * (name == "standardize")
+        elif value is not None:
+            for each in value if isinstance(value, tuple | list) else [value]:
+                yield from (flag, str(each))
+
+
 def _command(request: Request, sampling: Sampling, prob: float) -> str:
     """With files by name alone, since a report is handed on."""
-    words = ["bayeslin", "compare", Path(request.data).name]
-    for name, value in vars(request).items():
-        flag = "--" + {"models": "model"}.get(name, name.replace("_", "-"))
-        if name == "standardize":
-            words += {None: [], True: [flag], False: ["--no-standardize"]}[value]
-        elif name == "all_rows":
-            words += [flag] if value else []
-        elif name not in ("data", "seed") and value is not None:
-            for each in value if isinstance(value, tuple) else [value]:
-                words += [flag, str(each)]
+    flags = flag_words(vars(request) | {"data": None, "seed": None})
+    words = ["bayeslin", "compare", Path(request.data).name, *flags]
     words += [
         f"--{name}={getattr(sampling, name)}" for name in ("sampler", "draws", "chains", "seed")
     ]

@@ -1,7 +1,8 @@
 """From options to data and estimators; and the `fit` command."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import click
@@ -11,13 +12,13 @@ from sklearn.base import is_classifier
 from bayeslin._cli import printing, priors
 from bayeslin._comparison import wording
 from bayeslin._comparison.inputs import Inputs
-from bayeslin._core.errors import BayeslinError, listing
+from bayeslin._core.errors import BayeslinError, listing, minor, serious
 from bayeslin._core.problem import INTERCEPT
 from bayeslin._core.progress import announce, notice
 from bayeslin._core.registry import MODELS, STATED, estimator_class
 from bayeslin._data import files
 from bayeslin._data.dataset import Dataset, build
-from bayeslin._data.extras import ROLES, given_only
+from bayeslin._data.extras import row_arguments
 from bayeslin._estimators import by_name
 from bayeslin._estimators.base import Estimator
 from bayeslin._estimators.glm import GLM
@@ -33,6 +34,7 @@ class Request:
     formula: str | None
     drop: Sequence[str]
     weights: str | None
+    weights_are: str | None
     offset: str | None
     trials: str | None
     groups: str | None
@@ -58,7 +60,8 @@ class Request:
 
     @property
     def reading(self) -> files.Reading:
-        return files.Reading(**{k: getattr(self, k) for k in files.Reading.__dataclass_fields__})
+        in_formula = re.findall(r"(?<=`)[^`]+(?=`)|[\w.]+", self.formula or "")
+        return files.Reading.of(vars(self), [self.target] if self.target else in_formula)
 
     def dataset(self) -> Dataset:
         """Check the settings, then read the data."""
@@ -81,9 +84,12 @@ class Request:
             positive=self.positive,
             categorical=self.categorical,
             use=self.use,
-            roles=given_only(**{role: getattr(self, flag) for role, flag in ROLES.items()}),
+            roles=row_arguments(
+                self.weights, self.offset, self.trials, self.groups, self.weights_are
+            ),
         )
-        for text in dataset.notices:
+        # The serious ones open each model's printout.
+        for text in minor(dataset.notices):
             notice(text)
         names = self.models or ([] if self.prior else MODELS)
         penalised = ("lam" in estimator_class(name)().get_params() for name in names)
@@ -97,7 +103,7 @@ class Request:
         known = by_name.Names(dataset.terms, dataset.groups)
         for name in self.unpenalised:
             known.spelling(name, [INTERCEPT])
-        return dataset
+        return replace(dataset, reading=files.given_flags(vars(self)))
 
     def estimator(self, name: str) -> Estimator:
         kind = estimator_class(name)
@@ -152,11 +158,6 @@ class Request:
             )
         return names
 
-    def main_names(self, dataset: Dataset, estimators: Mapping[str, Estimator]) -> list[str]:
-        """Without those that run unasked, as a variant, beside a model made for the response."""
-        usual = [] if self.models or self.prior else _suitable(dataset, variants=False)
-        return usual or list(estimators)
-
     def each[T](
         self, estimators: Mapping[str, Estimator], dataset: Dataset, run: Callable[[Inputs], T]
     ) -> tuple[list[T], list[Skipped]]:
@@ -166,7 +167,8 @@ class Request:
             announce(f"Fitting {name}")
             try:
                 inputs = Inputs.of_dataset(estimator, dataset)
-                printing.warnings(name, inputs.source.notices[len(dataset.notices) :])
+                own_notices = [n for n in inputs.source.notices if n not in dataset.notices]
+                printing.warnings(name, minor(own_notices))
                 done.append(run(inputs))
             except BayeslinError as error:
                 skipped.append(Skipped(name, str(error)))
@@ -180,19 +182,21 @@ class Request:
         return done, skipped
 
 
-def _suitable(dataset: Dataset, variants: bool = True) -> list[str]:
+def _suitable(dataset: Dataset) -> list[str]:
+    """Return the names of the models that run when none is asked for."""
+    kinds = {name: estimator_class(name) for name in MODELS}
+    if "trials" in dataset.extras.values:
+        return [name for name, kind in kinds.items() if any(k.has_counts for k in kind._variants)]
     values, codes = np.unique(dataset.y, return_inverse=True)
     counts = np.bincount(codes, dataset.extras.values.get("sample_weight"))
-    response = (values, counts, bool(dataset.levels))
-    if "trials" in dataset.extras.values:
-        return [
-            name for name in MODELS if any(k.has_counts for k in estimator_class(name)._variants)
-        ]
-    usual = [name for name in MODELS if estimator_class(name)._likelihood.suits(*response)]
-    varied = [
-        n for n in MODELS if any(kind.suits(*response) for kind in estimator_class(n)._variants)
+    return [
+        name
+        for name, kind in kinds.items()
+        if any(
+            likelihood.suits(values, counts, bool(dataset.levels))
+            for likelihood in (kind._likelihood, *kind._variants)
+        )
     ]
-    return list(dict.fromkeys(usual + varied * variants))
 
 
 def fit(as_json: bool, **options: Any) -> None:
@@ -203,11 +207,10 @@ def fit(as_json: bool, **options: Any) -> None:
         found, name = inputs.estimator._fit(inputs.problem), inputs.estimator._name
         likelihood = found.likelihood
         table = likelihood.labels().assign(estimate=likelihood.column(found.solution.estimate))
-        penalty = likelihood.penalty_at(found.solution.estimate)
-        printing.warnings(name, found.notes)
+        penalty = likelihood.reported_penalty(found.solution.estimate)
+        heading = wording.heading_of(name, likelihood, inputs.source.response, found.choice.method)
+        printing.model(name, heading, [*found.notes, *serious(inputs.source.notices)], as_json)
         if not as_json:
-            heading = wording.heading_of(name, likelihood, dataset.response, found.choice.method)
-            printing.say(heading, "bold")
             printing.terms(table.join(penalty) if likelihood.problem.stated else table)
             printing.say()
         notes = [*found.notes, *inputs.source.notices]

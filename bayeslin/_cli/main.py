@@ -39,6 +39,8 @@ _reading = _together(
         help="A mark for a missing value, in place of the usual ones. Repeatable; '' for none.",
     ),
     click.option("--all-rows", is_flag=True, help="Keep rows that read as units, totals or notes."),
+)
+_choosing_columns = _together(
     click.option(
         "--categorical", metavar="COL", multiple=True, help="A column of codes. Repeatable."
     ),
@@ -55,7 +57,12 @@ _modelling = _together(
     click.option("--target", metavar="COL", help="The response; other columns are predictors."),
     click.option("--formula", help='In place of --target, such as "y ~ a + log(b)".'),
     click.option("--drop", metavar="COL", multiple=True, help="A column to leave out. Repeatable."),
-    click.option("--weights", metavar="COL", help="How often each row was seen."),
+    click.option("--weights", metavar="COL", help="What multiplies each row's loss."),
+    click.option(
+        "--weights-are",
+        type=click.Choice(["frequencies", "relative"], case_sensitive=False),
+        help="Counts of rows, or survey or precision weights. [frequencies if they are whole]",
+    ),
     click.option(
         "--offset", metavar="COL", help='Added to the linear predictor, such as "log(years)".'
     ),
@@ -87,6 +94,7 @@ _modelling = _together(
         help="Penalise columns scaled to unit sd. [on; for --prior, off]",
     ),
     _reading,
+    _choosing_columns,
     click.option(
         "--seed", type=click.IntRange(0, 2**32 - 1), help="Seeds the draws; folds are fixed."
     ),
@@ -188,6 +196,7 @@ def check(quiet: bool, **options: Any) -> None:
     help="nan leaves a row empty if it has a new level or is outside a transform's range. [raise]",
 )
 @_reading
+@_choosing_columns
 @_quiet
 def predict(quiet: bool, **options: Any) -> None:
     """Predict with intervals from a saved result, as CSV."""
@@ -201,6 +210,7 @@ def predict(quiet: bool, **options: Any) -> None:
 @click.argument("results", type=_FILE, nargs=-1, required=True)
 @click.option("--out", type=_FILE, required=True, help="The report: .html, .md or .json.")
 @_reporting
+@_reading
 @_quiet
 def report(quiet: bool, **options: Any) -> None:
     """Write a report from saved results."""

@@ -1,5 +1,6 @@
 """Results on stdout."""
 
+import sys
 from collections.abc import Sequence
 
 import pandas as pd
@@ -11,6 +12,7 @@ from rich.text import Text
 from bayeslin._cli.session import erase_progress, printable
 from bayeslin._comparison import wording
 from bayeslin._comparison.record import Record
+from bayeslin._core.errors import Serious, by_severity, serious
 from bayeslin._core.progress import notice
 
 _MOST_ROWS = 500
@@ -38,17 +40,36 @@ def terms(frame: pd.DataFrame) -> None:
     table(list(text.columns), text.to_numpy().tolist())
 
 
-def comparison(record: Record) -> None:
-    say(wording.heading(record), "bold")
+def model(name: str, heading: str, caveats: Sequence[str], as_json: bool) -> None:
+    """Open a model's printout with its heading and its serious caveats, and report the others."""
+    if not as_json:
+        say(heading, "bold")
+    warnings(name, caveats, in_results=not as_json)
+
+
+def comparison(record: Record, as_json: bool) -> None:
+    caveats = [*record.warnings, *serious(record.source.notices)]
+    model(record.name, wording.heading(record), caveats, as_json)
+    if as_json:
+        return
     terms(record.table)
     for sentence in wording.details(record):
         say(sentence)
-    say(
-        wording.verdict_sentence(record), "green" if record.verdict.word == "agrees" else "bold red"
-    )
+    style = "" if serious(caveats) else "green"
+    say(wording.verdict_sentence(record), style if record.verdict.word == "agrees" else "bold red")
     say()
 
 
-def warnings(name: str, messages: Sequence[str]) -> None:
-    for message in messages:
-        notice(f"Warning ({name}): {message}")
+def warnings(name: str, messages: Sequence[str], in_results: bool = False) -> None:
+    """Report caveats on stderr, the serious ones first.
+
+    With `in_results`, the serious ones go to stdout, which neither --quiet nor a redirection parts
+    from the numbers. If stdout is not on the screen, stderr has them too.
+    """
+    for message in by_severity(messages):
+        is_serious = isinstance(message, Serious)
+        line = f"{'Serious warning' if is_serious else 'Warning'} ({name}): {message}"
+        if is_serious and in_results:
+            say(line, "bold yellow")
+        if not (is_serious and in_results and sys.stdout.isatty()):
+            notice(line)

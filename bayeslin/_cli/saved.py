@@ -1,21 +1,24 @@
 """The commands that start from saved results."""
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 import pandas as pd
 
-from bayeslin._cli.comparing import scores_on
-from bayeslin._cli.session import erase_progress
+from bayeslin._cli.comparing import flag_words, scores_on
+from bayeslin._cli.session import erase_progress, printable
 from bayeslin._comparison import prediction, storage
+from bayeslin._comparison.record import Record
 from bayeslin._comparison.result import load, records_of
 from bayeslin._core import output
-from bayeslin._core.errors import BayeslinError, count, listing
+from bayeslin._core.errors import BayeslinError, count, listing, serious
 from bayeslin._core.progress import notice
 from bayeslin._data import cells, files
-from bayeslin._data.table import Origin
+from bayeslin._data.table import Origin, Table
 from bayeslin._report import writing
 from bayeslin._report.content import Content
 
@@ -32,17 +35,21 @@ def predict(
     **reading: Any,
 ) -> None:
     """The saved result already says which columns are used and which are categories."""
-    output.check_distinct(result, data, out)
+    output.check_distinct([result, data], [out])
     if out:
         output.check_writable(out)
     record = storage.load(result)
     record.source.require_steps()
-    table = files.read(data, files.Reading(**reading))
+    table = _read_as_fitted(data, record, reading)
     kept = pd.DataFrame({column.name: column for column in map(table.column, keep)})
     extras = prediction.extras_of(record, table, len(table.frame), offset=offset)
     frame, gaps, faults = prediction.for_table(record, table, extras)
     if faults and invalid == "raise":
         raise BayeslinError(" ".join([*faults, "With --invalid nan, such rows are left empty."]))
+    # The predictions are on stdout, so these go to stderr, even under --quiet.
+    erase_progress()
+    for text in serious(record.caveats):
+        click.echo(printable(f"Serious warning ({record.name}): {text}"), err=True)
     for text in [*table.notices, *faults]:
         notice(text)
     if gaps or faults:
@@ -85,11 +92,47 @@ def _inert(cell: Any) -> Any:
     return f"'{cell}" if risky else cell
 
 
-def report(results: Sequence[Path], out: Path, test: str | None, short: bool) -> None:
+def _read_as_fitted(path: str, record: Record, options: Mapping[str, Any]) -> Table:
+    """Read new rows with the flags that the fitted file was read with, unless others are given.
+
+    The marks of a missing value always carry over. The other flags describe one file's layout, and
+    are dropped if the model's columns cannot be found with them.
+    """
+    given, columns = files.given_flags(options), record.source.encoding.variables
+    names = [variable.column for variable in columns]
+    saved = {name: value for name, value in record.source.reading.items() if name not in given}
+
+    def read(flags: Mapping[str, Any]) -> Table:
+        table = files.read(path, files.Reading.of({**flags, **given}, names))
+        if flags:
+            table.notices.append(
+                f"Read with {shlex.join(flag_words(flags))}, as the fitted file was. Give "
+                f"{'that flag' if len(flags) == 1 else 'those flags'} to change it."
+            )
+        return table
+
+    marks = {name: value for name, value in saved.items() if name == "na"}
+    if saved != marks:
+        if path == "-":  # Standard input can be read only once.
+            return read(saved)
+        with suppress(BayeslinError):
+            if all(map((table := read(saved)).has, names)):
+                return table
+    return read(marks)
+
+
+def report(
+    results: Sequence[Path], out: Path, test: str | None, short: bool, **reading: Any
+) -> None:
+    output.check_distinct([*results, test], [out])
     writing.check_destination(out)
     content = Content(records_of([load(path) for path in results]), short=short)
     if test:
-        table = files.read(test, files.Reading())
-        content.tests, content.test_notes = scores_on(content.records, table, quiet=True)
+        tables, by_reading = {}, {}
+        for label, record in content.records.items():
+            if (key := str(record.source.reading)) not in by_reading:
+                by_reading[key] = _read_as_fitted(test, record, reading)
+            tables[label] = by_reading[key]
+        content.tests, content.test_notes = scores_on(content.records, tables, quiet=True)
     writing.write(content, out)
     notice(f"Wrote {out}")

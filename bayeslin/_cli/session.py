@@ -1,5 +1,6 @@
 """What surrounds every command: progress and notices on stderr, and the exit code."""
 
+import errno
 import io
 import logging
 import os
@@ -79,6 +80,11 @@ def session(quiet: bool) -> Iterator[None]:
         sys.exit(BAD_INPUT)
     except MemoryError:
         LOGGER.error("Error: Out of memory. Use fewer rows, terms or draws.")
+        sys.exit(BAD_INPUT)
+    except OSError as error:  # Standard output, or a compiler's cache, can be on a full disk.
+        if error.errno not in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+            raise
+        LOGGER.error("Error: Cannot write: %s. Free some space, or write elsewhere.", error)
         sys.exit(BAD_INPUT)
     finally:
         erase_progress()

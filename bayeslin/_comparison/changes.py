@@ -131,11 +131,14 @@ def _change(columns: Columns, column: str, draws: Floats, interacts: bool) -> Ch
             else _typical_values(observed, weights)
         )
     values: list[Any] = list(levels or seen.tolist())
-    if not interacts:  # Then every row changes alike.
+    if not interacts and columns.record.source.offset_values is None:  # Every row changes alike.
         columns = replace(
             columns, values=columns.values[:1], rows=columns.rows[:1], worth=np.ones(1)
         )
-    rows = np.array([columns.shares @ design for design in columns.designs(column, values)])
+    # The offset is one more term, whose coefficient is 1.
+    means = (design.averaged(shares) for design, shares in columns.designs(column, values))
+    rows = np.array([np.append(mean.X, mean.offset or 0) for mean in means])
+    draws = np.column_stack([draws, np.ones(len(draws))])
     rows, others, turn = rows - rows[0], [], None
     curve, slopes = rows @ draws.mean(axis=0), rows[-1] / (np.ptp(seen) or 1)
     bend = np.abs(rows - np.outer(seen - seen[0], slopes))

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from bayeslin._core.arrays import Floats, blocks
-from bayeslin._core.errors import count
+from bayeslin._core.errors import Serious, count
 
 # The first of each pair earns a warning and the second fails the run.
 R_HAT = (1.01, 1.05)
@@ -53,6 +53,7 @@ class Diagnostics:
 
 
 def complaints(found: Diagnostics) -> list[str]:
+    """Return a message for each check that is poor. They are serious if the run has failed."""
     messages = []
     if not found.r_hat <= R_HAT[0]:
         messages.append(
@@ -74,7 +75,7 @@ def complaints(found: Diagnostics) -> list[str]:
             f"The draws miss the exact posterior by {found.exact_z:.1f} Monte Carlo standard "
             f"errors, where chance allows {found.exact_limit:.1f}. Use the direct sampler."
         )
-    return messages
+    return messages if found.ok else [Serious(message) for message in messages]
 
 
 def mixing(draws: Floats) -> tuple[Floats, Floats]:

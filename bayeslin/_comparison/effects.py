@@ -1,7 +1,7 @@
 """What a model says of the original columns, whatever terms a formula made of them."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -16,6 +16,7 @@ from bayeslin._core.design import Design
 from bayeslin._core.errors import BayeslinError, listing, suggestion
 from bayeslin._data import cells
 from bayeslin._data.encoding import Encoding, not_finite
+from bayeslin._data.extras import columns_of
 from bayeslin._data.table import Table
 
 _GRID = 41
@@ -36,6 +37,10 @@ class Columns:
     rows: Indices
     # How many observations each stands for.
     worth: Floats
+    # The columns that are set to one value in every row.
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    # One offset for every row, in place of their own.
+    offset: float | None = None
 
     @classmethod
     def of(cls, record: Record, most: int = MOST_ROWS) -> Self:
@@ -50,23 +55,26 @@ class Columns:
         return cls(record, encoding, problem.widen(problem.X[rows]), rows, worth)
 
     @cached_property
-    def shares(self) -> Floats:
-        """Each row's part in an average."""
-        return np.asarray(self.worth / self.worth.sum())
-
-    @cached_property
     def terms(self) -> dict[str, list[int]]:
         """By column, the places of the terms that use it."""
         return self.encoding.terms_by_column(self.values[:2])
 
     def named(self, name: Any) -> str:
         """The column of that name, or the first that a term of that name is made from."""
+        if np.size(name) != 1:
+            raise BayeslinError(
+                "Name one column. For its effect at each level of another, give that one as by=."
+            )
         terms, name = self.record.problem.terms, str(np.ravel(name)[0])
         if name in self.terms:
             return str(name)
         alike = [column for column in self.terms if cells.key(column) == cells.key(str(name))]
         if name in terms:
             alike = [column for column, at in self.terms.items() if terms.index(name) in at]
+        if not alike and name in columns_of(self.record.source.extras):
+            raise BayeslinError(
+                f"'{name}' is not a predictor. To hold the offset at one value, give offset=."
+            )
         if not alike:
             raise BayeslinError(
                 f"There is no column '{name}'. {suggestion(str(name), list(self.terms))}"
@@ -105,23 +113,55 @@ class Columns:
             return list(np.unique(observed).tolist())
         return list(np.linspace(observed.min(), observed.max(), _GRID).tolist())
 
-    def designs(self, column: str, values: list[Any]) -> Iterator[Floats]:
-        """For each value, the kept terms of every row with the column set to it."""
-        table, coded = Table(pd.DataFrame({column: values})), {}
-        for place, variable in enumerate(self.encoding.variables):
-            if variable.column == column:
-                coded[place] = variable.values(table).to_numpy()
-                if (lost := np.isnan(coded[place])).any():
-                    known = f" It knows {listing(variable.levels)}." if variable.levels else ""
-                    raise BayeslinError(f"'{column}' cannot be {values[lost.argmax()]!r}.{known}")
-        for step, value in enumerate(values):
-            moved = self.values.copy()
-            for place, numbers in coded.items():
-                moved[:, place] = numbers[step]
-            design, terms = self.encoding.expand(moved)
-            if fault := not_finite(design[:1], terms, pd.Index([value])):
-                raise BayeslinError(f"The model has no value at {column} = {value!r}: {fault}")
-            yield design[:, self.record.problem.kept]
+    def at(self, column: str, value: Any) -> Self:
+        """Return the same rows with one column set to a value."""
+        values = _set(self.encoding, self.values, {column: value})
+        return replace(self, values=values, settings={**self.settings, column: value})
+
+    @cached_property
+    def design(self) -> Design:
+        """The rows' kept terms and their offset, which follows any column that it is made from."""
+        problem, source = self.record.problem, self.record.source
+        X, terms = self.encoding.expand(self.values)
+        offset = None if problem.offset is None else problem.offset[self.rows]
+        if self.offset is not None:
+            offset = np.full(len(X), self.offset)
+        elif source.offset_values is not None and (encoding := source.extras["offset"]):
+            inputs = _set(encoding, source.offset_values[self.rows], self.settings)
+            offset = encoding.expand(inputs)[0][:, 0]
+        first = X[:1] if offset is None else np.column_stack([X[:1], offset[:1]])
+        if fault := not_finite(first, [*terms, "the offset"], source.rows[self.rows[:1]]):
+            where = ", ".join(f"{name} = {value!r}" for name, value in self.settings.items())
+            raise BayeslinError(f"The model has no value at {where}: {fault}")
+        return Design(X[:, problem.kept], offset)
+
+    def designs(self, column: str, values: list[Any]) -> Iterator[tuple[Design, Floats]]:
+        """Yield the rows with the column at each value, and each row's share in their average.
+
+        Values are compared on the rows that none of them puts in an empty cell. If there are no
+        such rows, each value has its own, and one that has none gets shares of NaN.
+        """
+        usable, cells = np.ones((len(values), len(self.rows)), bool), self.record.source.empty_cells
+        if cells.seen:
+            usable = ~np.array([cells.rows_in(self.at(column, each).values) for each in values])
+            if (common := usable[usable.any(axis=1)].all(axis=0)).any():
+                usable &= common
+        for value, rows in zip(values, usable, strict=True):
+            yield self.at(column, value).design, self.worth * rows / (self.worth @ rows or np.nan)
+
+
+def _set(encoding: Encoding, values: Floats, settings: Mapping[str, Any]) -> Floats:
+    """Return a copy of the variables' values, with each column in `settings` at its value."""
+    values = values.copy()
+    for place, variable in enumerate(encoding.variables):
+        if variable.column in settings:
+            value = settings[variable.column]
+            code = variable.values(Table(pd.DataFrame({variable.column: [value]}))).iloc[0]
+            if np.isnan(code):
+                known = f" It knows {listing(variable.levels)}." if variable.levels else ""
+                raise BayeslinError(f"'{variable.column}' cannot be {value!r}.{known}")
+            values[:, place] = code
+    return values
 
 
 def _sample(observations: Floats, most: int) -> tuple[Indices, Floats]:
@@ -140,12 +180,9 @@ def expected(columns: Columns, column: str, values: list[Any], draws: Any) -> tu
     """The estimate's and each draw's expected response at each value, averaged over the rows."""
     likelihood, point, drawn = columns.record.likelihood, [], []
     width = len(likelihood.column(draws)) * likelihood.cells_per_row
-    offset = columns.record.problem.design[columns.rows].offset
-    for X in columns.designs(column, values):
-        design, shares = Design(X, offset), columns.shares
+    for design, shares in columns.designs(column, values):
         if likelihood.is_additive:
-            means = (None if each is None else (shares @ each)[None] for each in (X, offset))
-            design, shares = Design(*means), np.ones(1)  # type: ignore[arg-type]
+            design, shares = design.averaged(shares), np.ones(1)
         drawn.append(
             sum(
                 np.tensordot(shares[part], likelihood.expected(design[part], draws), 1)
@@ -156,11 +193,28 @@ def expected(columns: Columns, column: str, values: list[Any], draws: Any) -> tu
     return np.array(point), np.array(drawn)
 
 
-def effect(record: Record, column: Any, values: Any = None) -> pd.DataFrame:
-    columns = Columns.of(record)
+def effect(record: Record, column: Any, values: Any, by: Any, offset: Any) -> pd.DataFrame:
+    if offset is not None and record.problem.offset is None:
+        raise BayeslinError("The model was fitted with no offset. Leave it out.")
+    if offset is not None and not limits.is_number(offset, -limits.MAGNITUDE, limits.MAGNITUDE):
+        raise BayeslinError(f"offset must be one number, such as 0 for rates, not {offset!r}.")
+    columns = replace(Columns.of(record), offset=offset)
     column = columns.named(column)
     values = columns.grid(column) if values is None else np.ravel(np.array(values, object)).tolist()
     limits.check_whole(len(values), "The number of values", 1, 10_000)
+    if by is None:
+        return _curve(columns, column, values)
+    by = columns.named(by)
+    if by == column or not columns.is_discrete(by):
+        raise BayeslinError(
+            f"by= takes another column, with levels or at most {_FEW} values, unlike '{by}'."
+        )
+    curves = {level: _curve(columns.at(by, level), column, values) for level in columns.grid(by)}
+    return pd.concat(curves, names=[by])
+
+
+def _curve(columns: Columns, column: str, values: list[Any]) -> pd.DataFrame:
+    record = columns.record
     point, drawn = expected(columns, column, values, record.draws)
     lower, upper = interval(drawn, record.prob, axis=1)
     found = {"estimate": point, "mean": drawn.mean(axis=1), "lower": lower, "upper": upper}
@@ -175,6 +229,7 @@ def effect(record: Record, column: Any, values: Any = None) -> pd.DataFrame:
 def summary(record: Record) -> pd.DataFrame:
     likelihood, problem = record.likelihood, record.problem
     draws = likelihood.identified(likelihood.column(record.draws))
+    draws = np.where(record.is_inestimable, np.nan, draws)
     (lower, upper), mean, spreads = (
         interval(draws, record.prob),
         draws.mean(axis=0),
@@ -186,7 +241,12 @@ def summary(record: Record) -> pd.DataFrame:
         if problem.fit_intercept
         else np.resize(problem.widen(problem.sd(problem.X)), len(mean))
     )
-    found = {"mean": mean, "lower": lower, "upper": upper, "p_positive": (draws > 0).mean(axis=0)}
+    found = {
+        "mean": mean,
+        "lower": lower,
+        "upper": upper,
+        "p_positive": np.heaviside(draws, 0).mean(axis=0),
+    }
     found["per_sd"] = np.where(record.table.index == problem.intercept_name, np.nan, mean * sd)
     if likelihood.ratio_name:
         with np.errstate(over="ignore"):
@@ -215,6 +275,8 @@ def contrast(record: Record, weights: Any) -> pd.Series:
             raise BayeslinError(f"There is no term '{name}'. {suggestion(str(name), names)}")
         if not limits.is_number(weight, -np.inf):
             raise BayeslinError(f"The weight of '{name}' must be a number, not {weight!r}.")
+        if record.is_inestimable[names.index(name)]:
+            raise BayeslinError(f"No row gives any information on '{name}'. Leave it out.")
         vector[names.index(name)] = weight
     draws = record.likelihood.column(record.draws) @ vector
     lower, upper = interval(draws, record.prob)

@@ -3,28 +3,44 @@
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
 
-from bayeslin._core.arrays import Floats
+from bayeslin._core.arrays import Floats, Mask
 from bayeslin._core.errors import BayeslinError
 from bayeslin._core.problem import Problem
 from bayeslin._data import frames
 from bayeslin._data.dataset import Dataset, build
+from bayeslin._data.empty_cells import EmptyCells
 from bayeslin._data.encoding import Encoding, Variable
 from bayeslin._data.extras import Extras, Sources
 from bayeslin._data.table import Table
 from bayeslin._estimators.base import Estimator
 from bayeslin._estimators.classifiers import NO_POSITIVE_WITH_TRIALS
+from bayeslin._likelihoods.base import Likelihood
 
 STEPS_LOST = (
     "A saved result does not hold a pipeline's earlier steps, so it cannot predict. To save one "
     "that can, use a formula, or compare pipeline[-1] on the columns that those steps make."
 )
-_AS_COUNTS = "{} x exposure"
+# By the role that the weights take when the response is a ratio to them: its name, and a notice.
+_AS_COUNTS = {
+    "trials": (
+        "{} x trials",
+        "The response holds proportions, and the weights their trials. The same fit here takes the "
+        "successes, response x weight, out of that many trials. So does score.",
+    ),
+    "offset": (
+        "{} x exposure",
+        "The response holds rates, and the weights their exposures. The same fit here takes the "
+        "counts, response x weight, with log(weight) as the offset. So do predict and score.",
+    ),
+}
 CANNOT_LEARN = (
     "The penalty can be learned for ridge, the lasso, and logistic regression with an l1_ratio of "
     "0 or 1, if some term is penalised. Use one of those, or leave out learn_lam (--learn-lam)."
@@ -45,10 +61,22 @@ class Source:
     steps_lost: bool = False
     # As in `Dataset`. `request` is empty if the columns and the response were given apart.
     values: Floats | None = None
+    offset_values: Floats | None = None
     response_encoding: Encoding | None = None
+    reading: Mapping[str, Any] = field(default_factory=dict)
     request: str = ""
     from_file: bool = False
     extras: Sources = field(default_factory=dict)
+
+    @cached_property
+    def empty_cells(self) -> EmptyCells:
+        return EmptyCells.of(self.encoding, self.values)
+
+    def inestimable(self, likelihood: Likelihood[Any]) -> Mask:
+        """Mark the table's rows that are interaction terms on which no row has information."""
+        unused = compress(likelihood.problem.terms, ~likelihood.problem.kept)
+        terms = [term for term in unused if ":" in term and self.encoding.formula]
+        return np.asarray(likelihood.labels().index.isin(terms))
 
     @property
     def numbering(self) -> str:
@@ -132,11 +160,6 @@ class Inputs:
         found = translation(estimator, columns, dataset.y, dataset.extras)
         if found.steps or found.coef is not None:
             raise BayeslinError("Give a fitted model or a pipeline its own X and y.")
-        if found.extras:
-            renamed: Any = {"response": _AS_COUNTS.format(dataset.response), "request": ""}
-            dataset = replace(
-                dataset, y=found.y, extras=found.extras, response_encoding=None, **renamed
-            )
         dataset = replace(dataset, notices=dataset.notices + found.notes)
         return replace(cls.of_dataset(found.estimator, dataset), foreign=Foreign(found.name))
 
@@ -152,8 +175,10 @@ class Inputs:
             found = translation(estimator, X, y, extras)
             estimator, X, steps, notes = found.estimator, found.X, found.steps, found.notes
             foreign = Foreign(found.name, found.coef, found.intercept, found.method)
-            if found.extras:
-                y, extras, response = found.y, found.extras, _AS_COUNTS.format(response)
+        role = estimator._likelihood.denominator_role
+        if ratio := extras.as_counts(y, role):
+            (y, extras), (name, note) = ratio, _AS_COUNTS[role]
+            response, notes = name.format(response), (*notes, note)
         if positive is not None:
             if "positive" not in estimator.get_params():
                 raise BayeslinError("positive= is for logistic regression.")
@@ -174,8 +199,15 @@ class Inputs:
 
     @classmethod
     def of_dataset(cls, estimator: Estimator, data: Dataset) -> Self:
+        data = _as_counts(data, estimator._likelihood.denominator_role)
         estimator, notices = clone(estimator), list(data.notices)
         arguments = estimator.get_params()
+        if not (arguments.get("lam") or arguments.get("prior")):
+            # With no prior to share an effect out, an empty reference cell costs one term.
+            aliased = EmptyCells.of(data.encoding, data.values).aliased(
+                data.X, data.terms, data.intercept and arguments.get("fit_intercept", True)
+            )
+            data = replace(data, X=data.X * ~aliased) if aliased.any() else data
         if not data.intercept and "fit_intercept" in arguments:
             estimator.set_params(fit_intercept=False)
         elif not data.intercept:
@@ -207,7 +239,14 @@ class Inputs:
             estimator.set_params(positive=classes[1])
         kept = {
             name: getattr(data, name)
-            for name in ("values", "response_encoding", "request", "from_file")
+            for name in (
+                "values",
+                "offset_values",
+                "response_encoding",
+                "reading",
+                "request",
+                "from_file",
+            )
         }
         source = Source(
             data.response,
@@ -237,6 +276,27 @@ class Inputs:
     def require_learnable(self) -> None:
         if not (self.estimator._can_learn_lam and self.problem.kept_factors.any()):
             raise BayeslinError(CANNOT_LEARN)
+
+
+def _as_counts(data: Dataset, role: str) -> Dataset:
+    """Return the data with a proportion or a rate turned into its count, if it is one."""
+    if not (ratio := data.extras.as_counts(data.y, role)):
+        return data
+    (y, extras), (name, note) = ratio, _AS_COUNTS[role]
+    response = data.response_encoding or Encoding.of_numbers([data.response])
+    weights = data.extras.sources["sample_weight"]
+    return replace(
+        data,
+        y=y,
+        extras=extras,
+        response=name.format(data.response),
+        response_encoding=weights and response.within("round({} * {})", weights),
+        offset_values=data.extras.values["sample_weight"][:, None]
+        if role == "offset" and weights and not weights.formula
+        else data.offset_values,
+        request="",
+        notices=(*data.notices, note),
+    )
 
 
 def is_bayesian_model(model: Any, X: Any, y: Any) -> bool:

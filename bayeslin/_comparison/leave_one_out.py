@@ -1,6 +1,6 @@
 """Each row under the posterior that did not see it: by importance sampling or a refit.
 
-A row that was seen several times is left out once.
+A row with a frequency is left out once, and one with a relative weight is left out whole.
 """
 
 from contextlib import suppress
@@ -16,6 +16,7 @@ from bayeslin._comparison.prediction import BLOCK
 from bayeslin._comparison.record import Record
 from bayeslin._core.arrays import Floats, Indices, Mask, blocks
 from bayeslin._core.errors import BayeslinError
+from bayeslin._core.problem import Problem
 from bayeslin._core.progress import announce
 
 # Pareto smoothing takes milliseconds a row, and matters only where a row has influence.
@@ -51,6 +52,13 @@ class Pointwise:
     @property
     def unreliable(self) -> Mask:
         return self.influential & ~self.refitted
+
+
+def score_weights(problem: Problem) -> Floats | None:
+    """Return what multiplies each row's log density in a total. Relative weights average 1."""
+    if problem.weights is None or not problem.has_relative_weights:
+        return problem.weights
+    return np.asarray(problem.weights / problem.weights.mean())
 
 
 def pointwise(record: Record, refits: int = MOST_REFITS) -> Pointwise:
@@ -185,7 +193,11 @@ def _bridged(without: Floats, given: Floats) -> tuple[float, float]:
 def _without(record: Record, row: int) -> tuple[Any, Any]:
     """Under the same prior, and so with the columns' sds as all the rows gave them."""
     problem, others = record.problem, np.arange(record.problem.rows) != row
-    if problem.weights is not None and problem.weights[row] > 1:
+    if (
+        problem.weights is not None
+        and problem.weights[row] > 1
+        and not problem.has_relative_weights
+    ):
         rest = replace(problem, weights=problem.weights - ~others)
     else:
         rest = problem.on_rows(others)

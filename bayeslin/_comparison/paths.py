@@ -14,10 +14,10 @@ from bayeslin._comparison.inputs import Inputs
 from bayeslin._comparison.record import Record, Slider, Stops
 from bayeslin._core import limits
 from bayeslin._core.arrays import Floats, interval
-from bayeslin._core.errors import BayeslinError, rounded, warn
+from bayeslin._core.errors import BayeslinError, Serious, by_severity, rounded, warn
 from bayeslin._core.progress import announce
-from bayeslin._data.extras import given_only
-from bayeslin._estimators import selection
+from bayeslin._data.extras import row_arguments
+from bayeslin._estimators import cautions, selection, weights
 from bayeslin._likelihoods.base import Likelihood
 
 SUMMARIES = ("estimate", "mean", "lower", "upper")
@@ -92,12 +92,13 @@ def path(
     offset: Any = None,
     trials: Any = None,
     groups: Any = None,
+    weights_are: str | None = None,
 ) -> Path:
     """Follow the estimate, the posterior and the held-out error along the penalty.
 
     Parameters
     ----------
-    est, X, y, prob, sample_weight, offset, trials, groups
+    est, X, y, prob, sample_weight, offset, trials, groups, weights_are
         As for `compare`. The estimator's own `lam` is not used.
     lams
         The penalties; by default those that ``lam="cv"`` tries.
@@ -115,10 +116,11 @@ def path(
     """
     sampling = Sampling.checked(sampler or "nuts", draws, chains, seed)
     limits.check_probability(prob)
-    roles = given_only(sample_weight=sample_weight, offset=offset, trials=trials, groups=groups)
+    roles = row_arguments(sample_weight, offset, trials, groups, weights_are)
     inputs = Inputs.of(est, X, y, roles=roles)
     problem, settings = inputs.problem, inputs.estimator._settings()
     likelihood = inputs.estimator._likelihood_for(problem)
+    weights.require_meaning(problem)
     if "lam" not in inputs.estimator.get_params():
         name = type(inputs.estimator).__name__
         raise BayeslinError(f"{name} has no penalty to follow. Use Ridge or Lasso.")
@@ -131,18 +133,24 @@ def path(
     if lams.min() > 0 and (spectrum := likelihood.spectrum()):
         error["log_evidence"] = [spectrum.log_evidence(problem, lam) for lam in lams]
     notes = [*inputs.source.notices, *problem.notes, *selection.end_notes(curve.best, lams, reason)]
+    notes += cautions.about_intervals(problem)
     if rough := int(stops.rough.sum()):
-        notes.append(f"The chains mixed poorly at {rough} of the penalties. Take more draws.")
+        notes.append(
+            Serious(f"The chains mixed poorly at {rough} of the penalties. Take more draws.")
+        )
     warn(notes)
+    frames = {name: pd.DataFrame(getattr(stops, name), index, names) for name in SUMMARIES}
+    for name in ("lower", "upper"):
+        frames[name].loc[:, inputs.source.inestimable(likelihood)] = np.nan
     return Path(
         lams,
-        **{name: pd.DataFrame(getattr(stops, name), index, names) for name in SUMMARIES},
+        **frames,
         error=error,
         method=curve.method,
         best=curve.best,
         one_se=curve.one_se,
         entry_order=_entry_order(likelihood, lams),
-        warnings=notes,
+        warnings=by_severity(notes),
         _spreads=likelihood.spreads(),
         _prob=prob,
         _loss=likelihood.held_out_loss,

@@ -43,7 +43,7 @@ def predict(record: Record, X: Any, invalid: str, offset: Any = None) -> pd.Data
 def table_of(record: Record, X: Any) -> Table:
     """After any steps of a pipeline."""
     record.source.require_steps()
-    if not record.source.request:  # A formula may use such a column as a predictor too.
+    if not record.source.encoding.formula:  # A formula may use such a column as a predictor too.
         X = without_columns(X, record.source.extras)
     if record.source.steps is not None:
         from bayeslin._estimators.pipelines import transformed
@@ -75,6 +75,12 @@ def design_of(
     encoding, rows = record.source.encoding, table.frame.index
     values = encoding.read(table)
     found, absent = encoding.faults(table, values), np.isnan(values)
+    if (unseen := record.source.empty_cells.rows_in(values)).any():
+        interactions = listing(record.source.empty_cells.interactions)
+        where = f"has a combination of levels in {rows_named(rows[unseen])}"
+        found.append(
+            (unseen, f"The interaction {interactions} {where}, which the model never saw.")
+        )
     names = [variable.column for variable in encoding.variables]
     for role, each in extras.items():
         source = record.source.extras.get(role)

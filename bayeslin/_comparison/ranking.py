@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayeslin._comparison.leave_one_out import MOST_REFITS, Pointwise, pointwise
+from bayeslin._comparison.inputs import Source
+from bayeslin._comparison.leave_one_out import MOST_REFITS, Pointwise, pointwise, score_weights
 from bayeslin._comparison.record import Record
 from bayeslin._comparison.result import records_of
 from bayeslin._core import limits
-from bayeslin._core.arrays import Floats
-from bayeslin._core.errors import BayeslinError, listing, warn
+from bayeslin._core.errors import BayeslinError, Serious, listing, warn
+from bayeslin._core.problem import Problem
 
 # ArviZ takes no weights, so it stacks this many rows, repeated in proportion to theirs.
 _STACKED_ROWS = 50_000
@@ -49,12 +50,26 @@ def rank(comparisons: Any, *, refits: int = MOST_REFITS) -> pd.DataFrame:
     return table
 
 
+def _same_rows(first: Source, second: Source) -> bool:
+    """Whether the labels of two equally long sets of rows allow them to be the same rows."""
+    numbered = [each.rows.dtype.kind in "iu" for each in (first, second)]
+    for each, is_numbered in zip((first, second), numbered, strict=True):
+        if is_numbered and not each.dropped and np.all(np.diff(each.rows) == 1):
+            return True  # Rows that are only counted could be any rows.
+    if all(numbered):  # A file's numbers and a DataFrame's start at different places.
+        return bool(np.array_equal(np.diff(first.rows), np.diff(second.rows)))
+    return any(numbered) or list(map(str, first.rows)) == list(map(str, second.rows))
+
+
 def same_response(first: Record, second: Record) -> bool:
+    """Whether two models describe one response, on the same rows with the same weights."""
     a, b = first.problem, second.problem
     if a.rows != b.rows or len(a.classes) != len(b.classes):
         return False
-    weights = [np.ones(a.rows) if each.weights is None else each.weights for each in (a, b)]
-    if not np.array_equal(weights[0], weights[1]):
+    weights = [np.ones(a.rows) if (u := score_weights(each)) is None else u for each in (a, b)]
+    if not (
+        np.allclose(weights[0], weights[1], 1e-9, 0) and _same_rows(first.source, second.source)
+    ):
         return False
     if not a.classes:
         return bool(np.array_equal(a.y, b.y))
@@ -88,7 +103,7 @@ def ranked(records: dict[str, Record], refits: int = MOST_REFITS) -> pd.DataFram
         table = compare({k: _for_arviz(each, rows) for k, each in found.items()}, round_to="none")
     table = table[["rank", "elpd", "se", "elpd_diff", "dse", "p", "weight"]].rename_axis("model")
     if weights is not None:
-        table = _weighted(table, found, weights)
+        table = _weighted(table, found, first.problem)
     influential, unreliable = (
         {
             name: records[name].source.rows[getattr(each, kind)].tolist()
@@ -98,11 +113,13 @@ def ranked(records: dict[str, Record], refits: int = MOST_REFITS) -> pd.DataFram
     )
     table["max_k"] = [np.nanmax(found[name].pareto_k) for name in table.index]
     table["reliable"] = [not unreliable[name] for name in table.index]
-    notes = [
-        f"The ranking is unreliable for '{name}': Pareto k is above {found[name].good_k:.2g} in "
-        f"row{'s' * (len(rows) > 1)} {listing(rows)}, where the posterior changes too much when "
-        "the row is left out. Look at those rows, score the models on a test set, or allow more "
-        "exact refits with bl.rank(refits=...). " + records[name].source.numbering
+    notes: list[str] = [
+        Serious(
+            f"The ranking is unreliable for '{name}': Pareto k is above {found[name].good_k:.2g} "
+            f"in row{'s' * (len(rows) > 1)} {listing(rows)}, where the posterior changes too much "
+            "when the row is left out. Look at those rows, score the models on a test set, or "
+            f"allow more exact refits with bl.rank(refits=...). {records[name].source.numbering}"
+        )
         for name, rows in unreliable.items()
         if rows
     ]
@@ -124,11 +141,16 @@ def ranked(records: dict[str, Record], refits: int = MOST_REFITS) -> pd.DataFram
     return table
 
 
-def _weighted(table: pd.DataFrame, found: dict[str, Pointwise], weights: Floats) -> pd.DataFrame:
-    """ArviZ's sums and standard errors, with each row counted as often as its weight."""
+def _weighted(table: pd.DataFrame, found: dict[str, Pointwise], problem: Problem) -> pd.DataFrame:
+    """Replace ArviZ's sums and standard errors by those for weighted rows."""
+    weights: Any = score_weights(problem)
+    total = weights.sum()
+    # Copies of a row vary independently, whereas a relative weight multiplies one row's variation.
+    in_variance = weights**2 if problem.has_relative_weights else weights
 
     def error(values: pd.DataFrame) -> pd.Series:
-        return (weights @ (values - weights @ values / weights.sum()) ** 2) ** 0.5
+        squares = (values - weights @ values / total) ** 2
+        return (in_variance @ squares * total / max(total - 1, 1)) ** 0.5
 
     elpd = pd.DataFrame({name: each.elpd for name, each in found.items()})
     in_sample = pd.DataFrame({name: each.in_sample for name, each in found.items()})
@@ -144,7 +166,7 @@ def _for_arviz(found: Pointwise, rows: Any) -> Any:
     elpd = found.elpd[rows]
     return ELPDDataLOO(
         elpd=elpd.sum(),
-        se=float(np.sqrt(len(elpd) * elpd.var())),
+        se=float(np.sqrt(len(elpd) * elpd.var(ddof=1))),
         p=(found.in_sample[rows] - elpd).sum(),
         n_samples=found.draws,
         n_data_points=len(elpd),

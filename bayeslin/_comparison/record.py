@@ -15,7 +15,8 @@ from bayeslin._comparison.certificate import Certificate
 from bayeslin._comparison.diagnostics import Diagnostics
 from bayeslin._comparison.inputs import Source
 from bayeslin._comparison.verdict import Verdict, judge
-from bayeslin._core.arrays import Floats, interval
+from bayeslin._core.arrays import Floats, Mask, interval
+from bayeslin._core.errors import Serious, by_severity
 from bayeslin._core.problem import Problem
 from bayeslin._estimators import cautions
 from bayeslin._estimators.selection import Choice, Curve
@@ -101,7 +102,7 @@ class Record:
 
     @cached_property
     def penalty(self) -> pd.DataFrame:
-        return self.likelihood.penalty_at(self.estimate)
+        return self.likelihood.reported_penalty(self.estimate)
 
     @cached_property
     def model(self) -> "pm.Model":
@@ -138,6 +139,11 @@ class Record:
         return Diagnostics(float(r_hat.max()), float(ess.min()), divergences, *self.exact)
 
     @cached_property
+    def is_inestimable(self) -> Mask:
+        """Mark the table's rows that are held at 0 for want of data, and so have no interval."""
+        return self.source.inestimable(self.likelihood)
+
+    @cached_property
     def table(self) -> pd.DataFrame:
         labels, draws = self.likelihood.labels(), self.likelihood.column(self.draws)
         lower, upper = interval(draws, self.prob)
@@ -152,6 +158,7 @@ class Record:
             r_hat=r_hat,
             ess=ess,
         )
+        table.loc[self.is_inestimable, ["sd", "lower", "upper"]] = np.nan
         return table if self.foreign is None else table.assign(foreign=self.foreign)
 
     def relative_to_estimate(self, column: Floats) -> Floats:
@@ -167,7 +174,8 @@ class Record:
         )
 
     @cached_property
-    def warnings(self) -> tuple[str, ...]:
+    def warnings(self) -> list[str]:
+        """The caveats about the model, the serious ones first. `source` has those on the data."""
         others = []
         if self.foreign_gap and self.foreign_gap > 0.05 and not self.mode.tied:
             others.append(
@@ -175,21 +183,41 @@ class Record:
                 "Its solver stopped early (lower its tol, raise max_iter), or it was fitted on "
                 "other rows or with other weights."
             )
-        if self.is_tuned and self.problem.width > self.problem.rows:
-            way_out = "bl.path shows how they change with the penalty."
-            if self.likelihood.can_learn_lam(self.problem.penalty.l1_ratio):
-                way_out = "With learn_lam=True (--learn-lam) they allow for not knowing it."
-            others.append(
+        return by_severity(
+            [
+                *self.verdict.notes,
+                *diagnostics.complaints(self.diagnostics),
+                *self.notes,
+                *self.likelihood.caveats(self.estimate, self.draws, self.prob),
+                *cautions.about_intervals(self.problem),
+                *self._tuning_caveats(),
+                *others,
+            ]
+        )
+
+    @property
+    def caveats(self) -> list[str]:
+        """The caveats about the model and about its data, the serious ones first."""
+        return by_severity([*self.warnings, *self.source.notices])
+
+    def _tuning_caveats(self) -> list[str]:
+        """Warn where taking a tuned penalty as known makes the intervals far too narrow."""
+        if not self.is_tuned:
+            return []
+        if self.choice.curve and self.problem.width and self.lam == self.choice.curve["lam"].max():
+            cause = (
+                "The intervals take the chosen penalty as known. It is the largest that was tried, "
+                "so they are squeezed around 0, and do not show that there is no effect."
+            )
+        elif self.problem.width > self.problem.rows:
+            cause = (
                 "The intervals take the chosen penalty as known, and with more terms than rows it "
                 "is not. In simulations of ridge with 30 rows and 100 terms, 95% intervals covered "
-                "73% of the coefficients on average, and under 60% in a quarter of the problems. "
-                + way_out
+                "73% of the coefficients on average, and under 60% in a quarter of the problems."
             )
-        return (
-            *self.verdict.notes,
-            *diagnostics.complaints(self.diagnostics),
-            *self.notes,
-            *self.likelihood.caveats(self.estimate, self.draws, self.prob),
-            *cautions.about_intervals(self.problem),
-            *others,
-        )
+        else:
+            return []
+        way_out = "bl.path shows how they change with the penalty."
+        if self.likelihood.can_learn_lam(self.problem.penalty.l1_ratio):
+            way_out = "With learn_lam=True (--learn-lam) they allow for not knowing it."
+        return [Serious(f"{cause} {way_out}")]

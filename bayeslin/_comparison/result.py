@@ -12,10 +12,10 @@ from bayeslin._comparison.certificate import Certificate
 from bayeslin._comparison.diagnostics import Diagnostics
 from bayeslin._comparison.record import Record
 from bayeslin._core.arrays import Floats
-from bayeslin._core.errors import BayeslinError
+from bayeslin._core.errors import BayeslinError, serious
 from bayeslin._core.output import PathLike
 from bayeslin._core.problem import Problem
-from bayeslin._data.extras import ROLES, given_only
+from bayeslin._data.extras import ROLES, given_only, row_arguments
 from bayeslin._priors.description import Prior
 
 if TYPE_CHECKING:
@@ -170,8 +170,13 @@ class Comparison:
 
     @property
     def warnings(self) -> list[str]:
-        """Every caveat, as a sentence that says what to do."""
-        return [*self._record.warnings, *self._record.source.notices]
+        """Every caveat, as a sentence that says what to do. The serious ones come first."""
+        return list(map(str, self._record.caveats))
+
+    @property
+    def serious_warnings(self) -> list[str]:
+        """The caveats that say an estimate or an interval is wrong, even if the MAP agrees."""
+        return list(map(str, serious(self._record.caveats)))
 
     @property
     def classes(self) -> tuple[Any, ...]:
@@ -252,7 +257,9 @@ class Comparison:
         """
         return effects.summary(self._record)
 
-    def effect(self, column: str, values: Any = None) -> pd.DataFrame:
+    def effect(
+        self, column: str, values: Any = None, *, by: str | None = None, offset: float | None = None
+    ) -> pd.DataFrame:
         """The expected response as one original column varies, averaged over the fitted rows.
 
         Parameters
@@ -261,15 +268,20 @@ class Comparison:
             Its name in the data, whatever terms a formula made of it.
         values
             By default its levels, its few values, or 41 points across its range.
+        by
+            Another column, with levels or few values. There is then one curve for each of them.
+        offset
+            One offset for every row; 0 gives rates. By default each row has its own, which moves
+            with the column if it is made from it.
 
         Returns
         -------
         pandas.DataFrame
             By value: ``estimate``, ``mean``, ``lower`` and ``upper``. For two classes they are the
             positive one's probability, and with more there is a row for each class. Each row keeps
-            its weight and its offset. Past 5,000 rows, the average is over a random sample of them.
+            its weight. Past 5,000 rows, the average is over a random sample of them.
         """
-        return effects.effect(self._record, column, values)
+        return effects.effect(self._record, column, values, by, offset)
 
     def contrast(self, weights: Any) -> pd.Series:
         """A weighted sum of coefficients, such as the difference between two levels.
@@ -294,6 +306,7 @@ class Comparison:
         sample_weight: Any = None,
         offset: Any = None,
         trials: Any = None,
+        weights_are: str | None = None,
     ) -> pd.Series:
         """How well the posterior predicts some rows. Incomplete ones are left out, with a warning.
 
@@ -306,6 +319,8 @@ class Comparison:
             original column.
         sample_weight, offset, trials
             As `offset` is for `predict`.
+        weights_are
+            As for `compare`; by default, as in the fit. Relative weights are scaled to a mean of 1.
 
         Returns
         -------
@@ -314,9 +329,8 @@ class Comparison:
             and ``elpd``, the summed log density. For classes ``accuracy``, ``log_loss`` and
             ``elpd``, and with two of them ``auc``.
         """
-        return scoring.score(
-            self._record, X, y, sample_weight=sample_weight, offset=offset, trials=trials
-        )
+        roles = row_arguments(sample_weight, offset, trials, None, weights_are)
+        return scoring.score(self._record, X, y, **roles)
 
     def sensitivity(self) -> pd.DataFrame:
         """ArviZ's power-scaling sensitivity of each term, and of any sigma.
@@ -335,10 +349,10 @@ class Comparison:
         storage.save(self._record, path)
 
     def __repr__(self) -> str:
-        return wording.as_text(self._record, self.warnings)
+        return wording.as_text(self._record)
 
     def _repr_html_(self) -> str:
-        return wording.as_html(self._record, self.warnings)
+        return wording.as_html(self._record)
 
 
 def load(path: PathLike) -> Comparison:

@@ -22,8 +22,8 @@ from bayeslin._core import limits
 from bayeslin._core.errors import BayeslinError, warn
 from bayeslin._core.peaks import draws_by_peak
 from bayeslin._core.progress import announce
-from bayeslin._data.extras import given_only
-from bayeslin._estimators import cautions
+from bayeslin._data.extras import row_arguments
+from bayeslin._estimators import cautions, weights
 from bayeslin._estimators.base import Fit
 from bayeslin._likelihoods.base import Likelihood
 
@@ -50,6 +50,7 @@ def compare(
     offset: Any = None,
     trials: Any = None,
     groups: Any = None,
+    weights_are: str | None = None,
 ) -> Comparison:
     """Compute the point estimate, the MAP and the posterior, and hold them against each other.
 
@@ -70,8 +71,12 @@ def compare(
     learn_lam
         As for `sample`. The estimate, the MAP and the verdict stay at the estimator's own `lam`.
     sample_weight
-        How often each row was seen: a weight of 2 is the row twice. This and the next three are
-        arrays, or if `X` is a DataFrame the names of its columns, which are then no predictors.
+        What multiplies each row's loss. This, `offset`, `trials` and `groups` are arrays, or if
+        `X` is a DataFrame the names of its columns, which are then no predictors.
+    weights_are
+        "frequencies", where a weight of 2 is the row twice, or "relative", for survey and precision
+        weights, which add no rows. By default whole numbers are frequencies and others are
+        relative. It must be given for large whole numbers on rows that are no table of counts.
     offset
         Added to each row's linear predictor. For counts it is the log of the exposure, and a name
         may be written as in a formula: ``"log(years)"``.
@@ -92,7 +97,7 @@ def compare(
     """
     sampling = Sampling.checked(sampler, draws, chains, seed, learn_lam)
     limits.check_probability(prob)
-    roles = given_only(sample_weight=sample_weight, offset=offset, trials=trials, groups=groups)
+    roles = row_arguments(sample_weight, offset, trials, groups, weights_are)
     return compare_inputs(Inputs.of(est, X, y, positive, roles), sampling, prob)
 
 
@@ -169,12 +174,13 @@ def pymc_model(
     offset: Any = None,
     trials: Any = None,
     groups: Any = None,
+    weights_are: str | None = None,
 ) -> "pm.Model":
     """The model as a person would write it, for PyMC's own functions or to extend.
 
     Parameters
     ----------
-    est, X, y, sample_weight, offset, trials, groups
+    est, X, y, sample_weight, offset, trials, groups, weights_are
         As for `compare`.
     mean
         Whether to add each row's expected value as ``mu``, which sampling then stores.
@@ -199,8 +205,10 @@ def pymc_model(
     """
     from bayeslin._bayes.model import add_mean  # Loads PyMC.
 
-    roles = given_only(sample_weight=sample_weight, offset=offset, trials=trials, groups=groups)
-    likelihood = _stated(Inputs.of(est, X, y, roles=roles), learn_lam)
+    roles = row_arguments(sample_weight, offset, trials, groups, weights_are)
+    inputs = Inputs.of(est, X, y, roles=roles)
+    weights.require_meaning(inputs.problem)
+    likelihood = _stated(inputs, learn_lam)
     model = likelihood.model()
     if mean:
         add_mean(model, likelihood.distribution)
@@ -216,12 +224,13 @@ def find_map(
     offset: Any = None,
     trials: Any = None,
     groups: Any = None,
+    weights_are: str | None = None,
 ) -> MAP:
     """Run `pm.find_MAP` on the model, from zero coefficients. It never sees the point estimate.
 
     Parameters
     ----------
-    est, X, y, sample_weight, offset, trials, groups
+    est, X, y, sample_weight, offset, trials, groups, weights_are
         As for `compare`.
 
     Returns
@@ -233,10 +242,10 @@ def find_map(
     >>> bl.find_map(bl.Lasso(5000, standardize=True), X, y).coef.round(1)
     array([ 0. ,  0. ,  5. ,  0.4,  0. ,  0. , -0.2,  0. , 36.7,  0. ])
     """
-    roles = given_only(sample_weight=sample_weight, offset=offset, trials=trials, groups=groups)
+    roles = row_arguments(sample_weight, offset, trials, groups, weights_are)
     likelihood = _stated(Inputs.of(est, X, y, roles=roles))
     mode = likelihood.mode()
-    warn(mode.notes)
+    warn([*mode.notes, *weights.guess_notes(likelihood.problem)])
     return MAP._of(likelihood.problem, mode)
 
 
@@ -254,12 +263,13 @@ def sample(
     offset: Any = None,
     trials: Any = None,
     groups: Any = None,
+    weights_are: str | None = None,
 ) -> "xr.DataTree":
     """Draw from the posterior, and warn if the sampler's diagnostics are poor.
 
     Parameters
     ----------
-    est, X, y, sample_weight, offset, trials, groups
+    est, X, y, sample_weight, offset, trials, groups, weights_are
         As for `compare`.
     sampler
         "nuts" runs nutpie on a tuned density. "direct" draws exactly (OLS, ridge, LDA), by Gibbs
@@ -285,7 +295,7 @@ def sample(
     (4, 1000, 10)
     """
     sampling = Sampling.checked(sampler, draws, chains, seed, learn_lam)
-    roles = given_only(sample_weight=sample_weight, offset=offset, trials=trials, groups=groups)
+    roles = row_arguments(sample_weight, offset, trials, groups, weights_are)
     inputs = Inputs.of(est, X, y, roles=roles)
     _check_request(inputs, sampling)
     if learn_lam:
@@ -310,6 +320,7 @@ def sample(
 
 def _check_request(inputs: Inputs, sampling: Sampling) -> None:
     sampling.check_size(inputs.problem.width + 1)
+    weights.require_meaning(inputs.problem)
     if sampling.learn_lam:
         inputs.require_learnable()
 

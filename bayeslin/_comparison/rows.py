@@ -33,8 +33,9 @@ def accuracy(record: Record) -> pd.Series | None:
     if found.unreliable.mean() > _MOST_UNRELIABLE:
         return None
     expected = problem.design.totals(found.expected)
+    weights = leave_one_out.score_weights(problem)
     return pd.Series(
-        scoring.measures(record, problem.design, problem.y, expected, found.elpd, problem.weights)
+        scoring.measures(record, problem.design, problem.y, expected, found.elpd, weights)
     )
 
 

@@ -24,9 +24,10 @@ def check(likelihood: Likelihood[Any], estimate: Any, sampling: Sampling) -> Non
 
 def draw(likelihood: Likelihood[Any], estimate: Any, sampling: Sampling) -> Draws[Any]:
     found = _SAMPLERS[sampling.sampler](likelihood, estimate, sampling)
-    named = {new: found.statistics[old] for old, new in _SCHEMA.items() if old in found.statistics}
     # nutpie's "logp" is over the sampler's own coordinates.
-    statistics = {name: each for name, each in found.statistics.items() if name != "logp"} | named
+    statistics = {
+        _SCHEMA.get(name, name): each for name, each in found.statistics.items() if name != "logp"
+    }
     return replace(found, chains=likelihood.oriented(found.chains, estimate), statistics=statistics)
 
 

@@ -74,6 +74,7 @@ def _extras(
     sample_weight: Any = None,
     offset: Any = None,
     trials: Any = None,
+    weights_are: str | None = None,
 ) -> dict[str, Floats]:
     """`own` is the table as it was given, before any steps of a pipeline."""
     rows, fitted = len(table.frame), record.source.extras.get("sample_weight")
@@ -82,7 +83,10 @@ def _extras(
         table.notices.append(f"There is no column '{fitted.label}', so each row counts once.")
     elif fitted or sample_weight is not None:
         sources = {"sample_weight": fitted}
-        found["sample_weight"] = for_new_rows("sample_weight", sources, own, sample_weight, rows)
+        weights = for_new_rows("sample_weight", sources, own, sample_weight, rows)
+        is_relative = (weights_are or record.problem.weights_are) != "frequencies"
+        counted = weights[weights > 0]
+        found["sample_weight"] = weights / (counted.mean() if is_relative and counted.size else 1)
     return found
 
 

@@ -1,7 +1,6 @@
 """A comparison as one netCDF file: ArviZ's groups, arrays, and one JSON attribute."""
 
 import json
-from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,12 +10,12 @@ import pandas as pd
 import xarray as xr
 
 from bayeslin._bayes.records import Mode, Sampling
-from bayeslin._comparison import trees
+from bayeslin._comparison import migrations, trees
 from bayeslin._comparison.certificate import Certificate
 from bayeslin._comparison.inputs import STEPS_LOST, Source
 from bayeslin._comparison.record import Record, Slider, Stops
-from bayeslin._core.errors import BayeslinError, warn
-from bayeslin._core.output import PathLike, atomic, check_writable
+from bayeslin._core.errors import BayeslinError, Serious, serious, warn
+from bayeslin._core.output import PathLike, check_writable, write
 from bayeslin._core.parameters import VARYING
 from bayeslin._core.problem import BY_ROW, Penalty, Problem
 from bayeslin._core.registry import estimator_class
@@ -25,11 +24,19 @@ from bayeslin._estimators.selection import Choice, Curve
 from bayeslin._likelihoods.base import Likelihood
 from bayeslin._priors.statement import Statement
 
-FORMAT = 4
-_ARVIZ_GROUPS = ("posterior", "sample_stats", "observed_data")
-_PROBLEM = ("terms", "classes", "fit_intercept", "standardize", "sigma")
+FORMAT = 5
+_PROBLEM = (
+    "terms",
+    "classes",
+    "fit_intercept",
+    "standardize",
+    "sigma",
+    "weights_are",
+    "weight_unit",
+)
 _MODE = ("kkt_residual", "passes", "evaluations", "attainable", "tied")
-_PLAIN = ("name", "prob", "exact", "foreign_name", "notes", "versions")
+_PLAIN = ("name", "prob", "exact", "foreign_name", "versions")
+_SOURCE = ("response", "dropped", "reading", "request", "from_file")
 _CURVE = {"curve_lam": "lams", "curve_error": "error", "curve_se": "se"}
 
 
@@ -38,6 +45,7 @@ def save(record: Record, path: PathLike) -> None:
     problem, source, slider = record.problem, record.source, record.slider
     facts = {
         **{name: getattr(record, name) for name in _PLAIN},
+        **{name: getattr(source, name) for name in _SOURCE},
         "settings": record.arguments,
         "problem": {name: getattr(problem, name) for name in _PROBLEM},
         "penalty": asdict(problem.penalty),
@@ -47,14 +55,12 @@ def save(record: Record, path: PathLike) -> None:
         "mode": {name: getattr(record.mode, name) for name in _MODE},
         "sampling": asdict(record.sampling),
         "certificate": record.certificate and asdict(record.certificate),
-        "response": source.response,
-        "dropped": source.dropped,
+        "notes": record.notes,
         "notices": source.notices,
+        "serious": serious([*record.notes, *source.notices]),
         "steps_lost": source.steps_lost or source.steps is not None,
         "encoding": source.encoding.to_json(),
         "response_encoding": source.response_encoding and source.response_encoding.to_json(),
-        "request": source.request,
-        "from_file": source.from_file,
         "extras": {role: each and each.to_json() for role, each in source.extras.items()},
         "class_weights": None if problem.class_weights is None else problem.class_weights.tolist(),
     }
@@ -77,30 +83,18 @@ def save(record: Record, path: PathLike) -> None:
             data[name] = ("row", getattr(problem, name))
     if source.values is not None:
         data["variables"] = (("row", "variable"), source.values)
+    if source.offset_values is not None:
+        data["offset_variables"] = (("row", "offset_variable"), source.offset_values)
     tree = xr.DataTree.from_dict(
-        {name: record.tree[name].to_dataset() for name in _ARVIZ_GROUPS}
-        | {name: _group(each) for name, each in arrays.items()}
+        {name: record.tree[name].to_dataset() for name in trees.SAVED_GROUPS}
+        | {name: trees.group_of(each) for name, each in arrays.items()}
         | {"constant_data": xr.Dataset(data)}
     )
     tree.attrs = {"bayeslin_format": FORMAT, "bayeslin": json.dumps(facts, default=str)}
-    with atomic(path) as scratch:
-        tree.to_netcdf(scratch, engine="h5netcdf")
+    # HDF5 can crash the process when a write fails, so the file is built in memory.
+    write(path, tree.to_netcdf(engine="h5netcdf"))
     if source.steps is not None:
         warn([STEPS_LOST])
-
-
-def _group(arrays: Mapping[str, Any]) -> xr.Dataset:
-    return xr.Dataset(
-        {
-            name: ([f"{name}_dim_{axis}" for axis in range(np.ndim(value))], value)
-            for name, value in arrays.items()
-            if value is not None
-        }
-    )
-
-
-def _arrays(tree: xr.DataTree, group: str) -> Any:
-    return {name: value.to_numpy()[()] for name, value in tree[group].data_vars.items()}
 
 
 def _frozen(saved: Any) -> Any:
@@ -127,13 +121,10 @@ def load(path: PathLike) -> Record:
         )
     try:
         facts = _frozen(json.loads(tree.attrs["bayeslin"]))
-        if version < 3:
-            _upgrade_format_2(facts)
-        if version < 4:
-            facts.update(extras={}, class_weights=None)
+        migrations.upgrade_facts(int(version), facts, tree)
         likelihood = _likelihood(tree, facts)
         if version == 1:
-            _upgrade_format_1(tree, facts, likelihood)
+            migrations.upgrade_format_1(tree, facts, likelihood)
         return _record(tree, facts, likelihood)
     except (KeyError, TypeError, ValueError) as error:
         raise BayeslinError(
@@ -142,7 +133,7 @@ def load(path: PathLike) -> Record:
 
 
 def _likelihood(tree: xr.DataTree, facts: Any) -> Any:
-    data, settings = _arrays(tree, "constant_data"), _frozen(facts["problem"])
+    data, settings = trees.arrays_in(tree, "constant_data"), _frozen(facts["problem"])
     problem = Problem(
         X=data["X"],
         y=tree["observed_data"]["y"].to_numpy(),
@@ -158,60 +149,37 @@ def _likelihood(tree: xr.DataTree, facts: Any) -> Any:
     return estimator_class(facts["name"])(**family)._likelihood_for(problem)
 
 
-def _upgrade_format_2(facts: Any) -> None:
-    """It has one penalty for every term, which is never learned."""
-    facts.update(factors=None, stated=None)
-    facts["sampling"]["learn_lam"] = False
-
-
-def _upgrade_format_1(tree: xr.DataTree, facts: Any, likelihood: Likelihood[Any]) -> None:
-    """It has no certificate, and holds other answers by variable and not as table columns."""
-    facts.update(certificate=None, foreign_name=facts["foreign"]["name"])
-    saved = _arrays(tree, "estimate")
-    if saved.pop("class_weights", None) is not None:
-        saved["precision"] = likelihood.solve().estimate.precision
-    if not likelihood.problem.fit_intercept:
-        del saved["intercept"]
-    estimate, columns = likelihood.parameters(**saved), {}
-    for name in ("foreign", "default_map"):
-        if answer := _arrays(tree, name):
-            coef = likelihood.problem.widen(answer.get("coef", answer.get("scalings")), axis=0)
-            columns[name] = likelihood.foreign_column(coef, answer.get("intercept", 0.0), estimate)
-    tree["estimate"], tree["columns"] = _group(saved), _group(columns)
-    # Its draws lack some of the model's variables and labels.
-    chains, statistics = trees.from_tree(likelihood, tree), _arrays(tree, "sample_stats")
-    whole = trees.to_tree(likelihood, chains, statistics, Sampling(**facts["sampling"]))
-    tree.update({name: whole[name].copy() for name in _ARVIZ_GROUPS})
-
-
 def _record(tree: xr.DataTree, facts: Any, likelihood: Likelihood[Any]) -> Record:
+    def with_severity(messages: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(Serious(each) if each in facts["serious"] else each for each in messages)
+
+    data = trees.arrays_in(tree, "constant_data")
     source = Source(
-        response=facts["response"],
-        rows=pd.Index(_arrays(tree, "constant_data")["row_label"]),
+        **{name: facts[name] for name in _SOURCE},
+        rows=pd.Index(data["row_label"]),
         encoding=Encoding.from_json(facts["encoding"]),
-        dropped=facts["dropped"],
-        notices=facts["notices"],
-        steps_lost=facts.get("steps_lost", False),
-        values=_arrays(tree, "constant_data").get("variables"),
-        response_encoding=(saved := facts.get("response_encoding")) and Encoding.from_json(saved),
-        request=facts.get("request", ""),
+        notices=with_severity(facts["notices"]),
+        steps_lost=facts["steps_lost"],
+        values=data.get("variables"),
+        offset_values=data.get("offset_variables"),
+        response_encoding=(saved := facts["response_encoding"]) and Encoding.from_json(saved),
         extras={role: each and Encoding.from_json(each) for role, each in facts["extras"].items()},
-        from_file=facts.get("from_file", False),
     )
     slider = None
-    if stops := _arrays(tree, "slider"):
+    if stops := trees.arrays_in(tree, "slider"):
         curve = Curve(**{name: stops.pop(saved) for saved, name in _CURVE.items()}, method="")
         slider = Slider(Stops(**stops), curve)
-    columns, lam = _arrays(tree, "columns"), likelihood.problem.penalty.lam
+    columns, lam = trees.arrays_in(tree, "columns"), likelihood.problem.penalty.lam
     return Record(
         **{name: facts[name] for name in _PLAIN},
+        notes=with_severity(facts["notes"]),
         arguments=facts["settings"],
         likelihood=likelihood,
         source=source,
-        choice=Choice(lam, facts["method"], curve=_arrays(tree, "curve") or None),
-        estimate=likelihood.parameters(**_arrays(tree, "estimate")),
-        mode=Mode(likelihood.parameters(**_arrays(tree, "mode")), **_frozen(facts["mode"])),
-        tree=xr.DataTree.from_dict({name: tree[name].to_dataset() for name in _ARVIZ_GROUPS}),
+        choice=Choice(lam, facts["method"], curve=trees.arrays_in(tree, "curve") or None),
+        estimate=likelihood.parameters(**trees.arrays_in(tree, "estimate")),
+        mode=Mode(likelihood.parameters(**trees.arrays_in(tree, "mode")), **_frozen(facts["mode"])),
+        tree=xr.DataTree.from_dict({name: tree[name].to_dataset() for name in trees.SAVED_GROUPS}),
         sampling=Sampling(**facts["sampling"]),
         certificate=facts["certificate"] and Certificate(**facts["certificate"]),
         foreign=columns.get("foreign"),

@@ -19,6 +19,9 @@ MOST_POINTWISE = 20_000_000
 
 type Variables = Mapping[str, tuple[tuple[str, ...], Any]]
 
+# ArviZ's groups that a saved result holds. The others are computed again when they are wanted.
+SAVED_GROUPS = ("posterior", "sample_stats", "observed_data")
+
 
 def _dataset(likelihood: Likelihood[Any], variables: Variables) -> xr.Dataset:
     """Users' names are labels, never the names of variables."""
@@ -145,3 +148,17 @@ def add_pointwise(
         groups["posterior_predictive"] = {name: (_SAMPLE + dims, by_chain(replicates))}
     for name, group in groups.items():
         tree[name] = _dataset(likelihood, group)
+
+
+def group_of(arrays: Mapping[str, Any]) -> xr.Dataset:
+    return xr.Dataset(
+        {
+            name: ([f"{name}_dim_{axis}" for axis in range(np.ndim(value))], value)
+            for name, value in arrays.items()
+            if value is not None
+        }
+    )
+
+
+def arrays_in(tree: xr.DataTree, group: str) -> Any:
+    return {name: value.to_numpy()[()] for name, value in tree[group].data_vars.items()}

@@ -5,6 +5,7 @@ from typing import Any
 
 from bayeslin._bayes.records import Mode
 from bayeslin._comparison.certificate import DENSITY_TOLERANCE, LEAST_POWER, Certificate
+from bayeslin._core.errors import Serious
 from bayeslin._likelihoods.base import TOLERANCE, Agreement, Likelihood
 
 _REPORT_IT = "Do not rely on this result, and please report it."
@@ -40,7 +41,7 @@ def judge(
     failures = list(missed)
     if certificate and not certificate.ok:
         failures += _of_the_model(certificate, *likelihood.model_rounding(mode))
-    notes = [*(failure.note for failure in failures), *found.notes]
+    notes = [*(Serious(failure.note) for failure in failures), *found.notes]
     if failures:
         rounding = all(failure.from_rounding for failure in failures)
         return Verdict("ill-conditioned" if rounding else "disagrees", not missed, tuple(notes))

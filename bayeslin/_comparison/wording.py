@@ -10,7 +10,7 @@ import pandas as pd
 from bayeslin._comparison.certificate import DENSITY_TOLERANCE
 from bayeslin._comparison.record import Record
 from bayeslin._core.arrays import interval
-from bayeslin._core.errors import count, listing, rounded
+from bayeslin._core.errors import count, listing, minor, rounded, serious
 from bayeslin._core.problem import Problem
 from bayeslin._core.registry import estimator_class
 from bayeslin._likelihoods.base import TOLERANCE, Likelihood
@@ -164,11 +164,11 @@ def rows_phrase(problem: Problem) -> str:
     rows, total = count(problem.rows, "row"), problem.observations.sum()
     if problem.trials is not None:
         return f"{rows} of {count(total, 'trial')} in all"
-    return (
-        rows
-        if problem.weights is None
-        else f"{rows} that count as {count(total, 'row').split()[0]}"
-    )
+    if problem.weights is None:
+        return rows
+    if problem.has_relative_weights:
+        return f"{rows} with relative weights"
+    return f"{rows} that count as {count(total, 'row').split()[0]}"
 
 
 def known_by_row(record: Record) -> str:
@@ -184,10 +184,16 @@ def known_by_row(record: Record) -> str:
 def extras_sentence(record: Record) -> str:
     sources, sentences = record.source.extras, []
     named = {role: f", '{each.label}'," if each else "" for role, each in sources.items()}
-    if record.problem.weights is not None:
+    if record.problem.has_relative_weights:
         sentences.append(
-            f"The weights{named['sample_weight']} are frequencies: 2 is the row twice. Survey or "
-            "precision weights would give the same estimate, but need other intervals."
+            f"The weights{named['sample_weight']} are relative. In the model they and any lam are "
+            f"divided by {rounded(record.problem.weight_unit)}, so that the rows count as "
+            f"{record.problem.observations.sum():,.0f} observations."
+        )
+    elif record.problem.weights is not None:
+        sentences.append(
+            f"The weights{named['sample_weight']} are frequencies: 2 is the row twice. For survey "
+            "or precision weights, give weights_are='relative' (--weights-are relative)."
         )
     if record.problem.offset is not None:
         sentences.append(f"The offset{named['offset']} is added to the linear predictor as it is.")
@@ -211,24 +217,37 @@ def details(record: Record) -> list[str]:
 
 
 def formatted(table: pd.DataFrame) -> pd.DataFrame:
-    """Four significant digits; an exact zero is the only value shown as 0."""
-    return pd.DataFrame({name: table[name].map(_FORMATS.get(name, rounded)) for name in table})
+    """Round to four significant digits. Only an exact zero is shown as 0, and NaN is left blank."""
+    shown = {name: table[name].map(_FORMATS.get(name, rounded)) for name in table}
+    return pd.DataFrame(shown).mask(table.isna().to_numpy(), "")
 
 
-def as_text(record: Record, warnings: Sequence[str]) -> str:
+def _warning_lines(record: Record) -> tuple[list[str], list[str]]:
+    """Return the lines for the serious caveats, and those for the rest."""
+    return (
+        [f"Serious warning: {message}" for message in serious(record.caveats)],
+        [f"Warning: {message}" for message in minor(record.caveats)],
+    )
+
+
+def as_text(record: Record) -> str:
     table = formatted(record.table).to_string(max_rows=60, index_names=False)
-    notes = [f"Warning: {warning}" for warning in warnings]
-    return "\n".join([heading(record), verdict_sentence(record), table, *details(record), *notes])
+    first, last = _warning_lines(record)
+    lines = [heading(record), *first, verdict_sentence(record), table, *details(record), *last]
+    return "\n".join(lines)
 
 
-def as_html(record: Record, warnings: Sequence[str]) -> str:
+def as_html(record: Record) -> str:
+    first, last = _warning_lines(record)
     passed = record.verdict.word == "agrees" and record.diagnostics.ok
-    style = f"border-left:4px solid {'#009E73' if passed else '#C62828'};padding-left:.6em"
-    lines = [*details(record), *(f"Warning: {warning}" for warning in warnings)]
+    colour = "#C62828" if not passed else "#E69F00" if first else "#009E73"
+    opening = "".join(
+        f"<strong>{html.escape(line)}</strong><br>" for line in [*first, verdict_sentence(record)]
+    )
     # The two classes keep a notebook from reading dollar signs as mathematics.
     return (
-        f'<div class="tex2jax_ignore mathjax_ignore"><p style="{style}">'
-        f"<strong>{html.escape(verdict_sentence(record))}</strong><br>"
+        '<div class="tex2jax_ignore mathjax_ignore">'
+        f'<p style="border-left:4px solid {colour};padding-left:.6em">{opening}'
         f"{html.escape(heading(record))}</p>{formatted(record.table).to_html(max_rows=60)}"
-        f"<p>{'<br>'.join(map(html.escape, lines))}</p></div>"
+        f"<p>{'<br>'.join(map(html.escape, [*details(record), *last]))}</p></div>"
     )

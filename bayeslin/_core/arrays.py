@@ -77,3 +77,11 @@ def row_space(design: Floats, noise: Floats) -> tuple[Floats, Floats, Floats]:
 def dependent_columns(basis: Floats) -> Mask:
     """Columns that take part in a linear dependence, given a basis of the row space."""
     return np.asarray(1 - np.sum(basis**2, axis=0) > 1e-10)
+
+
+def rounding_error(values: Floats) -> float:
+    """Return half a unit in the last decimal place that any of the values uses."""
+    for decimals in range(12):
+        if np.allclose(values.round(decimals), values, rtol=1e-13, atol=0):
+            return 0.5 * 10.0**-decimals
+    return 0.0

@@ -26,6 +26,11 @@ class Design:
             **{name: each[rows] for name, each in vars(self).items() if each is not None}
         )
 
+    def averaged(self, shares: Floats) -> Self:
+        """Return the one row that is the weighted mean of these."""
+        given = {name: each for name, each in vars(self).items() if each is not None}
+        return type(self)(**{name: (shares @ each)[None] for name, each in given.items()})
+
     def linear_predictor(self, values: Any) -> Floats:
         """By row, and then by draw if `values` are draws."""
         found = values.linear_predictor(self.X)

@@ -20,8 +20,28 @@ class BayeslinWarning(UserWarning):
     __module__ = "bayeslin"
 
 
+class Serious(str):
+    """A caveat that says an estimate or an interval is wrong. Any other caveat is a plain `str`.
+
+    Every form of output shows these first, and in full.
+    """
+
+
+def serious(messages: Iterable[str]) -> list[str]:
+    return [message for message in messages if isinstance(message, Serious)]
+
+
+def minor(messages: Iterable[str]) -> list[str]:
+    return [message for message in messages if not isinstance(message, Serious)]
+
+
+def by_severity(messages: Iterable[str]) -> list[str]:
+    """Return each message once, with the serious ones first."""
+    return sorted(dict.fromkeys(messages), key=lambda message: not isinstance(message, Serious))
+
+
 def warn(messages: Iterable[str]) -> None:
-    for message in messages:
+    for message in by_severity(messages):
         warnings.warn(message, BayeslinWarning, skip_file_prefixes=(_PACKAGE,))
 
 

@@ -1,15 +1,17 @@
 """Writing files so that a reader sees the old one or the new one, never a part."""
 
 import os
+import shutil
 import threading
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from bayeslin._core.errors import BayeslinError
 
 type PathLike = str | os.PathLike[str]
+type Content = str | bytes | memoryview
 
 # matplotlib has one set of settings and one text parser for all threads.
 DRAWING = threading.RLock()
@@ -17,14 +19,15 @@ _UNFINISHED: set[Path] = set()
 
 
 def discard_unfinished() -> None:
-    """For a process that is about to exit without unwinding."""
+    """Remove the scratch files of a process that is about to exit without unwinding."""
     for scratch in list(_UNFINISHED):
         scratch.unlink(missing_ok=True)
 
 
 @contextmanager
 def _scratch_beside(path: Path) -> Iterator[Path]:
-    scratch = path.parent / f".bayeslin-{uuid.uuid4().hex}.part"
+    """Yield an empty file that can take the place of `path`, and that has its permissions."""
+    scratch = Path(os.path.realpath(path)).parent / f".bayeslin-{uuid.uuid4().hex}.part"
     try:
         if path.is_dir():
             raise BayeslinError(f"Cannot write '{path}': it is a folder. Give a file name.")
@@ -35,8 +38,13 @@ def _scratch_beside(path: Path) -> Iterator[Path]:
                 f"Cannot write '{path}': there is no folder '{path.parent}'. Create it first."
             )
         _UNFINISHED.add(scratch)
-        scratch.touch()
+        scratch.touch(0o600 if path.exists() else 0o666)
         try:
+            if path.exists():
+                # Only a member of a group may give a file to it, and Windows has no groups.
+                with suppress(OSError, AttributeError):
+                    os.chown(scratch, -1, path.stat().st_gid)
+                shutil.copymode(path, scratch)
             yield scratch
         finally:
             scratch.unlink(missing_ok=True)
@@ -48,23 +56,26 @@ def _scratch_beside(path: Path) -> Iterator[Path]:
 
 
 def check_writable(path: PathLike) -> None:
-    with _scratch_beside(Path(path)):
-        pass
-
-
-@contextmanager
-def atomic(path: PathLike) -> Iterator[Path]:
-    """Yield a scratch path that replaces `path` when the block finishes."""
     with _scratch_beside(Path(path)) as scratch:
-        yield scratch
-        with scratch.open("rb+") as written:
-            os.fsync(written.fileno())
-        scratch.replace(path)
+        scratch.write_bytes(b"")
 
 
-def write(path: PathLike, content: str | bytes) -> None:
-    with atomic(path) as scratch:
-        scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+def write(path: PathLike, content: Content) -> None:
+    write_all({Path(path): content})
+
+
+def write_all(files: Mapping[Path, Content]) -> None:
+    """Write every file, or none if one of them does not fit on the disk."""
+    with ExitStack() as stack:
+        scratches = {}
+        for path, content in files.items():
+            scratches[path] = stack.enter_context(_scratch_beside(path))
+            with scratches[path].open("wb") as file:
+                file.write(content.encode() if isinstance(content, str) else content)
+                file.flush()
+                os.fsync(file.fileno())
+        for path, scratch in scratches.items():
+            scratch.replace(os.path.realpath(path))  # A symbolic link stays a link.
 
 
 def make_folder(path: Path) -> None:
@@ -76,13 +87,17 @@ def make_folder(path: Path) -> None:
         ) from error
 
 
-def check_distinct(*paths: PathLike | None) -> None:
+def check_distinct(inputs: Iterable[PathLike | None], outputs: Iterable[PathLike | None]) -> None:
     """Refuse to write over an input, or two outputs to one file. Some systems ignore case."""
-    given = [Path(path) for path in paths if path]
-    for place, path in enumerate(given):
-        if str(path.resolve()).casefold() in (
-            str(earlier.resolve()).casefold() for earlier in given[:place]
-        ):
+
+    def identity(path: PathLike) -> str:
+        return os.path.realpath(path).casefold()
+
+    # Standard input may be a file that the shell opened.
+    taken = {identity("/dev/stdin" if path == "-" else path) for path in inputs if path}
+    for path in filter(None, outputs):
+        if identity(path) in taken:
             raise BayeslinError(
                 f"Writing '{path}' would replace a file in use. Choose another name."
             )
+        taken.add(identity(path))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin._core.errors import listing, rounded
+from bayeslin._core.errors import Serious, listing, rounded
 
 _ROUNDING = 1e-9
 _WIDTH = 0.02
@@ -72,14 +72,15 @@ def several_peaks(sigmas: Sequence[float], log_densities: Sequence[float]) -> tu
     second, best = np.argsort(log_densities)[-2:]
     kind = "double: it has two" if len(sigmas) == 2 else f"not single: it has {len(sigmas)}"
     where = listing(map(rounded, sigmas)).replace("'", "")
-    return (
+    message = Serious(
         f"The joint mode is {kind} peaks, at sigma = {where}, because the prior and the data "
         "conflict. At the smallest sigma the fit follows the data; at the largest it follows the "
         f"prior and takes the misfit for noise. This is the peak at {rounded(sigmas[best])}, "
         f"higher by {rounded(log_densities[best] - log_densities[second], 3)} in log density. The "
         "higher peak need not hold more of the probability. Check the prior's centres and units, "
-        "or give sigma a value.",
+        "or give sigma a value."
     )
+    return (message,)
 
 
 def draws_by_peak(sigmas: Sequence[float], draws: Any, is_exact: bool) -> tuple[str, ...]:
@@ -93,4 +94,4 @@ def draws_by_peak(sigmas: Sequence[float], draws: Any, is_exact: bool) -> tuple[
         "Normal priors the sampler 'direct' is exact; otherwise compare fits at each fixed sigma."
     )
     where = f"By their nearest peak of sigma, the draws lie {' and '.join(shares)}."
-    return (where if is_exact else where + doubt,)
+    return (where if is_exact else Serious(where + doubt),)

@@ -101,12 +101,17 @@ class Problem:
     learn_lam: bool = False
     # The value in each column that was set aside. It is not saved.
     constants: Floats | None = None
-    # How many times each row was seen, which is above 0; what is added to its linear predictor; of
+    # Each row's weight as given, which is above 0; what is added to its linear predictor; of
     # how many trials its y is the successes; and a code for the rows that are held out with it.
     weights: Floats | None = None
     offset: Floats | None = None
     trials: Floats | None = None
     groups: Indices | None = None
+    # "frequencies" or "relative"; or "unknown", which a point estimate treats as relative.
+    weights_are: str = "frequencies"
+    # The weight that counts as one row. It divides the weights and the penalty alike, so it leaves
+    # the estimate where it is. It is 1 for frequencies.
+    weight_unit: float = 1.0
     # By class, what multiplies a row's log-likelihood without making more rows of it.
     class_weights: Floats | None = None
     # If rows that count for nothing were dropped, this marks the others. These two are not saved.
@@ -130,11 +135,20 @@ class Problem:
     def rows(self) -> int:
         return len(self.X)
 
+    @property
+    def has_relative_weights(self) -> bool:
+        return self.weights_are != "frequencies"
+
+    @cached_property
+    def scaled_weights(self) -> Floats | None:
+        """How many rows each row counts as; None if there are no weights."""
+        return None if self.weights is None else self.weights / self.weight_unit
+
     @cached_property
     def row_weights(self) -> Floats | None:
         """What multiplies each row's log-likelihood."""
         by_class = None if self.class_weights is None else self.class_weights[self.labels]
-        return _product(self.weights, by_class)
+        return _product(self.scaled_weights, by_class)
 
     @cached_property
     def frequencies(self) -> Floats | None:
@@ -143,15 +157,15 @@ class Problem:
 
     @cached_property
     def observations(self) -> Floats:
-        """The same without any weights by class."""
-        found = _product(self.weights, self.trials)
+        """How many single observations each row stands for, leaving out any weights by class."""
+        found = _product(self.scaled_weights, self.trials)
         return np.ones(self.rows) if found is None else found
 
     def copies(self, most: int) -> Indices:
-        """Rows in proportion to their weights: each that many times, if there is room."""
-        weights = np.ones(self.rows) if self.weights is None else self.weights
+        """Return rows in proportion to their weights: as many as they count for, up to `most`."""
+        weights = np.ones(self.rows) if self.scaled_weights is None else self.scaled_weights
         total = weights.sum()
-        size = int(total) if total <= most and not np.any(weights % 1) else most
+        size = min(max(round(total), self.rows), most)
         return np.searchsorted(np.cumsum(weights), (np.arange(size) + 0.5) * total / size)
 
     @cached_property
@@ -159,10 +173,18 @@ class Problem:
         """The n of every formula."""
         return self.rows if self.frequencies is None else float(self.frequencies.sum())
 
+    @property
+    def total_weight(self) -> float:
+        """The n by which other libraries scale a penalty: the sum of the weights as given."""
+        return self.count * self.weight_unit
+
     @cached_property
     def left_out_weights(self) -> Floats | None:
-        """The part of `row_weights` that goes when a row is left out once."""
-        if self.weights is None or self.row_weights is None:
+        """The part of `row_weights` that leave-one-out removes.
+
+        That is one copy of a row with a frequency, and the whole of a row with a relative weight.
+        """
+        if self.weights is None or self.row_weights is None or self.has_relative_weights:
             return self.row_weights
         return self.row_weights / np.maximum(self.weights, 1)
 
@@ -199,7 +221,13 @@ class Problem:
 
     @property
     def kept_factors(self) -> Floats:
+        """The user's penalty factor for each of X's columns."""
         return np.ones(self.width) if self.factors is None else self.factors[self.kept]
+
+    @property
+    def scaled_factors(self) -> Floats:
+        """What multiplies `lam` for each of X's columns, beside a loss that has `row_weights`."""
+        return self.kept_factors / self.weight_unit
 
     @property
     def intercept_name(self) -> str:
@@ -259,6 +287,8 @@ class Problem:
             "sigma",
             "ignore_constant",
             "class_weights",
+            "weights_are",
+            "weight_unit",
         )
         by_row = self._by_row(rows)
         if weights is not None:
@@ -274,9 +304,9 @@ class Problem:
     def by_outcome(self) -> Self:
         """With trials as weights: a row for each one's successes, and one for its failures."""
         assert self.trials is not None
-        copies = np.append(self.y, self.trials - self.y) * np.tile(
-            self.observations / self.trials, 2
-        )
+        copies = np.append(self.y, self.trials - self.y)
+        if self.weights is not None:
+            copies = copies * np.tile(self.weights, 2)
         places = np.flatnonzero(copies)
         y, weights = 1.0 * (places < self.rows), copies[places]
         return self.on_rows(places % self.rows, y=y, trials=np.ones(len(y)), weights=weights)

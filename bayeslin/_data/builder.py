@@ -1,6 +1,5 @@
 """Which columns become variables, as numbers or as levels, and what to say about them."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
@@ -9,10 +8,14 @@ import pandas as pd
 
 from bayeslin._core import limits
 from bayeslin._core.arrays import Floats
-from bayeslin._core.errors import BayeslinError, listing, suggestion
+from bayeslin._core.errors import BayeslinError, Serious, listing, suggestion
 from bayeslin._data import cells, roles
 from bayeslin._data.encoding import Encoding, Variable
+from bayeslin._data.extras import Extras, columns_of
+from bayeslin._data.leaks import Leaks
 from bayeslin._data.table import Table
+
+_RESPONSE_AGAIN = "it is the response in another form"
 
 
 def width_of(variable: Variable) -> int:
@@ -25,8 +28,7 @@ class Builder:
     ) -> None:
         self.table, self.notices = table, table.notices
         self.dropped, self.categorical, self.wanted = dropped, categorical, wanted | categorical
-        # Columns with another role, such as the weights.
-        self.reserved: set[str] = set()
+        self.extras = Extras()
 
     def variable(self, name: str, as_category: bool = False, base: str | None = None) -> Variable:
         column = self.table.column(name)
@@ -99,10 +101,11 @@ class Builder:
                 self.notices.append(f"In '{name}', percent signs are dropped: 34% is read as 34.")
             if code := roles.missing_code(values):
                 way_out = self.table.way_out(f"give --na={code:g}", "replace it with NaN")
-                self.notices.append(
+                message = Serious(
                     f"In '{name}', {code:g} is far from the rest and is used as a number. If it "
                     f"marks a missing value, {way_out}."
                 )
+                self.notices.append(message)
             return replace(variable, percent_form=form)
         seen, values[:] = np.unique(values, return_inverse=True)
         return replace(variable, levels=tuple(variable.levels[int(place)] for place in seen))
@@ -128,15 +131,24 @@ class Builder:
                 )
 
     def others(self, response: Encoding) -> list[str]:
-        taken = self.dropped | self.reserved | {variable.column for variable in response.variables}
-        way_out, names = self.table.way_out("--use keeps it.", "A formula can name it."), []
-        for name in self.table.names:
-            if name in taken:
-                continue
-            if name not in self.wanted and (reason := roles.unfit_as_predictor(self.table, name)):
+        """Return the columns that are predictors when no formula names them."""
+        responses = [variable.column for variable in response.variables]
+        taken = self.dropped | columns_of(self.extras.sources) | set(responses)
+        reasons = {name: "" for name in self.table.names if name not in taken}
+        leaks = Leaks(self.table, responses[0], self.extras.values) if responses else None
+        for name in reasons.keys() - self.wanted:
+            reasons[name] = roles.unfit_as_predictor(self.table, name)
+            if not reasons[name] and leaks and leaks.is_response_again(name):
+                reasons[name] = _RESPONSE_AGAIN
+        # With nothing else left, counts with one row for each label are a table by that label,
+        # and a column that fits the response exactly is a calibration line.
+        excused = roles.IDENTIFIER if self.extras.values.keys() - {"groups"} else _RESPONSE_AGAIN
+        names = [name for name, reason in reasons.items() if not reason]
+        names = names or [name for name, reason in reasons.items() if reason == excused][:1]
+        way_out = self.table.way_out("--use keeps it.", "A formula can name it.")
+        for name, reason in reasons.items():
+            if reason and name not in names:
                 self.notices.append(f"Left out '{name}': {reason}. {way_out}")
-            else:
-                names.append(name)
         if not names:
             raise BayeslinError(" ".join([*self.notices, "No column is left to predict from."]))
         return names
@@ -146,11 +158,10 @@ class Builder:
         from bayeslin._data import formula
 
         left, right = formula.sides(text)
-        if re.search(r"\boffset\s*\(", re.sub("`[^`]*`", "", right)):
-            way_out = self.table.way_out("--offset 'log(years)'", "offset='log(years)'")
-            raise BayeslinError(f"Take offset() out of the formula, and give it as {way_out}.")
         if self.table.has(left):
             response = Encoding((self.variable(left),))
+        elif "+" in formula.operators(left):
+            raise BayeslinError(f"A model has one response. For the sum, write I({left}).")
         else:
             response = self.one_column(left, "The left side of a formula")
         predictors = self._encoding(right, response)
@@ -161,17 +172,11 @@ class Builder:
     def one_column(self, text: str, what: str) -> Encoding:
         from bayeslin._data import formula
 
-        if text.startswith("cbind("):
-            raise BayeslinError(
-                "For successes and failures, make the successes the response, and give "
-                + self.table.way_out("--trials ", "trials=")
-                + "'I(successes + failures)'."
-            )
+        if formula.operators(text):
+            text = f"I({text.replace('^', '**')})"
         found = self._encoding(text, Encoding(()))
-        if not (found.variables and formula.is_one_factor(found.formula or "")):
-            raise BayeslinError(
-                f"{what} must give one column. For arithmetic, write I({text.replace('^', '**')})."
-            )
+        if not (found.variables and len(formula.parse(found.formula or "")) == 2):
+            raise BayeslinError(f"{what} must give one column.")
         return Encoding(found.variables) if found.formula == "v0" else found
 
     def _encoding(self, side: str, response: Encoding) -> Encoding:

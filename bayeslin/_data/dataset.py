@@ -14,8 +14,9 @@ from bayeslin._core.design import Naming
 from bayeslin._core.errors import BayeslinError, count, listing, suggestion
 from bayeslin._data import cells, frames
 from bayeslin._data.builder import Builder, width_of
+from bayeslin._data.empty_cells import EmptyCells
 from bayeslin._data.encoding import Encoding, Variable, not_finite
-from bayeslin._data.extras import Extras, columns_of
+from bayeslin._data.extras import Extras
 from bayeslin._data.gaps import complete_rows
 from bayeslin._data.table import Table
 
@@ -44,6 +45,10 @@ class Dataset:
     # The predictors' variables by row, unless they are X itself; and how the response is made.
     values: Floats | None = None
     response_encoding: Encoding | None = None
+    # The variables that a named offset is made from, by row.
+    offset_values: Floats | None = None
+    # The flags with which the file was read, by name.
+    reading: Mapping[str, Any] = field(default_factory=dict)
     # The formula, or else the response's name.
     request: str = ""
     from_file: bool = False
@@ -102,8 +107,15 @@ def build(
     roles: Mapping[str, Any] | None = None,
 ) -> Dataset:
     named = ({table.column(name).name for name in names} for names in (drop, categorical, use))
-    builder, extras = Builder(table, *named), Extras.read(table, roles or {}, len(table.frame))
-    builder.reserved = columns_of(extras.sources)
+    builder, roles = Builder(table, *named), dict(roles or {})
+    if formula is not None:
+        from bayeslin._data.formula import without_roles  # Loads formulaic.
+
+        formula, within = without_roles(formula)
+        if twice := within.keys() & roles.keys():
+            raise BayeslinError(f"The formula already gives the {min(twice)}. Give it only once.")
+        roles |= within
+    builder.extras = extras = Extras.read(table, roles, len(table.frame))
     if formula is None:
         response = Encoding((builder.variable(target or ""),))
         predictors = Encoding(tuple(map(builder.variable, builder.others(response))))
@@ -122,9 +134,8 @@ def build(
     response = replace(response, variables=settled[:split])
     predictors = replace(predictors, variables=settled[split:])
     builder.doubt(predictors, values[:, split:])
-    _learn_from_copies(
-        predictors, values[:, split:], extras[complete].frequencies(len(rows)), width
-    )
+    _learn_from_copies(predictors, values[:, split:], extras[complete], width)
+    _learn_from_copies(response, values[:, :split], extras[complete], width)
     X, terms, groups = predictors.expand_in_groups(values[:, split:])
     y, names = (
         response.expand(values[:, :split]) if response.formula else (values, [settled[0].column])
@@ -133,6 +144,13 @@ def build(
         raise BayeslinError("The left side of a formula must give one column.")
     if fault := not_finite(X, terms, rows) or not_finite(y[:, :1], names, rows):
         raise BayeslinError(fault)
+    if sparse := EmptyCells.of(predictors, values[:, split:]).interactions:
+        table.notices.append(
+            f"Some combinations of levels in {listing(sparse)} have no rows. The model does not "
+            "predict those, a term that needs one has no interval, and an effect is averaged over "
+            "the rows that have none at any of its values."
+        )
+    offset = extras.sources.get("offset")
     return Dataset(
         X=X,
         terms=tuple(terms),
@@ -149,6 +167,7 @@ def build(
         original=table.column(settled[0].column),
         groups=groups,
         values=None if predictors.is_identity else values[:, split:],
+        offset_values=offset.read(table)[complete] if offset else None,
         response_encoding=response if response.formula else None,
         request=formula or names[0],
         from_file=table.origin is not None,
@@ -158,17 +177,18 @@ def build(
     )
 
 
-def _learn_from_copies(predictors: Encoding, values: Floats, copies: Floats, width: int) -> None:
+def _learn_from_copies(encoding: Encoding, values: Floats, extras: Extras, width: int) -> None:
     """formulaic takes no weights, so a transform that learns from the rows is shown their copies.
 
-    If those are fractions or too many, it sees each row in proportion.
+    If the weights are relative or too large, it sees each row in proportion.
     """
-    if np.all(copies == 1) or not re.search(_LEARNING, predictors.formula or ""):
+    copies = extras.frequencies(len(values))
+    if np.all(copies == 1) or not re.search(_LEARNING, encoding.formula or ""):
         return
     most = max(2 * len(copies), min(1_000_000, 20_000_000 // max(width, 1)))
-    if np.any(copies % 1) or copies.sum() > most:
+    if np.any(copies % 1) or copies.sum() > most or extras.weights_are == "relative":
         copies = np.maximum(np.round(copies * most / copies.sum()), 1)
-    predictors.expand(np.repeat(values, copies.astype(np.intp), axis=0))
+    encoding.expand(np.repeat(values, copies.astype(np.intp), axis=0))
 
 
 def _usable_rows(
@@ -178,7 +198,9 @@ def _usable_rows(
     named = {role: each for role, each in extras.sources.items() if each}
     gaps = [np.isnan(extras.values[role])[:, None] for role in named]
     variables = [*variables, *(each.variables[0] for each in named.values())]
-    usable = complete_rows(table, variables, np.hstack([np.isnan(values), *gaps]))
+    with np.errstate(all="ignore"):
+        response = values[:, 0] / extras.values.get("trials", 1)
+    usable = complete_rows(table, variables, np.hstack([np.isnan(values), *gaps]), response)
     labelled = replace(extras, naming=replace(extras.naming, rows=table.frame.index))
     counted = labelled[usable].informative(values[usable, 0])
     if not counted.all():

@@ -15,6 +15,12 @@ from bayeslin._data import cells
 from bayeslin._data.table import Table
 
 
+def _loose(label: str) -> str:
+    """Return the key by which a label matches a level. True and False match 1 and 0."""
+    key = cells.key(label)
+    return {"true": "1", "false": "0"}.get(key, key)
+
+
 @dataclass(frozen=True)
 class Variable:
     column: str
@@ -31,14 +37,14 @@ class Variable:
             numbers = table.numbers(self.column)
             return numbers - self.shift if self.shift else numbers
         exact = {level: place for place, level in enumerate(self.levels)}
-        loose = {cells.key(level): place for level, place in exact.items()}
+        loose = {_loose(level): place for level, place in exact.items()}
         text = table.text(self.column)
         places = {
-            label: exact.get(label, loose.get(cells.key(label), np.nan))
+            label: exact.get(label, loose.get(_loose(label), np.nan))
             for label in text.dropna().unique()
         }
         found = text.map(places).astype(float)
-        sizes = cells.Numbers.of(pd.Series(self.levels, dtype="str")).likeliest
+        sizes = cells.Numbers.of(pd.Series(map(_loose, self.levels), dtype="str")).likeliest
         if found.count() < text.count() and sizes.notna().all() and sizes.is_unique:
             # Codes that are numbers match however those are written.
             by_size = pd.Series(sizes.index, sizes.to_numpy())
@@ -108,6 +114,16 @@ class Encoding:
         """The label as a user would have to write it."""
         names = [v.column if v.column.isidentifier() else f"`{v.column}`" for v in self.variables]
         return re.sub(r"\bv(\d+)\b", lambda v: names[int(v[1])], self.formula or "") or self.label
+
+    def within(self, template: str, other: "Encoding | None" = None) -> "Encoding":
+        """Return the expression that has this one, and any other, in place of each {}."""
+        variables, parts = self.variables, [self.formula or "v0"]
+        if other:
+            first, variables = len(variables), variables + other.variables
+            parts.append(
+                re.sub(r"\bv(\d+)", lambda v: f"v{int(v[1]) + first}", other.formula or "v0")
+            )
+        return Encoding(variables, template.format(*parts))
 
     def one_column(self, table: Table) -> Floats:
         """NaN where a cell is missing. Where a transform fails, it is infinite."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from bayeslin._core import limits
-from bayeslin._core.arrays import Floats, Mask
+from bayeslin._core.arrays import Floats, Mask, rounding_error
 from bayeslin._core.design import Naming
 from bayeslin._core.errors import BayeslinError
 from bayeslin._data import frames
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 # By the name of its argument, the field of a problem that each fills, which is also its flag.
 ROLES = {"sample_weight": "weights", "offset": "offset", "trials": "trials", "groups": "groups"}
 _RULES = {
-    "sample_weight": "A weight is how often its row was seen: a number, 0 or more.",
+    "sample_weight": "A weight is a number, 0 or more.",
     "offset": "An offset must be finite, so a row with events needs an exposure above 0.",
     "trials": "Trials are whole numbers, 0 or more.",
     "groups": "Every row needs a group.",
@@ -34,18 +34,31 @@ def given_only(**roles: Any) -> dict[str, Any]:
     return {role: given for role, given in roles.items() if given is not None}
 
 
+def row_arguments(
+    sample_weight: Any, offset: Any, trials: Any, groups: Any, weights_are: str | None
+) -> dict[str, Any]:
+    """Return those of these arguments that were given, by name."""
+    if weights_are not in (None, "frequencies", "relative"):
+        raise BayeslinError(
+            f"weights_are must be 'frequencies' or 'relative', not {weights_are!r}."
+        )
+    roles = given_only(sample_weight=sample_weight, offset=offset, trials=trials, groups=groups)
+    return roles | given_only(weights_are=weights_are)
+
+
 @dataclass(frozen=True, eq=False)
 class Extras:
     # By role. Groups are codes, which are NaN where missing.
     values: Mapping[str, Floats] = field(default_factory=dict)
     sources: Sources = field(default_factory=dict)
     naming: Naming = field(default_factory=Naming)
+    weights_are: str | None = None
 
     @classmethod
     def split(cls, X: Any, y: Any, given: Mapping[str, Any]) -> tuple[Any, Self]:
         """X without the columns that `given` names, and the extras."""
         table, is_frame = None, hasattr(X, "iloc")
-        if named := [role for role in given if isinstance(given[role], str)]:
+        if named := [role for role in ROLES if isinstance(given.get(role), str)]:
             if not is_frame:
                 raise BayeslinError(
                     f"{named[0]} can be a column's name only if X is a DataFrame. Give its values."
@@ -62,7 +75,12 @@ class Extras:
 
     @classmethod
     def read(cls, table: "Table | None", given: Mapping[str, Any], rows: int) -> Self:
-        values, columns = {}, {}
+        values, columns, given = {}, {}, dict(given)
+        if (weights_are := given.pop("weights_are", None)) and "sample_weight" not in given:
+            raise BayeslinError(
+                "weights_are (--weights-are) says what the weights mean, but there are none. Give "
+                "sample_weight (--weights) too."
+            )
         sources: dict[str, Encoding | None] = {}
         for role, each in given.items():
             if table and isinstance(each, str) and not table.has(each):
@@ -76,7 +94,7 @@ class Extras:
                 sources[role], values[role] = None, _from_array(role, each, rows)
                 if (name := getattr(each, "name", None)) is not None:
                     columns[role] = str(name)
-        return cls(values, sources, Naming(columns))
+        return cls(values, sources, Naming(columns), weights_are)
 
     def __getitem__(self, rows: Any) -> Self:
         labels = np.flatnonzero(rows) if self.naming.rows is None else self.naming.rows[rows]
@@ -109,6 +127,35 @@ class Extras:
             )
         return used
 
+    def as_counts(self, y: Any, role: str) -> tuple[Floats, Self] | None:
+        """Undo a ratio: return y x weight, with the weights as trials or as a log exposure.
+
+        `role` is "trials" or "offset". Return None unless y is a count divided by its weight,
+        which is how R and scikit-learn take proportions and rates.
+        """
+        weights = self.values.get("sample_weight")
+        if weights is None or not role or role in self.values or self.weights_are:
+            return None
+        y = np.asarray(y)
+        if y.dtype.kind != "f" or y.shape != weights.shape or not np.all(y >= 0):
+            return None
+        counts, slack = np.round(y * weights), rounding_error(y) + 1e-6
+        if not (np.any(y % 1) and np.all(np.abs(counts - y * weights) <= slack * weights)):
+            return None
+        source = self.sources.get("sample_weight")
+        if role == "offset":
+            with np.errstate(divide="ignore"):  # A row without exposure is then left out.
+                weights, source = np.log(weights), source and source.within("log({})")
+        elif np.any(weights % 1) or y.max() > 1:
+            return None
+
+        def moved(by_role: Mapping[str, Any], value: Any) -> dict[str, Any]:
+            return {k: each for k, each in by_role.items() if k != "sample_weight"} | {role: value}
+
+        return counts, replace(
+            self, values=moved(self.values, weights), sources=moved(self.sources, source)
+        )
+
     def frequencies(self, rows: int) -> Floats:
         return np.ones(rows) * self.values.get("sample_weight", 1) * self.values.get("trials", 1)
 
@@ -117,7 +164,9 @@ class Extras:
         """For a problem. Weights of 1 are no weights."""
         found: dict[str, Any] = {ROLES[role]: values for role, values in self.values.items()}
         if "groups" in found:
-            found["groups"] = found["groups"].astype(np.intp)
+            # Numbered by first appearance, so that folds do not depend on how the labels sort.
+            _, first, codes = np.unique(found["groups"], return_index=True, return_inverse=True)
+            found["groups"] = np.argsort(np.argsort(first))[codes]
         if np.all(found.get("weights") == 1):
             del found["weights"]
         return found | {"naming": self.naming}
@@ -167,7 +216,7 @@ def _encoding(table: "Table", role: str, text: str) -> "Encoding":
     from bayeslin._data.builder import Builder
     from bayeslin._data.encoding import Encoding
 
-    if table.has(text) or not set("(+*/") & set(text) or role == "groups":
+    if table.has(text) or not set("(+-*/") & set(text) or role == "groups":
         return Encoding.of_numbers([str(table.column(text).name)])
     return Builder(table, set(), set(), set()).one_column(text, f"The {role} '{text}'")
 
@@ -185,7 +234,7 @@ def _from_table(table: "Table", role: str, encoding: "Encoding") -> Floats:
 def _codes(labels: Any) -> Floats:
     import pandas as pd
 
-    codes = pd.factorize(pd.Series(labels), sort=True)[0]
+    codes = pd.factorize(pd.Series(labels))[0]
     return np.where(codes < 0, np.nan, codes)
 
 

@@ -6,33 +6,31 @@ import itertools
 import re
 import sys
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from struct import error as StructError
-from typing import Any
+from typing import Any, Self
 
-import charset_normalizer
+import chardet
 import pandas as pd
 from pandas.io.common import get_handle
 
 from bayeslin._core import limits
 from bayeslin._core.errors import BayeslinError, count, listing, suggestion
-from bayeslin._data import cells, layout
+from bayeslin._data import cells, layout, typed_files
 from bayeslin._data.examples import example
 from bayeslin._data.table import Origin, Table
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "gb18030"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030"]
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_TYPED: dict[str, tuple[str, Callable[[Path], Any]]] = {
-    **dict.fromkeys((".parquet", ".pq"), ("Parquet", pd.read_parquet)),
-    **dict.fromkeys((".feather", ".arrow"), ("Feather", pd.read_feather)),
-    ".dta": ("Stata", pd.read_stata),
-}
 # The rows in which the separator and the header are looked for.
 _TOP = 200
 # Stands for the name of a column in a file without a header.
 _UNNAMED = "\0"
+_NOT_TEXT = (
+    "For text, give its --encoding. Workbooks, archives and other binary files need their usual "
+    "extension."
+)
 
 
 @dataclass(frozen=True)
@@ -47,6 +45,12 @@ class Reading:
     names: str | None = None
     na: Sequence[str] = ()
     all_rows: bool = False
+    # Names that the caller will ask for. They tell the header from a title above it.
+    expected: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, flags: Mapping[str, Any], expected: Sequence[str] = ()) -> Self:
+        return cls(**given_flags(flags), expected=expected)
 
     @property
     def origin(self) -> Origin:
@@ -60,6 +64,11 @@ class Reading:
         return names or None
 
 
+def given_flags(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return those of a command's options that were given and that say how to read a file."""
+    return {name: options[name] for name in Reading.__dataclass_fields__ if options.get(name)}
+
+
 def read(source: str, options: Reading) -> Table:
     if source.startswith("example:"):
         return Table(example(source.removeprefix("example:")), options.origin)
@@ -68,7 +77,13 @@ def read(source: str, options: Reading) -> Table:
         if source != "-":
             size = path.stat().st_size
             limits.check(size, limits.FILE_BYTES, f"bytes in '{path}'", "Use a sample of its rows.")
-        reader = _typed if suffix in _TYPED else _workbook if suffix in _WORKBOOKS else _text
+        reader = (
+            _typed
+            if suffix in typed_files.READERS
+            else _workbook
+            if suffix in _WORKBOOKS
+            else _text
+        )
         table = reader(path, options)
     except OSError as error:
         raise BayeslinError(f"Cannot read '{path}': {error.strerror or error}.") from error
@@ -130,24 +145,18 @@ def _decode(path: Path, encoding: str | None) -> tuple[str, list[str]]:
     except Exception as error:  # Each kind of archive has errors of its own.
         raise BayeslinError(f"Cannot unpack '{path}': {error}. Unpack it first.") from error
     limits.check(len(content), limits.FILE_BYTES, "bytes of text", "Use a sample of the rows.")
+    notices = []
+    if not encoding:
+        found = chardet.detect(content, max_bytes=limits.FILE_BYTES, include_encodings=_ENCODINGS)
+        encoding = found["encoding"] or "utf-8"
+        if not (encoding.lower().startswith("utf") or content.isascii()):
+            notices.append(f"Read as {encoding}. If names look wrong, give --encoding.")
     try:
-        if encoding:
-            text, notices = content.decode(encoding), []
-        else:
-            fits = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1)
-            # A letter or two of UTF-8 can score better as Chinese, but valid UTF-8 is no accident.
-            valid = (fit for fit in fits if fit.encoding == "utf_8" and "\0" not in str(fit))
-            found = next(valid, fits.best())
-            text = "\0" if found is None else str(found)
-            legacy = found and not found.encoding.startswith(("utf", "ascii")) and found.encoding
-            notices = [f"Read as {legacy}. If names look wrong, give --encoding."] if legacy else []
+        text = content.decode(encoding)
     except (LookupError, UnicodeError) as error:
-        raise BayeslinError(f"Cannot read '{path}' with --encoding {encoding}: {error}.") from error
+        raise BayeslinError(f"Cannot read '{path}' as {encoding}: {error}. {_NOT_TEXT}") from error
     if "\0" in text:
-        raise BayeslinError(
-            f"'{path}' is a binary file, or text in an encoding that needs --encoding. "
-            "Workbooks, archives and other formats need their usual extension."
-        )
+        raise BayeslinError(f"'{path}' is a binary file, or is not in {encoding}. {_NOT_TEXT}")
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), notices
 
 
@@ -171,15 +180,14 @@ def _separator(text: str, decimal: str | None) -> str:
     best = max((each for each in rows if each != " "), key=regular_rows)
     if not regular_rows(best):
         return " " if regular_rows(" ") >= 3 else best
-    # Decimal commas between spaces.
-    if regular_rows(" ") > regular_rows(best) and all(
-        map(cells.is_number, rows[" "][-1][1:] or "-")
-    ):
-        return " "
-    # Numbers that are lined up with spaces, in a file that also has a tab or two in each row.
-    parts = (cell.split() for row in rows[best] for cell in row if "  " in cell)
-    aligned = any(all(map(cells.is_number, words)) for words in parts)
-    return " " if best == "\t" and aligned and regular_rows(" ") >= regular_rows(best) else best
+    # Labels hold spaces too, so spaces must lose no number, and must make more rows regular or
+    # else part numbers that share a cell.
+    spaced, parted = ([cell for row in rows[each][-20:] for cell in row] for each in (" ", best))
+    if not 0 < sum(map(cells.is_number, spaced)) >= sum(map(cells.is_number, parted)):
+        return best
+    shared = (cell.split() for cell in parted if " " in cell and not cells.is_number(cell))
+    parts_numbers = any(all(map(cells.is_number, words)) for words in shared)
+    return " " if regular_rows(" ") + parts_numbers > regular_rows(best) else best
 
 
 def _heading(
@@ -190,7 +198,7 @@ def _heading(
     if not filled:
         raise BayeslinError(f"'{path}' is empty.")
     if options.header is None:
-        header = layout.header_row(top, may_hold_numbers=not options.names)
+        header = layout.header_row(top, options.expected, may_hold_numbers=not options.names)
         if header is None and not options.names:
             raise BayeslinError(
                 f"'{path}' seems to have no header: its first row looks like the others. Give "
@@ -277,21 +285,10 @@ def _sheet_name(names: list[str], wanted: str) -> str:
 
 def _typed(path: Path, options: Reading) -> Table:
     """A format that a program wrote has no titles or totals to look for."""
-    import pyarrow.parquet
-
-    kind, reader = _TYPED[path.suffix.lower()]
-    try:
-        if reader is pd.read_parquet:
-            shape = pyarrow.parquet.read_metadata(path)
-            limits.check_shape(shape.num_rows, shape.num_columns - 1)
-        frame = reader(path)
-    except BayeslinError:
-        raise
-    except (pyarrow.ArrowException, ValueError, StructError) as error:
-        raise BayeslinError(f"'{path}' is damaged or not a {kind} file: {error}") from error
+    frame, notices = typed_files.read(path)
     index = [name for name in frame.index.names if name is not None and name not in frame]
     frame = frame.reset_index(index) if index else frame
     names = [str(name).strip() for name in frame]
     origin = replace(options.origin, index=tuple(map(str, index)))
     frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
-    return _table(frame, names, origin, replace(options, all_rows=True), [])
+    return _table(frame, names, origin, replace(options, all_rows=True), notices)

@@ -24,7 +24,7 @@ from bayeslin._core.errors import BayeslinError, listing
 
 _MATHEMATICS = {
     name: getattr(np, name)
-    for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos")
+    for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "round", "sin", "cos")
 }
 _EXPANDING = ("poly", "bs")
 FUNCTIONS = (*_MATHEMATICS, "I", "center", "scale", "standardize", *_EXPANDING)
@@ -107,8 +107,46 @@ def _outline(aliased: str) -> tuple[str, list[str]]:
     return outline.replace("^", "**"), factors
 
 
-def is_one_factor(aliased: str) -> bool:
-    return _outline(aliased)[0].strip("()") == "f0"
+def operators(text: str) -> set[str]:
+    """Return the arithmetic signs in an expression that stand outside every function and name."""
+    return set(_outline(with_aliases(text, lambda _: "v0", lambda: "v0"))[0]) & set("+-*/<>=")
+
+
+def without_roles(text: str) -> tuple[str, dict[str, str]]:
+    """Take R's offset(...) and cbind(successes, failures) out of a formula, and return them."""
+    (left, right), roles, offsets = sides(text), {}, []
+    if pair := re.match(r"cbind\s*\(", left):
+        counts, end = _arguments(left, pair.end())
+        if len(counts) != 2 or left[end:]:
+            raise BayeslinError("cbind takes two counts: cbind(successes, failures).")
+        left, roles["trials"] = counts[0], f"I({counts[0]} + {counts[1]})"
+    while term := re.search(r"(^|\+)\s*offset\s*\(", _masked(right)):
+        arguments, end = _arguments(right, term.end())
+        if len(arguments) != 1 or right[end:].strip()[:1] not in "+-":
+            raise BayeslinError("offset() takes one value, and is a term of its own.")
+        offsets += arguments
+        right = (right[: term.start()] + right[end:]).strip().removeprefix("+").strip()
+    if offsets:
+        roles["offset"] = " + ".join(offsets)
+    return f"{left} ~ {right or 1}" if roles else text, roles
+
+
+def _masked(text: str) -> str:
+    """Blank out the names in backticks, whose symbols are not the formula's."""
+    return re.sub("`[^`]*`", lambda name: "_" * len(name[0]), text)
+
+
+def _arguments(text: str, start: int) -> tuple[list[str], int]:
+    """Return the arguments of the call whose bracket opens just before `start`, and its end."""
+    found, depth = [], 0
+    for place, symbol in enumerate(_masked(text)[start:], start):
+        depth += (symbol == "(") - (symbol == ")")
+        if depth < 0 or (symbol == "," and not depth):
+            found.append(text[start:place].strip())
+            start = place + 1
+        if depth < 0:
+            return found, start
+    raise BayeslinError(f"A bracket is never closed in '{text}'.")
 
 
 def surprises(aliased: str, is_number: Callable[[str], bool]) -> Iterator[str]:
@@ -174,7 +212,7 @@ def _check_size(aliased: str) -> None:
 
 
 def sides(text: str) -> tuple[str, str]:
-    outside = re.sub("`[^`]*`", lambda name: "_" * len(name[0]), text)
+    outside = _masked(text)
     place = outside.find("~")
     if outside.count("~") != 1 or not text[:place].strip() or not text[place + 1 :].strip():
         raise BayeslinError(f"A formula reads 'response ~ a + b', with one '~', not '{text}'.")

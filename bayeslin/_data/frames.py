@@ -7,7 +7,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from bayeslin._core import limits
-from bayeslin._core.errors import BayeslinError
+from bayeslin._core.errors import BayeslinError, Serious
 
 
 def native(data: Any) -> Any:
@@ -28,9 +28,24 @@ def native(data: Any) -> Any:
     wrapped = nw.from_native(data, pass_through=True, allow_series=True)
     if isinstance(wrapped, nw.LazyFrame):
         wrapped = wrapped.collect()
-    if isinstance(wrapped, nw.DataFrame | nw.Series) and not wrapped.implementation.is_pandas():
-        return wrapped.to_pandas()
-    return data
+    if not isinstance(wrapped, nw.DataFrame | nw.Series) or wrapped.implementation.is_pandas():
+        return data
+    converted: Any = wrapped.to_pandas()
+    if not wrapped.implementation.is_polars():
+        return converted
+    if isinstance(wrapped, nw.Series):
+        return alphabetical(converted)
+    return converted.assign(**{name: alphabetical(converted[name]) for name in converted})
+
+
+def alphabetical(column: Any) -> Any:
+    """Sort the levels of a polars Categorical, which reach pandas in order of first appearance.
+
+    An Enum has a deliberate order, and arrives as an ordered category.
+    """
+    if column.dtype != "category" or column.cat.ordered:
+        return column
+    return column.cat.reorder_categories(sorted(column.cat.categories))
 
 
 def pairing_notes(X: Any, y: Any, name: str) -> tuple[str, ...]:
@@ -39,10 +54,11 @@ def pairing_notes(X: Any, y: Any, name: str) -> tuple[str, ...]:
         return ()
     if len(X) != len(y) or not X.index.isin(y.index).all():
         return ()
-    return (
+    message = Serious(
         f"The indexes of X and {name} hold the same labels in another order, and rows are paired "
-        f"by position. To pair them by label, give {name}.loc[X.index].",
+        f"by position. To pair them by label, give {name}.loc[X.index]."
     )
+    return (message,)
 
 
 def levels_in_order(y: Any) -> list[Any]:
@@ -64,7 +80,8 @@ def not_classes(name: str, values: Any) -> str:
     if values.min() >= 0 and values.max() <= 1:
         return (
             f"{name} is continuous: it holds proportions, and this model needs each row's class. "
-            "Give the count of successes with trials (--trials), or one row for each trial."
+            "Give the count of successes with trials (--trials), or each proportion's number of "
+            "trials as its weight."
         )
     return f"{name} is continuous, and this model needs classes. Use a regression."
 

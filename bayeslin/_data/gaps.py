@@ -5,13 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from bayeslin._core.arrays import Mask
-from bayeslin._core.errors import BayeslinError, count, listing
+from bayeslin._core.arrays import Floats, Mask
+from bayeslin._core.errors import BayeslinError, Serious, count, listing, rounded
 from bayeslin._data.encoding import Variable
 from bayeslin._data.table import Table
 
+# The dropped rows differ if their mean response is this many standard errors from the others', and
+# also this many sds. The second keeps a large table from showing every trifle.
+_BEYOND_CHANCE, _LARGE_ENOUGH = 3, 0.2
 
-def complete_rows(table: Table, variables: Sequence[Variable], missing: Mask) -> Mask:
+
+def complete_rows(
+    table: Table, variables: Sequence[Variable], missing: Mask, response: Floats
+) -> Mask:
+    """`missing` has shape (rows, variables), and the first variable is the response."""
     complete = ~missing.any(axis=1)
     if complete.all():
         return np.asarray(complete)
@@ -28,7 +35,11 @@ def complete_rows(table: Table, variables: Sequence[Variable], missing: Mask) ->
         sentences.append(
             f"Text taken as missing: {listing(marks)}. If that is a real value, {way_out}."
         )
-    if 2 * complete.sum() < len(complete):
+    if difference := _difference(variables[0], response, complete):
+        sentences.append(
+            f"They are not like the rest: {difference}. The results describe the complete rows."
+        )
+    if is_most := 2 * complete.sum() < len(complete):
         sentences.append(
             f"That is over half of the rows: only {complete.sum():,} of {len(complete):,} are "
             "left, and they may not be typical."
@@ -43,5 +54,25 @@ def complete_rows(table: Table, variables: Sequence[Variable], missing: Mask) ->
         sentences.append(f"{action} {listing(worst[:number])} would keep {count(kept, 'row')}.")
     if not complete.any():
         raise BayeslinError(" ".join(["No row is complete.", *sentences]))
-    table.notices.append(" ".join(sentences))
+    table.notices.append((Serious if difference or is_most else str)(" ".join(sentences)))
     return np.asarray(complete)
+
+
+def _difference(variable: Variable, response: Floats, complete: Mask) -> str:
+    """Say how the dropped rows' responses differ from the others'; empty if they do not."""
+    known = np.isfinite(response)
+    response, complete = response[known], complete[known]
+    if complete.all() or not complete.any():
+        return ""
+    error = np.sqrt(1 / complete.sum() + 1 / np.sum(~complete))
+    least = max(_BEYOND_CHANCE * error, _LARGE_ENOUGH)
+    for code, level in enumerate(variable.levels or [None]):
+        values = response if level is None else 1.0 * (response == code)
+        dropped, kept = values[~complete].mean(), values[complete].mean()
+        if not np.ptp(values) or abs(dropped - kept) <= least * values.std():
+            continue
+        if level is None:
+            means = f"{rounded(dropped, 3)} in them, against {rounded(kept, 3)}"
+            return f"'{variable.column}' averages {means}"
+        return f"'{variable.column}' is '{level}' in {dropped:.0%} of them, against {kept:.0%}"
+    return ""

@@ -1,6 +1,7 @@
 """Find the table in a sheet: under any title, above any total or footnote."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median_high
 
@@ -21,8 +22,13 @@ def without_comments(rows: list[list[str]]) -> list[list[str]]:
     return [[] if flag else row for flag, row in zip(marked, rows, strict=True)]
 
 
-def header_row(rows: list[list[str]], may_hold_numbers: bool) -> int | None:
-    """The first of the fullest rows above the first row of numbers; None if that is data too."""
+def header_row(
+    rows: list[list[str]], expected: Sequence[str], may_hold_numbers: bool
+) -> int | None:
+    """Find the header among the rows above the first row of numbers; None if there is none.
+
+    It is the last of the fullest rows that has the most `expected` names, or else the first.
+    """
     plain = without_comments(rows)
     plain = plain if any(map(any, plain)) else rows
     filled = [sum(map(bool, row)) for row in rows]
@@ -36,8 +42,10 @@ def header_row(rows: list[list[str]], may_hold_numbers: bool) -> int | None:
         fullest = max(
             above, key=lambda place: (min(filled[place], usual), bool(plain[place]), place)
         )
-        alike = (place for place in above if plain[place] and filled[place] == filled[fullest])
-        header = next(alike, fullest)
+        alike = [place for place in above if plain[place] and filled[place] == filled[fullest]]
+        keys = set(map(cells.key, expected))
+        hits, header = max((len(keys & set(map(cells.key, rows[k]))), k) for k in [*alike, fullest])
+        header = header if hits else [*alike, fullest][0]
     elif data is not None and may_hold_numbers:
         header = data  # Years or wavelengths can name columns.
     else:

@@ -8,6 +8,9 @@ import pandas as pd
 from bayeslin._data import cells
 from bayeslin._data.table import Table
 
+IDENTIFIER = "it looks like an identifier"
+# The numbers by which a spreadsheet stores 1 January 1990 and 1 January 2040.
+_FIRST_SERIAL_DATE, _LAST_SERIAL_DATE = 32_874, 51_136
 _ROW_NAME = re.compile(
     r"unnamed: \d+|index|idx|row[ _]?(names?|no\.?|num|number)?|obs"
     r"|(s|sl|sr|serial)?[. _]*(no|nr)\.?|#|编号|序号"
@@ -50,7 +53,7 @@ def unfit_as_predictor(table: Table, name: str) -> str:
     distinct, wordy = text.nunique(), text.str.count(" ").mean() >= 2
     sparse = wordy and 2 * len(text) < len(column)
     if sparse or distinct > max(len(text) / 2, 5) or distinct == len(column) > 2:
-        return "it looks like free text" if wordy else "it looks like an identifier"
+        return "it looks like free text" if wordy else IDENTIFIER
     return ""
 
 
@@ -68,7 +71,7 @@ def _unfit_numbers(table: Table, name: str, named: str) -> str:
     codes = strays.str.match(r"[^\W\d].*\d").sum() if len(strays) else 0
     mixed = codes >= max(2, len(strays) / 2) and 2 * distinct > len(values)
     if mixed or (_ID_NAME.fullmatch(named) and distinct > 2):
-        return "it looks like an identifier"
+        return IDENTIFIER
     unnamed = bool(table.origin and not table.origin.has_header and name.isdigit())
     counter = (unnamed or _COUNTER_NAME.fullmatch(named)) and _counts_rows(values)
     if counter or (_ROW_NAME.fullmatch(named) and distinct == len(values)):
@@ -78,6 +81,8 @@ def _unfit_numbers(table: Table, name: str, named: str) -> str:
 
 def doubt_as_amount(table: Table, name: str, values: np.ndarray) -> str:
     """Why a column that is used as numbers may be something else; empty if there is no sign."""
+    if _FIRST_SERIAL_DATE <= values.min() < values.max() <= _LAST_SERIAL_DATE:
+        return "looks like a spreadsheet's serial numbers for dates"
     if np.any(values % 1) or len(np.unique(values[:1_000])) < 3:
         return ""
     if _counts_rows(values) and len(values) >= 20:

@@ -56,8 +56,11 @@ class Summaries:
             sums = np.array([np.nansum(self.numbers[start:row], axis=0), everything])
             matches = (np.abs(sums - self.numbers[row]) <= self._slack(row)) & (sums != 0)
             filled = np.isfinite(self.numbers[row]).sum()
-            found[row], start = 2 * matches.sum(axis=1).max() >= max(filled, 1), row + 1
-        return found
+            # A row can share a year or a dose with the one above it, without being its total.
+            needed = np.array([filled if row - start == 1 else filled / 2, filled / 2])
+            found[row], start = filled and np.any(matches.sum(axis=1) >= needed), row + 1
+        # If most rows with such a label are no sums, it is a category's, and a match is chance.
+        return found & (2 * found.sum() >= called[:start].sum())
 
     def _is_footer(self, row: int, rows_above: np.ndarray) -> bool:
         values, is_number = self.numbers[row], np.isfinite(self.numbers[row])
@@ -73,12 +76,13 @@ class Summaries:
         column, label = next(iter(words.items()), ("", ""))
         if len(words) == 1 < len(self.names) and not is_number.any():
             return column == self.names[0] and not shared[0]  # A footnote.
-        labelled = bool(_STATISTIC.fullmatch(cells.key(label)))
-        # A name such as Max or SD is no evidence. 'Total' is, and so is any of them among numbers.
+        labelled = bool(_STATISTIC.fullmatch(cells.key(label))) and not shared[0]
+        # A name such as Max or SD is no evidence. 'Total' is, and so is any of them among numbers,
+        # but only beside an empty cell: a full row's numbers must be a summary too.
         telling = labelled and (
             re.fullmatch(_TOTAL, cells.key(label)) or self.table.is_numeric(column)
         )
-        if telling and not shared[0]:
+        if telling and self.table.frame.iloc[row].isna().any():
             return True
         may_be = labelled or (len(rows_above) >= 5 and row >= len(self.numbers) - 4)
         if not (may_be and is_number.any()):

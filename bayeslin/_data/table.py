@@ -183,15 +183,19 @@ class Table:
                 f"'{strays.iloc[0]}'. Correct or empty that cell{more}"
                 + self.way_out("; or give --na, --categorical or --drop.", ".")
             )
-        if self.origin and self.origin.missing:  # So that -999 also marks -999.0.
-            marks = pd.to_numeric(list(self.origin.missing), errors="coerce")
-            numbers = numbers.mask(numbers.isin(marks))
+        numbers = self.without_marks(numbers)
         if (infinite := np.isinf(numbers)).any():
             raise BayeslinError(
                 f"The column '{name}' is infinite in row {infinite.idxmax()}. "
                 "Correct or empty that cell."
             )
         return numbers
+
+    def without_marks(self, numbers: pd.Series) -> pd.Series:
+        """Blank the numbers that mark a missing value, so that -999 also marks -999.0."""
+        if not (self.origin and self.origin.missing):
+            return numbers
+        return numbers.mask(numbers.isin(pd.to_numeric(list(self.origin.missing), errors="coerce")))
 
     def percent_form(self, name: str) -> str:
         """ "sign" for text such as 34%, "fraction" for what may be 0.34 of the same, else empty."""

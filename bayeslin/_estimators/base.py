@@ -15,17 +15,17 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from bayeslin._core import limits
 from bayeslin._core.arrays import Floats
 from bayeslin._core.design import Naming
-from bayeslin._core.errors import BayeslinError, listing, warn
+from bayeslin._core.errors import BayeslinError, Serious, listing, warn
 from bayeslin._core.problem import Penalty, Problem
 from bayeslin._data import frames
 from bayeslin._data.extras import (
     Extras,
     for_new_rows,
-    given_only,
     refuse_invalid,
+    row_arguments,
     without_columns,
 )
-from bayeslin._estimators import by_name, cautions, selection
+from bayeslin._estimators import by_name, cautions, selection, weights
 from bayeslin._estimators.selection import Choice
 from bayeslin._likelihoods.base import Likelihood
 from bayeslin._solvers.solution import Solution
@@ -57,10 +57,12 @@ class Fit:
     @cached_property
     def notes(self) -> tuple[str, ...]:
         ambiguity = self.solution.ambiguity
-        least_norm = [f"{ambiguity} This is the minimum-norm fit."] if ambiguity else []
+        least_norm = [Serious(f"{ambiguity} This is the minimum-norm fit.")] if ambiguity else []
         problem = self.likelihood.problem
         of_the_data = (*cautions.about_columns(self.likelihood), *self.likelihood.response_notes())
         of_the_fit = (*self.solution.notes, *self.likelihood.estimate_notes(self.solution.estimate))
+        if self.choice.method or problem.stated:
+            of_the_data += (*weights.guess_notes(problem),)
         return (*problem.notes, *self.choice.notes, *of_the_fit, *least_norm, *of_the_data)
 
 
@@ -99,10 +101,11 @@ class Estimator(BaseEstimator):
         offset: Any = None,
         trials: Any = None,
         groups: Any = None,
+        weights_are: str | None = None,
     ) -> Self:
         """Compute the point estimate from the columns `X` and the response `y`.
 
-        `sample_weight`, `offset`, `trials` and `groups` are as for `compare`.
+        `sample_weight`, `offset`, `trials`, `groups` and `weights_are` are as for `compare`.
         """
         if isinstance(y, str):
             raise BayeslinError(
@@ -110,9 +113,12 @@ class Estimator(BaseEstimator):
                 "Give fit(data[columns], data[response]), or give the formula to bl.compare."
             )
         X, y = frames.native(X), frames.native(y)
-        given = given_only(sample_weight=sample_weight, offset=offset, trials=trials, groups=groups)
+        given = row_arguments(sample_weight, offset, trials, groups, weights_are)
         X, extras = Extras.split(X, y, given)
-        fit, self._sources = self._fit(self._problem(X, y, extras=extras)), extras.sources
+        # The sources stay as given, so a model of rates or proportions also predicts those.
+        self._sources = extras.sources
+        response, extras = extras.as_counts(y, self._likelihood.denominator_role) or (y, extras)
+        fit = self._fit(self._problem(X, response, extras=extras))
         # scikit-learn remembers only names that are text.
         self._labels = list(getattr(X, "columns", []))
         if coded := [name for name, kind in getattr(X, "dtypes", {}).items() if kind == "category"]:
@@ -214,6 +220,7 @@ class Estimator(BaseEstimator):
             used=None if used.all() else used,
             **extras.fields,
         )
+        problem = weights.interpreted(self._likelihood_for(problem), extras.weights_are)
         problem = self._with_priors(problem, by_name.Names(problem.terms, term_groups or {}))
         likelihood = self._likelihood_for(problem)
         if problem.offset is not None and likelihood.no_offset:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin._core.errors import listing, rounded
+from bayeslin._core.errors import Serious, listing, rounded
 from bayeslin._core.problem import Problem
 from bayeslin._likelihoods.base import Likelihood
 
@@ -26,7 +26,7 @@ def about_columns(likelihood: Likelihood[Any]) -> Iterator[str]:
     least = 0.9999 if problem.width > 1 else 1 - 1e-12
     copies = [j for j in alike if abs(np.corrcoef(problem.X[:, j], problem.y)[0, 1]) > least]
     if copies and problem.rows >= 8:
-        yield (
+        yield Serious(
             f"{listing(problem.named(np.array(copies)))} is the response again, or all but. If it "
             "would not be known at the time of a prediction, leave it out."
         )
@@ -52,19 +52,20 @@ def about_columns(likelihood: Likelihood[Any]) -> Iterator[str]:
 
 def about_intervals(problem: Problem) -> Iterator[str]:
     """Where the rows are not the independent observations that a posterior takes them for."""
-    if problem.weights is not None and np.any(problem.weights % 1):
-        yield (
+    is_fractional = problem.weights is not None and np.any(problem.weights % 1)
+    if is_fractional and not problem.has_relative_weights:
+        yield Serious(
             f"The weights are taken as frequencies, so the {problem.rows:,} rows count as "
-            f"{rounded(problem.weights.sum())}, but they are not whole numbers. For survey or "
-            "precision weights the estimate holds, and the intervals and the ranking do not."
+            f"{rounded(problem.observations.sum())}, but they are not whole numbers. For survey or "
+            "precision weights these intervals are wrong: give weights_are='relative'."
         )
     if problem.class_weights is not None:
-        yield (
+        yield Serious(
             "class_weight counts some classes more often than they were seen, so the probabilities "
             "and the intervals are those of such a sample, and not of these rows."
         )
     if problem.groups is not None:
-        yield (
+        yield Serious(
             "The groups are kept together only in choosing the penalty. The intervals and the "
             "leave-one-out figures take rows to be independent, which flatters both if a group's "
             "rows are alike. Bambi fits group effects."

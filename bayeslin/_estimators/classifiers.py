@@ -49,9 +49,16 @@ class LinearClassifier(LinearEstimator):
         ]
 
     def score(
-        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, trials: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        trials: Any = None,
+        weights_are: str | None = None,
     ) -> float:
-        """The share of rows, or of trials, that are predicted rightly."""
+        """The share of rows, or of trials, that are predicted rightly, whatever `weights_are`."""
         from sklearn.metrics import accuracy_score
 
         predicted = self.predict(X, offset=offset)

@@ -10,7 +10,7 @@ from bayeslin._core.parameters import ClassCoefficients
 from bayeslin._core.problem import Penalty
 from bayeslin._core.registry import MODELS, estimator_class
 from bayeslin._data import frames
-from bayeslin._data.extras import Extras, given_only
+from bayeslin._data.extras import Extras, row_arguments
 from bayeslin._estimators import by_name
 from bayeslin._estimators.base import Estimator, own_errors
 from bayeslin._likelihoods.linear import LinearLikelihood
@@ -63,6 +63,7 @@ def from_glmnet(
     offset: Any = None,
     trials: Any = None,
     groups: Any = None,
+    weights_are: str | None = None,
 ) -> Any:
     """The unfitted estimator whose optimum is that of R's ``glmnet(X, y, lambda=lam, ...)``.
 
@@ -77,7 +78,7 @@ def from_glmnet(
     X, y
         The data. glmnet penalises the mean loss, and for the Gaussian family scales `y` to unit
         sd first, so its penalty depends on both.
-    sample_weight, offset, trials, groups
+    sample_weight, offset, trials, groups, weights_are
         As for `compare`: glmnet's ``weights`` and ``offset``, and the row sums of its matrix of
         counts. The penalty depends on them too. Give them again to ``fit`` or `compare`.
 
@@ -98,7 +99,7 @@ def from_glmnet(
     X, y = frames.native(X), frames.native(y)
     if len(X) != len(y):
         raise BayeslinError(f"X has {len(X):,} rows and y has {len(y):,}. They must match.")
-    given = given_only(sample_weight=sample_weight, offset=offset, trials=trials, groups=groups)
+    given = row_arguments(sample_weight, offset, trials, groups, weights_are)
     X, extras = Extras.split(X, y, given)
     used, weights = extras.informative(np.asarray(y)), extras.frequencies(len(y))
     if likelihood.has_sigma:

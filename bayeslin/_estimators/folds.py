@@ -1,4 +1,9 @@
-"""The rows that each fold of cross-validation fits and holds out."""
+"""The rows that each fold of cross-validation fits and holds out.
+
+A weighted row is held out whole, since a fit that has seen one copy predicts the others too well.
+Only counts of outcomes are divided: trials, and the cells of a frequency table. Holding out such a
+cell whole would leave the fit with only the other outcomes at the same X.
+"""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -9,6 +14,7 @@ from bayeslin._core import limits
 from bayeslin._core.arrays import Floats, Indices
 from bayeslin._core.errors import BayeslinError, count, listing
 from bayeslin._core.problem import Problem
+from bayeslin._estimators.weights import is_frequency_table
 
 FOLDS = 10
 
@@ -29,18 +35,18 @@ type Folds = list[tuple[Part, Part]]
 
 
 def divisible(problem: Problem, cv: Any) -> Problem:
-    """In a form that lets single trials be held out, as a weighted row's copies are."""
-    is_whole = problem.weights is None or not np.any(problem.weights % 1)
+    """Return the problem in a form that lets single trials be held out, if it has trials."""
+    is_whole = problem.weights is None or is_frequency_table(problem)
     is_free = problem.groups is None and (cv is None or isinstance(cv, int | np.integer))
     return problem.by_outcome() if problem.trials is not None and is_whole and is_free else problem
 
 
-def folds_of(problem: Problem, cv: Any, seed: Any) -> Folds:
-    weights, is_plain = problem.weights, cv is None or isinstance(cv, int | np.integer)
+def folds_of(problem: Problem, cv: Any, seed: Any, counts_outcomes: bool) -> Folds:
+    """`counts_outcomes` says that the weights count single outcomes, which folds may divide."""
+    is_plain = cv is None or isinstance(cv, int | np.integer)
     try:
-        # Held out whole, a frequency table's cell would leave only its other outcomes to fit.
-        if is_plain and problem.groups is None and weights is not None and not np.any(weights % 1):
-            folds = _over_copies(problem, weights.astype(np.int64), cv, seed)
+        if is_plain and problem.groups is None and counts_outcomes:
+            folds = _over_copies(problem, np.asarray(problem.weights, np.int64), cv, seed)
         else:
             splits = (
                 _plain(problem, np.arange(problem.rows), cv, seed)

@@ -99,9 +99,16 @@ class GLM(LinearClassifier):
         return super().predict_proba(X, offset=offset)
 
     def score(
-        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, trials: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        trials: Any = None,
+        weights_are: str | None = None,
     ) -> float:
-        """R squared, or for classes the accuracy."""
+        """R squared, or for classes the accuracy. Both are the same whatever `weights_are`."""
         if _classifies(self):
             return super().score(X, y, sample_weight, offset=offset, trials=trials)
         return self._r_squared(X, y, sample_weight, offset)

@@ -19,8 +19,16 @@ class _Regressor(RegressorMixin, LinearEstimator):
         """The expected response for each row."""
         return np.asarray(self._likelihood.inverse_link(self._linear(X, offset)))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
-        """R squared."""
+    def score(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        weights_are: str | None = None,
+    ) -> float:
+        """R squared, which is the same whatever `weights_are`."""
         return self._r_squared(X, y, sample_weight, offset)
 
 

@@ -12,6 +12,7 @@ from bayeslin._core.errors import BayeslinError, rounded
 from bayeslin._core.problem import Problem
 from bayeslin._core.progress import announce
 from bayeslin._estimators.folds import Folds, divisible, folds_of
+from bayeslin._estimators.weights import is_frequency_table
 from bayeslin._likelihoods.base import Likelihood
 
 GRID_SIZE = 50
@@ -66,7 +67,7 @@ def grid(likelihood: Likelihood[Any]) -> Floats:
     penalised = problem.kept_factors > 0
     if not penalised.any():
         return np.geomspace(1e3, 1e-3, GRID_SIZE)
-    scale, factors = problem.columns.penalty_scale[penalised], problem.kept_factors[penalised]
+    scale, factors = problem.columns.penalty_scale[penalised], problem.scaled_factors[penalised]
     # Each column's size and its square, in units where its penalty is lam.
     sizes, squares = 1 / (factors * scale), 1 / (factors * scale**2)
     share, lightest_ridge = problem.penalty.l1_ratio, 1e-2 * squares.min()
@@ -94,12 +95,17 @@ class Validation:
         return divisible(self.likelihood.problem, self.cv)
 
     @cached_property
+    def counts_outcomes(self) -> bool:
+        """Whether the weights count single outcomes, which are then held out one by one."""
+        return self.problem is not self.likelihood.problem or is_frequency_table(self.problem)
+
+    @cached_property
     def folds(self) -> Folds:
-        return folds_of(self.problem, self.cv, self.seed)
+        return folds_of(self.problem, self.cv, self.seed, self.counts_outcomes)
 
     def curve(self, lams: Floats) -> Curve:
         likelihood, problem = self.likelihood, self.problem
-        if max(problem.rows, problem.count) < 3:
+        if (problem.count if self.counts_outcomes else problem.rows) < 3:
             raise BayeslinError(
                 f"Cross-validation needs at least 3 rows, and there are n_samples={problem.rows}. "
                 "Give lam a number."
@@ -107,7 +113,7 @@ class Validation:
         # Leaving a row out changes the columns' sds, so the shortcut is exact only unscaled.
         unscaled = self.cv is None and not problem.standardize and lams.min() > 0
         if unscaled and problem.groups is None and (spectrum := likelihood.spectrum()):
-            error, se = spectrum.leave_one_out(problem, lams)
+            error, se = spectrum.leave_one_out(problem, lams, self.counts_outcomes)
             return Curve(lams, error, se, "exact leave-one-out cross-validation")
         likelihood.require_proper()
         errors = np.full((len(self.folds), len(lams)), np.nan)

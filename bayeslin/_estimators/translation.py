@@ -18,7 +18,7 @@ from bayeslin._core import limits
 from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError, listing, warn
 from bayeslin._core.problem import Penalty
-from bayeslin._data.extras import Extras, given_only
+from bayeslin._data.extras import Extras, row_arguments
 from bayeslin._data.frames import native
 from bayeslin._estimators.base import Estimator, own_errors
 from bayeslin._estimators.classifiers import LDA
@@ -41,9 +41,6 @@ class Translation:
     # How the foreign model tuned its penalty, if it did.
     method: str = ""
     notes: tuple[str, ...] = ()
-    # The response and the extras, if the estimator takes them in another form.
-    y: Any = None
-    extras: Extras | None = None
 
 
 def translate(
@@ -55,6 +52,7 @@ def translate(
     offset: Any = None,
     trials: Any = None,
     groups: Any = None,
+    weights_are: str | None = None,
 ) -> Any:
     """The unfitted bayeslin estimator with the same optimum as a scikit-learn model on X and y.
 
@@ -66,7 +64,7 @@ def translate(
         ``BayesianRidge``, ``*CV`` form or grid search, or a ``Pipeline`` that ends in one.
     X, y
         The rows that it was or would be fitted on, since some penalties scale with their number.
-    sample_weight, offset, trials, groups
+    sample_weight, offset, trials, groups, weights_are
         As for `compare`. A row counts towards that number as often as its weight.
 
     Returns
@@ -81,7 +79,7 @@ def translate(
     >>> bl.translate(Lasso(alpha=0.5), X, y)
     Lasso(lam=221.0)
     """
-    given = given_only(sample_weight=sample_weight, offset=offset, trials=trials, groups=groups)
+    given = row_arguments(sample_weight, offset, trials, groups, weights_are)
     X, extras = Extras.split(native(X), y := native(y), given)
     found = translation(foreign, X, y, extras)
     warn(found.notes)
@@ -211,28 +209,10 @@ def _logistic(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
 def _poisson(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
     """It takes no offset, so its users fit rates and give the exposures as weights."""
     likelihood, values = likelihood_of("poisson"), extras.values
-    with own_errors():
-        response = np.ravel(np.asarray(y, dtype=float))
-    weights = extras.frequencies(len(response))
+    weights = extras.frequencies(len(y))
     total = weights @ np.exp(np.minimum(values.get("offset", 0 * weights), 300))
     penalty = Penalty(float(total) * _setting(foreign, "alpha"), _setting(foreign, "l1_ratio"))
-    found, counts = _linear(foreign, X, penalty, likelihood), np.round(response * weights)
-    are_rates = np.any(response % 1) and np.allclose(response * weights, counts, 1e-6, 1e-6)
-    if not are_rates or "offset" in values:
-        return found
-    note = (
-        "y holds rates and sample_weight their exposures. The same fit here takes the counts, "
-        "y * sample_weight, with log(sample_weight) as the offset. So do predict and score."
-    )
-    others = [role for role in values if role != "sample_weight"]
-    with np.errstate(divide="ignore"):  # A row without exposure is then left out.
-        offset = np.log(weights)
-    as_offset = Extras(
-        {**{role: values[role] for role in others}, "offset": offset},
-        {**{role: extras.sources[role] for role in others}, "offset": None},
-        extras.naming,
-    )
-    return replace(found, y=counts, extras=as_offset, notes=(note,))
+    return _linear(foreign, X, penalty, likelihood)
 
 
 def _discriminant(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
@@ -306,7 +286,8 @@ def _pipeline(pipeline: Any, X: Any, y: Any, extras: Extras) -> Translation:
     # Centring the columns changes what a stated prior on the intercept is about.
     is_foldable = settings.fit_intercept and "prior" not in found.estimator.get_params()
     is_foldable &= getattr(found.estimator, "class_weight", None) is None
-    is_alike = standardizes(scaler, before, (found.extras or extras).frequencies(len(y)))
+    _, fitted = extras.as_counts(y, found.estimator._likelihood.denominator_role) or (y, extras)
+    is_alike = standardizes(scaler, before, fitted.frequencies(len(y)))
     if found.steps or not (is_alike and is_foldable):
         return replace(
             found, steps=Pipeline(head.steps + (found.steps.steps if found.steps else []))

@@ -62,6 +62,8 @@ class Likelihood[P: Parameters](ABC):
     has_sigma: ClassVar[bool] = False
     has_classes: ClassVar[bool] = False
     has_counts: ClassVar[bool] = False
+    # What the weights are if the response is a ratio of a count to them: "trials" or "offset".
+    denominator_role: ClassVar[str] = ""
     # Why it takes no offset, if it takes none.
     no_offset: ClassVar[str] = ""
     # Whether each step of a sampler reads every row.
@@ -103,11 +105,11 @@ class Likelihood[P: Parameters](ABC):
     @property
     def prior(self) -> PriorFamily:
         """The one that matches the penalty."""
-        problem, factors = self.problem, self.problem.kept_factors
+        problem = self.problem
         if problem.factors is None:
-            return self.prior_for(problem.penalty)
-        penalty = problem.penalty if factors.any() else Penalty(0.0)
-        return replace(self.prior_for(penalty), factors=factors)
+            return replace(self.prior_for(problem.penalty), factors=1 / problem.weight_unit)
+        penalty = problem.penalty if problem.kept_factors.any() else Penalty(0.0)
+        return replace(self.prior_for(penalty), factors=problem.scaled_factors)
 
     @property
     def prior_words(self) -> PriorFamily | Statement:
@@ -121,6 +123,19 @@ class Likelihood[P: Parameters](ABC):
     @abstractmethod
     def penalty_at(self, estimate: P) -> "pd.DataFrame":
         """By term, in the user's units: l1, l2 and centre, at the estimate's sigma."""
+
+    def reported_penalty(self, estimate: P) -> "pd.DataFrame":
+        """Return `penalty_at` for a loss that has the weights as the user gave them."""
+        return self.penalty_at(estimate) * [self.problem.weight_unit, self.problem.weight_unit, 1]
+
+    def relative_weight_unit(self, weights: Floats) -> float:
+        """Return the relative weight that counts as one row.
+
+        Unequal weights make an estimate more variable. With this unit the rows count as Kish's
+        effective sample size, sum(u)^2 / sum(u^2), which widens the intervals to match.
+        """
+        trials = 1 if self.problem.trials is None else self.problem.trials
+        return float(np.average(weights, weights=weights * trials))
 
     def held(self, estimate: P) -> Mask:
         """The rows of the table that a kink in their prior holds at its centre."""

@@ -17,6 +17,7 @@ class Binomial(LinearLikelihood):
     family, pymc_name = "binomial", "Bernoulli"
     noun = "logistic regression"
     has_classes = True
+    denominator_role = "trials"
     ratio_name = "odds ratio"
     figures: ClassVar[tuple[str, ...]] = (
         "fit",

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from bayeslin._core.arrays import Floats, interval
+from bayeslin._core.errors import Serious
 
 # Whole numbers with up to this many values may be class codes.
 _MOST_CODES = 10
-LEARNED_WHEN_SEPARATED = (
+LEARNED_WHEN_SEPARATED = Serious(
     "The classes are separated, so the data set no lower limit to a learned penalty, and the "
     "intervals rest on the tail of its prior. Fix lam instead."
 )

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from bayeslin._core.arrays import EPS, Floats
 from bayeslin._core.design import Design
-from bayeslin._core.errors import rounded
+from bayeslin._core.errors import Serious, rounded
 from bayeslin._core.parameters import Coefficients
 from bayeslin._likelihoods.linear import LinearLikelihood
 
@@ -59,7 +59,9 @@ class Counts(LinearLikelihood):
         problem, design = self.problem, self.problem.design
         mean = self.fitted(design, estimate)
         variance = np.maximum(design.totals(self.variance(mean)), 1e-12)
-        weights = np.ones(problem.rows) if problem.weights is None else problem.weights
+        weights = (
+            np.ones(problem.rows) if problem.scaled_weights is None else problem.scaled_weights
+        )
         statistic = weights @ ((problem.y - design.totals(mean)) ** 2 / variance)
         freedom = weights.sum() - np.count_nonzero(estimate.terms)
         # A few rows that are all but certain would set the whole standard error.
@@ -69,12 +71,13 @@ class Counts(LinearLikelihood):
         ):
             return []
         ratio = float(statistic / freedom)
-        return [
+        message = Serious(
             f"The counts are overdispersed: their variance around the fit is {rounded(ratio, 2)} "
             f"times what {self.noun} allows, so its intervals should be about "
             f"{rounded(np.sqrt(ratio), 2)} times as wide. Add any missing column or offset, or use "
             f"a {self.wider_model} model, as in Bambi."
-        ]
+        )
+        return [message]
 
     def predictive_interval(self, expected: Floats, sigma: Any, prob: float, seed: int) -> Floats:
         """Whole numbers, so it holds at least that probability."""

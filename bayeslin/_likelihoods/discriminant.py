@@ -14,7 +14,7 @@ from bayeslin._core import limits
 from bayeslin._core.arrays import EPS, Floats, tall_blocks, triangular_factor
 from bayeslin._core.axes import axis_names, class_scores, discriminants
 from bayeslin._core.design import Design
-from bayeslin._core.errors import listing, rounded
+from bayeslin._core.errors import Serious, listing, rounded
 from bayeslin._core.parameters import Discriminants
 from bayeslin._likelihoods.base import Agreement, Likelihood
 from bayeslin._likelihoods.classes import by_class, may_be_codes
@@ -266,7 +266,8 @@ class Discriminant(Likelihood[Discriminants]):
         return np.tile(self.problem.widen(self.scaling.spread), self.axes)
 
     def caveats(self, estimate: Discriminants, draws: Discriminants, prob: float) -> list[str]:
-        problem, notes = self.problem, []
+        problem = self.problem
+        notes: list[str] = []
         if 1 - (coverage := self.coverage(prob)) > 1.5 * (1 - prob):
             share = f"about {coverage:.0%} of the {prob * 100:g}% intervals to cover the true axis"
             reading = f"are too narrow: expect {share}"
@@ -275,10 +276,11 @@ class Discriminant(Likelihood[Discriminants]):
                     f"can be too narrow: without shrinkage, expect {share}. Shrinkage raises that "
                     "only where its bias is small"
                 )
-            notes.append(
-                f"With {problem.width} columns and only {problem.count:g} rows, the intervals "
+            message = Serious(
+                f"With {problem.width} columns and only {problem.count:.0f} rows, the intervals "
                 f"{reading}. Use fewer columns or more rows, or logistic regression."
             )
+            notes.append(message)
         gaps = -np.diff(draws.eigenvalues, axis=1)
         if (close := np.flatnonzero(-np.diff(estimate.eigenvalues) < 2 * gaps.std(axis=0))).size:
             notes.append(
@@ -367,7 +369,7 @@ class Discriminant(Likelihood[Discriminants]):
         return change, f"{rounded(low, 2)} to {rounded(high, 2)}"
 
     def remarks(self) -> list[str]:
-        weights = [] if self.problem.weights is None else ["A row counts as often as its weight."]
+        weights = [] if self.problem.weights is None else ["Each row counts by its weight."]
         return [
             *weights,
             "The scatter is S_w within the classes and S_b between them, and P is the precision "

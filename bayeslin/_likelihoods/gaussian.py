@@ -12,7 +12,7 @@ from bayeslin._bayes.records import Draws, Sampling
 from bayeslin._bayes.shrinkage import Shrinkage
 from bayeslin._core.arrays import EPS, Floats, interval, tall_blocks, triangular_factor
 from bayeslin._core.design import Design
-from bayeslin._core.errors import BayeslinError, rounded
+from bayeslin._core.errors import BayeslinError, Serious, rounded
 from bayeslin._core.parameters import Coefficients
 from bayeslin._core.rows import Rows
 from bayeslin._likelihoods.convention import Convention
@@ -24,6 +24,8 @@ from bayeslin._solvers.solution import Solution
 from bayeslin._solvers.spectrum import Spectrum
 
 _MANY_TERMS = 100
+# A variance this many times the model's leaves 95% intervals covering 90%.
+_LARGE_DESIGN_EFFECT = 1.4
 
 
 class Gaussian(LinearLikelihood):
@@ -85,6 +87,34 @@ class Gaussian(LinearLikelihood):
     def suits(values: Floats, counts: Any, is_text: bool) -> bool:
         return not is_text and len(values) != 2
 
+    def relative_weight_unit(self, weights: Floats) -> float:
+        """Return the mean weight, which gives the intervals of weighted least squares."""
+        return float(weights.mean())
+
+    def caveats(self, estimate: Coefficients, draws: Coefficients, prob: float) -> list[str]:
+        return [*super().caveats(estimate, draws, prob), *self._design_effect(estimate)]
+
+    def _design_effect(self, estimate: Coefficients) -> list[str]:
+        """Warn if relative weights vary widely, and the rows with more weight are no less noisy.
+
+        Weighted least squares takes u r^2 to be alike in every row. The sandwich variance of a
+        weighted mean exceeds its own by the u-weighted mean of u r^2 over the plain mean.
+        """
+        problem, weights = self.problem, self.problem.scaled_weights
+        if weights is None or not problem.has_relative_weights:
+            return []
+        squares = weights * (problem.y - self.fitted(problem.design, estimate)) ** 2
+        ratio = np.average(squares, weights=weights) / (squares.mean() or np.inf)
+        if ratio < max(_LARGE_DESIGN_EFFECT, 1 + 3 * np.sqrt(2 * weights.var() / problem.rows)):
+            return []
+        message = Serious(
+            "The intervals are those of weighted least squares, which takes a row with more weight "
+            "to be less noisy. These rows are not, and their weights vary widely, so the intervals "
+            f"should be about {rounded(np.sqrt(ratio), 2)} times as wide. Trim the largest "
+            "weights, or fit without weights and with the columns that determine them."
+        )
+        return [message]
+
     def response_notes(self) -> list[str]:
         y = self.problem.y
         if self.problem.count < 20 or y.min() < 0 or y.min() == y.max():
@@ -93,15 +123,17 @@ class Gaussian(LinearLikelihood):
         if np.any(y % 1):
             better = "Consider their log odds, or logistic regression on successes with trials."
             return (
-                [f"The response looks like proportions. {misfit}. {better}"]
+                [Serious(f"The response looks like proportions. {misfit}. {better}")]
                 if 0.5 < y.max() <= 1
                 else []
             )
         if y.max() == 1:
-            return [f"The response is only 0 or 1. {misfit}. Logistic regression suits it."]
+            return [
+                Serious(f"The response is only 0 or 1. {misfit}. Logistic regression suits it.")
+            ]
         if y.min() == 0 and y.mean() < max(10, y.std()) and len(np.unique(y)) > 2:
             better = "Poisson regression (bl.Poisson, or --model poisson) suits them."
-            return [f"The response looks like counts. {misfit}. {better}"]
+            return [Serious(f"The response looks like counts. {misfit}. {better}")]
         return []
 
     @staticmethod
@@ -135,7 +167,7 @@ class Gaussian(LinearLikelihood):
         if problem.stated or penalty["l1"].any() or problem.width > 500:
             return None
         first, weights = int(problem.fit_intercept), problem.weighted(np.ones(problem.rows))
-        weights[row] = max(weights[row] - 1, 0)
+        weights[row] -= 1 if problem.left_out_weights is None else problem.left_out_weights[row]
         root, y = np.sqrt(weights), problem.y_less_offset
         l2 = np.append([0.0] * first, penalty["l2"].to_numpy()[first:][problem.kept])
         X = np.column_stack([np.ones((problem.rows, first)), problem.X - first * problem.X.mean(0)])

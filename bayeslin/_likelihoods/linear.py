@@ -246,7 +246,7 @@ class LinearLikelihood(LinearTerms):
         )
         gradient = sum(by_row[part].T @ (problem.X[part] - columns.centre) for part in parts)
         pulls = np.abs(gradient / columns.column_scale)[..., penalised]
-        pulls /= problem.kept_factors[penalised]
+        pulls /= problem.scaled_factors[penalised]
         return float(pulls.max() / problem.penalty.l1_ratio or 1)
 
     # The Bayesian route.
@@ -337,9 +337,9 @@ class LinearLikelihood(LinearTerms):
             posterior.require_noise(posterior.from_user(estimate))
         flat = int(posterior.prior.flat.sum())
         rows, way_out = count(self.problem.count, "row"), "Give sigma a proper prior or a value."
-        if self.problem.weights is not None:
-            rows = f"weights that add up to {rows}"
-            way_out = "Weights are frequencies: scale them to add up to the number of rows."
+        if self.problem.count < self.problem.rows and not self.problem.has_relative_weights:
+            rows = f"frequencies that add up to {rows}"
+            way_out = "If the weights are not counts of rows, give weights_are='relative'."
         if (
             self.sigma is None
             and not noise._is_proper

@@ -17,7 +17,7 @@ from bayeslin._core import limits
 from bayeslin._core.arrays import Floats, Mask
 from bayeslin._core.class_rows import ClassRows
 from bayeslin._core.design import Design
-from bayeslin._core.errors import BayeslinError
+from bayeslin._core.errors import BayeslinError, Serious
 from bayeslin._core.parameters import ClassCoefficients, Coefficients
 from bayeslin._core.problem import Problem
 from bayeslin._likelihoods.base import Agreement
@@ -126,10 +126,11 @@ class Multinomial(LinearLikelihood):
         are_numbers = all(isinstance(label, int | float) for label in classes)
         if not are_numbers or np.median(self.problem.counts) >= 10 or len(classes) < 5:
             return []
-        return [
+        message = Serious(
             f"The response's {len(classes)} numbers are fitted as that many unordered classes. If "
             "they count successes, give the trials (--trials); if events, use Poisson regression."
-        ]
+        )
+        return [message]
 
     @staticmethod
     def convention(library: str, l1_ratio: float) -> Convention:

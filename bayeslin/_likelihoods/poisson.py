@@ -1,18 +1,21 @@
 """Counts with a log link, so that a coefficient is the log of a rate ratio."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaln, logsumexp, pdtr, xlogy
+from scipy.special import gammaln, pdtr, xlogy
 
 from bayeslin._core.arrays import Floats, Mask
+from bayeslin._core.errors import Serious, rounded
+from bayeslin._core.parameters import Coefficients
 from bayeslin._likelihoods.convention import Convention
 from bayeslin._likelihoods.counts import Counts
 
 # No two exposures are e^100 times apart, and exp overflows not far beyond.
 _WIDEST_OFFSET = 100
-# A difference in log-likelihood that chance does not give.
-_DECISIVE = 10
+# A gain in log-likelihood that the wrong one of two offsets seldom has by chance.
+_CLEAR_GAIN = 2
 
 
 class Poisson(Counts):
@@ -28,6 +31,7 @@ class Poisson(Counts):
     )
     constant_words = "Every count is 0, so the intercept has no estimate. Check the response."
     wider_model = "negative binomial"
+    denominator_role = "offset"
 
     @staticmethod
     def loss(linear_predictor: Any, y: Any) -> Any:
@@ -103,22 +107,30 @@ class Poisson(Counts):
         name = self.problem.naming.columns.get("offset", "exposure")
         return f"The offset is added to the log of the mean, so for an exposure give log({name})."
 
-    def response_notes(self) -> list[str]:
-        """An exposure that was not logged fits the counts worse than its log does."""
+    def estimate_notes(self, estimate: Coefficients) -> list[str]:
+        return [*self._unlogged_exposure(estimate), *super().estimate_notes(estimate)]
+
+    def _unlogged_exposure(self, estimate: Coefficients) -> list[str]:
+        """Warn if the model fits clearly better with the log of its offset."""
         problem, offset = self.problem, self.problem.offset
-        if offset is None or offset.min() <= 0 or not problem.y.any():
-            return []
-        weights, counts = problem.observations, problem.weighted(problem.y)
-        as_given, logged, without = (
-            counts @ (each - logsumexp(each, b=weights))
-            for each in (offset, np.log(offset), 0 * offset)
-        )
         is_named_a_log = "log" in problem.naming.columns.get("offset", "").lower()
-        if is_named_a_log or logged < max(as_given + _DECISIVE, without):
+        if offset is None or is_named_a_log or offset.min() < 0 or problem.y[offset == 0].any():
             return []
-        return [
-            f"The offset is always positive, and its log fits the counts better. {self._log_it}"
-        ]
+        logged = type(self)(replace(problem, offset=np.log(np.maximum(offset, 1e-9))))
+        if (refit := logged.solve()).missing:
+            return []
+        as_given, with_log = (
+            problem.weighted(self.held_out_losses(fit, each.design, problem.y)).sum()
+            for fit, each in ((estimate, problem), (refit.estimate, logged.problem))
+        )
+        gain, dispersion = (as_given - with_log) / 2, max(with_log / problem.count, 1)
+        if gain < _CLEAR_GAIN * dispersion:
+            return []
+        message = Serious(
+            "The offset looks like an exposure that was not logged: with its log, the "
+            f"log-likelihood is {rounded(gain, 2)} higher. {self._log_it}"
+        )
+        return [message]
 
     @staticmethod
     def convention(library: str, l1_ratio: float) -> Convention:

@@ -25,7 +25,8 @@ class Prior:
     scale : float or None
         The Normal's sd or the Laplace's scale at `sigma`; None for the other families.
     l1, l2 : float or None
-        The penalty's two strengths. None if stated: `Comparison.penalty` has them by term.
+        The penalty's two strengths, divided as any relative weights are. None if stated:
+        `Comparison.penalty` has them by term.
     sigma : float or None
         The noise sd behind `scale`: the given one, else its posterior median. None for
         classifiers, which have none.
@@ -50,7 +51,8 @@ class Prior:
         if problem.stated:
             phrase = problem.stated.phrase(problem, has_sigma=sigma is not None)
             return cls("stated", None, None, None, *settings, phrase)
-        penalty, scale = prior.penalty, replace(prior, factors=1.0).scale(sigma or 1.0)
+        penalty = replace(prior.penalty, lam=prior.penalty.lam / problem.weight_unit)
+        scale = type(prior)(penalty).scale(sigma or 1.0)
         by_term = factor_words(problem) if penalty.lam else ""
         return cls(prior.name, scale, penalty.l1, penalty.l2, *settings, by_term)
 

@@ -103,7 +103,7 @@ class JointPrior:
         if not family.penalty.lam:
             return cls.of(problem, [(np.ones(problem.width, dtype=bool), family)])
         penalised = problem.kept_factors > 0
-        family = replace(family, factors=problem.kept_factors[penalised])
+        family = replace(family, factors=problem.scaled_factors[penalised])
         return cls.of(problem, [(penalised, family), (~penalised, Located())])
 
     @classmethod
@@ -114,7 +114,7 @@ class JointPrior:
         standardised columns that median is 1 / sqrt(p).
         """
         kind, penalised = Laplace if problem.penalty.l1_ratio else Normal, problem.kept_factors > 0
-        scale = problem.kept_factors[penalised] ** (-1 / kind._degree)
+        scale = problem.scaled_factors[penalised] ** (-1 / kind._degree)
         hyperprior = HalfCauchy(float(1 / np.linalg.norm(scale * sizes[penalised])))
         parts: Any = [(penalised, Located(kind, 0.0, scale, 1)), (~penalised, Located())]
         return cls.of(problem, parts, hyperprior=hyperprior)

@@ -47,11 +47,14 @@ class Wishart(PriorFamily):
     def distribution(self, name: str, sigma: Any, column_scale: Floats, dims: Any) -> Any:
         import pymc as pm
 
-        scale = np.diag(1 / (self.penalty.lam * column_scale**2))
+        scale = np.diag(1 / (self.penalty.lam * self.factors * column_scale**2))
         return pm.Wishart(name, nu=len(column_scale) + 1, V=scale, dims=dims)
 
     def log_density(self, values: Floats, sigma: Any, column_scale: Any) -> Floats:
-        rates, half_freedom = self.penalty.lam * column_scale**2 / 2, (len(column_scale) + 1) / 2
+        rates, half_freedom = (
+            self.penalty.lam * self.factors * column_scale**2 / 2,
+            (len(column_scale) + 1) / 2,
+        )
         constant = half_freedom * np.log(rates).sum() - multigammaln(half_freedom, len(rates))
         return np.asarray(constant - np.diagonal(values, axis1=-2, axis2=-1) @ rates)
 

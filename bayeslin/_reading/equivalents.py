@@ -113,7 +113,7 @@ def calls(likelihood: LinearLikelihood, found: Factored, standardize: bool) -> d
             convention = likelihood.convention(library, penalty.l1_ratio)
         except BayeslinError:
             continue
-        strength, share = convention.arguments(penalty, problem.count, y_sd or 1.0)
+        strength, share = convention.arguments(penalty, problem.total_weight, y_sd or 1.0)
         call = convention.call.format(strength=f"{strength:.10g}", share=f"{share:.10g}")
         if call := write(call, found, problem, standardize):
             made[library] = call

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayeslin._comparison import ranking
 from bayeslin._comparison.record import Record
-from bayeslin._core.errors import BayeslinError, listing
+from bayeslin._core.errors import BayeslinError, listing, minor
 from bayeslin._report import document
 from bayeslin._report.document import Skipped
 from bayeslin._report.overview import Overview
@@ -61,7 +61,16 @@ class Content:
         return all(section.passed for section in self.sections)
 
     @property
+    def has_serious_warnings(self) -> bool:
+        return any(overview.serious_warnings for overview in self.overviews)
+
+    @property
     def verdict(self) -> str:
+        if self.passed and self.has_serious_warnings:
+            return (
+                "The MAP agrees with the estimate. That checks only the computation, so the "
+                "warnings under “What to distrust” still hold."
+            )
         if len(self.sections) == 1 and self.passed:
             return f"Check passed. {self.sections[0].verdict}"
         if self.passed:
@@ -101,12 +110,12 @@ class Content:
 
     @property
     def notices(self) -> list[str]:
+        """The minor notes on the data and the ranking. The overviews have the serious ones."""
         ranking_notes = [note for table in self.rankings for note in table.attrs["warnings"]]
         data_notes = [note for record in self.records.values() for note in record.source.notices]
         skips = [f"Skipped {each.name}. {each.reason}" for each in self.skipped]
-        return list(
-            dict.fromkeys([*skips, *ranking_notes, *self.unranked, *data_notes, *self.test_notes])
-        )
+        notices = [*skips, *ranking_notes, *self.unranked, *data_notes, *self.test_notes]
+        return minor(dict.fromkeys(notices))
 
     @property
     def script(self) -> str:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from bayeslin._comparison.record import Record
 from bayeslin._core.arrays import interval
+from bayeslin._core.errors import by_severity, serious
 from bayeslin._core.problem import Problem
 
 FORMAT = 1
@@ -43,7 +44,8 @@ def model_entry(
         **({"positive": classes[1]} if len(classes) == 2 else {}),
         "terms": table.reset_index().to_dict("records"),
         "penalty": penalty.reset_index().to_dict("records"),
-        "warnings": list(warnings),
+        "warnings": by_severity(warnings),
+        "serious_warnings": serious(by_severity(warnings)),
     }
 
 
@@ -54,7 +56,7 @@ def comparison_entry(record: Record) -> JSON:
         record.problem,
         record.table,
         record.penalty,
-        [*record.warnings, *record.source.notices],
+        record.caveats,
         gap=record.agreement.gap,
         agrees=record.verdict.word == "agrees",
         verdict=record.verdict.word,
@@ -83,7 +85,7 @@ def as_json(
         "format": FORMAT,
         "rows": rows,
         "dropped": dropped,
-        "notices": list(dict.fromkeys(notices)),
+        "notices": by_severity(notices),
         "models": models,
         "skipped": [asdict(each) for each in skipped],
     }

@@ -1,5 +1,6 @@
 """Each model's objective and prior in LaTeX."""
 
+from dataclasses import replace
 from typing import Any
 
 from bayeslin._core.errors import rounded
@@ -19,11 +20,15 @@ def formulas(likelihood: Likelihood[Any]) -> dict[str, str]:
 
 
 def remarks(likelihood: Likelihood[Any]) -> str:
-    penalty, parts = likelihood.problem.penalty, []
+    problem, parts = likelihood.problem, []
+    penalty = replace(problem.penalty, lam=problem.penalty.lam / problem.weight_unit)
     if penalty.l1 and penalty.l2:
         parts.append(f"Here λ₁ = {rounded(penalty.l1)} and λ₂ = {rounded(penalty.l2)}.")
     elif penalty.lam:
         parts.append(f"Here λ = {rounded(penalty.lam)}.")
+    if problem.has_relative_weights:
+        divided = "The weights and lam are" if penalty.lam else "The weights are"
+        parts.append(f"{divided} divided by {rounded(problem.weight_unit)}.")
     if penalty.lam and (factors := factor_words(likelihood.problem)):
         parts.append(f"Each term's is multiplied by its factor: there is {factors}.")
     if likelihood.problem.standardize and likelihood.is_penalised:

@@ -10,7 +10,7 @@ import pandas as pd
 from bayeslin._comparison import rows, sensitivity, wording
 from bayeslin._comparison.changes import Change, interactions, leading_changes
 from bayeslin._comparison.record import Record
-from bayeslin._core.errors import count, listing, rounded
+from bayeslin._core.errors import count, listing, minor, rounded, serious
 from bayeslin._report import findings
 from bayeslin._report.grids import Grid, ranking_grid, scores_grid
 from bayeslin._report.section import Section
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from bayeslin._report.figures import Illustration
 
 _MOST_CHANGES = 3
-_MOST_WARNINGS = 2
+_MOST_NOTES = 2
 
 
 @dataclass
@@ -89,12 +89,28 @@ class Overview:
             sentences.append(f"{named}Correlated columns can matter together, and none alone.")
         return sentences
 
+    @cached_property
+    def serious_warnings(self) -> list[str]:
+        """Every model's serious caveats, the best model's first, and then the ranking's."""
+        titles: dict[str, list[str]] = {}
+        for section in sorted(self.sections, key=lambda section: section is not self.best):
+            for message in serious(section.record.caveats):
+                titles.setdefault(message, []).append(section.title)
+        of_the_models = [
+            message if len(named) == len(self.sections) else f"{'; '.join(named)}: {message}"
+            for message, named in titles.items()
+        ]
+        of_the_ranking = [] if self.ranking is None else serious(self.ranking.attrs["warnings"])
+        return of_the_models + of_the_ranking
+
     @property
     def distrust(self) -> list[str]:
+        """The serious caveats in full, and then the main ones among the best model's others."""
         record, unusual = self.best.record, self.best.unusual
-        sentences = list(record.warnings[:_MOST_WARNINGS])
-        if (more := len(record.warnings) - len(sentences)) > 0:
-            sentences.append(f"The full report has {count(more, 'more warning')} on this model.")
+        notes = minor(record.warnings)
+        sentences = [*self.serious_warnings, *notes[:_MOST_NOTES]]
+        if (more := len(notes) - _MOST_NOTES) > 0:
+            sentences.append(f"The full report has {count(more, 'more minor note')} on this model.")
         if len(unusual):
             named = f"Row{'s' * (len(unusual) > 1)} {listing(unusual.index.tolist(), 4)}"
             kind = (

@@ -26,7 +26,7 @@ def pymc_code(likelihood: Any, mode: Mode[Any] | None = None) -> str:
         start = mode and mode.parameters.sigma and rounded(mode.parameters.sigma, 2)
         values = {"prior": likelihood.joint_prior, "start": start or "y.std()"}
         return render("by_term.py.jinja", problem=problem, likelihood=likelihood, **values).strip()
-    problem = problem.at(likelihood.prior.penalty.lam)
+    problem = problem.at(likelihood.prior.penalty.lam / problem.weight_unit)
     return render(f"{likelihood.script}.py.jinja", problem=problem, likelihood=likelihood).strip()
 
 

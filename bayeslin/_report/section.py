@@ -173,6 +173,8 @@ class Section:
         )
         sources = record.source.extras.items()
         extras = [f"{role}={repr(each.request) if each else role}" for role, each in sources]
+        if record.problem.weights is not None:
+            extras.append(f"weights_are={record.problem.weights_are!r}")
         arguments = ["model"] if self._is_a_model else [self._estimator, data, *extras]
         return (
             "bl.compare("

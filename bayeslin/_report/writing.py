@@ -94,10 +94,14 @@ def _markdown(content: Content, path: Path) -> None:
     # Every figure would repeat the same warning of a missing font.
     for each in {str(each.message): each for each in caught}.values():
         warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
+    is_new = not folder.exists()
     output.make_folder(folder)
-    for name, image in images.items():
-        output.write(folder / name, image)
-    output.write(path, text)
+    try:
+        output.write_all({folder / name: image for name, image in images.items()} | {path: text})
+    except BayeslinError:
+        if is_new:
+            folder.rmdir()
+        raise
 
 
 _WRITERS: dict[str, Callable[[Content, Path], None]] = {

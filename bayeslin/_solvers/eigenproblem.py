@@ -37,8 +37,8 @@ def solutions(problem: Problem, priors: Sequence[PriorFamily]) -> Iterator[Solut
         raise BayeslinError(
             "Every class has one row, so nothing shows the spread within a class. Add rows."
             if problem.weights is None
-            else f"The weights add up to {rows:g}, and count as that many rows, which cannot show "
-            f"the spread within {len(counts)} classes. Scale them to add up to the number of rows."
+            else f"With these weights the rows count as {rows:.3g}, which cannot show the spread "
+            f"within {len(counts)} classes. Check the weights, and what weights_are says of them."
         )
     means, within, columns, well_conditioned = _within_classes(problem)
     for prior in priors:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from bayeslin._core.arrays import Floats, dependent_columns, row_space, triangular_factor
-from bayeslin._core.errors import listing
+from bayeslin._core.errors import Serious, listing
 from bayeslin._core.parameters import Coefficients
 from bayeslin._core.problem import Problem
 from bayeslin._priors.base import PriorFamily
@@ -95,6 +95,6 @@ def _sparse(
     from bayeslin._solvers.descent import descend  # Loads numba.
 
     found = descend(reduced.products, reduced.response, l1, l2, start)
-    stalled = "Coordinate descent stopped short of the optimum. Use a larger penalty."
+    stalled = Serious("Coordinate descent stopped short of the optimum. Use a larger penalty.")
     estimate = unscaled(problem, reduced.columns, reduced.level, found.coef)
     return Solution(estimate, found.history, notes=() if found.converged else (stalled,))

@@ -14,7 +14,7 @@ from bayeslin._core.arrays import (
     tall_blocks,
     triangular_factor,
 )
-from bayeslin._core.errors import BayeslinError
+from bayeslin._core.errors import BayeslinError, Serious
 from bayeslin._core.parameters import Coefficients
 from bayeslin._core.problem import Problem
 from bayeslin._core.rows import RowLoss, Rows
@@ -92,7 +92,7 @@ def at_strengths(
             found = _in_the_space_of_the_rows(objective.rows, l2, terms)
         terms = objective.rows.terms(found.coef)
         way_out = "Use solver='newton'." if method == "gradient" else "Use a larger penalty."
-        stalled = f"The {method} solver stopped short of the optimum. {way_out}"
+        stalled = Serious(f"The {method} solver stopped short of the optimum. {way_out}")
         level = terms[..., :intercepts].sum(axis=-1) - columns.centre @ centres
         estimate = unscaled(problem, columns, level, terms[..., intercepts:], loss.parameters)
         yield Solution(estimate, found.history, notes=() if found.converged else (stalled,))

@@ -48,14 +48,16 @@ class Spectrum:
         weights = self.singular / (self.singular**2 + lam * self.shrunk)
         return self.directions @ (weights * self.projection)
 
-    def leave_one_out(self, problem: Problem, lams: Floats) -> tuple[Floats, Floats]:
-        """The mean and standard error of the squared errors e_i / (1 - h_ii).
+    def leave_one_out(
+        self, problem: Problem, lams: Floats, one_copy: bool
+    ) -> tuple[Floats, Floats]:
+        """Return the mean and standard error of the squared errors e_i / (1 - h_ii), by penalty.
 
-        A row that was seen several times is left out once.
+        A weighted row is left out whole, or with `one_copy` only once.
         """
         inverse = 1 / (self.singular[:, None] ** 2 + self.shrunk[:, None] * lams)
         coefficients = inverse * (self.singular * self.projection)[:, None]
-        rows, share = problem.count, problem.left_out_weights
+        rows, share = problem.count, None if one_copy else problem.row_weights
         total, squares = np.zeros(len(lams)), np.zeros(len(lams))
         for block in blocks(problem.rows, problem.width + len(lams), least=256):
             rotated = (problem.X[block] - self.reduced.columns.centre) @ self.directions
@@ -69,9 +71,8 @@ class Spectrum:
             total += weighted.sum(axis=0)
             squares += np.einsum("ij,ij->j", weighted, errors)
         mean = total / rows
-        return mean, np.sqrt(
-            np.maximum(squares / rows - mean**2, 0) / (max(rows, problem.rows) - 1)
-        )
+        effective_rows = rows if share is None else rows**2 / (share @ share)
+        return mean, np.sqrt(np.maximum(squares / rows - mean**2, 0) / max(effective_rows - 1, 1))
 
     def log_evidence(self, problem: Problem, lam: float) -> float:
         """log p(y | lam) up to a constant, with every parameter integrated out."""

@@ -1,0 +1,64 @@
+"""Bring a result that an earlier release saved to the shape that this release saves."""
+
+import re
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayeslin._bayes.records import Sampling
+from bayeslin._comparison import trees
+from bayeslin._likelihoods.base import Likelihood
+
+# Before format 5 no caveat had a severity. These phrases occur in those that are serious.
+_SERIOUS_PHRASES = re.compile(
+    "overdispersed|The response looks like|The response is only 0 or 1|is the response again"
+    "|stopped short|unordered classes|is far from the rest|over half of the rows"
+    "|same labels in another order|its log fits the counts|The classes are separated| peaks, at"
+)
+
+
+def upgrade_facts(version: int, facts: Any, tree: xr.DataTree) -> None:
+    """Add what an earlier format lacks to the JSON attribute's `facts`, and to the tree."""
+    if version < 3:  # One penalty covered every term, and it was never learned.
+        facts.update(factors=None, stated=None)
+        facts["sampling"]["learn_lam"] = False
+        later = {"steps_lost": False, "response_encoding": None, "request": "", "from_file": False}
+        facts.update(later | facts)
+    if version < 4:
+        facts.update(extras={}, class_weights=None)
+    if version < 5:  # All weights were frequencies.
+        facts["problem"].update(weights_are="frequencies", weight_unit=1.0)
+        caveats = [*facts["notes"], *facts["notices"]]
+        facts.update(serious=list(filter(_SERIOUS_PHRASES.search, caveats)), reading={})
+        _add_offset_variables(facts, tree)
+
+
+def _add_offset_variables(facts: Any, tree: xr.DataTree) -> None:
+    """Recover the columns that the offset was made from, if all of them are predictors too."""
+    offset, data = facts["extras"].get("offset"), tree["constant_data"]
+    numbers = [None if v["levels"] else v["column"] for v in facts["encoding"]["variables"]]
+    if offset and "variables" in data and all(v["column"] in numbers for v in offset["variables"]):
+        places = [numbers.index(variable["column"]) for variable in offset["variables"]]
+        values = np.asarray(data["variables"])[:, places]
+        data["offset_variables"] = (("row", "offset_variable"), values)
+
+
+def upgrade_format_1(tree: xr.DataTree, facts: Any, likelihood: Likelihood[Any]) -> None:
+    """Format 1 has no certificate, and holds other answers by variable and not as table columns."""
+    facts.update(certificate=None, foreign_name=facts["foreign"]["name"])
+    saved = trees.arrays_in(tree, "estimate")
+    if saved.pop("class_weights", None) is not None:
+        saved["precision"] = likelihood.solve().estimate.precision
+    if not likelihood.problem.fit_intercept:
+        del saved["intercept"]
+    estimate, columns = likelihood.parameters(**saved), {}
+    for name in ("foreign", "default_map"):
+        if answer := trees.arrays_in(tree, name):
+            coef = likelihood.problem.widen(answer.get("coef", answer.get("scalings")), axis=0)
+            columns[name] = likelihood.foreign_column(coef, answer.get("intercept", 0.0), estimate)
+    tree["estimate"], tree["columns"] = trees.group_of(saved), trees.group_of(columns)
+    # Its draws lack some of the model's variables and labels.
+    chains, statistics = trees.from_tree(likelihood, tree), trees.arrays_in(tree, "sample_stats")
+    whole = trees.to_tree(likelihood, chains, statistics, Sampling(**facts["sampling"]))
+    tree.update({name: whole[name].copy() for name in trees.SAVED_GROUPS})
