@@ -9,6 +9,8 @@ import numpy as np
 import bayeslin as bl
 
 DIRECT = {"sampler": "direct", "draws": 400, "chains": 1}
+# The columns, the response, and the true value of each parameter.
+type Simulated = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def covered(draws: np.ndarray, truth: np.ndarray) -> float:
@@ -44,6 +46,39 @@ def few_rows(estimator: Any, learn_lam: bool, simulations: int = 500) -> np.ndar
     return np.array(shares)
 
 
+def survey_weights(family: str, simulations: int = 500) -> float:
+    """At 300 x 5, with whole weights from 500 to 3,000 that are given as relative."""
+    rng, shares = np.random.default_rng(0), []
+    estimator, simulate = SURVEY_FAMILIES[family]
+    for seed in range(simulations):
+        X, y, truth = simulate(rng.standard_normal((300, 5)), rng.normal(0, 0.4, 5), rng)
+        weights = {"sample_weight": rng.integers(500, 3_000, 300), "weights_are": "relative"}
+        posterior = bl.sample(estimator, X, y, seed=seed, **weights, **DIRECT).posterior
+        draws = posterior["scalings" if family == "lda" else "coef"].values[0]
+        shares.append(covered(draws.reshape(len(draws), -1), truth))
+    return float(np.mean(shares))
+
+
+def _three_classes(X: np.ndarray, coef: np.ndarray, rng: np.random.Generator) -> Simulated:
+    by_class = np.outer(coef, [-1, 0, 1])
+    return X, np.argmax(X @ by_class + rng.gumbel(size=(len(X), 3)), axis=1), by_class.ravel()
+
+
+def _two_normal_classes(X: np.ndarray, coef: np.ndarray, rng: np.random.Generator) -> Simulated:
+    y, axis = np.arange(len(X)) % 2, coef / np.linalg.norm(coef)
+    return X + 2 * y[:, None] * axis, y, axis
+
+
+# By name: the estimator, and a function from columns and coefficients to a simulated problem.
+SURVEY_FAMILIES: dict[str, tuple[Any, Any]] = {
+    "gaussian": (bl.OLS(), lambda X, w, rng: (X, rng.normal(X @ w), w)),
+    "binomial": (bl.Logistic(0), lambda X, w, rng: (X, rng.logistic(X @ w) > 0, w)),
+    "poisson": (bl.Poisson(0), lambda X, w, rng: (X, rng.poisson(np.exp(X @ w)), w)),
+    "multinomial": (bl.Logistic(0), _three_classes),
+    "lda": (bl.LDA(), _two_normal_classes),
+}
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", bl.BayeslinWarning)
     print("| Rows x terms | lam | Covered | The warning expects |\n| --- | --: | --: | --: |")
@@ -65,3 +100,5 @@ if __name__ == "__main__":
             f"{estimator}, learn_lam={learns}: {shares.mean():.1%} on average; "
             f"under 60% in {np.mean(shares < 0.6):.1%}"
         )
+    for family in SURVEY_FAMILIES:
+        print(f"Survey weights, {family}: {survey_weights(family):.1%}")

@@ -7,6 +7,9 @@ import inspect
 import re
 import shlex
 import statistics
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
 
 import pytest
 
@@ -14,7 +17,7 @@ import bayeslin as bl
 from bayeslin._cli.main import main
 from tests.support import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Each layer may import only those on earlier lines.
 LAYERS = [
     {"_core"},
@@ -78,7 +81,7 @@ def test_links_lead_somewhere(page):
 def test_the_reference_has_the_real_signatures():
     """The keywords that many functions share are described once, and left out of the rest."""
     manual = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
-    shared = {"sample_weight", "offset", "trials", "groups", "self"}
+    shared = {"sample_weight", "offset", "trials", "groups", "weights_are", "self"}
     of_estimators = {*bl.Ridge().get_params()} - {"lam"}
     calls = re.findall(r"(?:\| |`, )`(\w+)\((.*?)\)`", manual)
     checked = set()
@@ -158,3 +161,16 @@ def test_imports_run_downwards():
             used = {module.split(".")[1] for module in modules if module.startswith("bayeslin.")}
             assert used
             assert used <= {layer}.union(*LAYERS[:level])
+
+
+def test_every_imported_package_is_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    declared = {re.match(r"[\w-]+", each)[0] for each in project["dependencies"]}
+    nodes = [n for p in ROOT.glob("bayeslin/**/*.py") for n in ast.walk(ast.parse(p.read_bytes()))]
+    modules = {n.module for n in nodes if isinstance(n, ast.ImportFrom) and not n.level}
+    modules |= {alias.name for n in nodes if isinstance(n, ast.Import) for alias in n.names}
+    # IPython is imported only where it is already running.
+    packages = {each.split(".")[0] for each in modules} - {*sys.stdlib_module_names, "IPython"}
+    providers = packages_distributions()
+    found = {providers[each][0].lower().replace("_", "-") for each in packages - {"bayeslin"}}
+    assert found - declared == set()

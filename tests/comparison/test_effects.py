@@ -129,3 +129,41 @@ def test_the_command_scores_a_test_file(cli, tmp_path):
     (model,) = cli("compare", tmp_path / "fit.csv", "--formula", formula, *options).json["models"]
     expected = metrics.r2_score(NEW["height"], PEER.predict(NEW))
     assert model["test"]["r2"] == pytest.approx(expected, abs=0.005)
+
+
+def claims():
+    rng = np.random.default_rng(0)
+    years, job = rng.uniform(0.5, 12, 200), rng.choice(["desk", "field"], 200)
+    rate = np.where(job == "field", 3, 1) * years**-0.5
+    return pd.DataFrame({"years": years, "job": job, "claims": rng.poisson(rate * years)})
+
+
+@pytest.mark.parametrize(
+    ("formula", "offset"),
+    [
+        ("claims ~ log(years) + job", "log(years)"),
+        ("claims ~ years * job", "log(12 * years)"),
+        ("claims ~ log(years) + job + offset(log(years))", None),
+    ],
+)
+def test_an_offset_moves_with_its_column(tmp_path, formula, offset):
+    bl.compare(bl.Poisson(0), claims(), formula, offset=offset, seed=0).save(tmp_path / "r.nc")
+    result = bl.load(tmp_path / "r.nc")
+    for fixed in (None, 0):
+        curve = result.effect("years", [1, 5, 10], offset=fixed)["estimate"]
+        for value, found in curve.items():
+            rows = result.predict(claims().assign(years=value), offset=fixed)
+            assert found == pytest.approx(rows["estimate"].mean())
+        assert curve.is_monotonic_increasing == (fixed is None)
+    page = bl.report(result, tmp_path / "r.md", short=True).read_text(encoding="utf-8")
+    assert "lowers" not in page
+
+
+def test_by_gives_a_curve_for_each_level_of_another_column():
+    result = bl.compare(bl.Poisson(0), claims(), "claims ~ years * job", seed=0)
+    curves = result.effect("years", [1, 5], by="job")
+    rows = curves.index.to_frame(index=False)
+    assert rows["job"].tolist() == ["desk", "desk", "field", "field"]
+    np.testing.assert_allclose(curves["estimate"], result.predict(rows)["estimate"])
+    with pytest.raises(bl.BayeslinError, match="by="):
+        result.effect(["years", "job"])

@@ -155,3 +155,20 @@ def test_wide_ridge_has_its_exact_accuracy_and_a_learned_penalty_claims_none(tmp
     page = bl.report(learned, tmp_path / "r.html", short=True).read_text("utf-8")
     assert "Only a test set can tell" in page
     assert "is real" not in findings.about_ranking(bl.rank([fixed, learned]))
+
+
+@pytest.mark.parametrize("labels", [range(30), [f"plot {k}" for k in range(30)]])
+def test_models_that_dropped_different_rows_are_not_ranked(labels):
+    X, y = regression(30, 2)
+    y[4] = y[3]  # So the responses that are left are the same.
+    X[3, 0] = X[4, 1] = np.nan
+    data = pd.DataFrame(X, labels, ["a", "b"]).assign(y=y)
+    both = [bl.compare(bl.OLS(), data, f"y ~ {name}", seed=0) for name in "ab"]
+    with pytest.raises(bl.BayeslinError, match="rows"):
+        bl.rank(both)
+
+
+def test_the_standard_error_on_few_rows_is_arvizs():
+    result = bl.compare(bl.OLS(), *regression(20, 1), seed=0)
+    found = bl.rank([result, bl.compare(bl.Ridge(5), *regression(20, 1), seed=0)], refits=0)
+    assert found.loc["ols", "se"] == pytest.approx(az.loo(result.posterior).se, rel=0.005)
