@@ -61,7 +61,7 @@ def survey_weights(family: str, simulations: int = 500) -> float:
 
 def _three_classes(X: np.ndarray, coef: np.ndarray, rng: np.random.Generator) -> Simulated:
     by_class = np.outer(coef, [-1, 0, 1])
-    return X, np.argmax(X @ by_class + rng.gumbel(size=(len(X), 3)), axis=1), by_class.ravel()
+    return X, np.argmax(X @ by_class + rng.gumbel(size=(len(X), 3)), axis=1), by_class.T.ravel()
 
 
 def _two_normal_classes(X: np.ndarray, coef: np.ndarray, rng: np.random.Generator) -> Simulated:

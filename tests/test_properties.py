@@ -54,6 +54,7 @@ def test_and_so_it_is_with_a_prior_for_each_term(kind, seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_and_with_weights_offsets_counts_and_many_classes(kind, seed):
     *case, extras = with_extras(seed, kind)
+    extras |= {"weights_are": "frequencies"} if "sample_weight" in extras else {}
     assert bl.compare(*case, **extras, draws=10, chains=1, seed=0).agrees
 
 

@@ -112,11 +112,13 @@ def _read_as_fitted(path: str, record: Record, options: Mapping[str, Any]) -> Ta
         return table
 
     marks = {name: value for name, value in saved.items() if name == "na"}
-    if saved != marks:
-        if path == "-":  # Standard input can be read only once.
-            return read(saved)
+    if saved != marks and path == "-":  # Standard input can be read only once.
+        return read(saved)
+    # A header of the file's own comes before the fitted file's names, whose order may differ.
+    with_own_header = {k: value for k, value in saved.items() if k not in ("header", "names")}
+    for flags in (with_own_header, saved) if saved != marks else ():
         with suppress(BayeslinError):
-            if all(map((table := read(saved)).has, names)):
+            if all(map((table := read(flags)).has, names)):
                 return table
     return read(marks)
 

@@ -28,19 +28,8 @@ STEPS_LOST = (
     "A saved result does not hold a pipeline's earlier steps, so it cannot predict. To save one "
     "that can, use a formula, or compare pipeline[-1] on the columns that those steps make."
 )
-# By the role that the weights take when the response is a ratio to them: its name, and a notice.
-_AS_COUNTS = {
-    "trials": (
-        "{} x trials",
-        "The response holds proportions, and the weights their trials. The same fit here takes the "
-        "successes, response x weight, out of that many trials. So does score.",
-    ),
-    "offset": (
-        "{} x exposure",
-        "The response holds rates, and the weights their exposures. The same fit here takes the "
-        "counts, response x weight, with log(weight) as the offset. So do predict and score.",
-    ),
-}
+# The name of a response that was a ratio to the weights, by the role that those then take.
+_AS_COUNTS = {"trials": "{} x trials", "offset": "{} x exposure"}
 CANNOT_LEARN = (
     "The penalty can be learned for ridge, the lasso, and logistic regression with an l1_ratio of "
     "0 or 1, if some term is penalised. Use one of those, or leave out learn_lam (--learn-lam)."
@@ -73,9 +62,11 @@ class Source:
         return EmptyCells.of(self.encoding, self.values)
 
     def inestimable(self, likelihood: Likelihood[Any]) -> Mask:
-        """Mark the table's rows that are interaction terms on which no row has information."""
+        """Mark the table's rows that no row has information on, for want of an empty cell."""
         unused = compress(likelihood.problem.terms, ~likelihood.problem.kept)
         terms = [term for term in unused if ":" in term and self.encoding.formula]
+        if terms and self.values is not None:
+            terms += self.empty_cells.confounded(self.values, terms, likelihood.problem)
         return np.asarray(likelihood.labels().index.isin(terms))
 
     @property
@@ -177,8 +168,8 @@ class Inputs:
             foreign = Foreign(found.name, found.coef, found.intercept, found.method)
         role = estimator._likelihood.denominator_role
         if ratio := extras.as_counts(y, role):
-            (y, extras), (name, note) = ratio, _AS_COUNTS[role]
-            response, notes = name.format(response), (*notes, note)
+            y, extras, note = ratio
+            response, notes = _AS_COUNTS[role].format(response), (*notes, note)
         if positive is not None:
             if "positive" not in estimator.get_params():
                 raise BayeslinError("positive= is for logistic regression.")
@@ -282,19 +273,21 @@ def _as_counts(data: Dataset, role: str) -> Dataset:
     """Return the data with a proportion or a rate turned into its count, if it is one."""
     if not (ratio := data.extras.as_counts(data.y, role)):
         return data
-    (y, extras), (name, note) = ratio, _AS_COUNTS[role]
+    y, extras, note = ratio
     response = data.response_encoding or Encoding.of_numbers([data.response])
     weights = data.extras.sources["sample_weight"]
+    counts = weights and response.within("round({} * {})", weights)
+    predictors = data.request.partition("~")[2].strip() or "."
     return replace(
         data,
         y=y,
         extras=extras,
-        response=name.format(data.response),
-        response_encoding=weights and response.within("round({} * {})", weights),
+        response=_AS_COUNTS[role].format(data.response),
+        response_encoding=counts,
         offset_values=data.extras.values["sample_weight"][:, None]
         if role == "offset" and weights and not weights.formula
         else data.offset_values,
-        request="",
+        request=f"{counts.request} ~ {predictors}" if counts else "",
         notices=(*data.notices, note),
     )
 

@@ -23,9 +23,9 @@ def upgrade_facts(version: int, facts: Any, tree: xr.DataTree) -> None:
     if version < 3:  # One penalty covered every term, and it was never learned.
         facts.update(factors=None, stated=None)
         facts["sampling"]["learn_lam"] = False
+    if version < 4:
         later = {"steps_lost": False, "response_encoding": None, "request": "", "from_file": False}
         facts.update(later | facts)
-    if version < 4:
         facts.update(extras={}, class_weights=None)
     if version < 5:  # All weights were frequencies.
         facts["problem"].update(weights_are="frequencies", weight_unit=1.0)
@@ -41,7 +41,7 @@ def _add_offset_variables(facts: Any, tree: xr.DataTree) -> None:
     if offset and "variables" in data and all(v["column"] in numbers for v in offset["variables"]):
         places = [numbers.index(variable["column"]) for variable in offset["variables"]]
         values = np.asarray(data["variables"])[:, places]
-        data["offset_variables"] = (("row", "offset_variable"), values)
+        data["offset_variables"] = xr.DataArray(values, dims=("row", "offset_variable"))
 
 
 def upgrade_format_1(tree: xr.DataTree, facts: Any, likelihood: Likelihood[Any]) -> None:

@@ -1,5 +1,6 @@
 """Which columns become variables, as numbers or as levels, and what to say about them."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,6 @@ from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError, Serious, listing, suggestion
 from bayeslin._data import cells, roles
 from bayeslin._data.encoding import Encoding, Variable
-from bayeslin._data.extras import Extras, columns_of
 from bayeslin._data.leaks import Leaks
 from bayeslin._data.table import Table
 
@@ -28,7 +28,9 @@ class Builder:
     ) -> None:
         self.table, self.notices = table, table.notices
         self.dropped, self.categorical, self.wanted = dropped, categorical, wanted | categorical
-        self.extras = Extras()
+        # The columns that have another role, such as the weights, and each such role's values.
+        self.reserved: set[str] = set()
+        self.roles: Mapping[str, Floats] = {}
 
     def variable(self, name: str, as_category: bool = False, base: str | None = None) -> Variable:
         column = self.table.column(name)
@@ -133,16 +135,16 @@ class Builder:
     def others(self, response: Encoding) -> list[str]:
         """Return the columns that are predictors when no formula names them."""
         responses = [variable.column for variable in response.variables]
-        taken = self.dropped | columns_of(self.extras.sources) | set(responses)
+        taken = self.dropped | self.reserved | set(responses)
         reasons = {name: "" for name in self.table.names if name not in taken}
-        leaks = Leaks(self.table, responses[0], self.extras.values) if responses else None
+        leaks = Leaks(self.table, responses[0], self.roles) if responses else None
         for name in reasons.keys() - self.wanted:
             reasons[name] = roles.unfit_as_predictor(self.table, name)
             if not reasons[name] and leaks and leaks.is_response_again(name):
                 reasons[name] = _RESPONSE_AGAIN
         # With nothing else left, counts with one row for each label are a table by that label,
         # and a column that fits the response exactly is a calibration line.
-        excused = roles.IDENTIFIER if self.extras.values.keys() - {"groups"} else _RESPONSE_AGAIN
+        excused = roles.IDENTIFIER if self.roles.keys() - {"groups"} else _RESPONSE_AGAIN
         names = [name for name, reason in reasons.items() if not reason]
         names = names or [name for name, reason in reasons.items() if reason == excused][:1]
         way_out = self.table.way_out("--use keeps it.", "A formula can name it.")

@@ -16,7 +16,7 @@ from bayeslin._data import cells, frames
 from bayeslin._data.builder import Builder, width_of
 from bayeslin._data.empty_cells import EmptyCells
 from bayeslin._data.encoding import Encoding, Variable, not_finite
-from bayeslin._data.extras import Extras
+from bayeslin._data.extras import Extras, columns_of
 from bayeslin._data.gaps import complete_rows
 from bayeslin._data.table import Table
 
@@ -115,7 +115,8 @@ def build(
         if twice := within.keys() & roles.keys():
             raise BayeslinError(f"The formula already gives the {min(twice)}. Give it only once.")
         roles |= within
-    builder.extras = extras = Extras.read(table, roles, len(table.frame))
+    extras = Extras.read(table, roles, len(table.frame))
+    builder.reserved, builder.roles = columns_of(extras.sources), extras.values
     if formula is None:
         response = Encoding((builder.variable(target or ""),))
         predictors = Encoding(tuple(map(builder.variable, builder.others(response))))
@@ -148,7 +149,8 @@ def build(
         table.notices.append(
             f"Some combinations of levels in {listing(sparse)} have no rows. The model does not "
             "predict those, a term that needs one has no interval, and an effect is averaged over "
-            "the rows that have none at any of its values."
+            "the rows that have none at any of its values. If a reference level is in such a "
+            "combination, choose another, as in C(column, 'level')."
         )
     offset = extras.sources.get("offset")
     return Dataset(

@@ -1,12 +1,14 @@
 """Combinations of levels that an interaction has a parameter for, and that no fitted row has."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from bayeslin._core.arrays import Floats, Mask
+from bayeslin._core.problem import Problem
 from bayeslin._data.encoding import Encoding
 
 
@@ -58,6 +60,19 @@ class EmptyCells:
             else:
                 found[place] = ":" in terms[place]
         return found
+
+    def confounded(self, values: Floats, unused: list[str], problem: Problem) -> list[str]:
+        """Return the terms whose coefficients depend on the `unused` ones being held at 0.
+
+        There are some if a cell of reference levels is empty, since they are measured from it.
+        """
+        X, terms = self.encoding.expand(values)
+        intercept = np.ones((len(X), int(problem.fit_intercept)))
+        kept = np.column_stack([intercept, X[:, problem.kept]])
+        sizes = np.linalg.norm(kept, axis=0)
+        shares = np.linalg.lstsq(kept / sizes, X[:, np.isin(terms, unused)])[0]
+        names = [problem.intercept_name] * problem.fit_intercept + list(problem.named())
+        return list(compress(names, np.any(np.abs(shares) > 1e-8 * np.abs(shares).max(), axis=1)))
 
 
 def _cells(values: Floats, places: tuple[int, ...]) -> pd.MultiIndex:

@@ -10,7 +10,7 @@ import numpy as np
 from bayeslin._core import limits
 from bayeslin._core.arrays import Floats, Mask, rounding_error
 from bayeslin._core.design import Naming
-from bayeslin._core.errors import BayeslinError
+from bayeslin._core.errors import BayeslinError, Serious
 from bayeslin._data import frames
 
 if TYPE_CHECKING:
@@ -19,6 +19,13 @@ if TYPE_CHECKING:
 
 # By the name of its argument, the field of a problem that each fills, which is also its flag.
 ROLES = {"sample_weight": "weights", "offset": "offset", "trials": "trials", "groups": "groups"}
+# By the role that the weights take when the response is a ratio to them.
+_AS_COUNTS = {
+    "trials": "The response holds proportions, and the weights their trials. The same fit here "
+    "takes the successes, response x weight, out of that many trials. So does score.",
+    "offset": "The response holds rates, and the weights their exposures. The same fit here takes "
+    "the counts, response x weight, with log(weight) as the offset. So do predict and score.",
+}
 _RULES = {
     "sample_weight": "A weight is a number, 0 or more.",
     "offset": "An offset must be finite, so a row with events needs an exposure above 0.",
@@ -127,8 +134,8 @@ class Extras:
             )
         return used
 
-    def as_counts(self, y: Any, role: str) -> tuple[Floats, Self] | None:
-        """Undo a ratio: return y x weight, with the weights as trials or as a log exposure.
+    def as_counts(self, y: Any, role: str) -> tuple[Floats, Self, str] | None:
+        """Return y x weight, the weights as trials or a log exposure, and a notice.
 
         `role` is "trials" or "offset". Return None unless y is a count divided by its weight,
         which is how R and scikit-learn take proportions and rates.
@@ -142,6 +149,8 @@ class Extras:
         counts, slack = np.round(y * weights), rounding_error(y) + 1e-6
         if not (np.any(y % 1) and np.all(np.abs(counts - y * weights) <= slack * weights)):
             return None
+        # Under large weights, any rounded number is close enough to some count over its weight.
+        is_evident = np.median(slack * weights) < 0.25
         source = self.sources.get("sample_weight")
         if role == "offset":
             with np.errstate(divide="ignore"):  # A row without exposure is then left out.
@@ -152,9 +161,16 @@ class Extras:
         def moved(by_role: Mapping[str, Any], value: Any) -> dict[str, Any]:
             return {k: each for k, each in by_role.items() if k != "sample_weight"} | {role: value}
 
-        return counts, replace(
+        extras = replace(
             self, values=moved(self.values, weights), sources=moved(self.sources, source)
         )
+        note = _AS_COUNTS[role]
+        if not is_evident:
+            note = Serious(
+                f"{note} It has too few digits to confirm that. If the weights are a survey's, "
+                "these intervals are far too narrow."
+            )
+        return counts, extras, note
 
     def frequencies(self, rows: int) -> Floats:
         return np.ones(rows) * self.values.get("sample_weight", 1) * self.values.get("trials", 1)

@@ -147,7 +147,9 @@ def _decode(path: Path, encoding: str | None) -> tuple[str, list[str]]:
     limits.check(len(content), limits.FILE_BYTES, "bytes of text", "Use a sample of the rows.")
     notices = []
     if not encoding:
-        found = chardet.detect(content, max_bytes=limits.FILE_BYTES, include_encodings=_ENCODINGS)
+        # Numbers say nothing of the encoding, and would drown the few letters that do.
+        letters = re.sub(rb"[\d.,;\s]{4,}", b" ", content)
+        found = chardet.detect(letters, max_bytes=limits.FILE_BYTES, include_encodings=_ENCODINGS)
         encoding = found["encoding"] or "utf-8"
         if not (encoding.lower().startswith("utf") or content.isascii()):
             notices.append(f"Read as {encoding}. If names look wrong, give --encoding.")
@@ -183,7 +185,8 @@ def _separator(text: str, decimal: str | None) -> str:
     # Labels hold spaces too, so spaces must lose no number, and must make more rows regular or
     # else part numbers that share a cell.
     spaced, parted = ([cell for row in rows[each][-20:] for cell in row] for each in (" ", best))
-    if not 0 < sum(map(cells.is_number, spaced)) >= sum(map(cells.is_number, parted)):
+    is_padding = any(cell.endswith(best) for cell in spaced)  # As in 'a; b; c'.
+    if is_padding or not 0 < sum(map(cells.is_number, spaced)) >= sum(map(cells.is_number, parted)):
         return best
     shared = (cell.split() for cell in parted if " " in cell and not cells.is_number(cell))
     parts_numbers = any(all(map(cells.is_number, words)) for words in shared)

@@ -35,7 +35,9 @@ def native(data: Any) -> Any:
         return converted
     if isinstance(wrapped, nw.Series):
         return alphabetical(converted)
-    return converted.assign(**{name: alphabetical(converted[name]) for name in converted})
+    for name in converted:
+        converted[name] = alphabetical(converted[name])
+    return converted
 
 
 def alphabetical(column: Any) -> Any:

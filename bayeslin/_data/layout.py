@@ -25,9 +25,10 @@ def without_comments(rows: list[list[str]]) -> list[list[str]]:
 def header_row(
     rows: list[list[str]], expected: Sequence[str], may_hold_numbers: bool
 ) -> int | None:
-    """Find the header among the rows above the first row of numbers; None if there is none.
+    """Return the place of the header among the top rows, or None if there is none.
 
-    It is the last of the fullest rows that has the most `expected` names, or else the first.
+    It is the last row of words that has the most `expected` names. If no row has one, it is the
+    first of the fullest rows above the first row of numbers.
     """
     plain = without_comments(rows)
     plain = plain if any(map(any, plain)) else rows
@@ -36,16 +37,20 @@ def header_row(
     full = [place for place, row in enumerate(plain) if row and filled[place] >= usual]
     data = next((place for place in full if any(map(cells.is_number, rows[place]))), None)
     end = full[0] + 1 if data is None else data
+    keys = set(map(cells.key, expected))
+    worded = [k for k in [*range(end), *full[:5]] if not any(map(cells.is_number, rows[k]))]
+    hits = {k: len(keys & set(map(cells.key, rows[k]))) for k in worded if 2 * filled[k] > usual}
     # A header can start with # too, but gives way to a row as full that does not.
     above = [place for place in range(end) if 2 * filled[place] > usual]
-    if above:
+    if any(hits.values()) and may_hold_numbers:
+        # Below a row of numbers, a header may only be repeated.
+        header = max(hits, key=lambda k: (hits[k], k if k < end else -k))
+    elif above:
         fullest = max(
             above, key=lambda place: (min(filled[place], usual), bool(plain[place]), place)
         )
         alike = [place for place in above if plain[place] and filled[place] == filled[fullest]]
-        keys = set(map(cells.key, expected))
-        hits, header = max((len(keys & set(map(cells.key, rows[k]))), k) for k in [*alike, fullest])
-        header = header if hits else [*alike, fullest][0]
+        header = [*alike, fullest][0]
     elif data is not None and may_hold_numbers:
         header = data  # Years or wavelengths can name columns.
     else:

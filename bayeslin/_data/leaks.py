@@ -14,10 +14,9 @@ _TRANSFORMS = (np.positive, np.log, np.log1p, np.sqrt, np.square, np.reciprocal,
 _SCREENED_ROWS = 100
 # A match must be so close, on so many distinct values, that chance gives it once in 1e12 times.
 _DIGITS_OF_EVIDENCE = 12
-# Rounding may explain a difference of at most this share of the column's sd.
-_COARSEST_ROUNDING = 0.1
-# Whole numbers with no more distinct values than this are exact settings, not rounded readings.
-_FEW_VALUES = 12
+# The column's rounding may explain a difference of at most this share of its sd. The response's may
+# explain far less, or a precise measurement would pass for a copy of what it measures.
+_COARSEST_ROUNDING, _COARSEST_RESPONSE = 0.1, 0.005
 # A recoding of the classes needs this many rows, and four of each class on average.
 _LEAST_ROWS_FOR_RECODING = 20
 
@@ -57,7 +56,8 @@ class Leaks:
             x, forms = x[rows], self._forms(rows, self.y)
             slopes, residuals = _regress(x, forms)
             moved = np.abs(self._forms(rows, self.y + self.y_error) - forms)
-            tolerance = _reading_error(x) + np.abs(slopes) * moved + 1e-6 * x.std()
+            from_response = np.minimum(np.abs(slopes) * moved, _COARSEST_RESPONSE * x.std())
+            tolerance = _reading_error(x) + from_response + 1e-6 * x.std()
             # The fitted line has an error of its own, which the factor of 2 allows for.
             fits = np.all(np.abs(residuals) <= 2 * tolerance, axis=1)
             share = tolerance.mean(axis=1) / x.std()
@@ -83,9 +83,9 @@ def _numbers(table: Table, name: str) -> Floats:
 
 
 def _reading_error(values: Floats) -> float:
+    """Return the most that rounding has changed a value. Whole numbers are taken to be exact."""
     values = values[np.isfinite(values)][:1_000]
-    is_exact = not np.any(values % 1) and len(np.unique(values)) <= _FEW_VALUES
-    return 0.0 if is_exact else rounding_error(values)
+    return rounding_error(values) if np.any(values % 1) else 0.0
 
 
 def _is_one_to_one(x: Floats, y: Floats) -> bool:

@@ -89,9 +89,10 @@ class Summaries:
             return False
         above, slack = self.numbers[rows_above], self._slack(row)
         sd, total = np.nanstd(above, axis=0), np.nansum(above, axis=0)
-        # No real row is exactly the sum of the others, and far beyond each of them, by chance.
+        # No real row is exactly the sum of the others, and far beyond each of them, by chance. One
+        # that is called a total need only be near the sum, as rows may have been deleted since.
         is_far = np.abs(values) > 3 * np.nanmax(np.abs(above), axis=0)
-        if np.any(is_far & (np.abs(total - values) <= slack)):
+        if np.any(is_far & (np.abs(total - values) <= slack + bool(telling) * np.abs(total) / 2)):
             return True
         found = [total, np.nanmean(above, axis=0), sd, np.nanstd(above, axis=0, ddof=1)]
         if labelled:

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from bayeslin._core import limits
 from bayeslin._core.arrays import Floats
 from bayeslin._core.design import Naming
-from bayeslin._core.errors import BayeslinError, Serious, listing, warn
+from bayeslin._core.errors import BayeslinError, Serious, listing, serious, warn
 from bayeslin._core.problem import Penalty, Problem
 from bayeslin._data import frames
 from bayeslin._data.extras import (
@@ -117,7 +117,9 @@ class Estimator(BaseEstimator):
         X, extras = Extras.split(X, y, given)
         # The sources stay as given, so a model of rates or proportions also predicts those.
         self._sources = extras.sources
-        response, extras = extras.as_counts(y, self._likelihood.denominator_role) or (y, extras)
+        ratio = extras.as_counts(y, self._likelihood.denominator_role)
+        response, extras, note = ratio or (y, extras, "")
+        warn(serious([note]))
         fit = self._fit(self._problem(X, response, extras=extras))
         # scikit-learn remembers only names that are text.
         self._labels = list(getattr(X, "columns", []))

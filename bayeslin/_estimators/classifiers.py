@@ -62,7 +62,10 @@ class LinearClassifier(LinearEstimator):
         from sklearn.metrics import accuracy_score
 
         predicted = self.predict(X, offset=offset)
-        if (trials := self._for_new_rows("trials", X, trials, len(predicted))) is None:
+        trials = self._for_new_rows("trials", X, trials, len(predicted))
+        if trials is None and np.asarray(y).dtype.kind == "f" and np.any(np.asarray(y) % 1):
+            trials = np.ones(len(predicted))  # Proportions, whose weights are their trials.
+        if trials is None:
             return float(accuracy_score(y, predicted, sample_weight=sample_weight))
         right = np.where(predicted, y, trials - np.asarray(y))
         return float(

@@ -286,8 +286,8 @@ def _pipeline(pipeline: Any, X: Any, y: Any, extras: Extras) -> Translation:
     # Centring the columns changes what a stated prior on the intercept is about.
     is_foldable = settings.fit_intercept and "prior" not in found.estimator.get_params()
     is_foldable &= getattr(found.estimator, "class_weight", None) is None
-    _, fitted = extras.as_counts(y, found.estimator._likelihood.denominator_role) or (y, extras)
-    is_alike = standardizes(scaler, before, fitted.frequencies(len(y)))
+    ratio = extras.as_counts(y, found.estimator._likelihood.denominator_role)
+    is_alike = standardizes(scaler, before, (ratio[1] if ratio else extras).frequencies(len(y)))
     if found.steps or not (is_alike and is_foldable):
         return replace(
             found, steps=Pipeline(head.steps + (found.steps.steps if found.steps else []))

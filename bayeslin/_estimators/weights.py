@@ -14,9 +14,6 @@ from bayeslin._likelihoods.base import Likelihood
 _SURVEY_SIZED = 10
 # A column is continuous if it has more values than this, or nearly as many as there are rows.
 _MOST_DISCRETE_VALUES = 100
-# A table may list a cell more than once if the model leaves out some of its columns, but a file of
-# this many rows that mostly repeat is a list of respondents.
-_MANY_ROWS = 500
 
 
 def interpreted(likelihood: Likelihood[Any], weights_are: str | None) -> Problem:
@@ -43,9 +40,10 @@ def is_frequency_table(problem: Problem) -> bool:
         return False
     # Equal rows have equal sums, and under random multipliers other rows do not.
     patterns = np.einsum("ij,j->i", problem.X, np.random.default_rng(0).random(problem.width))
-    cells = len(np.unique(patterns + 1j * problem.y))
-    is_list = problem.rows >= _MANY_ROWS and 2 * cells < problem.rows
-    return not is_list and len(np.unique(patterns)) <= 0.8 * problem.rows
+    # A table lists each cell once, or equally often if the model leaves out some of its columns.
+    # In a list of respondents, some cells repeat more than others.
+    repeats = np.unique(patterns + 1j * problem.y, return_counts=True)[1]
+    return not np.ptp(repeats) and len(np.unique(patterns)) <= 0.8 * problem.rows
 
 
 def _is_continuous(column: Floats) -> bool:

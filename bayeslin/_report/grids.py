@@ -42,7 +42,7 @@ class Grid:
 
 
 def three_digits(table: pd.DataFrame) -> pd.DataFrame:
-    return table.map(lambda value: rounded(value, 3), na_action="ignore")
+    return table.map(lambda value: rounded(value, 3), na_action="ignore").astype("str")
 
 
 def ranking_grid(table: pd.DataFrame) -> Grid:

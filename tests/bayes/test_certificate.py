@@ -255,7 +255,7 @@ def test_a_check_without_power_says_so(estimator, cause):
     result = compared(estimator)
     assert result.agrees
     assert result.certificate.power < 1e-5
-    assert cause in result.warnings[0]
+    assert any(cause in warning for warning in result.warnings)
     assert "says nothing about the prior" in repr(result)
 
 

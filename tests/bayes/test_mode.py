@@ -110,14 +110,14 @@ def test_equal_eigenvalues_are_compared_as_a_subspace():
     cloud = np.vstack([np.eye(3), -np.eye(3)])
     corners = [[np.cos(angle), np.sin(angle), 0] for angle in np.arange(3) * 2 * np.pi / 3]
     X = np.vstack([cloud + 2 * np.array(corner) for corner in corners])
-    assert "subspace" in assert_lands(bl.LDA(), X, np.repeat([0, 1, 2], 6)).warnings[0]
+    assert "subspace" in repr(assert_lands(bl.LDA(), X, np.repeat([0, 1, 2], 6)))
 
 
 def test_axes_that_are_arbitrary_are_the_maps_own():
     cloud = np.random.default_rng(0).standard_normal((8, 3))
     X = np.vstack([cloud + step * np.array([1, 2, 0]) for step in range(3)])
     result = assert_lands(bl.LDA(), X, np.repeat([0, 1, 2], 8))
-    assert "arbitrary" in result.warnings[0]
+    assert "arbitrary" in repr(result)
     assert result.table["map"].tolist()[3:] == pytest.approx(result.map.scalings[:, 1], rel=1e-14)
 
 

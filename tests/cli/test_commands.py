@@ -152,7 +152,7 @@ def test_predict_and_report_from_saved_results(cli, csv, tmp_path):
 def test_predicted_text_cannot_become_a_formula(cli, csv, tmp_path):
     X, y = classification(classes=3)
     data = csv(X, np.array(["=1+1", "@sum", "-low"])[y])
-    cli("compare", *data, "--sampler", "direct", "--save", tmp_path / "r.nc")
+    cli("compare", *data, "--model", "lda", "--sampler", "direct", "--save", tmp_path / "r.nc")
     cli(
         "predict",
         tmp_path / "r.nc",
@@ -196,10 +196,10 @@ def test_a_prior_as_each_librarys_penalty(cli):
     assert "--sigma" in cli("translate", "normal", "--scale", 1, code=2).stderr
 
 
-def test_many_classes_save_lda_under_the_name_given(cli, csv, tmp_path):
+def test_each_of_several_models_is_saved_under_its_name(cli, csv, tmp_path):
     X, y = classification(classes=3)
     cli("compare", *csv(X, np.array(list("abc"))[y]), "--seed", 0, "--save", tmp_path / "r.nc")
-    assert [bl.load(tmp_path / name).name for name in ("r.nc", "r-logistic.nc")] == [
+    assert [bl.load(tmp_path / name).name for name in ("r-lda.nc", "r-logistic.nc")] == [
         "lda",
         "logistic",
     ]

@@ -107,3 +107,14 @@ def test_the_folds_do_not_depend_on_how_the_groups_sort(cli, relabel):
         data[["day"]], data["time"], groups=data["Subject"].map(relabel)
     )
     assert cli("fit", path, *options).json["models"][0]["lam"] == pytest.approx(fitted.lam_)
+
+
+def test_a_new_files_own_header_comes_before_the_fitted_files_names(cli, saved):
+    data = pd.read_csv("t.csv")[["years", "insured", "pay"]]
+    data.to_csv("bare.csv", header=False, index=False)
+    data.iloc[:, ::-1].to_csv("reversed.csv", index=False)
+    names = ("--names", "years,insured,pay", "--target", "pay")
+    cli("compare", "bare.csv", *names, *QUICK, "--save", "n.nc")
+    assert (
+        cli("predict", "n.nc", "reversed.csv").stdout == cli("predict", "n.nc", "bare.csv").stdout
+    )

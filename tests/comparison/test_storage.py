@@ -1,4 +1,5 @@
 import json
+import os
 
 import arviz as az
 import h5netcdf
@@ -112,7 +113,9 @@ def test_stated_priors_and_a_learned_penalty_open_from_format_3(tmp_path, name):
     assert "The MAP agrees" in bl.report(result, tmp_path / "r.html").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("name", ["format-4", "format-4-trials", "format-4-classes"])
+@pytest.mark.parametrize(
+    "name", ["format-4", "format-4-trials", "format-4-classes", "format-4-offset"]
+)
 def test_weights_counts_and_many_classes_open_from_format_4(tmp_path, name):
     path = ROOT / f"tests/fixtures/{name}.nc"
     expected = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
@@ -126,6 +129,11 @@ def test_weights_counts_and_many_classes_open_from_format_4(tmp_path, name):
         assert_allclose(frame[expected[key]["columns"]], expected[key]["data"], rtol=1e-6)
     page = bl.report(result, tmp_path / "r.html", short=True).read_text(encoding="utf-8")
     assert "On rows left out" in page
+
+
+def test_an_offset_from_format_4_moves_with_its_column(tmp_path):
+    bl.load(ROOT / "tests/fixtures/format-4-offset.nc").save(tmp_path / "r.nc")
+    assert bl.load(tmp_path / "r.nc").effect("years", [1, 5, 10])["mean"].is_monotonic_increasing
 
 
 @pytest.mark.parametrize("name", ["lda", "logistic", "pipeline"])
@@ -144,12 +152,11 @@ def test_other_models_open_from_format_1(tmp_path, name):
 
 
 def test_an_interrupted_save_leaves_the_earlier_file(tmp_path, monkeypatch, awkward):
-    def interrupted(tree, path, **options):
-        path.write_bytes(b"half")
+    def interrupted(descriptor):
         raise KeyboardInterrupt
 
     awkward[0].save(tmp_path / "r.nc")
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", interrupted)
+    monkeypatch.setattr(os, "fsync", interrupted)
     with pytest.raises(KeyboardInterrupt):
         awkward[0].save(tmp_path / "r.nc")
     assert [path.name for path in tmp_path.iterdir()] == ["r.nc"]

@@ -10,6 +10,8 @@ import statsmodels.formula.api as smf
 from statsmodels.api import families
 
 import bayeslin as bl
+from bayeslin._comparison.result import records_of
+from bayeslin._report.content import Content
 from tests.support import SAMPLES
 
 OLS, NO_PENALTY = ["--model", "ols"], ["--lam", "0"]
@@ -130,7 +132,9 @@ def test_a_legacy_encoding_is_read_and_announced(fit, name, encoding):
     assert "give --encoding" in said
 
 
-@pytest.mark.parametrize("title", ["Spring trial", "Plot yields\nby dose", "Dose, yield\n"])
+@pytest.mark.parametrize(
+    "title", ["Spring trial", "Plot yields\nby dose", "Dose, yield\n", "Yields, 1974\n"]
+)
 @pytest.mark.parametrize("separator", [" ", ",", " \t"])
 def test_a_title_as_wide_as_the_table_is_not_the_header(fit, title, separator):
     lines = table()[["x", "y"]].to_csv(index=False).replace(",", separator)
@@ -181,7 +185,8 @@ def test_an_empty_cell_is_treated_as_a_new_level_is(tmp_path, estimator, is_refe
         result.predict(empty)
     assert result.predict(empty, invalid="nan").isna().all(axis=None)
     if isinstance(estimator, bl.OLS):
-        assert result.table["lower"].isna().sum() == 1
+        # From an empty reference cell, every other cell's difference is unknown.
+        assert result.table["lower"].isna().sum() == (6 if is_reference else 1)
         means = data.groupby(["oven", "site"])["loaves"].transform("mean")
         np.testing.assert_allclose(result.predict(data)["estimate"], means)
         page = bl.report(result, tmp_path / "r.md").read_text(encoding="utf-8")
@@ -240,3 +245,42 @@ def test_rs_ways_of_writing_counts_are_fitted_as_in_r(family, formula, roles):
     np.testing.assert_allclose(result.table["estimate"], peer.params, rtol=1e-6)
     np.testing.assert_allclose(result.table["sd"], peer.bse, rtol=0.1)
     assert np.isfinite(result.score(data)["elpd"])
+
+
+def test_a_total_that_is_out_of_date_is_left_out(fit):
+    data = table()[["x", "y"]]
+    rows = data[1:].assign(name=[f"plot {k}" for k in range(39)])[["name", "x", "y"]]
+    text = rows.to_csv(index=False) + "Total,{:.2f},{:.2f}\n".format(*data.sum())
+    assert fit(text, *OLS, "--target", "y")[0]["x"] == slope(data[1:])
+
+
+def test_a_steady_trend_is_not_taken_for_the_response(fit):
+    life = 70 + 0.2 * np.arange(40) + np.random.default_rng(0).normal(0, 0.15, 40)
+    data = table()[["x"]].assign(year=np.arange(1980, 2020), life=life.round(1))
+    assert "year" in fit(data, *OLS, "--target", "life")[0]
+
+
+def test_spaces_after_semicolons_are_padding(fit):
+    rows = [f"p{k % 3}; {x}; {y}" for k, (x, y) in enumerate(table()[["x", "y"]].to_numpy())]
+    text = "\n".join(["Results for spring", "plot; x; y", *rows])
+    assert list(fit(text, *OLS, "--target", "y")[0])[1:] == ["plot[T.p1]", "plot[T.p2]", "x"]
+
+
+def test_the_report_of_a_rate_has_a_call_that_repeats_it(tmp_path):
+    data = table().eval("rate = k / n")
+    result = bl.compare(bl.Poisson(0), data, "rate ~ x", sample_weight="n", seed=0)
+    exec(Content(records_of(result)).script, names := {"data": data})
+    pd.testing.assert_frame_equal(names["results"][0].table, result.table)
+
+
+def test_a_rate_that_cannot_be_confirmed_gets_a_serious_warning():
+    data = table().assign(rate=lambda frame: frame["x"].round(1), n=lambda frame: 37 * frame["n"])
+    with pytest.warns(bl.BayeslinWarning, match="too few digits"):
+        bl.Poisson(0).fit(data[["y"]], data["rate"], data["n"])
+
+
+def test_proportions_are_scored_as_they_are_fitted():
+    X, successes, trials = table()[["x"]], table()["k"], table()["n"]
+    fitted = bl.Logistic(0).fit(X, successes / trials, trials)
+    expected = bl.Logistic(0).fit(X, successes, trials=trials).score(X, successes, trials=trials)
+    assert fitted.score(X, successes / trials, trials) == pytest.approx(expected)

@@ -74,13 +74,13 @@ def test_check_takes_contrasts_and_names_a_slip():
     assert bl.check(bl.Logistic(2), theirs(7), X=X, y=y).implied_lam == pytest.approx(7, rel=1e-3)
 
 
-def test_the_command_runs_it_after_lda_and_marks_a_matrix(cli, tmp_path):
+def test_the_command_runs_it_beside_lda_and_marks_a_matrix(cli, tmp_path):
     data, answer = tmp_path / "data.csv", tmp_path / "answer.csv"
     pd.DataFrame(X, columns=list("abc")).assign(kind=np.array(list("pqr"))[y]).to_csv(
         data, index=False
     )
     flags = (data, "--target", "kind", "--lam", 2, "--no-standardize")
-    assert [m["name"] for m in cli("fit", *flags, "--json").json["models"]] == ["lda", "logistic"]
+    assert [m["name"] for m in cli("fit", *flags, "--json").json["models"]] == ["logistic", "lda"]
     for alpha, code in ((2, 0), (4, 1)):
         table = pd.DataFrame(theirs(alpha).coef_, list("pqr"), list("abc"))
         table.assign(Intercept=theirs(alpha).intercept_).to_csv(answer)

@@ -110,3 +110,11 @@ def test_a_scaled_response_counts_every_copy(response):
     weighted = bl.compare(bl.OLS(), data, f"{response} ~ a", sample_weight="n", seed=0)
     copied = bl.compare(bl.OLS(), data.loc[data.index.repeat(data["n"])], f"{response} ~ a", seed=0)
     assert_allclose(weighted.table["estimate"], copied.table["estimate"])
+
+
+@pytest.mark.parametrize("rows", [60, 400, 1_500])
+def test_a_survey_of_categories_is_not_taken_for_a_table_of_counts(rows):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers([18, 0], [22 + rows // 20, 2], (rows, 2)), rng.integers(0, 2, rows)
+    with pytest.raises(bl.BayeslinError, match="weights_are"):
+        bl.sample(bl.Logistic(0), X, y, sample_weight=rng.integers(15, 45, rows))
