@@ -81,7 +81,8 @@ class Section:
             shown = {name: ratios["ratio"]}
             shown[share] = ratios["ratio_lower"] + " to " + ratios["ratio_upper"]
             text["per_sd"] = (table["ratio"] ** (table["per_sd"] / table["mean"])).map(_ratio)
-        shown |= {"per_sd": text["per_sd"], "p_positive": table["p_positive"].map("{:.2f}".format)}
+        shown["per_sd"] = text["per_sd"]
+        shown["p_positive"] = table["p_positive"].map("{:.2f}".format, na_action="ignore")
         return Grid.of(pd.DataFrame(shown))
 
     def summary_note(self, most: int) -> str:
