@@ -238,7 +238,7 @@ def processes(slow: bool) -> Iterator[Row]:
 def scaling(slow: bool) -> Iterator[Row]:
     """After the one pass over the data, which the library's own layers are used to leave out."""
 
-    from bayeslin._bayes.records import Sampling
+    from bayeslin._model.records import Sampling
 
     def work(estimator: Any, rows: int) -> Callable[[], Any]:
         X, y = synthetic(rows, 20, binary=isinstance(estimator, bl.LDA))

@@ -10,9 +10,7 @@ from numpy.testing import assert_allclose
 
 import bayeslin as bl
 from bayeslin._core import registry
-from bayeslin._likelihoods.linear import LinearLikelihood
-from bayeslin._priors.noise import NoisePrior
-from bayeslin._priors.stated import KINDS
+from bayeslin._priors.base import KINDS
 from tests.support import regression
 
 

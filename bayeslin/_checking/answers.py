@@ -48,7 +48,7 @@ class Slot:
 
 
 @dataclass(frozen=True)
-class Layout:
+class AnswerLayout:
     """What an answer is an answer to. `names` starts with any intercept."""
 
     names: Sequence[str]
@@ -112,7 +112,7 @@ def numbers(given: Any) -> Floats:
     return values
 
 
-def read(given: Any, layout: Layout) -> Answer:
+def read(given: Any, layout: AnswerLayout) -> Answer:
     if isinstance(given, xr.DataTree | xr.Dataset):
         return _from_draws(given, layout)
     if hasattr(given, "get_params"):
@@ -129,7 +129,7 @@ def read(given: Any, layout: Layout) -> Answer:
     return _from_vector(numbers(given), layout)
 
 
-def _from_vector(vector: Floats, layout: Layout) -> Answer:
+def _from_vector(vector: Floats, layout: AnswerLayout) -> Answer:
     size, values = len(layout.names), vector.ravel()
     if vector.size != max(vector.shape, default=1):
         raise BayeslinError(f"The answer has the shape {vector.shape}. Give one answer at a time.")
@@ -142,7 +142,7 @@ def _from_vector(vector: Floats, layout: Layout) -> Answer:
     raise BayeslinError(_wrong_length(len(values), layout))
 
 
-def _wrong_length(size: int, layout: Layout) -> str:
+def _wrong_length(size: int, layout: AnswerLayout) -> str:
     terms = layout.names[layout.has_intercept :]
     return (
         f"The answer has {count(size, 'number')}, and the model has "
@@ -151,7 +151,7 @@ def _wrong_length(size: int, layout: Layout) -> str:
     )
 
 
-def _from_parts(coef: Floats, intercept: float, layout: Layout) -> tuple[Floats, float]:
+def _from_parts(coef: Floats, intercept: float, layout: AnswerLayout) -> tuple[Floats, float]:
     """The values, and any intercept that is left over."""
     size = len(layout.names)
     if coef.size == size - layout.has_intercept:
@@ -163,7 +163,7 @@ def _from_parts(coef: Floats, intercept: float, layout: Layout) -> tuple[Floats,
     return values, 0.0
 
 
-def _from_estimator(fitted: Any, layout: Layout) -> Answer:
+def _from_estimator(fitted: Any, layout: AnswerLayout) -> Answer:
     last, divisors, means = last_step(fitted)
     if not hasattr(last, "coef_"):
         raise BayeslinError(f"The answer, a {type(last).__name__}, has no coef_. Fit it first.")
@@ -211,7 +211,7 @@ def key(name: Any) -> str:
     return re.sub(r"\[t\.|[^\w:*+^-]|_", "", cells.key(str(name)).replace("**", "^"))
 
 
-def _places(layout: Layout) -> dict[str, int]:
+def _places(layout: AnswerLayout) -> dict[str, int]:
     """By `key`. A term such as b[age] also goes by age, and the intercept by its usual names."""
     places: dict[str, int] = dict.fromkeys(_INTERCEPTS if layout.has_intercept else (), 0)
     inner = [key(name.partition("[")[2]) for name in layout.names]
@@ -219,7 +219,7 @@ def _places(layout: Layout) -> dict[str, int]:
     return places | {key(name): place for place, name in enumerate(layout.names)}
 
 
-def term_place(name: Any, layout: Layout) -> int | None:
+def term_place(name: Any, layout: AnswerLayout) -> int | None:
     exact = {each: place for place, each in enumerate(layout.names)}
     return exact.get(str(name), _places(layout).get(key(name)))
 
@@ -228,7 +228,7 @@ def is_intercept(name: Any) -> bool:
     return key(name) in _INTERCEPTS
 
 
-def _from_names(given: Mapping[Any, Any], layout: Layout) -> Answer:
+def _from_names(given: Mapping[Any, Any], layout: AnswerLayout) -> Answer:
     values, extra, unknown = np.full(len(layout.names), np.nan), 0.0, []
     noise, to_sigma = layout.noise
     sigma = to_sigma(numbers(given[noise])) if given.get(noise) is not None else None
@@ -245,10 +245,16 @@ def _from_names(given: Mapping[Any, Any], layout: Layout) -> Answer:
             extra = numbers(value).item()
         elif key(name) not in _NOT_TERMS and name != noise:
             unknown.append((str(name), np.size(value)))
-    first, singles = int(layout.has_intercept), [name for name, size in unknown if size == 1]
-    is_numbered = all(re.fullmatch(r"\w+\[\d+\]|x\d+", name) for name in layout.names[first:])
-    if is_numbered and np.isnan(values[first:]).all() and len(singles) == len(values) - first:
-        values[first:] = numbers([value for name, value in given.items() if str(name) in singles])
+    intercepts, singles = int(layout.has_intercept), [name for name, size in unknown if size == 1]
+    is_numbered = all(re.fullmatch(r"\w+\[\d+\]|x\d+", name) for name in layout.names[intercepts:])
+    if (
+        is_numbered
+        and np.isnan(values[intercepts:]).all()
+        and len(singles) == len(values) - intercepts
+    ):
+        values[intercepts:] = numbers(
+            [value for name, value in given.items() if str(name) in singles]
+        )
         note = f"The model's terms have no names, so {listing(singles)} are matched by position."
         return Answer.pasted(values, extra_intercept=extra, notes=(note,))
     _require_all(values, [name for name, _ in unknown], layout)
@@ -263,9 +269,13 @@ def _from_names(given: Mapping[Any, Any], layout: Layout) -> Answer:
     return Answer.pasted(values, extra_intercept=extra, sigma=theirs)
 
 
-def _require_all(values: Floats, unknown: list[str], layout: Layout) -> None:
-    first = int(layout.has_intercept)
-    missing = [name for name, v in zip(layout.names[first:], values[first:], strict=True) if v != v]
+def _require_all(values: Floats, unknown: list[str], layout: AnswerLayout) -> None:
+    intercepts = int(layout.has_intercept)
+    missing = [
+        name
+        for name, v in zip(layout.names[intercepts:], values[intercepts:], strict=True)
+        if v != v
+    ]
     if missing:
         hint = f" It has '{unknown[0]}'. {suggestion(unknown[0], missing)}" if unknown else ""
         raise BayeslinError(f"The answer has no value for {listing(missing)}.{hint}")
@@ -279,7 +289,7 @@ def draws_in(given: xr.DataTree | xr.Dataset) -> xr.Dataset:
     return given.transpose("chain", "draw", ...)
 
 
-def _from_draws(given: xr.DataTree | xr.Dataset, layout: Layout) -> Answer:
+def _from_draws(given: xr.DataTree | xr.Dataset, layout: AnswerLayout) -> Answer:
     from arviz_stats.base import array_stats
 
     posterior, (noise, to_sigma) = draws_in(given), layout.noise

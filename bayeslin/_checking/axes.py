@@ -1,7 +1,6 @@
 """Somebody else's discriminant, which is right up to each axis's length and sign."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,13 +10,22 @@ import xarray as xr
 from scipy.optimize import minimize_scalar
 
 from bayeslin._checking import answers
-from bayeslin._checking.diagnosis import Diagnosis
+from bayeslin._checking.diagnosis import (
+    MOST_LEFT,
+    SHARE_LEFT,
+    Diagnosis,
+    Suspicion,
+    gap_to_estimate,
+    named,
+    plausible,
+)
 from bayeslin._checking.omissions import omission
-from bayeslin._checking.subject import MOST_ROUNDING
+from bayeslin._checking.reference import MOST_ROUNDING
 from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError, count, rounded
-from bayeslin._core.parameters import Discriminants
-from bayeslin._likelihoods.discriminant import Discriminant
+from bayeslin._core.problem import Problem
+from bayeslin._lda.axes import Discriminants
+from bayeslin._lda.routes import DiscriminantRoutes
 
 
 @dataclass(frozen=True)
@@ -28,9 +36,9 @@ class Axes:
     allowance: Floats
 
 
-def read(given: Any, likelihood: Discriminant) -> Axes:
-    problem, error = likelihood.problem, None
-    layout = answers.Layout(problem.terms, False, {}, range(len(problem.terms)))
+def read(given: Any, routes: DiscriminantRoutes) -> Axes:
+    problem, error = routes.problem, None
+    layout = answers.AnswerLayout(problem.terms, False, {}, range(len(problem.terms)))
     if isinstance(given, xr.DataTree | xr.Dataset):
         if "scalings" not in (posterior := answers.draws_in(given)):
             raise BayeslinError("The draws have no 'scalings', as those of bl.sample have.")
@@ -49,16 +57,16 @@ def read(given: Any, likelihood: Discriminant) -> Axes:
     else:
         values = answers.read(given, layout).values[:, None]
     values = values[:, None] if values.ndim == 1 else values
-    if len(values) != len(problem.terms) or not 0 < values.shape[1] <= likelihood.axes:
+    if len(values) != len(problem.terms) or not 0 < values.shape[1] <= len(routes.layout.groups):
         raise BayeslinError(
             f"The answer has the shape {values.shape}, and the model has "
-            f"{count(len(problem.terms), 'term')} on up to {likelihood.axes} axes."
+            f"{count(len(problem.terms), 'term')} on up to {len(routes.layout.groups)} axes."
         )
     error = answers.rounding(values, 4) if error is None else error
     return Axes(values[problem.kept], error[problem.kept])
 
 
-def _of_estimator(fitted: Any, layout: answers.Layout) -> Floats:
+def _of_estimator(fitted: Any, layout: answers.AnswerLayout) -> Floats:
     last, divisors, _ = answers.last_step(fitted)
     if not hasattr(last, "classes_"):
         raise BayeslinError(f"The answer, a {type(last).__name__}, is no fitted classifier.")
@@ -74,10 +82,10 @@ def _of_estimator(fitted: Any, layout: answers.Layout) -> Floats:
 
 
 def aligned(
-    likelihood: Discriminant, estimate: Discriminants, answer: Axes
+    routes: DiscriminantRoutes, estimate: Discriminants, answer: Axes
 ) -> tuple[Floats, float]:
     """The answer at the estimate's lengths and signs, and its gap."""
-    spread, roots = likelihood.scaling.spread[:, None], np.sqrt(estimate.eigenvalues)
+    spread, roots = routes.scaling.spread[:, None], np.sqrt(estimate.eigenvalues)
     ours, shown, gap = estimate.scalings * spread, np.zeros_like(answer.values), 0.0
     for axis, theirs in enumerate((answer.values * spread).T):
         if not theirs.any():
@@ -95,45 +103,25 @@ def aligned(
     return shown, gap
 
 
-def diagnose(likelihood: Discriminant, answer: Axes, gap: float) -> Diagnosis:
-    limit = min(2e-3, 0.05 * gap)
-
-    def left(variant: Discriminant, given: Axes = answer) -> float:
-        with suppress(BayeslinError, np.linalg.LinAlgError):
-            return aligned(variant, variant.solve().estimate, given)[1]
-        return 1.0
-
-    if words := omission(likelihood, lambda other: aligned(likelihood, other, answer)[1] <= limit):
-        return Diagnosis("unknown", words)
-    lam, least = _implied_lam(likelihood, answer)
-    named = [(left(variant, given), found) for variant, given, found in _slips(likelihood, answer)]
-    least = min(least, *(each for each, _ in named))
-    if fits := [found for each, found in named if each <= min(limit, 3 * least + 1e-6)]:
-        others = {each.cause: each.explanation for each in fits if each.cause != fits[0].cause}
-        also = "".join(f" It fits '{cause}' as well: {words}" for cause, words in others.items())
-        return replace(fits[0], explanation=fits[0].explanation + also)
-    own = rounded(likelihood.problem.penalty.lam)
-    if _ignores_scatter(likelihood, answer) <= min(limit, 3 * least + 1e-6):
-        words = (
-            "It is the line between the class means. Fisher's direction is that times the inverse "
-            "of the scatter within the classes."
+def diagnose(routes: DiscriminantRoutes, answer: Axes, gap: float) -> Diagnosis:
+    """Name the mistake behind axes that are that gap from Fisher's."""
+    return (
+        omission(routes, lambda other: aligned(routes, other, answer)[1], gap)
+        or named(plausible(_suspicions(routes, answer), min(MOST_LEFT, SHARE_LEFT * gap)))
+        or Diagnosis(
+            "unknown",
+            "It is the axis at no shrinkage that was tried. Check the rows, classes and columns.",
         )
-        return Diagnosis("unknown", words)
-    if least <= limit:
-        words = f"This is the discriminant at lam = {rounded(lam)}. Use lam = {own}."
-        return Diagnosis("other-penalty", words, lam)
-    if _sums_covariances(likelihood, answer) <= limit:
-        words = "It sums the classes' covariances. Sum their scatters, which weights them by size."
-        return Diagnosis("unknown", words)
-    words = "It is the axis at no shrinkage that was tried. Check the rows, classes and columns."
-    return Diagnosis("unknown", words)
+    )
 
 
-def _slips(
-    likelihood: Discriminant, answer: Axes
-) -> Iterator[tuple[Discriminant, Axes, Diagnosis]]:
-    problem = likelihood.problem
-    lam, rows, sd = problem.penalty.lam, problem.total_weight, likelihood.scaling.spread[:, None]
+def _gap_to(routes: DiscriminantRoutes, answer: Axes) -> float:
+    return gap_to_estimate(routes, lambda estimate: aligned(routes, estimate, answer)[1])
+
+
+def _suspicions(routes: DiscriminantRoutes, answer: Axes) -> Iterator[Suspicion]:
+    problem = routes.problem
+    lam, rows, sd = problem.penalty.lam, problem.total_weight, routes.scaling.spread[:, None]
     to_covariance = "lam was added to the covariance, and the model adds it to the scatter"
     ratios: list[tuple[float, str, str]] = [
         (n, "factor-n", to_covariance) for n in (rows, rows - len(problem.classes), rows - 1)
@@ -141,63 +129,57 @@ def _slips(
     ratios += [(1 / rows, "factor-n", "lam was divided by the number of rows")]
     ratios += [(2, "factor-2", "lam was doubled"), (1 / 2, "factor-2", "lam was halved")]
     for ratio, cause, reason in ratios if lam else ():
-        words = f"This is the discriminant at lam = {rounded(ratio * lam)}: {reason}."
-        correction = f"Divide yours by {rounded(ratio)}."
-        yield (
-            likelihood.at(ratio * lam),
-            answer,
-            Diagnosis(cause, f"{words} {correction}", ratio * lam),
+        words = (
+            f"This is the discriminant at lam = {rounded(ratio * lam)}: {reason}. Divide yours by "
+            f"{rounded(ratio)}."
         )
-    other = Discriminant(replace(problem, standardize=not problem.standardize))
+        yield Suspicion.of(_gap_to(routes.at(ratio * lam), answer), cause, words, ratio * lam)
+    other = routes.on(replace(problem, standardize=not problem.standardize))
     kind = "raw" if problem.standardize else "standardised"
     words = f"Its shrinkage is for {kind} columns, unlike the model's. Standardise both or neither."
-    yield other, answer, Diagnosis("standardised", words)
+    yield Suspicion.of(_gap_to(other, answer), "standardised", words)
     words = "It is for standardised columns. Divide each entry by its column's sd."
     unscaled = Axes(answer.values / sd, answer.allowance / sd)
-    yield likelihood if problem.standardize else other, unscaled, Diagnosis("standardised", words)
-
-
-def _implied_lam(likelihood: Discriminant, answer: Axes) -> tuple[float, float]:
-    """And the gap that it leaves."""
-    problem, exact = likelihood.problem, Axes(answer.values, 0 * answer.allowance)
-    sizes = (
-        problem.total_weight * (likelihood.scaling.spread / likelihood.scaling.column_scale) ** 2
+    yield Suspicion.of(
+        _gap_to(routes if problem.standardize else other, unscaled), "standardised", words
     )
-    lams = np.geomspace(1e3 * sizes.max(), 1e-7 * sizes.min(), 60)
-
-    def left(lam: float, given: Axes = exact) -> float:
-        with suppress(BayeslinError, np.linalg.LinAlgError):
-            return aligned(likelihood, likelihood.at(lam).solve().estimate, given)[1]
-        return 1.0
-
-    solutions = likelihood.solutions(list(lams))
-    best = int(np.argmin([aligned(likelihood, each.estimate, exact)[1] for each in solutions]))
-    bounds = np.log(lams[[min(best + 1, len(lams) - 1), max(best - 1, 0)]])
-    found = minimize_scalar(lambda at: left(np.exp(at)), bounds=bounds, options={"xatol": 1e-9})
-    lam = min((0.0, float(np.exp(found.x))), key=lambda lam: max(left(lam, answer), 1e-7))
-    return lam, left(lam, answer)
-
-
-def _ignores_scatter(likelihood: Discriminant, answer: Axes) -> float:
-    """The gap to the difference of two classes' means."""
-    problem = likelihood.problem
-    if len(problem.classes) != 2:
-        return 1.0
-    first, second = likelihood.solve().estimate.class_mean
-    stand_in = Discriminants((second - first)[:, None], np.ones(1), np.empty(0), np.empty(0))
-    return aligned(likelihood, stand_in, answer)[1]
-
-
-def _sums_covariances(likelihood: Discriminant, answer: Axes) -> float:
-    """The gap to the two-class direction that gives each class the same weight."""
-    problem = likelihood.problem
-    if len(problem.classes) != 2 or problem.counts.min() < 2 or problem.weights is not None:
-        return 1.0
-    first, second = (problem.X[problem.labels == label] for label in (0, 1))
-    gaps = []
-    for ddof in (0, 1):
-        summed = np.atleast_2d(np.cov(first.T, ddof=ddof) + np.cov(second.T, ddof=ddof))
-        axis = np.linalg.lstsq(summed, second.mean(axis=0) - first.mean(axis=0))[0]
+    for cost, (axis, words) in enumerate(_other_directions(problem), 1):
         stand_in = Discriminants(axis[:, None], np.ones(1), np.empty(0), np.empty(0))
-        gaps.append(aligned(likelihood, stand_in, answer)[1])
-    return min(gaps)
+        yield Suspicion(Diagnosis("unknown", words), aligned(routes, stand_in, answer)[1], cost)
+    implied = _implied_lam(routes, answer)
+    words = f"This is the discriminant at lam = {rounded(implied)}. Use lam = {rounded(lam)}."
+    yield Suspicion(
+        Diagnosis("other-penalty", words, implied), _gap_to(routes.at(implied), answer), 1.5
+    )
+
+
+def _other_directions(problem: Problem) -> Iterator[tuple[Floats, str]]:
+    """Yield directions that are mistaken for Fisher's between two classes, and the words for each."""
+    if len(problem.classes) != 2:
+        return
+    difference = problem.mean((problem.X.T * ([-1, 1] / problem.counts)[problem.labels]).T)
+    yield (
+        difference,
+        "It is the line between the class means. Fisher's direction is that times the inverse of "
+        "the scatter within the classes.",
+    )
+    words = "It sums the classes' covariances. Sum their scatters, which weights them by size."
+    for ddof in (0, 1) if problem.counts.min() > 1 and problem.weights is None else ():
+        summed = sum(np.cov(problem.X[problem.labels == k].T, ddof=ddof) for k in (0, 1))
+        yield np.linalg.lstsq(np.atleast_2d(summed), difference)[0], words
+
+
+def _implied_lam(routes: DiscriminantRoutes, answer: Axes) -> float:
+    """Return the shrinkage whose axes are nearest to the answer, or 0 if that does as well."""
+    problem, exact = routes.problem, Axes(answer.values, 0 * answer.allowance)
+    sizes = problem.total_weight * (routes.scaling.spread / routes.scaling.column_scale) ** 2
+    lams = np.geomspace(1e3 * sizes.max(), 1e-7 * sizes.min(), 60)
+    solutions = routes.solutions(list(lams))
+    best = int(np.argmin([aligned(routes, each.estimate, exact)[1] for each in solutions]))
+    found = minimize_scalar(
+        lambda log_lam: _gap_to(routes.at(np.exp(log_lam)), exact),
+        bounds=np.log(lams[[min(best + 1, len(lams) - 1), max(best - 1, 0)]]),
+        options={"xatol": 1e-9},
+    )
+    lam = float(np.exp(found.x))
+    return min((0.0, lam), key=lambda each: max(_gap_to(routes.at(each), answer), 1e-7))

@@ -12,8 +12,9 @@ from bayeslin._comparison import wording
 from bayeslin._comparison.inputs import Inputs, is_bayesian_model
 from bayeslin._core import limits
 from bayeslin._core.errors import BayeslinError
-from bayeslin._core.parameters import ClassCoefficients, Coefficients, Discriminants
+from bayeslin._core.parameters import ClassCoefficients, Coefficients
 from bayeslin._data.extras import row_arguments
+from bayeslin._lda.axes import Discriminants
 
 # By the shape that an answer has.
 _EXAMINERS: dict[type, Any] = {
@@ -79,15 +80,15 @@ def examiner_of(inputs: Inputs, tol: float) -> Examiner:
     if "lam" in estimator.get_params():
         estimator.set_params(lam=fit.choice.lam)
     heading = wording.heading_of(
-        estimator._name, fit.likelihood, inputs.source.response, fit.choice.method
+        estimator._name, fit.routes, inputs.source.response, fit.choice.method
     )
     facts = {
         "estimator": estimator,
-        "penalty": fit.likelihood.reported_penalty(fit.solution.estimate),
+        "penalty": fit.routes.penalty_table(fit.solution.estimate),
         "warnings": (*inputs.source.notices, *fit.notes),
         "_heading": f"{heading}.",
     }
-    return _EXAMINERS[fit.likelihood.parameters](fit, facts, tol)
+    return _EXAMINERS[fit.routes.family.parameters](fit, facts, tol)
 
 
 def examiner(model: Any, X: Any, y: Any, tol: float, roles: Any = None) -> Examiner:

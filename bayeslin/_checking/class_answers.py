@@ -9,11 +9,11 @@ import pandas as pd
 import xarray as xr
 
 from bayeslin._checking import answers
-from bayeslin._checking.answers import Answer, Layout, Slot
+from bayeslin._checking.answers import Answer, AnswerLayout, Slot
 from bayeslin._core.errors import BayeslinError, listing
 
 
-def read(given: Any, layout: Layout) -> Answer:
+def read(given: Any, layout: AnswerLayout) -> Answer:
     """`layout` is that of one class. With a class left out, the rest are contrasts with it."""
     size, width = len(layout.classes), len(layout.names)
     if isinstance(given, xr.DataTree | xr.Dataset):
@@ -48,7 +48,7 @@ def read(given: Any, layout: Layout) -> Answer:
     return _from_matrix(values, layout)
 
 
-def _from_matrix(values: Any, layout: Layout) -> Answer:
+def _from_matrix(values: Any, layout: AnswerLayout) -> Answer:
     size, width = len(layout.classes), len(layout.names)
     for matrix in (values, values.T) if values.ndim == 2 else ():
         if len(matrix) in (size, size - 1) and width - matrix.shape[1] in (0, layout.has_intercept):
@@ -59,7 +59,7 @@ def _from_matrix(values: Any, layout: Layout) -> Answer:
     )
 
 
-def _places(labels: Any, layout: Layout) -> list[int]:
+def _places(labels: Any, layout: AnswerLayout) -> list[int]:
     """Among the classes, if every label names one."""
     if isinstance(labels, pd.RangeIndex):
         return []
@@ -68,7 +68,7 @@ def _places(labels: Any, layout: Layout) -> list[int]:
     return found if min(found, default=-1) >= 0 and len(set(found)) == len(found) else []
 
 
-def _stacked(rows: list[Any], labels: list[Any], layout: Layout) -> Answer:
+def _stacked(rows: list[Any], labels: list[Any], layout: AnswerLayout) -> Answer:
     size = len(layout.classes)
     if len(rows) not in (size, size - 1):
         raise BayeslinError(
@@ -84,7 +84,7 @@ def _stacked(rows: list[Any], labels: list[Any], layout: Layout) -> Answer:
     return Answer.pasted(values, notes=tuple(notes))
 
 
-def _from_estimator(fitted: Any, layout: Layout) -> Answer:
+def _from_estimator(fitted: Any, layout: AnswerLayout) -> Answer:
     last, divisors, means = answers.last_step(fitted)
     if np.ndim(getattr(last, "coef_", ())) != 2 or len(last.coef_) != len(layout.classes):
         raise BayeslinError(
@@ -108,12 +108,12 @@ def _from_estimator(fitted: Any, layout: Layout) -> Answer:
     return Answer.exact(np.array(found)[order], fitted=last, extra_intercept=extra)
 
 
-def _from_draws(given: Any, layout: Layout) -> Answer:
+def _from_draws(given: Any, layout: AnswerLayout) -> Answer:
     places = np.arange(len(layout.classes) * len(layout.names)).reshape(len(layout.classes), -1)
-    first = int(layout.has_intercept)
-    slots = {"coef": Slot(places[:, first:].ravel().tolist())}
-    slots |= {"intercept": Slot(places[:, 0].tolist())} if first else {}
+    intercepts = int(layout.has_intercept)
+    slots = {"coef": Slot(places[:, intercepts:].ravel().tolist())}
+    slots |= {"intercept": Slot(places[:, 0].tolist())} if intercepts else {}
     names = [f"{label}: {name}" for label in layout.classes for name in layout.names]
-    found = answers.read(given, Layout(names, False, slots, range(places.size)))
+    found = answers.read(given, AnswerLayout(names, False, slots, range(places.size)))
     by_class = {name: getattr(found, name)[places] for name in ("values", "allowance", "coarse")}
     return replace(found, **by_class)

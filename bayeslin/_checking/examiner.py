@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from bayeslin._checking import answers
-from bayeslin._checking.answers import Answer, Layout
-from bayeslin._checking.diagnosis import Diagnosis, Inquiry
+from bayeslin._checking.answers import Answer, AnswerLayout
+from bayeslin._checking.diagnosis import Diagnosis
+from bayeslin._checking.inquiry import Inquiry
+from bayeslin._checking.reference import ReferenceFit
 from bayeslin._checking.result import Check
-from bayeslin._checking.subject import Subject
 from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError, rounded
 
@@ -24,7 +25,7 @@ class Examiner(ABC):
 
     facts: dict[str, Any]
     tol: float
-    layout: Layout
+    layout: AnswerLayout
 
     @abstractmethod
     def judge(self, answer: Any) -> Check: ...
@@ -49,50 +50,56 @@ class Examiner(ABC):
 
 
 class LinearExaminer(Examiner):
-    subject: Subject
+    reference: ReferenceFit
     # By row of the table: the mode, and what Bambi took off each column.
     mode: Floats
     column_shift: Floats
 
     def _reported(self, terms: Floats, sign: int = -1) -> Floats:
         """With the intercept for the columns as the user has them; or, with sign 1, back again."""
-        moved, first = terms.copy(), self.subject.first
-        moved[:first] += sign * self.column_shift @ terms[first:]
+        moved, intercepts = terms.copy(), self.reference.intercepts
+        moved[:intercepts] += sign * self.column_shift @ terms[intercepts:]
         return moved
 
     def judge(self, answer: Any) -> Check:
         given = answers.read(answer, self.layout)
-        allowance, first = given.allowance.copy(), self.subject.first
-        allowance[:first] += np.abs(self.column_shift) @ allowance[first:]
+        allowance, intercepts = given.allowance.copy(), self.reference.intercepts
+        allowance[:intercepts] += np.abs(self.column_shift) @ allowance[intercepts:]
         return self._judged(
             replace(given, values=self._reported(given.values, 1), allowance=allowance)
         )
 
     def _over_kept_columns(self, given: Answer) -> tuple[Answer, float]:
         """And the gap in the constant columns, which have no sd to weigh their coefficients by."""
-        subject, kept, problem = self.subject, self.subject.kept, self.subject.likelihood.problem
+        reference, kept, problem = (
+            self.reference,
+            self.reference.kept,
+            self.reference.routes.problem,
+        )
         parts = {name: getattr(given, name)[kept] for name in ("values", "allowance", "coarse")}
         misses, allowance = (given.values - self.mode)[~kept], given.allowance[~kept]
         if given.is_draws:  # Draws far wider than the posterior must not excuse themselves.
-            parts["allowance"] = np.minimum(parts["allowance"], subject.rough_sd)
-        if subject.strengths.total.any():
+            parts["allowance"] = np.minimum(parts["allowance"], reference.rough_sd)
+        if reference.strengths.total.any():
             return replace(given, **parts), (np.abs(misses) - allowance).max(
                 initial=0
-            ) / subject.size
+            ) / reference.size
         # With no penalty, a column of ones is as good as the intercept.
-        if subject.first and misses.any() and problem.constants is not None:
+        if reference.intercepts and misses.any() and problem.constants is not None:
             parts["values"][0] = np.nan_to_num(parts["values"][0]) + problem.constants @ misses
             parts["allowance"][0] += np.abs(problem.constants) @ allowance
         return replace(given, **parts), 0.0
 
     def _judged(self, given: Answer, stalled: bool = False) -> Check:
-        subject, (answer, stray) = self.subject, self._over_kept_columns(given)
-        gap, found = subject.gap_to_mode(answer), None
+        reference, (answer, stray) = self.reference, self._over_kept_columns(given)
+        gap, found = reference.gap_to_mode(answer), None
         if stray > max(gap, self.tol):
             words = "It gives weight to a constant column, which the model leaves to the intercept."
             gap, found = stray, Diagnosis("unknown", words)
         elif not gap <= self.tol:
-            found = why_stalled(subject) if stalled else Inquiry(subject, answer, gap).diagnosis()
+            found = (
+                why_stalled(reference) if stalled else Inquiry(reference, answer, gap).diagnosis()
+            )
         is_theirs = type(given.fitted).__module__.startswith("sklearn")
         if (
             found
@@ -104,29 +111,35 @@ class LinearExaminer(Examiner):
             found = replace(found, explanation=f"{found.explanation} {call}")
         shown = {"mode": self._reported(self.mode), "answer": self._reported(given.values)}
         penalty = self.facts["penalty"].loc[:, self.facts["penalty"].any()]
-        more: dict[str, Any] = {"table": subject.likelihood.labels().assign(**shown).join(penalty)}
+        more: dict[str, Any] = {
+            "table": reference.routes.layout.labels().assign(**shown).join(penalty)
+        }
         more["warnings"] = (*self.facts["warnings"], *given.notes, *self._limits(answer, stalled))
         if stalled:
             more["_author"] = AT_DEFAULTS
         elif given.is_draws:
             more["_author"] = "Allowing for Monte Carlo error, the mean of the draws"
-        return self._check(gap, found, subject.lam, **more)
+        return self._check(gap, found, reference.lam, **more)
 
     def _limits(self, answer: Answer, stalled: bool) -> Iterator[str]:
         """What the verdict does not cover."""
-        subject = self.subject
+        reference = self.reference
         if np.isnan(answer.values).any():
             yield NO_INTERCEPT
-        if answer.sigma and not stalled and not np.isclose(answer.sigma, subject.sigma, rtol=0.01):
+        if (
+            answer.sigma
+            and not stalled
+            and not np.isclose(answer.sigma, reference.scalar, rtol=0.01)
+        ):
             yield (
                 f"The verdict is about the coefficients. The answer's sigma is "
-                f"{rounded(answer.sigma)}, and the model's is {rounded(subject.sigma)}."
+                f"{rounded(answer.sigma)}, and the model's is {rounded(reference.scalar)}."
             )
-        if not subject.is_unique:
+        if not reference.is_unique:
             yield "The mode is not unique, so fitted values and penalties are compared."
 
     def _from_find_map(self, model: Any) -> Check:
-        from bayeslin._bayes.optimiser import default_point  # Loads PyMC.
+        from bayeslin._pymc.optimiser import default_point  # Loads PyMC.
 
         try:
             given = answers.read(default_point(model), self.layout)
@@ -138,8 +151,8 @@ class LinearExaminer(Examiner):
         return self._judged(given, stalled=True)
 
 
-def why_stalled(subject: Subject) -> Diagnosis:
+def why_stalled(reference: ReferenceFit) -> Diagnosis:
     words = "Its optimiser stopped early, or on another peak. Centre and scale the data"
-    if subject.strengths.l1.any():
+    if reference.strengths.l1.any():
         words = "Its optimiser needs a smooth density, and stalls at a Laplace prior's kink"
     return Diagnosis("stopped-early", f"{words}. The exact mode is in this result's `map`.")

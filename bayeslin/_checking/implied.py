@@ -7,54 +7,62 @@ they would cause, by Newton's step.
 
 import numpy as np
 
-from bayeslin._bayes.whitening import Whitening
 from bayeslin._checking.answers import Answer
-from bayeslin._checking.subject import Strengths, Subject
+from bayeslin._checking.reference import ReferenceFit, Strengths
 from bayeslin._core.arrays import Mask
+from bayeslin._core.whitening import Whitening
 
 
-def moving(subject: Subject, strengths: Strengths, answer: Answer) -> Mask:
-    """The terms that no kink holds, by the answer's own account."""
-    distances = np.abs(np.nan_to_num(answer.values - strengths.centres, nan=1))
-    sizes = distances * np.where(subject.spreads, subject.spreads, 1)
-    return np.asarray((strengths.l1 == 0) | (sizes > 1e-5 * (sizes * (subject.spreads > 0)).max()))
+def free_terms(reference: ReferenceFit, strengths: Strengths, answer: Answer) -> Mask:
+    """Mark the coefficients that no kink holds, by the answer's own account."""
+    sizes = np.abs(reference.completed(answer.values) - strengths.centres) * reference.scales
+    is_free = (strengths.l1 == 0) | (sizes > 1e-5 * (sizes * (reference.spreads > 0)).max())
+    return np.asarray(is_free | np.isnan(answer.values))
 
 
-def implied_ratio(subject: Subject, strengths: Strengths, answer: Answer) -> float | None:
-    """None if no penalised term is free to tell, or if the answer is not shrunk at all."""
-    rows, problem, first = subject.rows, subject.likelihood.problem, subject.first
-    free = moving(subject, strengths, answer)
-    if not strengths.total[free].any():
+def implied_ratio(reference: ReferenceFit, strengths: Strengths, answer: Answer) -> float | None:
+    """Return that multiple, or None if no penalised term is free to tell it."""
+    rows, intercepts, scales = (
+        reference.rows.centred_on(strengths.l1 == 0),
+        reference.intercepts,
+        reference.scales,
+    )
+    is_free = free_terms(reference, strengths, answer)
+    if not (strengths.total * is_free).any():
         return None
-    terms, given = subject.completed(answer.values, subject.mode).copy(), ~np.isnan(answer.values)
-    scale = np.where(subject.spreads, subject.spreads, 1)[free]
-    design = np.column_stack([np.ones((problem.rows, first)), problem.X])[:, free] / scale
-    noise = answer.allowance[free] * scale + 1e-7 * subject.size
+    terms, free = reference.completed(answer.values), rows.by_entry(is_free)
+    noise = (answer.allowance * scales + 1e-7 * reference.size) * is_free
     # An intercept's error is mostly the other terms' errors times their columns' means.
-    noise[: first * free[0]] += np.abs(subject.means[free] / scale) @ noise
-    weights, ratio = given[free] / noise, 1.0
+    noise[..., :intercepts] += (noise @ np.abs(reference.means / scales))[..., None]
+    is_given = ~np.atleast_2d(np.isnan(answer.values)).any(axis=0)
+    weights, ratio = rows.by_entry(is_given)[free] / rows.by_entry(noise)[free], 1.0
+    # No data see a shift that all the classes share, so something else must bound the step in it.
+    damping = 1e-8 * rows.information * reference.by_class
     for _ in range(8):
-        linear, distances = subject.linear_predictor(terms), terms - strengths.centres
-        of_loss = rows.gradients(linear) @ design
-        of_penalty = (strengths.l1 * np.sign(distances) + strengths.l2 * distances)[free] / scale
-        root = design * np.sqrt(rows.curvatures(linear))[:, None]
-        whitening = Whitening.of(root, ratio * strengths.l2[free] / scale**2)
-        by_loss, by_penalty = (whitening(whitening.transposed(g)) for g in (of_loss, of_penalty))
+        linear, distances = reference.linear_predictor(terms), terms - strengths.centres
+        of_loss = rows.gradient(rows.gradients(linear))
+        of_penalty = rows.entries(
+            (strengths.l1 * np.sign(distances) + strengths.l2 * distances) / scales
+        )
+        precision = ratio * rows.by_entry(strengths.l2 / scales**2)[free] + damping
+        whitening = Whitening.of(rows.root(rows.curvatures(linear), free), precision)
+        by_loss, by_penalty = (
+            whitening(whitening.transposed(g[free])) for g in (of_loss, of_penalty)
+        )
         previous, lever = ratio, weights * by_penalty
         if not lever.any():
             return None
         ratio = float(-(weights * by_loss) @ lever / (lever @ lever))
-        if not given.all() and free[0]:
-            terms[0] -= np.clip((by_loss + max(ratio, 0) * by_penalty)[0], *_reach(subject))
         if not np.isfinite(ratio):
             return None
+        if not is_given.all():
+            step = np.zeros(rows.size)
+            step[free] = by_loss + max(ratio, 0) * by_penalty
+            # A loss that is not quadratic can make Newton's step far too long.
+            reach = np.inf if reference.routes.family.is_least_squares else 2.0
+            terms[..., 0] -= np.clip(rows.terms(step)[..., 0], -reach, reach)
         if ratio <= 0:
             ratio = previous / 100
         elif abs(ratio / previous - 1) < 1e-9:
             break
     return ratio
-
-
-def _reach(subject: Subject) -> tuple[float, float]:
-    """A loss that is not quadratic can make Newton's step far too long."""
-    return (-np.inf, np.inf) if subject.likelihood.has_sigma else (-2.0, 2.0)

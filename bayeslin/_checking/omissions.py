@@ -1,27 +1,33 @@
 """Answers that leave out, or mistake, what comes with the rows."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from bayeslin._core.errors import BayeslinError
+from bayeslin._checking.diagnosis import (
+    MOST_LEFT,
+    SHARE_LEFT,
+    Diagnosis,
+    Suspicion,
+    gap_to_estimate,
+    named,
+    plausible,
+)
 from bayeslin._core.problem import Problem
-from bayeslin._likelihoods.base import Likelihood
+from bayeslin._model.routes import Routes
 
 
-def omission(likelihood: Likelihood[Any], is_the_answer: Callable[[Any], bool]) -> str:
-    """Words for the first such slip whose estimate is the answer; empty if there is none."""
-    for problem, words in _slips(likelihood.problem):
-        with suppress(BayeslinError, np.linalg.LinAlgError), np.errstate(all="ignore"):
-            if is_the_answer(type(likelihood)(problem).solve().estimate):
-                return words
-    return ""
+def omission(routes: Routes[Any], gap_to: Callable[[Any], float], gap: float) -> Diagnosis | None:
+    """Name such a mistake if one gives the answer. `gap_to` is its gap to any estimate."""
+    suspicions = (
+        Suspicion.of(gap_to_estimate(routes.on(problem), gap_to), "unknown", words)
+        for problem, words in _altered_problems(routes.problem)
+    )
+    return named(plausible(suspicions, min(MOST_LEFT, SHARE_LEFT * gap)))
 
 
-def _slips(problem: Problem) -> Iterator[tuple[Problem, str]]:
+def _altered_problems(problem: Problem) -> Iterator[tuple[Problem, str]]:
+    """Yield the problem as each such mistake would have it, with the words for that mistake."""
     if problem.weights is not None:
         unweighted = replace(problem, weights=None, weight_unit=1.0)
         words = "It is the fit without the weights."

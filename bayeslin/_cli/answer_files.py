@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeslin._checking.answers import Layout, is_intercept, key, term_place
+from bayeslin._checking.answers import AnswerLayout, is_intercept, key, term_place
 from bayeslin._core import limits
 from bayeslin._core.errors import BayeslinError, listing
 from bayeslin._core.progress import notice
@@ -29,7 +29,7 @@ class Entry:
 
 def read(
     source: str,
-    layout: Layout,
+    layout: AnswerLayout,
     reading: files.Reading,
     direction: str | None,
     header_row: str | None,
@@ -82,7 +82,7 @@ def _as_list(source: str) -> list[float] | None:
 
 
 def _cells(
-    table: Table, layout: Layout, row: str | None
+    table: Table, layout: AnswerLayout, row: str | None
 ) -> tuple[pd.Series, pd.DataFrame, pd.DataFrame]:
     """The header, which may be blank, and the rows under it as text and as numbers."""
     text = pd.DataFrame({name: table.text(name) for name in table.names})
@@ -109,7 +109,7 @@ def _cells(
 
 
 def _header_row(
-    text: pd.DataFrame, is_number: pd.DataFrame, layout: Layout, row: str | None
+    text: pd.DataFrame, is_number: pd.DataFrame, layout: AnswerLayout, row: str | None
 ) -> Any:
     if row is not None:
         if row.lower() != "none" and not (row.isdecimal() and int(row) in text.index):
@@ -132,7 +132,7 @@ def _header_row(
     return next(iter(named or full.count(axis=1).nlargest(1, keep="last").index), None)
 
 
-def _names_terms(labels: pd.Series, layout: Layout) -> bool:
+def _names_terms(labels: pd.Series, layout: AnswerLayout) -> bool:
     named = [label for label in labels if not cells.is_number(label)]
     found = sum(term_place(label, layout) is not None or is_intercept(label) for label in named)
     return 2 * found > max(len(named) - 1, len(layout.names) - layout.has_intercept)
@@ -151,7 +151,7 @@ def _value_columns(header: pd.Series, numbers: pd.DataFrame) -> list[str]:
 
 
 def _by_rows(
-    header: pd.Series, text: pd.DataFrame, numbers: pd.DataFrame, layout: Layout
+    header: pd.Series, text: pd.DataFrame, numbers: pd.DataFrame, layout: AnswerLayout
 ) -> list[Entry]:
     named = [
         c for c in text if term_place(header[c], layout) is not None or is_intercept(header[c])

@@ -10,21 +10,21 @@ from typing import Any
 import click
 import pandas as pd
 
-from bayeslin._bayes.records import Sampling
 from bayeslin._cli import printing
 from bayeslin._cli.fitting import Request
 from bayeslin._cli.session import CHECK_FAILED
 from bayeslin._comparison import scoring
+from bayeslin._comparison.functions import compare_inputs
 from bayeslin._comparison.inputs import CANNOT_LEARN, Inputs
 from bayeslin._comparison.record import Record
 from bayeslin._comparison.result import Comparison, records_of
-from bayeslin._comparison.routes import compare_inputs
 from bayeslin._core import limits
 from bayeslin._core.errors import BayeslinError
 from bayeslin._core.output import check_distinct, check_writable
 from bayeslin._core.progress import notice
 from bayeslin._data import files
 from bayeslin._data.table import Table
+from bayeslin._model.records import Sampling
 from bayeslin._report import findings, writing
 from bayeslin._report.content import Content
 from bayeslin._report.grids import ranking_grid, scores_grid

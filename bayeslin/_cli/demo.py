@@ -10,8 +10,8 @@ import click
 from bayeslin._cli.comparing import show_ranking, shown
 from bayeslin._cli.session import CHECK_FAILED
 from bayeslin._comparison import summaries
+from bayeslin._comparison.functions import compare
 from bayeslin._comparison.result import records_of
-from bayeslin._comparison.routes import compare
 from bayeslin._core import output
 from bayeslin._core.progress import announce, notice
 from bayeslin._data.examples import EXAMPLES, example, loading

@@ -121,11 +121,11 @@ class Request:
     def stated(self, dataset: Dataset) -> Estimator:
         """In the family of a model that is named, or else of one that suits the response."""
         names = [*(name for name in self.models if name != STATED), *_suitable(dataset)]
-        name = next(name for name in names if hasattr(estimator_class(name)._likelihood, "family"))
+        name = next(name for name in names if hasattr(estimator_class(name)._family, "name"))
         plain = Inputs.of_dataset(estimator_class(name)(), dataset)
-        likelihood: Any = plain.estimator._likelihood_for(plain.problem)
+        routes: Any = plain.estimator._routes_for(plain.problem)
         prior = priors.parsed([*self.prior, *(f"{name}=Flat()" for name in self.unpenalised)])
-        return GLM(likelihood.family, prior, sigma=self.sigma, standardize=bool(self.standardize))
+        return GLM(routes.family.name, prior, sigma=self.sigma, standardize=bool(self.standardize))
 
     def estimators(self, dataset: Dataset) -> dict[str, Estimator]:
         found = {}
@@ -193,8 +193,8 @@ def _suitable(dataset: Dataset) -> list[str]:
         name
         for name, kind in kinds.items()
         if any(
-            likelihood.suits(values, counts, bool(dataset.levels))
-            for likelihood in (kind._likelihood, *kind._variants)
+            family.suits(values, counts, bool(dataset.levels))
+            for family in (kind._family, *kind._variants)
         )
     ]
 
@@ -205,16 +205,18 @@ def fit(as_json: bool, **options: Any) -> None:
 
     def estimate(inputs: Inputs) -> document.JSON:
         found, name = inputs.estimator._fit(inputs.problem), inputs.estimator._name
-        likelihood = found.likelihood
-        table = likelihood.labels().assign(estimate=likelihood.column(found.solution.estimate))
-        penalty = likelihood.reported_penalty(found.solution.estimate)
-        heading = wording.heading_of(name, likelihood, inputs.source.response, found.choice.method)
+        routes = found.routes
+        table = routes.layout.labels().assign(
+            estimate=routes.layout.column(found.solution.estimate)
+        )
+        penalty = routes.penalty_table(found.solution.estimate)
+        heading = wording.heading_of(name, routes, inputs.source.response, found.choice.method)
         printing.model(name, heading, [*found.notes, *serious(inputs.source.notices)], as_json)
         if not as_json:
-            printing.terms(table.join(penalty) if likelihood.problem.stated else table)
+            printing.terms(table.join(penalty) if routes.lam is None else table)
             printing.say()
         notes = [*found.notes, *inputs.source.notices]
-        return document.model_entry(name, likelihood.problem, table, penalty, notes)
+        return document.model_entry(name, routes, table, penalty, notes)
 
     models, skipped = request.each(request.estimators(dataset), dataset, estimate)
     if as_json:

@@ -6,7 +6,7 @@ from dataclasses import fields
 
 from bayeslin._core.errors import BayeslinError
 from bayeslin._estimators.by_name import EVERY
-from bayeslin._priors.stated import KINDS, StatedPrior, supported
+from bayeslin._priors.base import KINDS, StatedPrior, supported
 
 _FORM = re.compile(
     r"(?:(?P<name>.*?)\s*[=~]\s*)?(?:[a-z]+\.)*(?P<family>[A-Za-z_-]+)\s*(?:\((?P<numbers>[^()]*)\))?",

@@ -12,14 +12,14 @@ from bayeslin._core.errors import BayeslinError, listing
 from bayeslin._core.problem import Penalty
 from bayeslin._core.registry import LIBRARIES, MODELS, estimator_class
 from bayeslin._estimators.conventions import estimator_for
-from bayeslin._likelihoods.convention import Convention
-from bayeslin._likelihoods.gaussian import Gaussian
-from bayeslin._likelihoods.linear import LinearLikelihood
-from bayeslin._likelihoods.multinomial import Multinomial
+from bayeslin._families.base import Family
+from bayeslin._families.convention import Convention
+from bayeslin._families.gaussian import Gaussian
+from bayeslin._families.multinomial import Multinomial
 
 
 @dataclass(frozen=True)
-class Numbers:
+class GivenNumbers:
     """The options, each None if it was not given."""
 
     strength: Any
@@ -39,33 +39,33 @@ class Numbers:
 def translate(
     source: str, model: str | None, as_json: bool, classes: int | None, **options: Any
 ) -> None:
-    numbers = Numbers(**options)
+    numbers = GivenNumbers(**options)
     for name in ("scale", "sigma", "y_sd"):
         if options[name] is not None and not limits.is_number(options[name], 1e-60, 1e60):
             raise BayeslinError(f"{_flag(name)} must be a positive number, not {options[name]}.")
     choices = [name for name in MODELS if _has_a_translation(estimator_class(name))]
     if model not in choices and (model or source in LIBRARIES):
         raise BayeslinError(f"Give --model: one of {listing(choices)}.")
-    likelihood = estimator_class(model)._likelihood if model else Gaussian
-    if classes and not likelihood.has_classes:
+    family = estimator_class(model)._family if model else Gaussian()
+    if classes and not family.has_classes:
         raise BayeslinError("--classes is for --model logistic.")
     if classes and classes > 2:
-        likelihood = Multinomial
-    if numbers.sigma and not likelihood.has_sigma:
-        raise BayeslinError(f"{likelihood.noun.capitalize()} has no sigma. Leave out --sigma.")
-    sigma = numbers.sigma if likelihood.has_sigma else 1.0
+        family = Multinomial()
+    if numbers.sigma and not family.scalar:
+        raise BayeslinError(f"{family.noun.capitalize()} has no sigma. Leave out --sigma.")
+    sigma = numbers.sigma if family.scalar else 1.0
     if model and source in LIBRARIES:
-        penalty = _from_library(source, estimator_class(model)(), likelihood, numbers)
+        penalty = _from_library(source, estimator_class(model)(), family, numbers)
     else:
         penalty = _from_prior(source, numbers.scale, sigma)
-    words, code = likelihood.prior_for(penalty).in_pymc(sigma)
+    words, code = _in_pymc(penalty, sigma)
     symbol = ", where sigma is the noise sd" if sigma is None and penalty.lam else ""
     words, code = f"Each coefficient {words}{symbol}.", f"w = {code}"
     libraries = {}
     for name in LIBRARIES:
         with suppress(BayeslinError):  # That library has no such model.
-            libraries[name] = _call(likelihood.convention(name, penalty.l1_ratio), penalty, numbers)
-    estimator = estimator_for(penalty, likelihood)
+            libraries[name] = _call(family.convention(name, penalty.l1_ratio), penalty, numbers)
+    estimator = estimator_for(penalty, family)
     shown = {key: getattr(estimator, key) for key in ("lam", "l1_ratio") if hasattr(estimator, key)}
     ours = f"bl.{type(estimator).__name__}({', '.join(f'{k}={v:.12g}' for k, v in shown.items())})"
     if as_json:
@@ -86,10 +86,10 @@ def _flag(name: str) -> str:
 
 
 def _has_a_translation(kind: Any) -> bool:
-    return issubclass(kind._likelihood, LinearLikelihood) and "lam" in kind().get_params()
+    return isinstance(kind._family, Family) and "lam" in kind().get_params()
 
 
-def _from_library(library: str, estimator: Any, likelihood: Any, numbers: Numbers) -> Penalty:
+def _from_library(library: str, estimator: Any, family: Family, numbers: GivenNumbers) -> Penalty:
     strength, share = numbers.strength, numbers.l1_ratio
     own_share, any_share = estimator._settings().l1_ratio, "l1_ratio" in estimator.get_params()
     if share is None:
@@ -100,7 +100,7 @@ def _from_library(library: str, estimator: Any, likelihood: Any, numbers: Number
             "--l1-ratio runs from 0 to 1, and is for a model that can mix L1 and L2."
         )
     # Unlike Ridge, ElasticNet(l1_ratio=0) uses the mean loss, as it does at any other share.
-    convention = likelihood.convention(library, share or own_share)
+    convention = family.convention(library, share or own_share)
     if (inverse := numbers.inverse_strength) is not None:
         if not convention.takes_c or strength is not None or not inverse > 0:
             raise BayeslinError("--C is a positive number, for sklearn's logistic model alone.")
@@ -120,11 +120,29 @@ def _from_prior(family: str, scale: float | None, sigma: float | None) -> Penalt
             "A regression's penalty is the prior's strength times sigma^2. Give the noise sd with "
             "--sigma, or use --model logistic."
         )
-    prior: Any = next(each for each in Gaussian.priors if each.name == family)
-    return prior.penalty_at(scale, sigma)
+    return Penalty((sigma / scale) ** 2) if family == "normal" else Penalty(sigma**2 / scale, 1.0)
 
 
-def _call(convention: Convention, penalty: Penalty, numbers: Numbers) -> Any:
+def _in_pymc(penalty: Penalty, sigma: float | None) -> tuple[str, str]:
+    """Return a coefficient's prior in words and as a line of PyMC. None leaves sigma a symbol."""
+    l1, l2 = penalty.l1, penalty.l2
+    if l1 and l2:
+        exponent = f"-({l1:.6g} * abs(w) + {l2 / 2:.6g} * w**2)"
+        if sigma != 1:
+            exponent += f" / {sigma**2:.6g}" if sigma else " / sigma**2"
+        code = f'pm.Flat("w", shape=p); pm.Potential("prior", {exponent})'
+        words = f"has a density proportional to exp({exponent})"
+        return words, code if sigma else f"{code}  # for a fixed sigma"
+    if l1:
+        scale = f"{sigma**2 / l1:.6g}" if sigma else f"sigma**2 / {l1:.6g}"
+        return f"is Laplace with mean 0 and scale {scale}", f'pm.Laplace("w", 0, {scale}, shape=p)'
+    if l2:
+        sd = f"{sigma / l2**0.5:.6g}" if sigma else f"sigma / {l2**0.5:.6g}"
+        return f"is Normal with mean 0 and sd {sd}", f'pm.Normal("w", 0, {sd}, shape=p)'
+    return "is free, under a flat prior", 'pm.Flat("w", shape=p)'
+
+
+def _call(convention: Convention, penalty: Penalty, numbers: GivenNumbers) -> Any:
     """One library's entry in the JSON."""
     if lacking := numbers.lacking(convention):
         return {"call": None, "needs": lacking}

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayeslin._bayes.records import Draws, Mode, Sampling
-from bayeslin._likelihoods.base import TOLERANCE, Likelihood
+from bayeslin._model.layout import TOLERANCE
+from bayeslin._model.records import Draws, Mode, Sampling
+from bayeslin._model.routes import Routes
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -48,17 +49,17 @@ class Certificate:
 
 def certify(
     model: "pm.Model",
-    likelihood: Likelihood[Any],
+    routes: Routes[Any],
     estimate: Any,
     mode: Mode[Any],
     draws: Draws[Any],
     sampling: Sampling,
 ) -> Certificate:
-    from bayeslin._bayes.log_density import LogDensity  # Loads PyMC.
+    from bayeslin._pymc.log_density import LogDensity  # Loads PyMC.
 
     density, difference = LogDensity(model), np.inf
-    sampled = likelihood.for_sampling(sampling)
-    drawn_from = density if sampled is likelihood else LogDensity(sampled.model())
+    sampled = routes.for_sampling(sampling)
+    drawn_from = density if sampled is routes else LogDensity(sampled.pymc_model())
     stationarity, power = np.inf, None
     # A matrix that rounding has made singular leaves a number infinite.
     with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
@@ -66,8 +67,8 @@ def certify(
         exact = [drawn_from(sampled.point(probe)) for probe in probes]
         difference = np.ptp(exact - draws.log_density)
     with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
-        gaps = likelihood.gaps_to_mode(density, estimate, mode, prior_weights=(1, 2))
+        gaps = routes.gaps_to_mode(density, estimate, mode, prior_weights=(1, 2))
         stationarity = next(gaps)
-        power = next(gaps) if likelihood.is_penalised else None
+        power = next(gaps) if routes.is_penalised else None
     stationarity, difference = np.nan_to_num([stationarity, difference], nan=np.inf, posinf=np.inf)
     return Certificate(float(stationarity), float(difference), power)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayeslin._comparison import summaries
-from bayeslin._comparison.effects import Columns, expected, summary
+from bayeslin._comparison.effects import OriginalColumns, expected, summary
 from bayeslin._comparison.record import Record
 from bayeslin._core.arrays import Floats, Mask, interval
 
@@ -53,9 +53,9 @@ def _by_term(record: Record) -> tuple[Floats, Mask]:
 
 def leading_changes(record: Record) -> list[Change]:
     """Those whose direction is settled come first, and then the largest."""
-    columns, terms = Columns.of(record), len(record.problem.terms)
+    columns, terms = OriginalColumns.of(record), len(record.problem.terms)
     first = _intercepts(record)
-    draws = record.likelihood.column(record.draws)[:, first : first + terms][:, record.problem.kept]
+    draws = record.layout.column(record.draws)[:, first : first + terms][:, record.problem.kept]
     weights, is_settled = _by_term(record)
     weights = weights + weights.max(initial=0) * is_settled
     sizes = {name: weights[places].max(initial=0) for name, places in columns.terms.items()}
@@ -64,7 +64,7 @@ def leading_changes(record: Record) -> list[Change]:
         [place for places in columns.terms.values() for place in places], minlength=terms
     )
     changes = [
-        _among_classes(Columns.of(record, 300), name)
+        _among_classes(OriginalColumns.of(record, 300), name)
         if len(record.problem.classes) > 2
         else _change(columns, name, draws, bool(shared[columns.terms[name]].max() > 1))
         for name in names[:_CANDIDATES]
@@ -74,7 +74,7 @@ def leading_changes(record: Record) -> list[Change]:
 
 def interactions(record: Record) -> list[tuple[str, ...]]:
     """The sets of columns that share a term whose direction is settled, the largest first."""
-    columns, terms = Columns.of(record, 2), len(record.problem.terms)
+    columns, terms = OriginalColumns.of(record, 2), len(record.problem.terms)
     users: list[list[str]] = [[] for _ in range(terms)]
     for name, places in columns.terms.items():
         for place in places:
@@ -99,7 +99,7 @@ def _sd(values: Floats, weights: Floats) -> float:
     return float(np.sqrt(np.cov(values, aweights=weights, ddof=0)))
 
 
-def _among_classes(columns: Columns, column: str) -> Change:
+def _among_classes(columns: OriginalColumns, column: str) -> Change:
     """No one linear predictor tells many classes apart, so this follows their probabilities."""
     record = columns.record
     values = columns.grid(column)
@@ -119,7 +119,7 @@ def _among_classes(columns: Columns, column: str) -> Change:
     return replace(found, classes=(str(names[gains]), str(names[loses])))
 
 
-def _change(columns: Columns, column: str, draws: Floats, interacts: bool) -> Change:
+def _change(columns: OriginalColumns, column: str, draws: Floats, interacts: bool) -> Change:
     observed, levels, prob = columns.observed(column), columns.levels(column), columns.record.prob
     weights = columns.record.problem.observations
     if levels:
@@ -133,7 +133,7 @@ def _change(columns: Columns, column: str, draws: Floats, interacts: bool) -> Ch
     values: list[Any] = list(levels or seen.tolist())
     if not interacts and columns.record.source.offset_values is None:  # Every row changes alike.
         columns = replace(
-            columns, values=columns.values[:1], rows=columns.rows[:1], worth=np.ones(1)
+            columns, values=columns.values[:1], rows=columns.rows[:1], observations=np.ones(1)
         )
     # The offset is one more term, whose coefficient is 1.
     means = (design.averaged(shares) for design, shares in columns.designs(column, values))

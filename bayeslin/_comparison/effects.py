@@ -27,7 +27,7 @@ MOST_ROWS = 5_000
 
 
 @dataclass(frozen=True, eq=False)
-class Columns:
+class OriginalColumns:
     """The fitted rows as they were before any dummy or transform."""
 
     record: Record
@@ -36,7 +36,7 @@ class Columns:
     values: Floats
     rows: Indices
     # How many observations each stands for.
-    worth: Floats
+    observations: Floats
     # The columns that are set to one value in every row.
     settings: Mapping[str, Any] = field(default_factory=dict)
     # One offset for every row, in place of their own.
@@ -45,14 +45,14 @@ class Columns:
     @classmethod
     def of(cls, record: Record, most: int = MOST_ROWS) -> Self:
         problem, source = record.problem, record.source
-        rows, worth = _sample(problem.observations, most)
+        rows, observations = _sample(problem.observations, most)
         if source.values is not None:
-            return cls(record, source.encoding, source.values[rows], rows, worth)
+            return cls(record, source.encoding, source.values[rows], rows, observations)
         # A result of an earlier format has only its terms.
         encoding = (
             source.encoding if source.encoding.is_identity else Encoding.of_numbers(problem.terms)
         )
-        return cls(record, encoding, problem.widen(problem.X[rows]), rows, worth)
+        return cls(record, encoding, problem.widen(problem.X[rows]), rows, observations)
 
     @cached_property
     def terms(self) -> dict[str, list[int]]:
@@ -147,7 +147,10 @@ class Columns:
             if (common := usable[usable.any(axis=1)].all(axis=0)).any():
                 usable &= common
         for value, rows in zip(values, usable, strict=True):
-            yield self.at(column, value).design, self.worth * rows / (self.worth @ rows or np.nan)
+            yield (
+                self.at(column, value).design,
+                self.observations * rows / (self.observations @ rows or np.nan),
+            )
 
 
 def _set(encoding: Encoding, values: Floats, settings: Mapping[str, Any]) -> Floats:
@@ -176,20 +179,22 @@ def _sample(observations: Floats, most: int) -> tuple[Indices, Floats]:
     return rows, times.astype(float)
 
 
-def expected(columns: Columns, column: str, values: list[Any], draws: Any) -> tuple[Floats, Floats]:
+def expected(
+    columns: OriginalColumns, column: str, values: list[Any], draws: Any
+) -> tuple[Floats, Floats]:
     """The estimate's and each draw's expected response at each value, averaged over the rows."""
-    likelihood, point, drawn = columns.record.likelihood, [], []
-    width = len(likelihood.column(draws)) * likelihood.cells_per_row
+    routes, point, drawn = columns.record.routes, [], []
+    width = len(routes.layout.column(draws)) * routes.cells_per_row
     for design, shares in columns.designs(column, values):
-        if likelihood.is_additive:
+        if routes.family.is_least_squares:  # Then the mean of the rows gives the rows' mean.
             design, shares = design.averaged(shares), np.ones(1)
         drawn.append(
             sum(
-                np.tensordot(shares[part], likelihood.expected(design[part], draws), 1)
+                np.tensordot(shares[part], routes.expected(design[part], draws), 1)
                 for part in blocks(len(design), width, BLOCK)
             )
         )
-        point.append(shares @ likelihood.fitted(design, columns.record.estimate))
+        point.append(shares @ routes.fitted(design, columns.record.estimate))
     return np.array(point), np.array(drawn)
 
 
@@ -198,7 +203,7 @@ def effect(record: Record, column: Any, values: Any, by: Any, offset: Any) -> pd
         raise BayeslinError("The model was fitted with no offset. Leave it out.")
     if offset is not None and not limits.is_number(offset, -limits.MAGNITUDE, limits.MAGNITUDE):
         raise BayeslinError(f"offset must be one number, such as 0 for rates, not {offset!r}.")
-    columns = replace(Columns.of(record), offset=offset)
+    columns = replace(OriginalColumns.of(record), offset=offset)
     column = columns.named(column)
     values = columns.grid(column) if values is None else np.ravel(np.array(values, object)).tolist()
     limits.check_whole(len(values), "The number of values", 1, 10_000)
@@ -213,7 +218,7 @@ def effect(record: Record, column: Any, values: Any, by: Any, offset: Any) -> pd
     return pd.concat(curves, names=[by])
 
 
-def _curve(columns: Columns, column: str, values: list[Any]) -> pd.DataFrame:
+def _curve(columns: OriginalColumns, column: str, values: list[Any]) -> pd.DataFrame:
     record = columns.record
     point, drawn = expected(columns, column, values, record.draws)
     lower, upper = interval(drawn, record.prob, axis=1)
@@ -227,13 +232,13 @@ def _curve(columns: Columns, column: str, values: list[Any]) -> pd.DataFrame:
 
 
 def summary(record: Record) -> pd.DataFrame:
-    likelihood, problem = record.likelihood, record.problem
-    draws = likelihood.identified(likelihood.column(record.draws))
+    routes, problem = record.routes, record.problem
+    draws = routes.layout.identified(routes.layout.column(record.draws))
     draws = np.where(record.is_inestimable, np.nan, draws)
     (lower, upper), mean, spreads = (
         interval(draws, record.prob),
         draws.mean(axis=0),
-        likelihood.spreads(),
+        routes.layout.spreads(),
     )
     # Without an intercept, the spreads of the gap are root mean squares.
     sd = (
@@ -248,15 +253,15 @@ def summary(record: Record) -> pd.DataFrame:
         "p_positive": np.heaviside(draws, 0).mean(axis=0),
     }
     found["per_sd"] = np.where(record.table.index == problem.intercept_name, np.nan, mean * sd)
-    if likelihood.ratio_name:
+    if routes.family.ratio_name:
         with np.errstate(over="ignore"):
             ratios = np.exp([np.median(draws, axis=0), lower, upper])
         found |= dict(zip(("ratio", "ratio_lower", "ratio_upper"), ratios, strict=True))
-    return pd.DataFrame(found, likelihood.row_names())
+    return pd.DataFrame(found, routes.layout.row_names())
 
 
 def contrast(record: Record, weights: Any) -> pd.Series:
-    names = list(record.likelihood.row_names())
+    names = list(record.layout.row_names())
     if not isinstance(weights, Mapping | pd.Series) or not len(weights):
         raise BayeslinError(
             'Give a weight for each term, as in {"soil[T.sand]": 1, "soil[T.loam]": -1}.'
@@ -278,7 +283,7 @@ def contrast(record: Record, weights: Any) -> pd.Series:
         if record.is_inestimable[names.index(name)]:
             raise BayeslinError(f"No row gives any information on '{name}'. Leave it out.")
         vector[names.index(name)] = weight
-    draws = record.likelihood.column(record.draws) @ vector
+    draws = record.layout.column(record.draws) @ vector
     lower, upper = interval(draws, record.prob)
     found = {"estimate": record.table["estimate"] @ vector, "mean": draws.mean()}
     return pd.Series(found | {"lower": lower, "upper": upper, "p_positive": np.mean(draws > 0)})

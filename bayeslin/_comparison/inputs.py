@@ -22,7 +22,7 @@ from bayeslin._data.extras import Extras, Sources
 from bayeslin._data.table import Table
 from bayeslin._estimators.base import Estimator
 from bayeslin._estimators.classifiers import NO_POSITIVE_WITH_TRIALS
-from bayeslin._likelihoods.base import Likelihood
+from bayeslin._model.routes import Routes
 
 STEPS_LOST = (
     "A saved result does not hold a pipeline's earlier steps, so it cannot predict. To save one "
@@ -61,13 +61,13 @@ class Source:
     def empty_cells(self) -> EmptyCells:
         return EmptyCells.of(self.encoding, self.values)
 
-    def inestimable(self, likelihood: Likelihood[Any]) -> Mask:
+    def inestimable(self, routes: Routes[Any]) -> Mask:
         """Mark the table's rows that no row has information on, for want of an empty cell."""
-        unused = compress(likelihood.problem.terms, ~likelihood.problem.kept)
+        unused = compress(routes.problem.terms, ~routes.problem.kept)
         terms = [term for term in unused if ":" in term and self.encoding.formula]
         if terms and self.values is not None:
-            terms += self.empty_cells.confounded(self.values, terms, likelihood.problem)
-        return np.asarray(likelihood.labels().index.isin(terms))
+            terms += self.empty_cells.confounded(self.values, terms, routes.problem)
+        return np.asarray(routes.layout.labels().index.isin(terms))
 
     @property
     def numbering(self) -> str:
@@ -166,7 +166,7 @@ class Inputs:
             found = translation(estimator, X, y, extras)
             estimator, X, steps, notes = found.estimator, found.X, found.steps, found.notes
             foreign = Foreign(found.name, found.coef, found.intercept, found.method)
-        role = estimator._likelihood.denominator_role
+        role = estimator._family.denominator_role
         if ratio := extras.as_counts(y, role):
             y, extras, note = ratio
             response, notes = _AS_COUNTS[role].format(response), (*notes, note)
@@ -190,7 +190,7 @@ class Inputs:
 
     @classmethod
     def of_dataset(cls, estimator: Estimator, data: Dataset) -> Self:
-        data = _as_counts(data, estimator._likelihood.denominator_role)
+        data = _as_counts(data, estimator._family.denominator_role)
         estimator, notices = clone(estimator), list(data.notices)
         arguments = estimator.get_params()
         if not (arguments.get("lam") or arguments.get("prior")):
@@ -253,9 +253,9 @@ class Inputs:
     @classmethod
     def of_model(cls, model: Any) -> Self:
         from bayeslin._reading.equivalents import same_posterior
-        from bayeslin._reading.model import Reading  # Loads PyMC.
+        from bayeslin._reading.model import ReadModel  # Loads PyMC.
 
-        reading = Reading.of(model)
+        reading = ReadModel.of(model)
         estimator, problem = same_posterior(reading)
         pairs = zip(problem.terms, reading.column_shift.tolist(), strict=True)
         encoding = Encoding(tuple(Variable(term, shift=shift) for term, shift in pairs))

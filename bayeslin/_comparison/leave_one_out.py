@@ -35,7 +35,7 @@ class Pointwise:
     elpd: Floats
     in_sample: Floats
     pareto_k: Floats
-    # The row's expected response without it, as `Likelihood.expected` gives it.
+    # The row's expected response without it, as `Routes.expected` gives it.
     expected: Floats
     refitted: Mask
     draws: int
@@ -83,7 +83,7 @@ def _by_importance_sampling(record: Record) -> Pointwise:
     if rows <= _SMOOTHED_ROWS:
         found, expected = _weigh(record, np.arange(rows), None)
     else:
-        most = max(_ROUGH_CELLS // (rows * record.likelihood.cells_per_row), LEAST_DRAWS)
+        most = max(_ROUGH_CELLS // (rows * record.routes.cells_per_row), LEAST_DRAWS)
         found, expected = _weigh(record, np.arange(rows), most)
         chosen = np.argsort(-found[2])[:_SMOOTHED_ROWS]
         found[2] = np.nan
@@ -97,13 +97,14 @@ def _by_importance_sampling(record: Record) -> Pointwise:
 
 def _weigh(record: Record, rows: Indices, most: int | None) -> tuple[Floats, Floats]:
     """By row: elpd, the in-sample density and Pareto k (if thinned, the weights' spread)."""
-    likelihood, draws = record.likelihood, record.chains.pooled(most)
-    size, log_likelihood = len(likelihood.column(draws)), likelihood.log_likelihood(draws)
+    routes, draws = record.routes, record.chains.pooled(most)
+    size, log_joint = len(routes.layout.column(draws)), routes.log_joint(draws)
     found, expected = np.empty((3, len(rows))), []
-    for block in blocks(len(rows), size * likelihood.cells_per_row, BLOCK):
+    for block in blocks(len(rows), size * routes.cells_per_row, BLOCK):
         # The weights undo what the posterior was multiplied by; the score is for the response.
-        joint, score = log_likelihood(rows[block]), likelihood.log_score(rows[block], draws)
-        score = joint if score is None else score
+        design, y = record.problem.design[rows[block]], record.problem.y[rows[block]]
+        score = routes.log_predictive(design, y, draws)
+        joint = log_joint(rows[block]) if log_joint else score
         if (shares := record.problem.left_out_weights) is not None:
             joint = joint * shares[rows[block], None]
         if most is None:
@@ -117,7 +118,7 @@ def _weigh(record: Record, rows: Indices, most: int | None) -> tuple[Floats, Flo
         density = np.exp(score - peak[:, None])
         held_out = np.einsum("ij,ij->i", weights, density)
         found[:2, block] = peak + np.log(np.maximum([held_out, density.mean(axis=1)], 1e-300))
-        by_draw = likelihood.expected(record.problem.design[rows[block]], draws)
+        by_draw = routes.expected(design, draws)
         expected.append(np.einsum("ij,ij...->i...", weights, by_draw))
     return found, np.concatenate(expected)
 
@@ -150,29 +151,29 @@ def _with_refits(record: Record, found: Pointwise) -> Pointwise:
 def _by_formula(record: Record, row: int) -> tuple[float, Any] | None:
     if not record.sampling.learn_lam:
         with suppress(np.linalg.LinAlgError):
-            return record.likelihood.left_out_exactly(row, record.estimate)
+            return record.routes.left_out_exactly(row, record.estimate)
     return None
 
 
 def _left_out(record: Record, row: int) -> tuple[float, Any]:
     """The row's log density and its expected response."""
-    likelihood, X, y = record.likelihood, record.problem.design[[row]], record.problem.y[[row]]
+    routes, X, y = record.routes, record.problem.design[[row]], record.problem.y[[row]]
     shares = record.problem.left_out_weights
     rest, estimate = _without(record, row)
     if exact := _by_formula(record, row):
         return exact
-    how = replace(record.sampling, sampler="direct" if rest.has_direct else "nuts")
+    how = replace(record.sampling, sampler="direct" if rest.direct else "nuts")
     samplers.check(rest, estimate, how)
     draws = samplers.draw(rest, estimate, how).chains.pooled()
-    logs = likelihood.log_predictive(X, y, draws)[0]
-    if likelihood.log_score([row], draws) is None and (shares is None or shares[row] == 1):
-        density, worth = _bridged(logs, likelihood.log_predictive(X, y, record.draws)[0])
+    logs = routes.log_predictive(X, y, draws)[0]
+    if routes.log_joint(draws) is None and (shares is None or shares[row] == 1):
+        density, worth = _bridged(logs, routes.log_predictive(X, y, record.draws)[0])
     else:
         density = logsumexp(logs) - np.log(len(logs))
         worth = np.exp(2 * logsumexp(logs) - logsumexp(2 * logs))
     if worth < _LEAST_WORTH:
         raise BayeslinError("The row lies too far out for the draws to give its density.")
-    return density, likelihood.expected(X, draws)[0].mean(axis=0)
+    return density, routes.expected(X, draws)[0].mean(axis=0)
 
 
 def _bridged(without: Floats, given: Floats) -> tuple[float, float]:
@@ -204,9 +205,9 @@ def _without(record: Record, row: int) -> tuple[Any, Any]:
     loses_a_column = np.any(np.ptp(rest.X, axis=0) < np.minimum(np.ptp(problem.X, axis=0), 1e-300))
     if loses_a_column or (problem.classes and not rest.counts.all()):
         raise BayeslinError("Only this row shows one of the columns or classes.")
-    likelihood = type(record.likelihood)(rest)
-    own_scale = record.likelihood.scaling.column_scale
-    likelihood.scaling = replace(likelihood.scaling, column_scale=own_scale)
-    if (solution := likelihood.solve()).ambiguity:
+    routes = record.routes.on(rest)
+    own_scale = record.routes.scaling.column_scale
+    routes.scaling = replace(routes.scaling, column_scale=own_scale)
+    if (solution := routes.solve()).ambiguity:
         raise BayeslinError(solution.ambiguity)
-    return likelihood.for_sampling(record.sampling), solution.estimate
+    return routes.for_sampling(record.sampling), solution.estimate

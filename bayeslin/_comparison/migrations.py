@@ -1,14 +1,16 @@
 """Bring a result that an earlier release saved to the shape that this release saves."""
 
 import re
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from bayeslin._bayes.records import Sampling
 from bayeslin._comparison import trees
-from bayeslin._likelihoods.base import Likelihood
+from bayeslin._model.records import Sampling
+from bayeslin._model.routes import Routes
+from bayeslin._priors.scalars import ScalarPrior
 
 # Before format 5 no caveat had a severity. These phrases occur in those that are serious.
 _SERIOUS_PHRASES = re.compile(
@@ -32,6 +34,20 @@ def upgrade_facts(version: int, facts: Any, tree: xr.DataTree) -> None:
         caveats = [*facts["notes"], *facts["notices"]]
         facts.update(serious=list(filter(_SERIOUS_PHRASES.search, caveats)), reading={})
         _add_offset_variables(facts, tree)
+        _name_the_scalars(facts)
+
+
+def _name_the_scalars(facts: Any) -> None:
+    """Before format 5 the one scalar was sigma, and its prior was [class name, arguments]."""
+    sigma = facts["problem"].pop("sigma")
+    facts["problem"]["known_scalars"] = {} if sigma is None else {"sigma": sigma}
+    if facts["stated"]:
+        name, arguments = facts["stated"].pop("sigma") or ("OnLogFlat", [])
+        variable = [name.startswith("OnLog")]
+        if name == "OnPower":  # It held another prior, a scale and an exponent.
+            (name, arguments), variable = arguments[0], [False, *arguments[1:]]
+        prior = ScalarPrior(name.removeprefix("OnLog"), tuple(arguments), *variable)
+        facts["stated"]["scalar_prior"] = asdict(prior)
 
 
 def _add_offset_variables(facts: Any, tree: xr.DataTree) -> None:
@@ -44,21 +60,23 @@ def _add_offset_variables(facts: Any, tree: xr.DataTree) -> None:
         data["offset_variables"] = xr.DataArray(values, dims=("row", "offset_variable"))
 
 
-def upgrade_format_1(tree: xr.DataTree, facts: Any, likelihood: Likelihood[Any]) -> None:
+def upgrade_format_1(tree: xr.DataTree, facts: Any, routes: Routes[Any]) -> None:
     """Format 1 has no certificate, and holds other answers by variable and not as table columns."""
     facts.update(certificate=None, foreign_name=facts["foreign"]["name"])
     saved = trees.arrays_in(tree, "estimate")
     if saved.pop("class_weights", None) is not None:
-        saved["precision"] = likelihood.solve().estimate.precision
-    if not likelihood.problem.fit_intercept:
+        saved["precision"] = routes.solve().estimate.precision
+    if not routes.problem.fit_intercept:
         del saved["intercept"]
-    estimate, columns = likelihood.parameters(**saved), {}
+    estimate, columns = routes.family.parameters.from_arrays(saved), {}
     for name in ("foreign", "default_map"):
         if answer := trees.arrays_in(tree, name):
-            coef = likelihood.problem.widen(answer.get("coef", answer.get("scalings")), axis=0)
-            columns[name] = likelihood.foreign_column(coef, answer.get("intercept", 0.0), estimate)
+            coef = routes.problem.widen(answer.get("coef", answer.get("scalings")), axis=0)
+            columns[name] = routes.layout.foreign_column(
+                coef, answer.get("intercept", 0.0), estimate
+            )
     tree["estimate"], tree["columns"] = trees.group_of(saved), trees.group_of(columns)
     # Its draws lack some of the model's variables and labels.
-    chains, statistics = trees.from_tree(likelihood, tree), trees.arrays_in(tree, "sample_stats")
-    whole = trees.to_tree(likelihood, chains, statistics, Sampling(**facts["sampling"]))
+    chains, statistics = trees.from_tree(routes, tree), trees.arrays_in(tree, "sample_stats")
+    whole = trees.to_tree(routes, chains, statistics, Sampling(**facts["sampling"]))
     tree.update({name: whole[name].copy() for name in trees.SAVED_GROUPS})

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeslin._bayes.records import Sampling
 from bayeslin._comparison import diagnostics
 from bayeslin._comparison import sampling as samplers
 from bayeslin._comparison.inputs import Inputs
@@ -18,7 +17,8 @@ from bayeslin._core.errors import BayeslinError, Serious, by_severity, rounded, 
 from bayeslin._core.progress import announce
 from bayeslin._data.extras import row_arguments
 from bayeslin._estimators import cautions, selection, weights
-from bayeslin._likelihoods.base import Likelihood
+from bayeslin._model.records import Sampling
+from bayeslin._model.routes import Routes
 
 SUMMARIES = ("estimate", "mean", "lower", "upper")
 _SLIDER_STOPS = 11
@@ -119,19 +119,19 @@ def path(
     roles = row_arguments(sample_weight, offset, trials, groups, weights_are)
     inputs = Inputs.of(est, X, y, roles=roles)
     problem, settings = inputs.problem, inputs.estimator._settings()
-    likelihood = inputs.estimator._likelihood_for(problem)
+    routes = inputs.estimator._routes_for(problem)
     weights.require_meaning(problem)
     if "lam" not in inputs.estimator.get_params():
         name = type(inputs.estimator).__name__
         raise BayeslinError(f"{name} has no penalty to follow. Use Ridge or Lasso.")
-    validation = selection.Validation(likelihood, settings.cv, settings.random_state)
+    validation = selection.Validation(routes, settings.cv, settings.random_state)
     curve, reason = validation.search() if lams is None else (validation.curve(_checked(lams)), "")
     lams = curve.lams
-    stops = _follow(likelihood, lams, sampling, prob, prefer_direct=sampler is None)
-    index, names = pd.Index(lams, name="lam"), likelihood.row_names()
+    stops = _follow(routes, lams, sampling, prob, prefer_direct=sampler is None)
+    index, names = pd.Index(lams, name="lam"), routes.layout.row_names()
     error = pd.DataFrame({"error": curve.error, "se": curve.se}, index)
-    if lams.min() > 0 and (spectrum := likelihood.spectrum()):
-        error["log_evidence"] = [spectrum.log_evidence(problem, lam) for lam in lams]
+    if lams.min() > 0 and (ridge := routes.ridge_path()):
+        error["log_evidence"] = ridge.log_evidence(lams)
     notes = [*inputs.source.notices, *problem.notes, *selection.end_notes(curve.best, lams, reason)]
     notes += cautions.about_intervals(problem)
     if rough := int(stops.rough.sum()):
@@ -141,7 +141,7 @@ def path(
     warn(notes)
     frames = {name: pd.DataFrame(getattr(stops, name), index, names) for name in SUMMARIES}
     for name in ("lower", "upper"):
-        frames[name].loc[:, inputs.source.inestimable(likelihood)] = np.nan
+        frames[name].loc[:, inputs.source.inestimable(routes)] = np.nan
     return Path(
         lams,
         **frames,
@@ -149,11 +149,11 @@ def path(
         method=curve.method,
         best=curve.best,
         one_se=curve.one_se,
-        entry_order=_entry_order(likelihood, lams),
+        entry_order=_entry_order(routes, lams),
         warnings=by_severity(notes),
-        _spreads=likelihood.spreads(),
+        _spreads=routes.layout.spreads(),
         _prob=prob,
-        _loss=likelihood.held_out_loss,
+        _loss=routes.family.held_out_loss,
     )
 
 
@@ -166,35 +166,35 @@ def _checked(lams: Any) -> Floats:
 
 
 def _follow(
-    likelihood: Likelihood[Any], lams: Floats, sampling: Sampling, prob: float, prefer_direct: bool
+    routes: Routes[Any], lams: Floats, sampling: Sampling, prob: float, prefer_direct: bool
 ) -> Stops:
-    here = likelihood
+    here = routes
     rows: list[tuple[Any, ...]] = []
-    for lam, solution in zip(lams, likelihood.solutions(list(lams)), strict=True):
+    for lam, solution in zip(lams, routes.solutions(list(lams)), strict=True):
         if solution.ambiguity:
             raise BayeslinError(f"{solution.ambiguity} Leave 0 out of the penalties.")
         # From the stop before, which has already summarised the rows.
         here, estimate = here.at(lam), solution.estimate
-        how = replace(sampling, sampler="direct") if prefer_direct and here.has_direct else sampling
+        how = replace(sampling, sampler="direct") if prefer_direct and here.direct else sampling
         samplers.check(here, estimate, how)
         draws = samplers.draw(here, estimate, how)
         announce(f"Following the penalty, {len(rows) + 1} of {len(lams)}")
-        chains, sigma = here.column(draws.chains), here.typical_sigma(draws.chains.pooled())
+        chains, sigma = here.layout.column(draws.chains), here.typical_scalar(draws.chains.pooled())
         pooled = chains.reshape(-1, chains.shape[-1])
         rough = diagnostics.is_rough(chains, draws.statistics.get("diverging"))
-        summaries = (here.column(estimate), pooled.mean(axis=0), *interval(pooled, prob))
+        summaries = (here.layout.column(estimate), pooled.mean(axis=0), *interval(pooled, prob))
         rows.append((lam, *summaries, sigma or 1.0, float(rough)))
     return Stops(*map(np.array, zip(*rows, strict=True)))
 
 
-def _entry_order(likelihood: Likelihood[Any], lams: Floats) -> list[str]:
+def _entry_order(routes: Routes[Any], lams: Floats) -> list[str]:
     """Read from a finer grid, since several terms can enter between two penalties."""
-    problem, positive = likelihood.problem, lams[lams > 0]
-    largest = likelihood.zeroing_penalty() if problem.width else None
+    problem, positive = routes.problem, lams[lams > 0]
+    largest = routes.zeroing_penalty() if problem.width else None
     if not (largest and positive.size):
         return []
     order: dict[str, None] = {}
-    for solution in likelihood.solutions(list(np.geomspace(largest, positive[-1], 400))):
+    for solution in routes.solutions(list(np.geomspace(largest, positive[-1], 400))):
         size, names = np.abs(solution.estimate.coef * problem.columns.spread), problem.named()
         size = np.atleast_2d(size).max(axis=0)
         size[problem.kept_factors == 0] = 0
@@ -207,16 +207,16 @@ def cross_validated(record: Record) -> float | None:
     if "error" in (curve := record.choice.curve or {}):
         return float(curve["lam"][np.argmin(curve["error"])])
     with suppress(BayeslinError):
-        return selection.Validation(record.likelihood).search()[0].best
+        return selection.Validation(record.routes).search()[0].best
     return None
 
 
 def slider(record: Record) -> Slider | None:
     """None if the model is unpenalised, or the path would be too costly."""
     problem = record.problem
-    rows = problem.rows if record.likelihood.reads_every_row else min(problem.rows, problem.width)
+    rows = min(problem.rows, problem.width) if record.family.is_least_squares else problem.rows
     affordable = 0 < rows * problem.width <= _SLIDER_WORK and problem.width <= 500
-    if record.slider is None and affordable and record.lam and record.likelihood.is_penalised:
+    if record.slider is None and affordable and record.lam and record.routes.is_penalised:
         # There can be too few rows to hold any out, or a perfect fit at a small penalty.
         with suppress(BayeslinError):
             record.slider = _slider(record)
@@ -224,23 +224,23 @@ def slider(record: Record) -> Slider | None:
 
 
 def _slider(record: Record) -> Slider:
-    likelihood, lam = record.likelihood, record.problem.penalty.lam
-    grid = selection.grid(likelihood)
+    routes, lam = record.routes, record.problem.penalty.lam
+    grid = selection.grid(routes)
     if "error" in (chosen_by := record.choice.curve or {}):
         curve = selection.Curve(chosen_by["lam"], chosen_by["error"], chosen_by["se"], "")
     else:
         wide = np.geomspace(max(grid[0], lam), min(grid[-1], lam), 30)
-        curve = selection.Validation(likelihood).curve(wide)
+        curve = selection.Validation(routes).curve(wide)
     lams = np.geomspace(max(grid[0], lam), min(max(grid[-1], lam / 30), lam), _SLIDER_STOPS)
     here = np.argmin(np.abs(np.log(lams / lam)))
     lams[here] = lam
     sampling = replace(record.sampling, sampler="auto", draws=500, chains=2, learn_lam=False)
     # After NUTS, compiling the Gibbs sampler too would take longer than all the stops.
     prefer_direct = record.sampling.sampler == "direct" or not record.problem.penalty.l1
-    stops = _follow(likelihood, lams, sampling, record.prob, prefer_direct)
+    stops = _follow(routes, lams, sampling, record.prob, prefer_direct)
     if not record.sampling.learn_lam:
         # At its own penalty the page shows the comparison's own numbers.
         for name in SUMMARIES:
             getattr(stops, name)[here] = record.table[name]
-        stops.sigma[here] = record.prior.sigma or 1.0
+        stops.sigma[here] = record.scalar or 1.0
     return Slider(stops, curve)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayeslin._comparison.record import Record
-from bayeslin._core.arrays import Floats, Indices, blocks
+from bayeslin._core.arrays import Floats, Indices, blocks, interval
 from bayeslin._core.design import Design
 from bayeslin._core.errors import BayeslinError, listing, rows_named, warn
 from bayeslin._data.encoding import not_finite
@@ -88,7 +88,7 @@ def design_of(
         absent = np.column_stack([absent, np.isnan(each)])
         if (infinite := np.isinf(each)).any():
             found.append((infinite, f"The {role} is not finite in {rows_named(rows[infinite])}."))
-    if record.likelihood.ratio_name and record.problem.offset is not None:
+    if record.family.ratio_name and record.problem.offset is not None:
         highest = record.problem.offset.max()
         vast = np.isfinite(extras["offset"]) & (extras["offset"] > max(highest, 0) + _LARGEST_LOG)
         cause = f"The offset is far above those fitted in {rows_named(rows[vast])}."
@@ -144,13 +144,29 @@ def _far_outside(record: Record, X: Floats, rows: pd.Index) -> list[str]:
 
 
 def for_design(record: Record, design: Design) -> pd.DataFrame:
-    likelihood, sampling = record.likelihood, record.sampling
-    width = sampling.chains * sampling.draws * likelihood.cells_per_row
-    parts = [
-        likelihood.predict(design[block], record.estimate, record.draws, record.prob, sampling.seed)
-        for block in list(blocks(len(design), width, BLOCK)) or [slice(0)]
-    ]
-    return pd.concat(map(pd.DataFrame, parts), ignore_index=True)
+    """Return the predictions for rows that are already terms."""
+    width = record.sampling.chains * record.sampling.draws * record.routes.cells_per_row
+    parts = list(blocks(len(design), width, BLOCK)) or [slice(0)]
+    return pd.concat([_for_block(record, design[part]) for part in parts], ignore_index=True)
+
+
+def _for_block(record: Record, design: Design) -> pd.DataFrame:
+    routes, prob, classes = record.routes, record.prob, record.problem.classes
+    point = routes.by_class(routes.fitted(design, record.estimate))
+    drawn = routes.by_class(routes.expected(design, record.draws))
+    summaries = (point, drawn.mean(axis=1), *interval(drawn, prob, axis=1))
+    found = dict(zip(("estimate", "mean", "lower", "upper"), summaries, strict=True))
+    if point.ndim > 1:
+        by_class = {
+            f"{k}[{label}]": found[k][:, j] for j, label in enumerate(classes) for k in found
+        }
+        return pd.DataFrame({"class": np.array(classes)[point.argmax(axis=1)], **by_class})
+    if not classes and record.problem.trials is None:
+        ends: Any = routes.predictive_interval(
+            design, drawn, record.draws, prob, record.sampling.seed
+        )
+        found["pred_lower"], found["pred_upper"] = ends
+    return pd.DataFrame(found)
 
 
 def _as_table(record: Record, X: Any) -> Table:

@@ -131,7 +131,7 @@ def ranked(records: dict[str, Record], refits: int = MOST_REFITS) -> pd.DataFram
         notes.append(
             f"LOO is optimistic for {listing(tuned)}: the penalty was tuned on these same rows."
         )
-    if len({record.likelihood.has_counts for record in records.values()}) > 1:
+    if len({record.family.has_counts for record in records.values()}) > 1:
         notes.append(
             "A density for a number is ranked beside probabilities of counts. That is fair only if "
             "its noise sd is well above 1, so that it varies little from one count to the next."

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayeslin._bayes.records import Mode, Sampling
 from bayeslin._comparison import diagnostics, trees
 from bayeslin._comparison.certificate import Certificate
 from bayeslin._comparison.diagnostics import Diagnostics
@@ -20,8 +19,10 @@ from bayeslin._core.errors import Serious, by_severity
 from bayeslin._core.problem import Problem
 from bayeslin._estimators import cautions
 from bayeslin._estimators.selection import Choice, Curve
-from bayeslin._likelihoods.base import Agreement, Likelihood
-from bayeslin._priors.description import Prior
+from bayeslin._model.description import Prior
+from bayeslin._model.layout import Agreement, TableLayout
+from bayeslin._model.records import Mode, Sampling
+from bayeslin._model.routes import Routes
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -54,7 +55,7 @@ class Record:
     name: str
     # The estimator's arguments, those that JSON can hold.
     arguments: Mapping[str, str | float | None]
-    likelihood: Likelihood[Any]
+    routes: Routes[Any]
     source: Source
     choice: Choice
     estimate: Any
@@ -84,16 +85,24 @@ class Record:
 
     @property
     def problem(self) -> Problem:
-        return self.likelihood.problem
+        return self.routes.problem
 
     @property
-    def sampled(self) -> Likelihood[Any]:
-        """The likelihood with the prior that the draws are under."""
-        return self.likelihood.for_sampling(self.sampling)
+    def family(self) -> Any:
+        return self.routes.family
+
+    @property
+    def layout(self) -> TableLayout[Any]:
+        return self.routes.layout
+
+    @cached_property
+    def sampled(self) -> Routes[Any]:
+        """The routes with the prior that the draws are under."""
+        return self.routes.for_sampling(self.sampling)
 
     @property
     def lam(self) -> float | None:
-        return None if self.problem.stated else self.problem.penalty.lam
+        return self.routes.lam
 
     @property
     def is_tuned(self) -> bool:
@@ -102,35 +111,40 @@ class Record:
 
     @cached_property
     def penalty(self) -> pd.DataFrame:
-        return self.likelihood.reported_penalty(self.estimate)
+        return self.routes.penalty_table(self.estimate)
 
     @cached_property
     def model(self) -> "pm.Model":
-        return self.likelihood.model()
+        return self.routes.pymc_model()
 
     @cached_property
     def chains(self) -> Any:
-        return trees.from_tree(self.likelihood, self.tree)
+        return trees.from_tree(self.sampled, self.tree)
 
     @cached_property
     def draws(self) -> Any:
         return self.chains.pooled()
 
     @cached_property
+    def scalar(self) -> float | None:
+        """The family's scalar, such as sigma: as given, or else its posterior median."""
+        return self.routes.typical_scalar(self.draws)
+
+    @cached_property
     def prior(self) -> Prior:
-        return self.likelihood.stated_prior(self.likelihood.typical_sigma(self.draws))
+        return self.routes.describe_prior(self.scalar)
 
     @cached_property
     def agreement(self) -> Agreement:
-        return self.likelihood.agreement(self.estimate, self.mode.parameters, self.mode.tied)
+        return self.layout.agreement(self.estimate, self.mode.parameters, self.mode.tied)
 
     @cached_property
     def verdict(self) -> Verdict:
-        return judge(self.likelihood, self.agreement, self.mode, self.certificate)
+        return judge(self.routes, self.agreement, self.mode, self.certificate)
 
     @cached_property
     def mixing(self) -> tuple[Floats, Floats]:
-        return diagnostics.mixing(self.likelihood.monitored(self.chains))
+        return diagnostics.mixing(self.layout.monitored(self.chains))
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
@@ -141,15 +155,15 @@ class Record:
     @cached_property
     def is_inestimable(self) -> Mask:
         """Mark the table's rows that are held at 0 for want of data, and so have no interval."""
-        return self.source.inestimable(self.likelihood)
+        return self.source.inestimable(self.routes)
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        labels, draws = self.likelihood.labels(), self.likelihood.column(self.draws)
+        labels, draws = self.layout.labels(), self.layout.column(self.draws)
         lower, upper = interval(draws, self.prob)
         r_hat, ess = (part[: len(labels)] for part in self.mixing)
         table = labels.assign(
-            estimate=self.likelihood.column(self.estimate),
+            estimate=self.layout.column(self.estimate),
             map=self.agreement.column,
             mean=draws.mean(axis=0),
             sd=draws.std(axis=0, ddof=1),
@@ -163,8 +177,8 @@ class Record:
 
     def relative_to_estimate(self, column: Floats) -> Floats:
         """The distance of each row of the table from the estimate, in the units of the gap."""
-        spreads, estimate = self.likelihood.spreads(), self.likelihood.column(self.estimate)
-        size = self.likelihood.reference_size(estimate * spreads)
+        spreads, estimate = self.layout.spreads(), self.layout.column(self.estimate)
+        size = self.layout.reference_size(estimate * spreads)
         return np.abs(column - estimate) * spreads / size
 
     @cached_property
@@ -188,7 +202,7 @@ class Record:
                 *self.verdict.notes,
                 *diagnostics.complaints(self.diagnostics),
                 *self.notes,
-                *self.likelihood.caveats(self.estimate, self.draws, self.prob),
+                *self.sampled.caveats(self.estimate, self.draws, self.prob),
                 *cautions.about_intervals(self.problem),
                 *self._tuning_caveats(),
                 *others,
@@ -218,6 +232,6 @@ class Record:
         else:
             return []
         way_out = "bl.path shows how they change with the penalty."
-        if self.likelihood.can_learn_lam(self.problem.penalty.l1_ratio):
+        if self.routes.can_learn_lam(self.problem.penalty.l1_ratio):
             way_out = "With learn_lam=True (--learn-lam) they allow for not knowing it."
         return [Serious(f"{cause} {way_out}")]

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 import xarray as xr
 
-from bayeslin._bayes.records import Mode
 from bayeslin._comparison import effects, prediction, scoring, sensitivity, storage, trees, wording
 from bayeslin._comparison.certificate import Certificate
 from bayeslin._comparison.diagnostics import Diagnostics
@@ -16,7 +15,8 @@ from bayeslin._core.errors import BayeslinError, serious
 from bayeslin._core.output import PathLike
 from bayeslin._core.problem import Problem
 from bayeslin._data.extras import ROLES, given_only, row_arguments
-from bayeslin._priors.description import Prior
+from bayeslin._model.description import Prior
+from bayeslin._model.records import Mode
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -60,7 +60,7 @@ class MAP:
         return cls(
             **{name: found.get(name) for name in ("coef", "scalings", "class_mean", "precision")},
             intercept=getattr(mode.parameters, "level", None),
-            sigma=float(found["sigma"]) if "sigma" in found else problem.sigma,
+            sigma=float(found["sigma"]) if "sigma" in found else problem.known_scalars.get("sigma"),
             kkt_residual=mode.kkt_residual,
             converged=mode.kkt_residual <= 1e-8,
             passes=mode.passes,

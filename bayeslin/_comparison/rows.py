@@ -1,7 +1,5 @@
 """How each fitted row fares when it is left out: the accuracy, and the rows that stand out."""
 
-from typing import cast
-
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
@@ -9,7 +7,6 @@ from scipy.special import ndtri
 from bayeslin._comparison import leave_one_out, scoring
 from bayeslin._comparison.record import Record
 from bayeslin._core.arrays import Floats
-from bayeslin._likelihoods.linear import LinearLikelihood
 
 # A class that a model gives less than this is a surprise.
 _SURPRISING = 0.01
@@ -41,7 +38,7 @@ def accuracy(record: Record) -> pd.Series | None:
 
 def residuals(record: Record) -> Floats:
     expected = leave_one_out.pointwise(record).expected
-    return cast(LinearLikelihood, record.likelihood).scaled_residuals(expected, record.prior.sigma)
+    return np.asarray(record.family.scaled_residuals(record.problem, expected, record.prior.sigma))
 
 
 def outlier_limit(record: Record) -> float:

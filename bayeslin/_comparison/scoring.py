@@ -19,6 +19,7 @@ from bayeslin._data import frames
 from bayeslin._data.encoding import Encoding, Variable
 from bayeslin._data.extras import Extras, for_new_rows, given_only
 from bayeslin._data.table import Table
+from bayeslin._model.summary import null_predictor
 
 
 def score(record: Record, X: Any, y: Any = None, **roles: Any) -> pd.Series:
@@ -142,23 +143,24 @@ def _checked(record: Record, design: Design, y: Floats, weights: Floats, rows: p
     problem = replace(
         record.problem, y=y[used], trials=design[used].trials, naming=extras[used].naming
     )
-    type(record.likelihood)(problem).check_response()
+    record.family.check_response(problem)
     return used
 
 
 def _predictions(record: Record, design: Design, y: Floats) -> tuple[Floats, Floats, Mask | None]:
     """By row: the expected response, the log density, and whether a predictive interval holds y."""
-    likelihood: Any = record.likelihood
-    draws, size = record.draws, len(likelihood.column(record.draws))
+    routes = record.routes
+    draws, size = record.draws, len(routes.layout.column(record.draws))
     expected, log_densities, covered = [], [], []
-    for part in blocks(len(y), size * likelihood.cells_per_row, prediction.BLOCK):
-        by_draw = likelihood.expected(design[part], draws)
+    for part in blocks(len(y), size * routes.cells_per_row, prediction.BLOCK):
+        by_draw = routes.expected(design[part], draws)
         expected.append(design[part].totals(by_draw.mean(axis=1)))
-        log_densities.append(logsumexp(likelihood.log_predictive(design[part], y[part], draws), 1))
-        if not likelihood.has_classes:
-            other, seed = likelihood.other_parameter(design[part], draws), record.sampling.seed
-            lower, upper = likelihood.predictive_interval(by_draw, other, record.prob, seed)
-            covered.append((lower <= y[part]) & (y[part] <= upper))
+        log_densities.append(logsumexp(routes.log_predictive(design[part], y[part], draws), 1))
+        ends = routes.predictive_interval(
+            design[part], by_draw, draws, record.prob, record.sampling.seed
+        )
+        if ends is not None:
+            covered.append((ends[0] <= y[part]) & (y[part] <= ends[1]))
     inside = np.concatenate(covered) if covered else None
     return np.concatenate(expected), np.concatenate(log_densities) - np.log(size), inside
 
@@ -166,9 +168,9 @@ def _predictions(record: Record, design: Design, y: Floats) -> tuple[Floats, Flo
 def _without_columns(record: Record, design: Design, y: Floats, weights: Floats | None) -> Floats:
     """The best prediction from an intercept and any offset and trials, which earns no credit."""
     by_row: dict[str, Any] = {**vars(design), "y": y, "weights": weights}
-    bare: Any = type(record.likelihood)(replace(record.problem, **by_row, fit_intercept=True))
+    level = null_predictor(replace(record.problem, **by_row, fit_intercept=True), record.family)
     offset = np.zeros(len(y)) if design.offset is None else design.offset
-    return design.totals(bare.inverse_link(bare.null_predictor + offset)) if y.any() else y
+    return design.totals(record.family.inverse_link(level + offset)) if y.any() else y
 
 
 def measures(

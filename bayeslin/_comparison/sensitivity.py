@@ -1,6 +1,7 @@
 """What the prior does: the data that it expects, and how much of the posterior it decides."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,10 @@ from bayeslin._comparison.record import Record
 from bayeslin._core.arrays import Floats, Indices, blocks
 from bayeslin._core.errors import BayeslinError, listing
 from bayeslin._core.parameters import VARYING
-from bayeslin._likelihoods.linear import LinearLikelihood
+from bayeslin._linear.routes import LinearRoutes
+from bayeslin._model.model import scalar_in
+from bayeslin._model.profile import summed_log_constant
+from bayeslin._priors.scalars import FLAT_IN_LOG
 
 # ArviZ's own.
 THRESHOLD = 0.05
@@ -23,8 +27,8 @@ MOST_TERMS = 200
 _MOST_WORK = 20_000_000_000
 
 
-def _linear(record: Record) -> LinearLikelihood:
-    if not isinstance(sampled := record.sampled, LinearLikelihood):
+def _linear(record: Record) -> LinearRoutes:
+    if not isinstance(sampled := record.sampled, LinearRoutes):
         raise BayeslinError(f"This is for models with a linear predictor, not {record.name}.")
     return sampled
 
@@ -33,21 +37,21 @@ def table(record: Record, places: Indices | None = None) -> pd.DataFrame:
     """For the table's rows, or some of them, and any sigma."""
     from arviz_stats import psense
 
-    likelihood, draws, shape = _linear(record), record.draws, record.sampling.shape
+    routes, draws, shape = _linear(record), record.draws, record.sampling.shape
     if np.prod(shape) < LEAST_DRAWS:
         raise BayeslinError(f"Sensitivity needs at least {LEAST_DRAWS} draws. Take more draws.")
-    values, names = likelihood.identified(likelihood.column(draws)), likelihood.row_names()
+    values, names = routes.layout.identified(routes.layout.column(draws)), routes.layout.row_names()
     if places is not None:
         values, names = values[:, places], names[places]
-    if draws.sigma is not None:
-        name = "(sigma)" if "sigma" in likelihood.problem.terms else "sigma"
-        values, names = np.column_stack([values, draws.sigma]), names.insert(len(names), name)
+    if (scalar := routes.family.scalar) in draws.scalars:
+        values = np.column_stack([values, draws.scalars[scalar]])
+        names = names.insert(len(names), f"({scalar})" if scalar in names else scalar)
     varying = np.ptp(values, axis=0) > 0
     posterior = values[:, varying].reshape(*shape, -1)
     found = pd.DataFrame(0.0, names, ["prior", "likelihood"])
     totals = {
-        "prior": _log_prior(likelihood, draws),
-        "likelihood": _log_likelihood(likelihood, draws),
+        "prior": _log_prior(routes, draws),
+        "likelihood": _log_likelihood(routes, draws),
     }
     for group, total in totals.items():
         if np.ptp(total):
@@ -67,46 +71,53 @@ def table(record: Record, places: Indices | None = None) -> pd.DataFrame:
 
 def of_leading_terms(record: Record) -> pd.DataFrame | None:
     """For a report; None if there is no prior to scale, or it would take minutes."""
-    likelihood, draws = record.sampled, int(np.prod(record.sampling.shape))
-    if record.sensitivity is None and isinstance(likelihood, LinearLikelihood):
-        has_prior = likelihood.is_penalised or likelihood.joint_prior.noise._is_proper
-        work = draws * record.problem.X.size if likelihood.reads_every_row else 0
+    routes, draws = record.sampled, int(np.prod(record.sampling.shape))
+    if record.sensitivity is None and isinstance(routes, LinearRoutes):
+        has_prior = routes.is_penalised or (routes.model.scalar_prior or FLAT_IN_LOG).is_proper
+        work = 0 if routes.family.is_least_squares else draws * record.problem.X.size
         if has_prior and draws >= LEAST_DRAWS and work <= _MOST_WORK:
             weights = summaries.importance(record)
-            weights[: likelihood.joint_prior.intercepts] = np.inf
+            weights[: routes.model.prior.intercepts] = np.inf
             record.sensitivity = table(record, summaries.leading(weights, MOST_TERMS))
     return record.sensitivity
 
 
-def _log_prior(likelihood: LinearLikelihood, draws: Any) -> Floats:
+def _log_prior(routes: LinearRoutes, draws: Any) -> Floats:
     """Of a hierarchy, only the top is the analyst's choice (Kallioinen and others, 2024)."""
-    parts = likelihood.log_prior(draws)
+    parts = routes.log_prior(draws)
     if "tau" in parts:
         return np.asarray(parts["tau"])
     return np.asarray(sum(each.reshape(len(draws.coef), -1).sum(axis=1) for each in parts.values()))
 
 
-def _log_likelihood(likelihood: LinearLikelihood, draws: Any) -> Floats:
-    """Up to a constant, from the summary of the rows."""
-    posterior, sigma = likelihood.posterior, likelihood.sigma_in(draws)
-    coef = posterior.from_user(draws)
-    parts = blocks(len(coef), posterior.rows.height, cells=1 << 21)
-    loss = np.concatenate([posterior.loss(coef[part]) for part in parts])
-    return np.asarray(-loss / sigma**2 - likelihood.problem.count * np.log(sigma))
+def _log_likelihood(routes: LinearRoutes, draws: Any) -> Floats:
+    """Return each draw's log-likelihood up to a constant, from the summary of the rows."""
+    scaled, family = routes.scaled(), routes.family
+    coef = scaled.from_user(draws)
+    scalars = np.broadcast_to(scalar_in(routes.model, draws), len(coef))[:, None]
+    totals = []
+    for part in blocks(len(coef), scaled.rows.height, cells=1 << 21):
+        loss = replace(scaled.rows, scalar=scalars[part]).losses(
+            scaled.linear_predictor(coef[part])
+        )
+        constant = summed_log_constant(routes.model, scalars[part]) if family.scalar else 0
+        totals.append(
+            constant - loss.sum(-1, keepdims=True) / scalars[part] ** family.dispersion_power
+        )
+    return np.concatenate(totals)[:, 0]
 
 
 def has_proper_prior(record: Record) -> bool:
-    return isinstance(record.likelihood, LinearLikelihood) and not _improper_part(record)
+    return isinstance(record.routes, LinearRoutes) and not _improper_part(record)
 
 
 def _improper_part(record: Record) -> str:
     """What keeps the prior from being a distribution; empty if nothing does."""
-    likelihood = _linear(record)
-    prior, problem = likelihood.joint_prior, likelihood.problem
+    routes = _linear(record)
+    prior, problem = routes.model.prior, routes.problem
     names = [problem.intercept_name] * prior.intercepts + list(problem.named())
-    flat = [name for name, is_flat in zip(names, prior.flat, strict=True) if is_flat]
-    if likelihood.sigma is None and not prior.noise._is_proper:
-        flat.append("sigma")
+    flat = [name for name, is_flat in zip(names, prior.is_flat, strict=True) if is_flat]
+    flat += [name for name, each in routes.model.scalar_priors.items() if not each.is_proper]
     return listing(flat, 4)
 
 
@@ -114,15 +125,15 @@ def prior_replicates(record: Record, rows: Indices, size: int) -> Floats:
     """Responses for those rows by draw and row, from the PyMC model's own prior."""
     import pymc as pm
 
-    from bayeslin._bayes.log_density import INTERPRETED
+    from bayeslin._pymc.log_density import INTERPRETED
 
     if flat := _improper_part(record):
         raise BayeslinError(
             f"The prior is flat for {flat}, so nothing can be drawn from it. State a prior for "
             "every term, the intercept and sigma, with bl.GLM."
         )
-    likelihood, rng = _linear(record), np.random.default_rng([record.sampling.seed, 2])
-    variables = likelihood.model().free_RVs
+    routes, rng = _linear(record), np.random.default_rng([record.sampling.seed, 2])
+    variables = routes.pymc_model().free_RVs
     drawn = pm.draw(variables, size, random_seed=rng, mode=INTERPRETED)
     free = {rv.name.removeprefix(VARYING): each for rv, each in zip(variables, drawn, strict=True)}
-    return likelihood.replicate(rows, likelihood.from_free_values(free), rng)
+    return routes.replicate(rows, routes.from_free_values(free), rng)

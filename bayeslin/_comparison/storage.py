@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayeslin._bayes.records import Mode, Sampling
 from bayeslin._comparison import migrations, trees
 from bayeslin._comparison.certificate import Certificate
 from bayeslin._comparison.inputs import STEPS_LOST, Source
@@ -21,8 +20,9 @@ from bayeslin._core.problem import BY_ROW, Penalty, Problem
 from bayeslin._core.registry import estimator_class
 from bayeslin._data.encoding import Encoding
 from bayeslin._estimators.selection import Choice, Curve
-from bayeslin._likelihoods.base import Likelihood
-from bayeslin._priors.statement import Statement
+from bayeslin._model.records import Mode, Sampling
+from bayeslin._model.routes import Routes
+from bayeslin._model.statement import Statement
 
 FORMAT = 5
 _PROBLEM = (
@@ -30,7 +30,7 @@ _PROBLEM = (
     "classes",
     "fit_intercept",
     "standardize",
-    "sigma",
+    "known_scalars",
     "weights_are",
     "weight_unit",
 )
@@ -122,17 +122,17 @@ def load(path: PathLike) -> Record:
     try:
         facts = _frozen(json.loads(tree.attrs["bayeslin"]))
         migrations.upgrade_facts(int(version), facts, tree)
-        likelihood = _likelihood(tree, facts)
+        routes = _routes(tree, facts)
         if version == 1:
-            migrations.upgrade_format_1(tree, facts, likelihood)
-        return _record(tree, facts, likelihood)
+            migrations.upgrade_format_1(tree, facts, routes)
+        return _record(tree, facts, routes)
     except (KeyError, TypeError, ValueError) as error:
         raise BayeslinError(
             f"'{path}' is damaged or incomplete ({error}). Save it again."
         ) from error
 
 
-def _likelihood(tree: xr.DataTree, facts: Any) -> Any:
+def _routes(tree: xr.DataTree, facts: Any) -> Any:
     data, settings = trees.arrays_in(tree, "constant_data"), _frozen(facts["problem"])
     problem = Problem(
         X=data["X"],
@@ -146,10 +146,10 @@ def _likelihood(tree: xr.DataTree, facts: Any) -> Any:
         **{name: settings[name] for name in _PROBLEM},
     )
     family = {"family": facts["settings"]["family"]} if problem.stated else {}
-    return estimator_class(facts["name"])(**family)._likelihood_for(problem)
+    return estimator_class(facts["name"])(**family)._routes_for(problem)
 
 
-def _record(tree: xr.DataTree, facts: Any, likelihood: Likelihood[Any]) -> Record:
+def _record(tree: xr.DataTree, facts: Any, routes: Routes[Any]) -> Record:
     def with_severity(messages: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(Serious(each) if each in facts["serious"] else each for each in messages)
 
@@ -169,16 +169,19 @@ def _record(tree: xr.DataTree, facts: Any, likelihood: Likelihood[Any]) -> Recor
     if stops := trees.arrays_in(tree, "slider"):
         curve = Curve(**{name: stops.pop(saved) for saved, name in _CURVE.items()}, method="")
         slider = Slider(Stops(**stops), curve)
-    columns, lam = trees.arrays_in(tree, "columns"), likelihood.problem.penalty.lam
+    columns, lam = trees.arrays_in(tree, "columns"), routes.problem.penalty.lam
     return Record(
         **{name: facts[name] for name in _PLAIN},
         notes=with_severity(facts["notes"]),
         arguments=facts["settings"],
-        likelihood=likelihood,
+        routes=routes,
         source=source,
         choice=Choice(lam, facts["method"], curve=trees.arrays_in(tree, "curve") or None),
-        estimate=likelihood.parameters(**trees.arrays_in(tree, "estimate")),
-        mode=Mode(likelihood.parameters(**trees.arrays_in(tree, "mode")), **_frozen(facts["mode"])),
+        estimate=routes.family.parameters.from_arrays(trees.arrays_in(tree, "estimate")),
+        mode=Mode(
+            routes.family.parameters.from_arrays(trees.arrays_in(tree, "mode")),
+            **_frozen(facts["mode"]),
+        ),
         tree=xr.DataTree.from_dict({name: tree[name].to_dataset() for name in trees.SAVED_GROUPS}),
         sampling=Sampling(**facts["sampling"]),
         certificate=facts["certificate"] and Certificate(**facts["certificate"]),

@@ -10,8 +10,8 @@ from bayeslin._comparison import prediction
 from bayeslin._comparison.record import Record
 from bayeslin._core.arrays import Floats, Indices, interval
 from bayeslin._core.parameters import Coefficients
-from bayeslin._likelihoods.discriminant import Discriminant
-from bayeslin._likelihoods.linear import LinearLikelihood
+from bayeslin._lda.routes import DiscriminantRoutes
+from bayeslin._linear.routes import LinearRoutes
 
 _SHOWN_ROWS = 1_500
 _SHOWN_DRAWS = 60
@@ -32,7 +32,7 @@ def some_copies(record: Record, most: int = _SHOWN_ROWS) -> Indices:
 def importance(record: Record) -> Floats:
     """The size of each row of the table per sd of its column; 0 for the intercept."""
     size = record.table[["estimate", "mean"]].abs().sum(axis=1).to_numpy()
-    spreads = record.likelihood.spreads()
+    spreads = record.layout.spreads()
     return np.asarray(size * spreads + 1e-300 * (spreads > 0))
 
 
@@ -43,10 +43,10 @@ def leading(weights: Floats, most: int) -> Indices:
 
 def zeroed(record: Record) -> Indices:
     """The table's rows that a kink holds at zero or another centre, the least certain first."""
-    table, spreads = record.table, record.likelihood.spreads()
+    table, spreads = record.table, record.layout.spreads()
     misses = table[["lower", "upper"]].sub(table["estimate"], axis=0)
     reach = misses.abs().max(axis=1).to_numpy() * spreads
-    places = np.flatnonzero(record.likelihood.held(record.estimate) & (spreads > 0))
+    places = np.flatnonzero(record.layout.is_at_prior_centre(record.estimate) & (spreads > 0))
     return places[np.argsort(-reach[places])]
 
 
@@ -59,39 +59,39 @@ def telling(record: Record, most: int) -> Indices:
 
 def column_of(record: Record, place: int) -> int:
     """The column of the problem's X behind a row of a linear model's table."""
-    return int(np.count_nonzero(record.likelihood.spreads()[:place])) % record.problem.width
+    return int(np.count_nonzero(record.layout.spreads()[:place])) % record.problem.width
 
 
-def prior_curve(record: Record, place: int, grid: Floats, lam: float, sigma: Any) -> Floats | None:
+def prior_curve(record: Record, place: int, grid: Floats, lam: float, scalar: Any) -> Floats | None:
     """The prior density of one coefficient in the user's units, if it has one of its own."""
-    likelihood = record.likelihood.at(lam)
-    if not isinstance(likelihood, LinearLikelihood):
+    routes = record.routes.at(lam)
+    if not isinstance(routes, LinearRoutes):
         return None
-    prior, column = likelihood.joint_prior, column_of(record, place)
-    if prior.flat[prior.intercepts + column]:
+    prior = routes.model.prior.rescaled(routes.scaling.column_scale)
+    if prior.is_flat[term := prior.intercepts + column_of(record, place)]:
         return None
-    terms = np.zeros((len(grid), prior.intercepts + prior.width))
-    terms[:, prior.intercepts + column] = grid
-    density = prior.log_density(terms, sigma or 1.0, likelihood.scaling.column_scale)
-    return np.exp(density[:, prior.intercepts + column])
+    terms = grid[:, None] + np.zeros(len(prior.centres))
+    return np.exp(prior.log_density(terms, {routes.family.scalar: scalar or 1.0})[:, term])
 
 
 def posterior_curve(record: Record, place: int) -> tuple[Floats, Floats]:
     from arviz_stats.base import array_stats
 
-    grid, density, _ = array_stats.kde(record.likelihood.column(record.draws)[:, place], bw="scott")
+    grid, density, _ = array_stats.kde(record.layout.column(record.draws)[:, place], bw="scott")
     return grid[::4], density[::4]
 
 
 def default_map(record: Record) -> Floats:
     """What `pm.find_MAP` gives at its defaults, which stall at a Laplace prior's kink."""
     if record.default_map is None:
-        from bayeslin._bayes.optimiser import run_find_map  # Loads PyMC.
+        from bayeslin._pymc.optimiser import run_find_map  # Loads PyMC.
 
-        model, start = record.likelihood.model(), np.log(record.problem.y_less_offset.std() or 1.0)
+        model, start = record.routes.pymc_model(), np.log(record.problem.y_less_offset.std() or 1.0)
         found = run_find_map(model, initvals={"log_sigma": start} if "log_sigma" in model else None)
         coef = found.posterior["coef"].to_numpy()[0, 0, record.problem.kept]
-        record.default_map = record.likelihood.column(Coefficients(coef, 0.0))
+        record.default_map = record.layout.column(
+            Coefficients(coef, 0.0 if record.problem.fit_intercept else None)
+        )
     return record.default_map
 
 
@@ -100,25 +100,25 @@ def likelihood_slice(record: Record, columns: list[int], x: Floats, y: Floats) -
 
     The other coefficients stay at the estimate. Past 1,000 rows it is taken to be quadratic.
     """
-    posterior = cast(LinearLikelihood, record.likelihood).posterior
-    centre, chosen = posterior.from_user(record.estimate), np.add(columns, posterior.intercepts)
+    scaled = cast(LinearRoutes, record.routes).scaled(record.scalar)
+    centre, chosen = scaled.from_user(record.estimate), np.add(columns, scaled.prior.intercepts)
     points = np.stack([x, y], axis=-1).reshape(-1, 2)
-    steps = (points - record.estimate.coef[columns]) * posterior.scaling.spread[columns]
-    design = posterior.rows.design
+    steps = (points - record.estimate.coef[columns]) * scaled.scaling.spread[columns]
+    design = scaled.rows.design
     if len(design) <= 1_000:
-        moved = posterior.linear_predictor(centre) + steps @ design[:, chosen].T
-        losses = posterior.rows.losses(moved).sum(axis=1) - posterior.loss(centre)
+        moved = scaled.linear_predictor(centre) + steps @ design[:, chosen].T
+        losses = scaled.rows.losses(moved).sum(axis=1) - scaled.loss(centre)
     else:
-        root = np.linalg.qr(posterior.hessian_root(centre, chosen), mode="r")
-        gradient = posterior.row_gradients(centre) @ design[:, chosen]
+        root = np.linalg.qr(scaled.hessian_root(centre, chosen), mode="r")
+        gradient = scaled.row_gradients(centre) @ design[:, chosen]
         losses = steps @ gradient + np.sum((steps @ root.T) ** 2, axis=1) / 2
-    return np.asarray(losses.reshape(x.shape) / (record.prior.sigma or 1.0) ** 2)
+    return np.asarray(losses.reshape(x.shape) / scaled.noise_sd**2)
 
 
 def replicates(record: Record) -> tuple[Floats, Floats]:
     """Some responses, and data sets drawn from the fitted model for the same rows."""
     rows, rng = some_copies(record), np.random.default_rng([record.sampling.seed, 1])
-    return record.problem.y[rows], record.likelihood.replicate(rows, record.chains.pooled(20), rng)
+    return record.problem.y[rows], record.routes.replicate(rows, record.chains.pooled(20), rng)
 
 
 def calibration(record: Record) -> pd.DataFrame:
@@ -163,10 +163,9 @@ def boundary(record: Record, columns: list[int], x: Floats, y: Floats) -> dict[s
 
 def histories(record: Record) -> dict[str, Floats]:
     """The KKT residual at each step of Newton's method and of gradient descent."""
-    likelihood, lams = cast(LinearLikelihood, record.likelihood), [record.problem.penalty.lam]
     steps = int(np.clip(2e8 / max(record.problem.X.size, 1), 20, 5_000))
     return {
-        method: next(likelihood.solutions(lams, method=method, steps=steps)).history[:, 1]
+        method: record.routes.solve(method=method, steps=steps).history[:, 1]
         for method in ("newton", "gradient")
     }
 
@@ -182,12 +181,12 @@ class Projection:
 
 def projection(record: Record) -> Projection:
     problem, rows = record.problem, some_copies(record)
-    likelihood = cast(Discriminant, record.likelihood)
-    factor = likelihood.posterior.factor * likelihood.scaling.spread
+    routes = cast(DiscriminantRoutes, record.routes)
+    factor = routes.posterior.factor * routes.scaling.spread
     metric = factor / np.sqrt(problem.count - len(problem.classes))
     plane = metric @ record.estimate.scalings[:, :2]
     drawn = metric @ record.chains.pooled(_SHOWN_DRAWS).scalings[..., :2]
-    if likelihood.axes == 1 < problem.width:
+    if len(routes.layout.groups) == 1 < problem.width:
         sideways = drawn[..., 0] - drawn[..., 0] @ plane @ plane.T
         plane = np.column_stack([plane, np.linalg.svd(sideways, full_matrices=False)[2][0]])
     points = (problem.X[rows] - problem.columns.centre) @ np.linalg.solve(metric, plane)

@@ -1,17 +1,17 @@
 """Draws as an ArviZ DataTree, and back."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import xarray as xr
 
-from bayeslin._bayes.records import Sampling
 from bayeslin._core.arrays import Floats, blocks
-from bayeslin._core.axes import axis_names
 from bayeslin._core.parameters import DIMS, VARYING, Parameters, varying
 from bayeslin._core.problem import Problem
-from bayeslin._likelihoods.base import Likelihood
+from bayeslin._model.model import TAU
+from bayeslin._model.records import Sampling
+from bayeslin._model.routes import Routes
 
 _SAMPLE = ("chain", "draw")
 # Draws x rows past which the groups with a value for each would take gigabytes.
@@ -23,16 +23,16 @@ type Variables = Mapping[str, tuple[tuple[str, ...], Any]]
 SAVED_GROUPS = ("posterior", "sample_stats", "observed_data")
 
 
-def _dataset(likelihood: Likelihood[Any], variables: Variables) -> xr.Dataset:
+def _dataset(routes: Routes[Any], variables: Variables) -> xr.Dataset:
     """Users' names are labels, never the names of variables."""
-    problem = likelihood.problem
+    problem = routes.problem
     sizes: dict[str, int] = {}
     for dims, values in variables.values():
         sizes.update(zip(dims, np.shape(values), strict=True))
     labels = {
-        **likelihood.coords,
+        **routes.coords,
         "class": [str(label) for label in problem.classes],
-        "axis": axis_names(sizes.get("axis", 0)),
+        "axis": routes.layout.groups,
         **dict.fromkeys(("term", "term_bis"), problem.terms),
         **dict.fromkeys((VARYING + "term", VARYING + "term_bis"), problem.named()),
     }
@@ -56,11 +56,11 @@ def with_constant_columns(problem: Problem, parameters: Parameters) -> dict[str,
     return arrays
 
 
-def _as_in_the_model(likelihood: Likelihood[Any], free: Mapping[str, Floats]) -> Variables:
+def _as_in_the_model(routes: Routes[Any], free: Mapping[str, Floats]) -> Variables:
     """Free variables under the names and dimensions that the PyMC model gives them."""
-    variables, dims = {}, likelihood.parameters.dims
+    variables, dims = {}, routes.family.parameters.dims
     for name, values in free.items():
-        if name in DIMS and not likelihood.problem.kept.all():
+        if name in DIMS and not routes.problem.kept.all():
             variables[VARYING + name] = (_SAMPLE + varying(dims[name]), values)
         elif name.endswith("_coef"):
             variables[name] = ((*_SAMPLE, *dims["coef"][:-1], name.replace("coef", "term")), values)
@@ -69,33 +69,33 @@ def _as_in_the_model(likelihood: Likelihood[Any], free: Mapping[str, Floats]) ->
     return variables
 
 
-def _observed(likelihood: Likelihood[Any]) -> tuple[str, tuple[str, ...], Floats]:
-    name, dims, values = likelihood.observed
-    if not likelihood.problem.kept.all():
+def _observed(routes: Routes[Any]) -> tuple[str, tuple[str, ...], Floats]:
+    name, dims, values = routes.observed
+    if not routes.problem.kept.all():
         dims = tuple(VARYING + dim if dim == "term" else dim for dim in dims)
     return name, dims, values
 
 
 def to_tree(
-    likelihood: Likelihood[Any], chains: Parameters, statistics: Mapping[str, Any], how: Sampling
+    routes: Routes[Any], chains: Parameters, statistics: Mapping[str, Any], how: Sampling
 ) -> xr.DataTree:
     """Every variable of the PyMC model, with zeros put back for constant columns."""
-    problem = likelihood.problem
+    problem = routes.problem
     arrays = with_constant_columns(problem, chains)
     variables = {
         name: (_SAMPLE + chains.dims.get(name, ()), values) for name, values in arrays.items()
     }
-    variables |= _as_in_the_model(likelihood, likelihood.free_values(chains))
+    variables |= _as_in_the_model(routes, routes.free_values(chains))
     if "coef" in arrays and not problem.kept.all():
-        variables |= _as_in_the_model(likelihood, {"coef": chains.arrays()["coef"]})
+        variables |= _as_in_the_model(routes, {"coef": chains.arrays()["coef"]})
     statistics = {"diverging": np.zeros(how.shape, dtype=bool), **statistics}
-    name, dims, observed = _observed(likelihood)
+    name, dims, observed = _observed(routes)
     groups: dict[str, Variables] = {
         "posterior": variables,
         "sample_stats": {name: (_SAMPLE, values) for name, values in statistics.items()},
         "observed_data": {"y": (("row",), problem.y), name: (dims, observed)},
     }
-    tree = xr.DataTree.from_dict({k: _dataset(likelihood, each) for k, each in groups.items()})
+    tree = xr.DataTree.from_dict({k: _dataset(routes, each) for k, each in groups.items()})
     if name != "y":  # The classes are no variable of the model, and ArviZ would look for them.
         tree["observed_data"] = tree["observed_data"].to_dataset().set_coords("y")
     tree["posterior"].attrs = {
@@ -106,37 +106,36 @@ def to_tree(
     return tree
 
 
-def from_tree[P: Parameters](likelihood: Likelihood[P], tree: xr.DataTree) -> P:
-    kept, found = likelihood.problem.kept, {}
-    for name in likelihood.parameters.__dataclass_fields__.keys() & tree["posterior"].keys():
+def from_tree[P: Parameters](routes: Routes[P], tree: xr.DataTree) -> P:
+    kept, found = routes.problem.kept, {}
+    names = (*DIMS, "intercept", routes.family.scalar, TAU, "lam")
+    for name in (name for name in names if name in tree["posterior"].data_vars):
         found[name] = tree["posterior"][name].to_numpy()
         for axis in () if kept.all() else _term_axes(name):
             found[name] = found[name].compress(kept, axis)
-    return likelihood.parameters(**found)
+    return cast(P, routes.family.parameters.from_arrays(found))
 
 
-def add_pointwise(
-    tree: xr.DataTree, likelihood: Likelihood[Any], draws: Parameters, how: Sampling
-) -> None:
+def add_pointwise(tree: xr.DataTree, routes: Routes[Any], draws: Parameters, how: Sampling) -> None:
     """Add the groups that ArviZ's LOO, sensitivity and predictive checks read."""
-    problem, total = likelihood.problem, how.chains * how.draws
+    problem, total = routes.problem, how.chains * how.draws
 
     def by_chain(values: Floats) -> Floats:
         return values.reshape(how.chains, len(values) // how.chains, *values.shape[1:])
 
-    log_prior = {name: by_chain(values) for name, values in likelihood.log_prior(draws).items()}
+    log_prior = {name: by_chain(values) for name, values in routes.log_prior(draws).items()}
     if not any(np.ptp(values) for values in log_prior.values() if values.size):
         # `az.psense` refuses a constant. With this much noise it gives the right answer, 0.
         noise = 1e-9 * np.random.default_rng(0).random(how.shape)
         name = max(log_prior, key=lambda name: log_prior[name].size)
         log_prior[name] = (log_prior[name].T + noise.T).T
     # A density over a whole matrix has one value for each draw.
-    variables = _as_in_the_model(likelihood, log_prior)
+    variables = _as_in_the_model(routes, log_prior)
     groups = {"log_prior": {name: (d[: v.ndim], v) for name, (d, v) in variables.items()}}
     if total * problem.rows <= MOST_POINTWISE:
-        name, dims, observed = _observed(likelihood)
-        parts = blocks(problem.rows, total * likelihood.cells_per_row, cells=1 << 21)
-        pointwise = np.vstack(list(map(likelihood.log_likelihood(draws), parts))).T
+        name, dims, observed = _observed(routes)
+        parts = blocks(problem.rows, total * routes.cells_per_row, cells=1 << 21)
+        pointwise = np.vstack(list(map(routes.log_likelihood(draws), parts))).T
         if problem.row_weights is not None:
             pointwise *= problem.row_weights
         groups["log_likelihood"] = {name: ((*_SAMPLE, "row"), by_chain(pointwise))}
@@ -144,10 +143,10 @@ def add_pointwise(
         each = min(max(MOST_POINTWISE // (how.chains * observed.size), 1), how.draws)
         chosen = (how.draws * np.arange(how.chains)[:, None] + np.arange(each)).ravel()
         rng = np.random.default_rng([how.seed, 1])  # Not the stream that made the draws.
-        replicates = likelihood.replicate(slice(None), draws.map(lambda a: a[chosen]), rng)
+        replicates = routes.replicate(slice(None), draws.map(lambda a: a[chosen]), rng)
         groups["posterior_predictive"] = {name: (_SAMPLE + dims, by_chain(replicates))}
     for name, group in groups.items():
-        tree[name] = _dataset(likelihood, group)
+        tree[name] = _dataset(routes, group)
 
 
 def group_of(arrays: Mapping[str, Any]) -> xr.Dataset:

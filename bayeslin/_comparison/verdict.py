@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from bayeslin._bayes.records import Mode
 from bayeslin._comparison.certificate import DENSITY_TOLERANCE, LEAST_POWER, Certificate
 from bayeslin._core.errors import Serious
-from bayeslin._likelihoods.base import TOLERANCE, Agreement, Likelihood
+from bayeslin._model.layout import TOLERANCE, Agreement
+from bayeslin._model.records import Mode
+from bayeslin._model.routes import Routes
 
 _REPORT_IT = "Do not rely on this result, and please report it."
 _CONDITION_IT = (
@@ -35,12 +36,12 @@ class _Failure:
 
 
 def judge(
-    likelihood: Likelihood[Any], found: Agreement, mode: Mode[Any], certificate: Certificate | None
+    routes: Routes[Any], found: Agreement, mode: Mode[Any], certificate: Certificate | None
 ) -> Verdict:
     missed = _of_the_map(found, mode)
     failures = list(missed)
     if certificate and not certificate.ok:
-        failures += _of_the_model(certificate, *likelihood.model_rounding(mode))
+        failures += _of_the_model(certificate, *routes.rounding_errors(mode))
     notes = [*(Serious(failure.note) for failure in failures), *found.notes]
     if failures:
         rounding = all(failure.from_rounding for failure in failures)
@@ -56,7 +57,7 @@ def judge(
             f"The penalty is {cause}. Twice the penalty would agree as well, so the check has no "
             f"power here and says nothing about the prior. To test the prior, use a {other} one."
         )
-        notes.append(_POWERLESS if likelihood.problem.stated else note)
+        notes.append(_POWERLESS if routes.lam is None else note)
     return Verdict("agrees", True, tuple(notes))
 
 
@@ -64,7 +65,7 @@ def _of_the_map(found: Agreement, mode: Mode[Any]) -> list[_Failure]:
     if found.gap <= TOLERANCE:
         if not found.intercept_gap <= TOLERANCE:
             return [_Failure(f"The MAP and the estimate have different intercepts. {_REPORT_IT}")]
-        if not found.sigma_gap <= TOLERANCE:
+        if not found.scalar_gap <= TOLERANCE:
             return [_Failure(f"The MAP and the estimate have different sigmas. {_REPORT_IT}")]
         if not found.same_zeros:
             return [_Failure("The MAP and the estimate are zero in different places.")]

@@ -13,25 +13,26 @@ from bayeslin._core.arrays import interval
 from bayeslin._core.errors import count, listing, minor, rounded, serious
 from bayeslin._core.problem import Problem
 from bayeslin._core.registry import estimator_class
-from bayeslin._likelihoods.base import TOLERANCE, Likelihood
+from bayeslin._model.layout import TOLERANCE
+from bayeslin._model.routes import Routes
 
 _FORMATS = {"r_hat": "{:.3f}".format, "ess": "{:.0f}".format, "axis": str, "class": str}
 _SAMPLERS = {"nuts": "NUTS", "direct": "Direct sampler", "pymc": "NUTS by pm.sample"}
 
 
-def title(name: str, likelihood: Likelihood[Any]) -> str:
+def title(name: str, routes: Routes[Any]) -> str:
     """With the kind of penalty, if the model's name leaves that open."""
-    kind, label = estimator_class(name), likelihood.prior_words.label
+    kind, label = estimator_class(name), routes.prior_words.label
     penalty = f", {label} penalty" if label else ""
-    return kind._title.format(penalty=penalty, noun=likelihood.noun.capitalize())
+    return kind._title.format(penalty=penalty, noun=routes.family.noun.capitalize())
 
 
-def setup(likelihood: Likelihood[Any], method: str) -> str:
+def setup(routes: Routes[Any], method: str) -> str:
     """The penalty and where it came from, and the positive class."""
-    penalty, classes = likelihood.problem.penalty, likelihood.problem.classes
+    penalty, classes = routes.problem.penalty, routes.problem.classes
     parts = [f"lam = {rounded(penalty.lam)}" if penalty.lam else "no penalty"]
-    if likelihood.problem.stated:
-        parts = ["a penalty for each term" if likelihood.is_penalised else "no penalty"]
+    if routes.lam is None:
+        parts = ["a penalty for each term" if routes.is_penalised else "no penalty"]
     if method:
         parts[0] += f", chosen by {method}"
     if penalty.l1 and penalty.l2:
@@ -64,7 +65,7 @@ def verdict_sentence(record: Record) -> str:
     if record.mode.tied:
         gap += " in the fitted values"
     elif (kinked := record.penalty["l1"] > 0).any():
-        held = int(record.likelihood.held(record.estimate).sum())
+        held = int(record.layout.is_at_prior_centre(record.estimate).sum())
         if record.penalty["centre"][kinked].any():
             gap += f", {count(held, 'term')} held at a prior's centre in both"
         else:
@@ -103,22 +104,22 @@ def sampling_sentence(record: Record) -> str:
     return sentence if found.ok else f"The sampler's diagnostics failed. {sentence}"
 
 
-def sigma_sentence(record: Record) -> str:
-    if "sigma" not in record.draws.arrays():
+def scalar_sentence(record: Record) -> str:
+    """Give the posterior mean and the joint mode of the family's scalar, if that is unknown."""
+    if (name := record.family.scalar) not in record.draws.scalars:
         return ""
-    return (
-        f"Noise sd sigma: posterior mean {rounded(record.draws.sigma.mean())}; "
-        f"joint MAP {rounded(record.mode.parameters.sigma)}, which is biased low."
-    )
+    mean, mode = record.draws.scalars[name].mean(), record.mode.parameters.scalars[name]
+    opening, bias = ("Noise sd", ", which is biased low") if name == "sigma" else ("Parameter", "")
+    return f"{opening} {name}: posterior mean {rounded(mean)}; joint MAP {rounded(mode)}{bias}."
 
 
 def learned_sentence(record: Record) -> str:
     if not record.sampling.learn_lam:
         return ""
-    lower, upper = (rounded(end, 3) for end in interval(record.draws.lam, record.prob))
+    lower, upper = (rounded(end, 3) for end in interval(record.draws.scalars["lam"], record.prob))
     return (
         f"The posterior averages over the penalty: lam has a median of "
-        f"{rounded(np.median(record.draws.lam), 3)}, and lies between {lower} and {upper} with "
+        f"{rounded(np.median(record.draws.scalars['lam']), 3)}, and lies between {lower} and {upper} with "
         f"{record.prob * 100:g}% probability. The estimate, the MAP and their prior stay at lam = "
         f"{rounded(record.problem.penalty.lam)}."
     )
@@ -126,7 +127,7 @@ def learned_sentence(record: Record) -> str:
 
 def penalty_sentence(record: Record) -> str:
     """What stated priors amount to."""
-    if not (record.problem.stated and record.likelihood.is_penalised):
+    if not (record.lam is None and record.routes.is_penalised):
         return ""
     groups: dict[str, list[str]] = {}
     for term, (l1, l2, centre) in record.penalty.iterrows():
@@ -137,8 +138,8 @@ def penalty_sentence(record: Record) -> str:
             ).append(str(term))
     parts = [f"{strength} on {listing(terms, 4)}" for strength, terms in groups.items()]
     more = f"; and {len(parts) - 6:,} more" if len(parts) > 6 else ""
-    sigma = record.estimate.sigma
-    where = f"At the joint mode of sigma, {rounded(sigma)}, that" if sigma else "That"
+    scalar = record.estimate.scalars.get(name := record.family.scalar)
+    where = f"At the joint mode of {name}, {rounded(scalar)}, that" if scalar else "That"
     return f"{where} amounts to the penalty {'; '.join(parts[:6])}{more}."
 
 
@@ -152,12 +153,12 @@ def foreign_sentence(record: Record) -> str:
 
 
 def heading(record: Record) -> str:
-    return heading_of(record.name, record.likelihood, record.source.response, record.choice.method)
+    return heading_of(record.name, record.routes, record.source.response, record.choice.method)
 
 
-def heading_of(name: str, likelihood: Likelihood[Any], response: str, method: str) -> str:
-    rows = rows_phrase(likelihood.problem)
-    return f"{title(name, likelihood)} for '{response}' on {rows}: {setup(likelihood, method)}"
+def heading_of(name: str, routes: Routes[Any], response: str, method: str) -> str:
+    rows = rows_phrase(routes.problem)
+    return f"{title(name, routes)} for '{response}' on {rows}: {setup(routes, method)}"
 
 
 def rows_phrase(problem: Problem) -> str:
@@ -206,9 +207,9 @@ def details(record: Record) -> list[str]:
         penalty_sentence(record),
         learned_sentence(record),
         f"'lower' and 'upper' bound the central {record.prob * 100:g}% of the posterior.",
-        record.likelihood.table_remark,
+        record.routes.table_remark,
         extras_sentence(record),
-        sigma_sentence(record),
+        scalar_sentence(record),
         foreign_sentence(record),
         sampling_sentence(record),
         certificate_sentence(record),

@@ -4,7 +4,8 @@ One record holds a single point, or draws whose leading axes come before those i
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -26,15 +27,26 @@ def varying(dims: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(VARYING + dim if dim.startswith("term") else dim for dim in dims)
 
 
-@dataclass(frozen=True)
 class Parameters:
+    """The arrays of one kind of model, which are the fields of a dataclass."""
+
     dims: ClassVar[Mapping[str, tuple[str, ...]]] = DIMS
+    # Those of the model's positive scalars that are unknown, by name.
+    scalars: Mapping[str, Any] = MappingProxyType({})
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Any]) -> Self:
+        """Build the record from what `arrays` returns."""
+        return cls(**arrays)
 
     def arrays(self) -> dict[str, Floats]:
-        return {name: np.asarray(value) for name, value in vars(self).items() if value is not None}
+        """Return every parameter that has a value, by the name that PyMC's model gives it."""
+        found = vars(self) | dict(self.scalars) | {"scalars": None}
+        return {name: np.asarray(value) for name, value in found.items() if value is not None}
 
     def map(self, function: Callable[[Floats], Floats]) -> Self:
-        return replace(self, **{name: function(value) for name, value in self.arrays().items()})
+        """Apply a function to every parameter's array."""
+        return self.from_arrays({name: function(value) for name, value in self.arrays().items()})
 
     def pooled(self, most: int | None = None) -> Self:
         """One leading axis in place of chain and draw, thinned evenly to about `most` draws."""
@@ -48,12 +60,21 @@ class Parameters:
 
 @dataclass(frozen=True)
 class Coefficients(Parameters):
-    """`intercept` is None if not fitted, `sigma` if not unknown, and `lam` if not learned."""
+    """The parameters of a linear predictor. `intercept` is None if it is not fitted."""
 
     coef: Floats
     intercept: Floats | float | None = None
-    sigma: Floats | float | None = None
-    lam: Floats | float | None = None
+    scalars: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Any]) -> Self:
+        scalars = dict(arrays)
+        return cls(scalars.pop("coef"), scalars.pop("intercept", None), scalars)
+
+    @classmethod
+    def from_terms(cls, terms: Floats, has_intercept: bool) -> Self:
+        """Build the record from what `terms` returns."""
+        return cls(terms[..., 1:], terms[..., 0][()]) if has_intercept else cls(terms)
 
     @property
     def terms(self) -> Floats:
@@ -87,13 +108,3 @@ class ClassCoefficients(Coefficients):
     def linear_predictor(self, X: Floats) -> Floats:
         """By row, any draw, and class."""
         return np.asarray(np.tensordot(X, self.coef, (-1, -1)) + self.level)
-
-
-@dataclass(frozen=True)
-class Discriminants(Parameters):
-    """Normal classes with a shared precision matrix, and Fisher's axes for them."""
-
-    scalings: Floats
-    eigenvalues: Floats
-    class_mean: Floats
-    precision: Floats

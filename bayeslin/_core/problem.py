@@ -1,5 +1,6 @@
 """A problem is data, a penalty and settings. Both routes start here and nowhere else."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -90,7 +91,8 @@ class Problem:
     penalty: Penalty
     fit_intercept: bool
     standardize: bool
-    sigma: float | None
+    # The value of the family's scalar, such as sigma, by its name; empty if that is unknown.
+    known_scalars: Mapping[str, float]
     # Whether a constant column is set aside even without an intercept.
     ignore_constant: bool = False
     # What multiplies `lam` for each of `terms`, if not 1.
@@ -229,6 +231,11 @@ class Problem:
         """What multiplies `lam` for each of X's columns, beside a loss that has `row_weights`."""
         return self.kept_factors / self.weight_unit
 
+    def penalty_strengths(self, column_scale: Floats) -> tuple[Floats, Floats]:
+        """Return each column's l1 and l2, in the penalty  l1 |w| + l2 w^2 / 2."""
+        l1, l2 = self.penalty.l1 * self.scaled_factors, self.penalty.l2 * self.scaled_factors
+        return l1 * column_scale, l2 * column_scale**2
+
     @property
     def intercept_name(self) -> str:
         return f"({INTERCEPT})" if INTERCEPT in self.terms else INTERCEPT
@@ -284,7 +291,7 @@ class Problem:
             "penalty",
             "fit_intercept",
             "standardize",
-            "sigma",
+            "known_scalars",
             "ignore_constant",
             "class_weights",
             "weights_are",

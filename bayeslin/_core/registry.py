@@ -1,6 +1,6 @@
 """Every model, by its name on the command line and in saved results.
 
-An estimator class names its likelihood, and a likelihood its priors. The classes are given as
+An estimator class names its family. The classes are given as
 text so that `--help` can list the models without importing a numerical library.
 """
 
@@ -16,9 +16,9 @@ MODELS = {
     "poisson": "bayeslin:Poisson",
     "lda": "bayeslin:LDA",
 }
-# The model whose priors are stated, and whose likelihood is any of theirs that has a `family`.
+# The model whose priors are stated, and whose family is any of those in `_families/registry.py`.
 STATED = "glm"
-# The libraries whose penalties a likelihood can translate.
+# The libraries whose penalties a family can translate.
 LIBRARIES = ("sklearn", "statsmodels", "glmnet")
 
 

@@ -27,8 +27,10 @@ from bayeslin._data.extras import (
 )
 from bayeslin._estimators import by_name, cautions, selection, weights
 from bayeslin._estimators.selection import Choice
-from bayeslin._likelihoods.base import Likelihood
-from bayeslin._solvers.solution import Solution
+from bayeslin._families.base import Family
+from bayeslin._linear.routes import LinearRoutes
+from bayeslin._model.records import Solution
+from bayeslin._model.routes import Routes
 
 
 @dataclass(frozen=True)
@@ -48,9 +50,9 @@ class Settings:
 
 @dataclass(frozen=True)
 class Fit:
-    """A likelihood at its chosen penalty, and the estimate."""
+    """The routes at the chosen penalty, and the estimate."""
 
-    likelihood: Likelihood[Any]
+    routes: Routes[Any]
     choice: Choice
     solution: Solution[Any]
 
@@ -58,10 +60,10 @@ class Fit:
     def notes(self) -> tuple[str, ...]:
         ambiguity = self.solution.ambiguity
         least_norm = [Serious(f"{ambiguity} This is the minimum-norm fit.")] if ambiguity else []
-        problem = self.likelihood.problem
-        of_the_data = (*cautions.about_columns(self.likelihood), *self.likelihood.response_notes())
-        of_the_fit = (*self.solution.notes, *self.likelihood.estimate_notes(self.solution.estimate))
-        if self.choice.method or problem.stated:
+        problem = self.routes.problem
+        of_the_data = (*cautions.about_columns(self.routes),)
+        of_the_fit = (*self.solution.notes, *self.routes.estimate_notes(self.solution.estimate))
+        if self.choice.method or self.routes.lam is None:
             of_the_data += (*weights.guess_notes(problem),)
         return (*problem.notes, *self.choice.notes, *of_the_fit, *least_norm, *of_the_data)
 
@@ -86,9 +88,10 @@ def own_errors(X: Any = None, y: Any = None) -> Iterator[None]:
 class Estimator(BaseEstimator):
     _name: ClassVar[str]
     _title: ClassVar[str]
-    _likelihood: type[Likelihood[Any]]
-    # Those that take over where the rows call for them.
-    _variants: ClassVar[tuple[type[Likelihood[Any]], ...]] = ()
+    _family: Any
+    _routes: ClassVar[type[Routes[Any]]] = LinearRoutes
+    # The families that take over where the rows call for them.
+    _variants: ClassVar[tuple[Family, ...]] = ()
     _rules: ClassVar[tuple[str, ...]] = ("cv", "cv-1se")
     _implied: ClassVar[Settings] = Settings()
 
@@ -117,7 +120,7 @@ class Estimator(BaseEstimator):
         X, extras = Extras.split(X, y, given)
         # The sources stay as given, so a model of rates or proportions also predicts those.
         self._sources = extras.sources
-        ratio = extras.as_counts(y, self._likelihood.denominator_role)
+        ratio = extras.as_counts(y, self._family.denominator_role)
         response, extras, note = ratio or (y, extras, "")
         warn(serious([note]))
         fit = self._fit(self._problem(X, response, extras=extras))
@@ -125,7 +128,7 @@ class Estimator(BaseEstimator):
         self._labels = list(getattr(X, "columns", []))
         if coded := [name for name, kind in getattr(X, "dtypes", {}).items() if kind == "category"]:
             warn([f"The categories in {listing(coded)} are used as amounts. Make dummies of them."])
-        warn([*self._input_notes(X, y, fit.likelihood.problem, given), *fit.notes])
+        warn([*self._input_notes(X, y, fit.routes.problem, given), *fit.notes])
         return self
 
     def _input_notes(
@@ -148,7 +151,7 @@ class Estimator(BaseEstimator):
     @property
     def _can_learn_lam(self) -> bool:
         has_lam = "lam" in self.get_params(deep=False)
-        return has_lam and self._likelihood.can_learn_lam(self._settings().l1_ratio)
+        return has_lam and self._routes.can_learn_lam(self._settings().l1_ratio)
 
     def _check_settings(self) -> None:
         settings = self._settings()
@@ -217,22 +220,22 @@ class Estimator(BaseEstimator):
             penalty=Penalty(lam, float(settings.l1_ratio)),
             fit_intercept=bool(settings.fit_intercept),
             standardize=bool(settings.standardize),
-            sigma=None if settings.sigma is None else float(settings.sigma),
+            known_scalars={} if settings.sigma is None else {"sigma": float(settings.sigma)},
             ignore_constant=bool(settings.ignore_constant),
             used=None if used.all() else used,
             **extras.fields,
         )
-        problem = weights.interpreted(self._likelihood_for(problem), extras.weights_are)
+        problem = weights.interpreted(self._routes_for(problem), extras.weights_are)
         problem = self._with_priors(problem, by_name.Names(problem.terms, term_groups or {}))
-        likelihood = self._likelihood_for(problem)
-        if problem.offset is not None and likelihood.no_offset:
-            raise BayeslinError(f"This model takes no offset. {likelihood.no_offset}")
-        likelihood.check_response()
+        routes = self._routes_for(problem)
+        if problem.offset is not None and routes.family.no_offset:
+            raise BayeslinError(f"This model takes no offset. {routes.family.no_offset}")
+        routes.family.check_response(problem)
         return problem
 
-    def _likelihood_for(self, problem: Problem) -> Likelihood[Any]:
+    def _routes_for(self, problem: Problem) -> Routes[Any]:
         variants = (kind for kind in self._variants if kind.is_called_for(problem))
-        return next(variants, self._likelihood)(problem)
+        return self._routes(problem, next(variants, self._family))
 
     def _take_trials(self) -> None:
         raise BayeslinError("Trials are for logistic regression, on a count of successes.")
@@ -255,31 +258,31 @@ class Estimator(BaseEstimator):
         limits.check(len(classes), limits.CLASSES, "classes", "Merge the rare ones.")
         return classes, codes
 
-    def _choose(self, likelihood: Likelihood[Any]) -> Choice:
+    def _choose(self, routes: Routes[Any]) -> Choice:
         settings = self._settings()
         if not isinstance(rule := settings.lam, str):
             return Choice(float(settings.lam))
-        if likelihood.problem.width and not likelihood.problem.kept_factors.any():
+        if routes.problem.width and not routes.problem.kept_factors.any():
             return Choice(0.0, notes=("No term is penalised, so there is no penalty to choose.",))
         if rule == "evidence":
-            return selection.by_evidence(likelihood)
-        return selection.by_cross_validation(likelihood, rule, settings.cv, settings.random_state)
+            return selection.by_evidence(routes)
+        return selection.by_cross_validation(routes, rule, settings.cv, settings.random_state)
 
-    def _solve(self, likelihood: Any) -> Solution[Any]:
-        return likelihood.solve()
+    def _solve(self, routes: Any) -> Solution[Any]:
+        return routes.solve()
 
     def _fit(self, problem: Problem, needs_mode: bool = True) -> Fit:
-        choice = self._choose(self._likelihood_for(problem))
-        likelihood = self._likelihood_for(problem.at(choice.lam))
-        solution = self._solve(likelihood)
+        choice = self._choose(self._routes_for(problem))
+        routes = self._routes_for(problem.at(choice.lam))
+        solution = self._solve(routes)
         if solution.missing and needs_mode:
             raise BayeslinError(solution.missing)
         self.lam_ = choice.lam
         self.lam_curve_ = choice.curve
-        self._store(likelihood, solution)
-        return Fit(likelihood, choice, solution)
+        self._store(routes, solution)
+        return Fit(routes, choice, solution)
 
-    def _store(self, likelihood: Any, solution: Solution[Any]) -> None:
+    def _store(self, routes: Any, solution: Solution[Any]) -> None:
         raise NotImplementedError
 
     def _rows(self, X: Any) -> Floats:
@@ -295,8 +298,8 @@ class Estimator(BaseEstimator):
 class LinearEstimator(Estimator):
     """An estimator with one coefficient for each column."""
 
-    def _store(self, likelihood: Any, solution: Solution[Any]) -> None:
-        self.coef_ = likelihood.problem.widen(solution.estimate.coef)
+    def _store(self, routes: Any, solution: Solution[Any]) -> None:
+        self.coef_ = routes.problem.widen(solution.estimate.coef)
         self.intercept_ = solution.estimate.level
         self.n_iter_ = max(len(solution.history) - 1, 1)
         self.history_ = dict(zip(("objective", "kkt_residual"), solution.history.T, strict=True))

@@ -12,9 +12,10 @@ from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError, count, listing, suggestion
 from bayeslin._core.problem import INTERCEPT, Problem
 from bayeslin._data import cells
-from bayeslin._priors.noise import FlatLog, NoisePrior
-from bayeslin._priors.stated import CoefficientPrior, Flat, StatedPrior, supported
-from bayeslin._priors.statement import Statement, TermPrior
+from bayeslin._model.statement import Statement, TermPrior
+from bayeslin._priors.base import StatedPrior, supported
+from bayeslin._priors.coefficients import CoefficientPrior, Flat
+from bayeslin._priors.scalars import FLAT_IN_LOG, PositivePrior
 
 type Groups = Mapping[str, Sequence[int]]
 
@@ -116,18 +117,18 @@ def check_priors(given: Any) -> Mapping[Any, Any]:
     return by_name
 
 
-def statement(given: Any, problem: Problem, names: Names, has_sigma: bool) -> Statement:
-    terms, intercept = [TermPrior(Flat())] * len(problem.terms), TermPrior(Flat())
-    noise: NoisePrior = FlatLog()
-    on_terms = []
+def statement(given: Any, problem: Problem, names: Names, scalar: str) -> Statement:
+    """Return the prior of each term, given priors by name. `scalar` is the family's, if any."""
+    terms, intercept = [TermPrior()] * len(problem.terms), TermPrior()
+    scalar_prior, scalar_name, on_terms = FLAT_IN_LOG, scalar or "sigma", []
     for key, prior in check_priors(given).items():
-        name = names.spelling(key, (problem.intercept_name, "sigma"))
-        if isinstance(prior, NoisePrior) and _key(name) == "sigma":
-            noise = prior
+        name = names.spelling(key, (problem.intercept_name, scalar_name))
+        if isinstance(prior, PositivePrior) and _key(name) == scalar_name:
+            scalar_prior = prior._as_scalar_prior
         elif not isinstance(prior, CoefficientPrior | list):
             raise BayeslinError(f"{prior} is a prior for sigma, not for '{name}'. {supported()}")
-        elif name == "sigma" and name not in (*names.terms, *names.groups):
-            raise BayeslinError(f"{prior} is no prior for sigma, which is positive. {supported()}")
+        elif name == scalar_name and name not in (*names.terms, *names.groups):
+            raise BayeslinError(f"{prior} is no prior for {name}, which is positive. {supported()}")
         elif name == problem.intercept_name:
             intercept = TermPrior(_each(prior, INTERCEPT, 1)[0])
         else:
@@ -143,11 +144,11 @@ def statement(given: Any, problem: Problem, names: Names, has_sigma: bool) -> St
             terms[place] = TermPrior(each)
     if not problem.fit_intercept and intercept.prior != Flat():
         raise BayeslinError("The model has no intercept to put a prior on. Remove that prior.")
-    if noise != FlatLog() and not has_sigma:
+    if scalar_prior != FLAT_IN_LOG and not scalar:
         raise BayeslinError("This family has no sigma to put a prior on. Remove that prior.")
-    if noise != FlatLog() and problem.sigma is not None:
+    if scalar_prior != FLAT_IN_LOG and problem.known_scalars:
         raise BayeslinError("sigma has both a value and a prior. Give one of them.")
-    return Statement(tuple(terms), intercept, noise)
+    return Statement(tuple(terms), intercept, scalar_prior)
 
 
 def _each(prior: Any, name: str, size: int) -> list[CoefficientPrior]:

@@ -7,15 +7,15 @@ import numpy as np
 
 from bayeslin._core.errors import Serious, listing, rounded
 from bayeslin._core.problem import Problem
-from bayeslin._likelihoods.base import Likelihood
+from bayeslin._model.routes import Routes
 
 # Enough rows to judge a column by, without another pass over tall data.
 _SAMPLE = 50
 _UNEVEN = 300
 
 
-def about_columns(likelihood: Likelihood[Any]) -> Iterator[str]:
-    problem = likelihood.problem
+def about_columns(routes: Routes[Any]) -> Iterator[str]:
+    problem = routes.problem
     if not problem.width or problem.rows < 3:
         return
     rows = slice(None, None, max(problem.rows // _SAMPLE, 1))
@@ -30,7 +30,7 @@ def about_columns(likelihood: Likelihood[Any]) -> Iterator[str]:
             f"{listing(problem.named(np.array(copies)))} is the response again, or all but. If it "
             "would not be known at the time of a prediction, leave it out."
         )
-    is_mixed = problem.penalty.l1 and problem.penalty.l2 and likelihood.has_sigma
+    is_mixed = problem.penalty.l1 and problem.penalty.l2 and routes.family.is_least_squares
     if is_mixed and (sd := problem.y.std()) and not 1 / _UNEVEN < sd < _UNEVEN:
         yield (
             "The mix of L1 and L2 depends on the response's units. With an sd of "

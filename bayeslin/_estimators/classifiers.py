@@ -9,16 +9,16 @@ from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Trans
 
 from bayeslin._core import limits
 from bayeslin._core.arrays import Floats
-from bayeslin._core.axes import class_scores
 from bayeslin._core.errors import BayeslinError, listing
 from bayeslin._core.problem import Problem
 from bayeslin._estimators import by_name
 from bayeslin._estimators.base import Estimator, LinearEstimator
-from bayeslin._likelihoods.binomial import Binomial
-from bayeslin._likelihoods.binomial_counts import BinomialCounts
-from bayeslin._likelihoods.discriminant import Discriminant
-from bayeslin._likelihoods.multinomial import Multinomial
-from bayeslin._solvers.solution import Solution
+from bayeslin._families.binomial import Bernoulli, Binomial
+from bayeslin._families.multinomial import Multinomial
+from bayeslin._lda.axes import class_scores
+from bayeslin._lda.routes import DiscriminantRoutes, NormalClasses
+from bayeslin._linear.routes import LinearRoutes
+from bayeslin._model.records import Solution
 
 NO_POSITIVE_WITH_TRIALS = "With trials, the response counts the successes. Leave out positive."
 
@@ -27,7 +27,7 @@ class LinearClassifier(LinearEstimator):
     """Its linear predictor is the positive class's log odds, or it has one for each class."""
 
     positive: Any
-    _variants = (BinomialCounts, Multinomial)
+    _variants = (Binomial(), Multinomial())
 
     def decision_function(self, X: Any, *, offset: Any = None) -> Floats:
         """The log odds of ``classes_[1]``, whichever is positive; or each class's score."""
@@ -129,7 +129,7 @@ class Logistic(ClassifierMixin, LinearClassifier):
     """
 
     _name, _title = "logistic", "{noun}{penalty}"
-    _likelihood = Binomial
+    _family = Bernoulli()
     score = LinearClassifier.score
 
     def __init__(
@@ -170,8 +170,8 @@ class Logistic(ClassifierMixin, LinearClassifier):
             return problem
         return replace(problem, class_weights=_class_weights(self.class_weight, problem))
 
-    def _solve(self, likelihood: Binomial) -> Solution[Any]:
-        return next(likelihood.solutions([likelihood.problem.penalty.lam], method=self.solver))
+    def _solve(self, routes: LinearRoutes) -> Solution[Any]:
+        return routes.solve(method=self.solver)
 
 
 def _class_weights(given: Any, problem: Problem) -> Floats:
@@ -225,7 +225,7 @@ class LDA(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, Es
     """
 
     _name, _title = "lda", "Fisher's discriminant"
-    _likelihood = Discriminant
+    _family, _routes = NormalClasses(), DiscriminantRoutes
 
     def __init__(
         self,
@@ -254,12 +254,12 @@ class LDA(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, Es
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
-    def _store(self, likelihood: Discriminant, solution: Solution[Any]) -> None:
-        widen, estimate = likelihood.problem.widen, likelihood.unbiased(solution.estimate)
+    def _store(self, routes: DiscriminantRoutes, solution: Solution[Any]) -> None:
+        widen, estimate = routes.problem.widen, routes.unbiased(solution.estimate)
         self.scalings_ = widen(estimate.scalings, axis=0)
         self.eigenvalues_ = estimate.eigenvalues
         self.explained_variance_ratio_ = self.eigenvalues_ / (self.eigenvalues_.sum() or 1)
         self.means_ = widen(estimate.class_mean)
-        self.priors_ = likelihood.shares
+        self.priors_ = routes.shares
         self._precision = widen(widen(estimate.precision), axis=0)
         self._n_features_out = self.scalings_.shape[1]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bayeslin._core import limits
-from bayeslin._core.errors import BayeslinError, listing
+from bayeslin._core.errors import BayeslinError
 from bayeslin._core.parameters import ClassCoefficients
 from bayeslin._core.problem import Penalty
 from bayeslin._core.registry import MODELS, estimator_class
@@ -13,29 +13,12 @@ from bayeslin._data import frames
 from bayeslin._data.extras import Extras, row_arguments
 from bayeslin._estimators import by_name
 from bayeslin._estimators.base import Estimator, own_errors
-from bayeslin._likelihoods.linear import LinearLikelihood
+from bayeslin._families.base import Family
+from bayeslin._families.registry import family_named
 
 
-def families() -> dict[str, type[LinearLikelihood]]:
-    """By their names in R."""
-    found: dict[str, type[LinearLikelihood]] = {}
-    for estimator in map(estimator_class, MODELS):
-        for kind in (estimator._likelihood, *estimator._variants):
-            if issubclass(kind, LinearLikelihood):
-                found.setdefault(kind.family, kind)
-    return found
-
-
-def likelihood_of(family: Any) -> type[LinearLikelihood]:
-    if not isinstance(family, str) or family not in families():
-        raise BayeslinError(f"family must be one of {listing(families())}, not {family!r}.")
-    return families()[family]
-
-
-def estimator_for(
-    penalty: Penalty, likelihood: type[LinearLikelihood], **settings: Any
-) -> Estimator:
-    """The first registered estimator of that likelihood that can have this penalty."""
+def estimator_for(penalty: Penalty, family: Family, **settings: Any) -> Estimator:
+    """Return the first registered estimator of that family that can have this penalty."""
     wanted = {"lam": float(penalty.lam), "l1_ratio": float(penalty.l1_ratio)}
     for kind in map(estimator_class, MODELS):
         if not settings.keys() <= kind().get_params().keys():
@@ -43,10 +26,10 @@ def estimator_for(
         taken = {name: value for name, value in wanted.items() if name in kind().get_params()}
         found = kind(**taken)._settings()
         same = Penalty(found.lam, found.l1_ratio)
-        is_its_own = likelihood in (kind._likelihood, *kind._variants)
+        is_its_own = type(family) in map(type, (kind._family, *kind._variants))
         if is_its_own and (same.l1, same.l2) == (penalty.l1, penalty.l2):
             return kind(**taken, **settings)
-    raise BayeslinError(f"No estimator for {likelihood.noun} has this penalty.")
+    raise BayeslinError(f"No estimator for {family.noun} has this penalty.")
 
 
 def from_glmnet(
@@ -91,7 +74,7 @@ def from_glmnet(
     >>> bl.from_glmnet(0.5, X, y)
     Lasso(lam=221.0, standardize=True)
     """
-    likelihood, y_sd = likelihood_of(family), 1.0
+    kind, y_sd = family_named(family), 1.0
     if not limits.is_number(lam):
         raise BayeslinError(f"lam must be one number, 0 or more, not {lam!r}.")
     if not limits.is_number(alpha, 0, 1):
@@ -102,15 +85,15 @@ def from_glmnet(
     given = row_arguments(sample_weight, offset, trials, groups, weights_are)
     X, extras = Extras.split(X, y, given)
     used, weights = extras.informative(np.asarray(y)), extras.frequencies(len(y))
-    if likelihood.has_sigma:
+    if kind.is_least_squares:
         with own_errors():
             response = np.ravel(np.asarray(y, dtype=float)) - extras.values.get("offset", 0)
         response -= np.average(response, weights=weights) if intercept else 0
         y_sd = float(np.sqrt(np.average(response**2, weights=weights)))
         if not 0 < y_sd < np.inf:
             raise BayeslinError("y is constant or has missing values, which glmnet refuses too.")
-    penalty = likelihood.convention("glmnet", alpha).penalty(lam, alpha, float(weights.sum()), y_sd)
-    if likelihood.parameters is ClassCoefficients and len(np.unique(np.asarray(y)[used])) == 2:
+    penalty = kind.convention("glmnet", alpha).penalty(lam, alpha, float(weights.sum()), y_sd)
+    if kind.parameters is ClassCoefficients and len(np.unique(np.asarray(y)[used])) == 2:
         # Each class has half of the difference, which is the one coefficient that Logistic fits.
         total = penalty.l1 + penalty.l2 / 2
         penalty = Penalty(total, penalty.l1 / total if total else alpha)
@@ -126,6 +109,6 @@ def from_glmnet(
             settings["penalty_factor"] = (factors / factors.mean()).tolist()
     # R models a factor's last level, in the factor's own order.
     levels = frames.levels_in_order(y)
-    if likelihood.has_classes and len(levels) == 2 and levels != sorted(levels):
+    if kind.has_classes and len(levels) == 2 and levels != sorted(levels):
         settings["positive"] = levels[-1]
-    return estimator_for(penalty, likelihood, **settings)
+    return estimator_for(penalty, kind, **settings)

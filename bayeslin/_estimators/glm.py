@@ -13,13 +13,14 @@ from bayeslin._core.registry import STATED
 from bayeslin._estimators import by_name
 from bayeslin._estimators.base import Estimator
 from bayeslin._estimators.classifiers import LinearClassifier
-from bayeslin._estimators.conventions import likelihood_of
-from bayeslin._solvers.solution import Solution
+from bayeslin._families.multinomial import Multinomial
+from bayeslin._families.registry import family_named
+from bayeslin._model.records import Solution
 
 
 def _classifies(model: "GLM") -> bool:
     try:
-        return bool(model._likelihood.has_classes)
+        return bool(model._family.has_classes)
     except BayeslinError:  # `fit` refuses the family. Printing the estimator must not.
         return False
 
@@ -79,14 +80,14 @@ class GLM(LinearClassifier):
         self.positive = positive
 
     @property
-    def _likelihood(self) -> Any:  # type: ignore[override]
-        return likelihood_of(self.family)
+    def _family(self) -> Any:
+        return family_named(self.family)
 
     def predict(self, X: Any, *, offset: Any = None) -> Any:
         """The expected response for each row, or the more probable class."""
         if _classifies(self):
             return super().predict(X, offset=offset)
-        return self._likelihood.inverse_link(self._linear(X, offset))
+        return self._family.inverse_link(self._linear(X, offset))
 
     @available_if(_classifies)
     def decision_function(self, X: Any, *, offset: Any = None) -> Floats:
@@ -118,7 +119,7 @@ class GLM(LinearClassifier):
         tags.target_tags.required = True
         if _classifies(self):
             tags.estimator_type = "classifier"
-            tags.classifier_tags = ClassifierTags(multi_class=self._likelihood in self._variants)
+            tags.classifier_tags = ClassifierTags(multi_class=isinstance(self._family, Multinomial))
         else:
             tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
         return tags
@@ -126,25 +127,25 @@ class GLM(LinearClassifier):
     def _check_settings(self) -> None:
         super()._check_settings()
         by_name.check_priors(self.prior)
-        if not self._likelihood.has_sigma and self.sigma is not None:
+        if self._family.scalar != "sigma" and self.sigma is not None:
             raise BayeslinError(f"The {self.family} family has no sigma. Leave it out.")
         if not _classifies(self) and self.positive is not None:
             raise BayeslinError("positive= is for logistic regression.")
 
     def _take_trials(self) -> None:
-        takes_them = any(kind.has_counts and kind.family == self.family for kind in self._variants)
+        takes_them = any(kind.has_counts and kind.name == self.family for kind in self._variants)
         (LinearClassifier if takes_them else Estimator)._take_trials(self)
 
     def _with_priors(self, problem: Problem, names: by_name.Names) -> Problem:
-        if (wanted := self._likelihood_for(problem).family) != self.family:  # type: ignore[attr-defined]
+        if (wanted := self._routes_for(problem).family.name) != self.family:
             raise BayeslinError(
                 f"Only binary classification is supported by the family '{self.family}'. For "
                 f"{len(problem.classes)} classes, use '{wanted}'."
             )
-        stated = by_name.statement(self.prior, problem, names, self._likelihood.has_sigma)
+        stated = by_name.statement(self.prior, problem, names, self._family.scalar)
         return replace(problem, stated=stated)
 
-    def _store(self, likelihood: Any, solution: Solution[Any]) -> None:
-        super()._store(likelihood, solution)
-        self.sigma_ = solution.estimate.sigma or likelihood.problem.sigma
+    def _store(self, routes: Any, solution: Solution[Any]) -> None:
+        super()._store(routes, solution)
+        self.sigma_ = routes.scalars(solution.estimate).get("sigma")
         del self.lam_, self.lam_curve_

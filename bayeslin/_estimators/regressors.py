@@ -7,17 +7,17 @@ from sklearn.base import RegressorMixin
 
 from bayeslin._core.arrays import Floats
 from bayeslin._estimators.base import LinearEstimator, Settings
-from bayeslin._likelihoods import poisson
-from bayeslin._likelihoods.gaussian import Gaussian
-from bayeslin._likelihoods.linear import LinearLikelihood
+from bayeslin._families.base import Family
+from bayeslin._families.gaussian import Gaussian
+from bayeslin._families.poisson import PoissonCounts
 
 
 class _Regressor(RegressorMixin, LinearEstimator):
-    _likelihood: type[LinearLikelihood] = Gaussian
+    _family: Family = Gaussian()
 
     def predict(self, X: Any, *, offset: Any = None) -> Floats:
         """The expected response for each row."""
-        return np.asarray(self._likelihood.inverse_link(self._linear(X, offset)))
+        return np.asarray(self._family.inverse_link(self._linear(X, offset)))
 
     def score(
         self,
@@ -222,7 +222,7 @@ class Poisson(_Regressor):
     """
 
     _name, _title = "poisson", "Poisson regression{penalty}"
-    _likelihood = poisson.Poisson
+    _family = PoissonCounts()
 
     def __init__(
         self,

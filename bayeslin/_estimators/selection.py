@@ -13,7 +13,7 @@ from bayeslin._core.problem import Problem
 from bayeslin._core.progress import announce
 from bayeslin._estimators.folds import Folds, divisible, folds_of
 from bayeslin._estimators.weights import is_frequency_table
-from bayeslin._likelihoods.base import Likelihood
+from bayeslin._model.routes import Routes
 
 GRID_SIZE = 50
 # Each extension of the search goes this many times lower. Thirty leave no float64 digit to find.
@@ -61,9 +61,9 @@ class Choice:
     curve: dict[str, Floats] | None = None
 
 
-def grid(likelihood: Likelihood[Any]) -> Floats:
+def grid(routes: Routes[Any]) -> Floats:
     """Penalties from one that leaves next to nothing down to one that frees every column."""
-    problem = likelihood.problem
+    problem = routes.problem
     penalised = problem.kept_factors > 0
     if not penalised.any():
         return np.geomspace(1e3, 1e-3, GRID_SIZE)
@@ -71,7 +71,7 @@ def grid(likelihood: Likelihood[Any]) -> Floats:
     # Each column's size and its square, in units where its penalty is lam.
     sizes, squares = 1 / (factors * scale), 1 / (factors * scale**2)
     share, lightest_ridge = problem.penalty.l1_ratio, 1e-2 * squares.min()
-    if not (largest := likelihood.zeroing_penalty()):
+    if not (largest := routes.zeroing_penalty()):
         return np.geomspace(100 * problem.count * squares.sum(), lightest_ridge, GRID_SIZE)
     depth = 1e-4 if problem.rows > problem.width else 1e-2
     # A column in smaller units enters that much later, and an L2 part ignores the units of y.
@@ -86,25 +86,25 @@ def grid(likelihood: Likelihood[Any]) -> Floats:
 class Validation:
     """Mean squared error or log-loss on rows that the fit did not see."""
 
-    likelihood: Likelihood[Any]
+    routes: Routes[Any]
     cv: Any = None
     seed: Any = 0
 
     @cached_property
     def problem(self) -> Problem:
-        return divisible(self.likelihood.problem, self.cv)
+        return divisible(self.routes.problem, self.cv)
 
     @cached_property
     def counts_outcomes(self) -> bool:
         """Whether the weights count single outcomes, which are then held out one by one."""
-        return self.problem is not self.likelihood.problem or is_frequency_table(self.problem)
+        return self.problem is not self.routes.problem or is_frequency_table(self.problem)
 
     @cached_property
     def folds(self) -> Folds:
         return folds_of(self.problem, self.cv, self.seed, self.counts_outcomes)
 
     def curve(self, lams: Floats) -> Curve:
-        likelihood, problem = self.likelihood, self.problem
+        routes, problem = self.routes, self.problem
         if (problem.count if self.counts_outcomes else problem.rows) < 3:
             raise BayeslinError(
                 f"Cross-validation needs at least 3 rows, and there are n_samples={problem.rows}. "
@@ -112,14 +112,14 @@ class Validation:
             )
         # Leaving a row out changes the columns' sds, so the shortcut is exact only unscaled.
         unscaled = self.cv is None and not problem.standardize and lams.min() > 0
-        if unscaled and problem.groups is None and (spectrum := likelihood.spectrum()):
-            error, se = spectrum.leave_one_out(problem, lams, self.counts_outcomes)
+        if unscaled and problem.groups is None and (path := routes.ridge_path()):
+            error, se = path.leave_one_out(lams, self.counts_outcomes)
             return Curve(lams, error, se, "exact leave-one-out cross-validation")
-        likelihood.require_proper()
+        routes.require_proper()
         errors = np.full((len(self.folds), len(lams)), np.nan)
         for number, (train, test) in enumerate(self.folds):
             announce(f"Cross-validating, fold {number + 1} of {len(errors)}")
-            fold = type(likelihood)(problem.subset(train.rows, train.weights))
+            fold = routes.on(problem.subset(train.rows, train.weights))
             try:
                 fold.require_proper()
             except BayeslinError:  # A rare treatment can fall in one class of a fold's rows.
@@ -149,16 +149,16 @@ class Validation:
 
     def search(self) -> tuple[Curve, str]:
         """The curve, extended until it has turned or can tell no more; and then why it cannot."""
-        return _extended(self.curve, grid(self.likelihood), self._exhausted)
+        return _extended(self.curve, grid(self.routes), self._exhausted)
 
     def _exhausted(self, curve: Curve) -> str:
         try:
-            if _is_as_good_as_unpenalised(self.likelihood, curve):
+            if _is_as_good_as_unpenalised(self.routes, curve):
                 return "No penalty was needed: the fit is as good as unpenalised"
             obstacle = None
         except BayeslinError as error:
             obstacle = str(error).partition(", so ")[0].partition(". ")[0]
-        perfect = 1e-20 if self.likelihood.has_sigma else 1e-3
+        perfect = 1e-20 if self.routes.family.is_least_squares else 1e-3
         if curve.error[-1] <= perfect * curve.error[0]:
             return "The held-out rows are predicted all but perfectly, so they cannot set a penalty"
         last_decade = curve.error[curve.lams <= 10 * curve.lams[-1]]
@@ -186,21 +186,21 @@ def _extended(
     return curve, "The error was still falling at the smallest penalty tried"
 
 
-def _is_as_good_as_unpenalised(likelihood: Likelihood[Any], curve: Curve) -> bool:
+def _is_as_good_as_unpenalised(routes: Routes[Any], curve: Curve) -> bool:
     """Of the fit at the curve's end. If there is no unpenalised fit, an error says why."""
-    problem = likelihood.problem
+    problem = routes.problem
     if problem.width + problem.fit_intercept >= max(problem.count, problem.rows):
         raise BayeslinError("There are as many coefficients as rows, or more")
-    solutions = list(likelihood.solutions([curve.lams[-1], 0.0]))
-    losses = (likelihood.held_out_losses(s.estimate, problem.design, problem.y) for s in solutions)
+    solutions = list(routes.solutions([curve.lams[-1], 0.0]))
+    losses = (routes.held_out_losses(s.estimate, problem.design, problem.y) for s in solutions)
     here, free = map(problem.mean, losses)
     # A twentieth of one row's loss, summed over all the rows, is far within chance.
     limit = 0.05 * free / max(problem.count, problem.rows) + 1e-20 * problem.y.var()
     return bool(abs(here - free) <= limit)
 
 
-def by_cross_validation(likelihood: Likelihood[Any], rule: str, cv: Any, seed: Any) -> Choice:
-    curve, reason = Validation(likelihood, cv, seed).search()
+def by_cross_validation(routes: Routes[Any], rule: str, cv: Any, seed: Any) -> Choice:
+    curve, reason = Validation(routes, cv, seed).search()
     lam, method = curve.best, curve.method
     if rule == "cv-1se":
         lam, method = curve.one_se, f"{method} with the one-standard-error rule"
@@ -208,32 +208,32 @@ def by_cross_validation(likelihood: Likelihood[Any], rule: str, cv: Any, seed: A
     return Choice(lam, method, end_notes(lam, curve.lams, reason), shown)
 
 
-def by_evidence(likelihood: Likelihood[Any]) -> Choice:
+def by_evidence(routes: Routes[Any]) -> Choice:
     from scipy.optimize import minimize_scalar
 
-    problem, spectrum = likelihood.problem, likelihood.spectrum()
-    assert spectrum
-    if problem.sigma is None and not spectrum.reduced.response.any():
+    problem, path = routes.problem, routes.ridge_path()
+    if not problem.known_scalars and not path.reduced.response.any():
         raise BayeslinError(
             f"The response is constant (n_samples={problem.rows}), so the evidence has no maximum. "
             "Give lam a number."
         )
 
     def measure(lams: Floats) -> Curve:
-        evidence = np.array([spectrum.log_evidence(problem, lam) for lam in lams])
-        return Curve(lams, -evidence, np.zeros(len(lams)), "maximum marginal likelihood")
+        return Curve(
+            lams, -path.log_evidence(lams), np.zeros(len(lams)), "maximum marginal likelihood"
+        )
 
     def exhausted(curve: Curve) -> str:
         if curve.error[-2] - curve.error[-1] < 1e-6:
             return "A weaker penalty would not change the evidence"
-        is_lost = curve.lams[-1] < 1e-24 * spectrum.singular.max() ** 2
+        is_lost = curve.lams[-1] < 1e-24 * path.spectrum.singular.max() ** 2
         return "No penalty was needed: the fit is exact" if is_lost else ""
 
-    curve, reason = _extended(measure, grid(likelihood), exhausted)
+    curve, reason = _extended(measure, grid(routes), exhausted)
     lam, best = curve.best, int(curve.error.argmin())
     if 0 < best < len(curve.lams) - 1:
         peak = minimize_scalar(
-            lambda log_lam: -spectrum.log_evidence(problem, np.exp(log_lam)),
+            lambda log_lam: -path.log_evidence(np.exp(log_lam)),
             bounds=np.log(curve.lams[[best + 1, best - 1]]),
             options={"xatol": 1e-9},
         )

@@ -22,10 +22,9 @@ from bayeslin._data.extras import Extras, row_arguments
 from bayeslin._data.frames import native
 from bayeslin._estimators.base import Estimator, own_errors
 from bayeslin._estimators.classifiers import LDA
-from bayeslin._estimators.conventions import estimator_for, likelihood_of
+from bayeslin._estimators.conventions import estimator_for
 from bayeslin._estimators.pipelines import refuse_leaks, standardizes, transformed
-from bayeslin._likelihoods.binomial import Binomial
-from bayeslin._likelihoods.gaussian import Gaussian
+from bayeslin._families.registry import family_named
 
 
 @dataclass(frozen=True)
@@ -162,10 +161,13 @@ def _setting(foreign: Any, name: str) -> float:
 
 
 def _linear(
-    foreign: Any, X: Any, penalty: Penalty, likelihood: Any = Gaussian, **settings: Any
+    foreign: Any, X: Any, penalty: Penalty, family: str = "gaussian", **settings: Any
 ) -> Translation:
     found = Translation(
-        estimator_for(penalty, likelihood, fit_intercept=foreign.fit_intercept, **settings), X
+        estimator_for(
+            penalty, family_named(family), fit_intercept=foreign.fit_intercept, **settings
+        ),
+        X,
     )
     if not _is_fitted(foreign):
         return found
@@ -203,16 +205,16 @@ def _logistic(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
         raise BayeslinError(f"LogisticRegression's C must be positive, not {foreign.C!r}.")
     lam = 1 / foreign.C if uses_c else _setting(foreign, "alpha")
     penalty = Penalty(lam, _setting(foreign, "l1_ratio") if lam else 0.0)
-    return _linear(foreign, X, penalty, Binomial, class_weight=foreign.class_weight)
+    return _linear(foreign, X, penalty, "binomial", class_weight=foreign.class_weight)
 
 
 def _poisson(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
     """It takes no offset, so its users fit rates and give the exposures as weights."""
-    likelihood, values = likelihood_of("poisson"), extras.values
+    values = extras.values
     weights = extras.frequencies(len(y))
     total = weights @ np.exp(np.minimum(values.get("offset", 0 * weights), 300))
     penalty = Penalty(float(total) * _setting(foreign, "alpha"), _setting(foreign, "l1_ratio"))
-    return _linear(foreign, X, penalty, likelihood)
+    return _linear(foreign, X, penalty, "poisson")
 
 
 def _discriminant(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
@@ -286,7 +288,7 @@ def _pipeline(pipeline: Any, X: Any, y: Any, extras: Extras) -> Translation:
     # Centring the columns changes what a stated prior on the intercept is about.
     is_foldable = settings.fit_intercept and "prior" not in found.estimator.get_params()
     is_foldable &= getattr(found.estimator, "class_weight", None) is None
-    ratio = extras.as_counts(y, found.estimator._likelihood.denominator_role)
+    ratio = extras.as_counts(y, found.estimator._family.denominator_role)
     is_alike = standardizes(scaler, before, (ratio[1] if ratio else extras).frequencies(len(y)))
     if found.steps or not (is_alike and is_foldable):
         return replace(

@@ -8,7 +8,7 @@ import numpy as np
 from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError, rounded
 from bayeslin._core.problem import Problem
-from bayeslin._likelihoods.base import Likelihood
+from bayeslin._model.routes import Routes
 
 # From this median on, whole weights could as well come from a survey as count identical rows.
 _SURVEY_SIZED = 10
@@ -16,9 +16,9 @@ _SURVEY_SIZED = 10
 _MOST_DISCRETE_VALUES = 100
 
 
-def interpreted(likelihood: Likelihood[Any], weights_are: str | None) -> Problem:
-    """Return the likelihood's problem with the meaning of its weights: as stated, or inferred."""
-    problem, weights = likelihood.problem, likelihood.problem.weights
+def interpreted(routes: Routes[Any], weights_are: str | None) -> Problem:
+    """Return the problem with the meaning of its weights: as stated, or inferred."""
+    problem, weights = routes.problem, routes.problem.weights
     if weights is None:
         return problem
     if weights_are is None:
@@ -28,7 +28,11 @@ def interpreted(likelihood: Likelihood[Any], weights_are: str | None) -> Problem
             weights_are = "frequencies"
         else:
             weights_are = "unknown"
-    unit = 1.0 if weights_are == "frequencies" else likelihood.relative_weight_unit(weights)
+    unit = (
+        1.0
+        if weights_are == "frequencies"
+        else routes.family.relative_weight_unit(problem, weights)
+    )
     return replace(problem, weights_are=weights_are, weight_unit=unit)
 
 

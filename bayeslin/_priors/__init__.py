@@ -1,1 +1,1 @@
-"""The priors that penalties amount to: one class each, all of the shape in `base`."""
+"""The priors on coefficients and on positive scalars, each with its PyMC name."""

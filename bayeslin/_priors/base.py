@@ -1,63 +1,61 @@
-"""What every prior states."""
+"""What the priors that a user can state share: PyMC's names, and checks of their arguments."""
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar
 
-from bayeslin._core.arrays import Floats
-from bayeslin._core.problem import Penalty
+import numpy as np
+
+from bayeslin._core import limits
+from bayeslin._core.errors import BayeslinError, rounded
+
+# Every class that a user can name, by that name.
+KINDS: dict[str, type["StatedPrior"]] = {}
 
 
 @dataclass(frozen=True)
-class PriorFamily(ABC):
-    """A penalty for the solvers and a distribution for PyMC, neither computed from the other.
+class StatedPrior:
+    """A distribution whose class has the name and the arguments of PyMC's."""
 
-    Both apply to coef * column_scale. Words are formats, filled with the penalty's `l1` and `l2`
-    and with `sigma`, `variance` and `over_variance`, which a model without noise leaves at 1.
-    """
+    # What it can be put on, and which arguments need not be positive.
+    _subject: ClassVar[str]
+    _locations: ClassVar[tuple[str, ...]] = ("mu",)
+    _takes_arrays: ClassVar[bool] = False
 
-    penalty: Penalty
-    # What multiplies the penalty for each coefficient.
-    factors: Any = 1.0
+    def __init_subclass__(cls, public: bool = True) -> None:
+        if public:
+            KINDS[cls.__name__] = cls
 
-    name: ClassVar[str]
-    # Whether the penalty has a part in |w|, which puts a kink at zero, and a part in w^2.
-    has_kink: ClassVar[bool] = False
-    has_square: ClassVar[bool] = False
-    # The normaliser of one coefficient's density grows as sigma to this power.
-    sigma_power: ClassVar[int] = 0
-    # Unlike a stated prior's, its penalty is over sigma^2, as the loss is, and is least at 0.
-    penalty_power: ClassVar[int] = 2
-    centre: ClassVar[float] = 0.0
+    def __post_init__(self) -> None:
+        for name, given in self._arguments.items():
+            is_array = self._takes_arrays and np.ndim(given) == 1
+            if is_array and hasattr(given, "iloc"):
+                raise BayeslinError(
+                    f"{type(self).__name__}'s {name} is a Series, whose labels would be ignored. "
+                    "Give a dict with a prior for each name, or its values in the terms' order."
+                )
+            values = np.asarray(given).tolist() if is_array else [given]
+            low, wanted = 1 / limits.MAGNITUDE, "a positive number"
+            if name in self._locations:
+                low, wanted = -limits.MAGNITUDE, "a finite number"
+            if not all(limits.is_number(value, low, limits.MAGNITUDE) for value in values):
+                raise BayeslinError(
+                    f"{type(self).__name__}'s {name} must be {wanted}, not {given!r}. {supported()}"
+                )
+            object.__setattr__(self, name, tuple(map(float, values)) if is_array else float(given))
 
-    # The penalty's short name, the prior as a phrase, and what it does, for a report.
-    label: ClassVar[str] = ""
-    phrase: ClassVar[str]
-    reading: ClassVar[str] = ""
-    latex: ClassVar[str]
-    penalty_latex: ClassVar[str] = ""
+    @property
+    def _arguments(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    @classmethod
-    def matches(cls, penalty: Penalty) -> bool:
-        return (penalty.l1 > 0, penalty.l2 > 0) == (cls.has_kink, cls.has_square)
+    def __str__(self) -> str:
+        shown = (rounded(v, 6) if np.ndim(v) == 0 else str(v) for v in self._arguments.values())
+        return f"{type(self).__name__}({', '.join(shown)})"
 
-    def strengths(self, column_scale: Floats) -> tuple[Floats, Floats]:
-        """l1 and l2 for each coefficient, in  l1 |w| + l2 w^2 / 2."""
-        l1, l2 = self.penalty.l1 * self.factors, self.penalty.l2 * self.factors
-        return l1 * column_scale, l2 * column_scale**2
 
-    @abstractmethod
-    def distribution(self, name: str, sigma: Any, column_scale: Floats, dims: Any) -> Any:
-        """Add the variable to the PyMC model that is open."""
-
-    @abstractmethod
-    def log_density(self, values: Floats, sigma: Any, column_scale: Any) -> Floats:
-        """The distribution's log density in NumPy, for figures and for ArviZ."""
-
-    def scale(self, sigma: float) -> float | None:
-        """The distribution's own scale parameter, if it has one."""
-        return None
-
-    def in_pymc(self, sigma: float | None) -> tuple[str, str]:
-        """A coefficient's prior in words and as a line of PyMC; None leaves sigma a symbol."""
-        raise NotImplementedError
+def supported() -> str:
+    by_subject: dict[str, list[str]] = {}
+    for name, kind in KINDS.items():
+        arguments = ", ".join(field.name for field in fields(kind))
+        by_subject.setdefault(kind._subject, []).append(f"{name}({arguments})")
+    parts = (f"for {subject}, {', '.join(names)}" for subject, names in by_subject.items())
+    return f"The supported priors are: {'; '.join(parts)}."

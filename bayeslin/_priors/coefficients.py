@@ -1,128 +1,181 @@
-"""Priors on the coefficients of a linear predictor.
+"""Priors on a coefficient, each symmetric about a centre.
 
-Each scales with sigma so that the mode of the coefficients is the same whatever sigma is.
+A class gives its penalty for the solvers and its distribution for PyMC. Neither is computed from
+the other, since a comparison tests that they agree.
 """
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import stats
 from scipy.special import erfcx
 
 from bayeslin._core.arrays import Floats
-from bayeslin._core.problem import Penalty
-from bayeslin._priors.base import PriorFamily
+from bayeslin._priors.base import StatedPrior
 
 
-class Flat(PriorFamily):
-    name = "flat"
-    phrase = "a flat prior, which favours no value over another"
-    latex = r"p(w) \propto 1"
+class CoefficientPrior(StatedPrior, public=False):
+    """A prior whose last two arguments are its centre and its scale.
 
-    def distribution(self, name: str, sigma: Any, column_scale: Floats, dims: Any) -> Any:
+    The methods that take `z` are for the standardised distance, (w - centre) / scale.
+    """
+
+    _subject = "a coefficient or the intercept"
+    _takes_arrays = True
+    # The penalty is |z| ** degree / degree. Any penalty that is neither L1 nor L2 has a degree of 0.
+    _degree: ClassVar[int] = 0
+    # The integral of exp(-penalty) over z.
+    _area: float
+
+    def _penalty(self, z: Floats) -> Floats:
+        """Return minus the log density, less its value at the centre."""
+        return np.abs(z) ** self._degree / self._degree
+
+    def _strengths(self, z: Floats) -> tuple[Any, Any]:
+        """Return l1 and l2 such that  l1 |z| + l2 z^2 / 2  touches the penalty from above at z."""
+        return self._degree == 1, self._degree == 2
+
+    @property
+    def _factors(self) -> "tuple[CoefficientPrior, ...]":
+        """The priors whose densities multiply to give this one. Each takes a scale of its own."""
+        return (self,)
+
+    def _log_normaliser(self, *scales: Any) -> Any:
+        """Return the log of the integral of exp(-penalty) over the coefficient."""
+        return sum(np.log(scale * self._area) for scale in scales)
+
+    def _distribution(self, name: str, centre: Any, scales: Sequence[Any], dims: Any) -> Any:
+        """Add the variable to the PyMC model that is open."""
         import pymc as pm
 
-        return pm.Flat(name, dims=dims)
+        arguments = dict(zip(self._arguments, [*self._shape, centre, *scales], strict=False))
+        return getattr(pm, self._name)(name, **arguments, dims=dims)
 
-    def log_density(self, values: Floats, sigma: Any, column_scale: Any) -> Floats:
-        return np.zeros_like(values)
+    @property
+    def _script(self) -> str:
+        """The lines of a report's script that make the variable `{name}` from `scales`."""
+        values = [*self._shape, 0, "scales[0]"]
+        keywords = "".join(f"{k}={v}, " for k, v in zip(self._arguments, values, strict=False))
+        return f'{{name}} = pm.{self._name}("{{name}}", {keywords}shape=shape)'
 
-    def in_pymc(self, sigma: float | None) -> tuple[str, str]:
-        return "is free, under a flat prior", 'pm.Flat("w", shape=p)'
+    @property
+    def _name(self) -> str:
+        return type(self).__name__
+
+    @property
+    def _shape(self) -> tuple[float, ...]:
+        """The arguments before the centre and the scale, such as degrees of freedom."""
+        return tuple(self._arguments.values())[:-2]
+
+    @property
+    def _centre_and_scale(self) -> tuple[float, ...]:
+        return tuple(self._arguments.values())[-2:] or (0.0, 1.0)
+
+    @property
+    def _standardised(self) -> Self:
+        """The same distribution with a centre of 0 and a scale of 1."""
+        return replace(self, **dict(zip(self._arguments, (*self._shape, 0, 1), strict=False)))
+
+    def _for_each(self, size: int) -> list[Self]:
+        """Return one prior for each of that many terms, or raise ValueError if an array differs."""
+        arguments = [np.broadcast_to(value, size).tolist() for value in self._arguments.values()]
+        if not any(map(np.ndim, self._arguments.values())):
+            return [self] * size
+        return [type(self)(*each) for each in zip(*arguments, strict=True)]
 
 
-class Normal(PriorFamily):
-    name, label = "normal", "L2"
-    has_square, sigma_power = True, 1
-    phrase = "Normal(0, sd = {sigma} / sqrt({l2}) = {scale}) on {each}"
-    reading = "It expects small coefficients and shrinks all of them."
-    latex = r"w_j \sim \mathrm{{Normal}}(0, {sigma} / \sqrt{{\lambda}})"
-    penalty_latex = r" + \frac{\lambda}{2} \sum_j w_j^2"
+@dataclass(frozen=True)
+class Flat(CoefficientPrior):
+    """No preference among values, and so no penalty.
 
-    def scale(self, sigma: Any) -> Any:
-        return sigma / (self.penalty.lam * self.factors) ** 0.5
+    Examples
+    --------
+    >>> print(bl.priors.Flat())
+    Flat()
+    """
 
-    @staticmethod
-    def penalty_at(scale: float, sigma: float) -> Penalty:
-        return Penalty((sigma / scale) ** 2)
+    _factors = ()
 
-    def distribution(self, name: str, sigma: Any, column_scale: Floats, dims: Any) -> Any:
+
+@dataclass(frozen=True)
+class Normal(CoefficientPrior):
+    """Mean `mu` and sd `sigma`. Its penalty is ``l2 = (noise sd / sigma)^2``, around `mu`.
+
+    Either may be an array with a value for each term that the prior is put on.
+
+    Examples
+    --------
+    >>> bl.GLM(prior=bl.priors.Normal(0, 2), sigma=4).fit([[0], [1], [2]], [1, 4, 7]).coef_
+    array([1.])
+    """
+
+    mu: Any = 0.0
+    sigma: Any = 1.0
+    _degree, _area = 2, np.sqrt(2 * np.pi)
+
+
+_AS_TWO_EXPONENTIALS = """\
+# A Laplace variable is the difference of two exponentials. Written so, its mode
+# can be exactly at its centre. To sample, use pm.Laplace instead.
+above, below = (
+    pm.Exponential(
+        f"{name}_{{side}}", scale=scales[0], shape=shape, default_transform=None,
+        initval=np.zeros(shape),
+    )
+    for side in ("above", "below")
+)
+{name} = above - below
+"""
+
+
+@dataclass(frozen=True)
+class Laplace(CoefficientPrior):
+    """Centre `mu` and scale `b`. Its penalty is ``l1 = (noise sd)^2 / b``, around `mu`.
+
+    Unless the data pull harder than that, the mode is exactly `mu`. Either may be an array with a
+    value for each term that the prior is put on.
+
+    Examples
+    --------
+    >>> bl.GLM(prior=bl.priors.Laplace(2.5, 1), sigma=4).fit([[0], [1], [2]], [1, 4, 7]).coef_
+    array([2.5])
+    """
+
+    mu: Any
+    b: Any
+    _degree, _area = 1, 2.0
+    _script = _AS_TWO_EXPONENTIALS + (
+        'pm.Potential("{name}_normaliser", pt.log(scales[0]).sum())  # One, and not two.'
+    )
+
+
+@dataclass(frozen=True)
+class LaplaceTimesNormal(CoefficientPrior, public=False):
+    """The elastic net's prior, which is proportional to  exp(-|w| / b - (w / sd)^2 / 2)."""
+
+    _name = "elastic_net"
+    _factors = (Laplace(0, 1), Normal(0, 1))
+    _script = _AS_TWO_EXPONENTIALS + (
+        "b, ridge_sd = scales  # The Normal factor also changes the normaliser.\n"
+        "area = ridge_sd * pt.erfcx(ridge_sd / (b * 2**0.5)) / b**2\n"
+        'pm.Potential("{name}_ridge", -({name} / ridge_sd) ** 2 / 2 - pt.log(area))'
+    )
+
+    def _log_normaliser(self, *scales: Any) -> Any:
+        b, sd = scales
+        return np.log(np.sqrt(2 * np.pi) * sd * erfcx(sd / (b * np.sqrt(2))))
+
+    def _distribution(self, name: str, centre: Any, scales: Sequence[Any], dims: Any) -> Any:
         import pymc as pm
 
-        return pm.Normal(name, 0, self.scale(sigma) / column_scale, dims=dims)
-
-    def log_density(self, values: Floats, sigma: Any, column_scale: Any) -> Floats:
-        sd = self.scale(sigma) / column_scale
-        return np.asarray(-((values / sd) ** 2) / 2 - np.log(sd * np.sqrt(2 * np.pi)))
-
-    def in_pymc(self, sigma: float | None) -> tuple[str, str]:
-        sd = f"{self.scale(sigma):.6g}" if sigma else f"sigma / {self.penalty.l2**0.5:.6g}"
-        return f"is Normal with mean 0 and sd {sd}", f'pm.Normal("w", 0, {sd}, shape=p)'
-
-
-class Laplace(PriorFamily):
-    name, label = "laplace", "L1"
-    has_kink, sigma_power = True, 2
-    phrase = "Laplace(0, scale = {variance} / {l1} = {scale}) on {each}"
-    reading = "Its sharp peak at zero is what lets the mode be exactly zero."
-    latex = r"w_j \sim \mathrm{{Laplace}}(0, {variance} / \lambda)"
-    penalty_latex = r" + \lambda \sum_j |w_j|"
-
-    def scale(self, sigma: Any) -> Any:
-        return sigma**2 / (self.penalty.lam * self.factors)
-
-    @staticmethod
-    def penalty_at(scale: float, sigma: float) -> Penalty:
-        return Penalty(sigma**2 / scale, l1_ratio=1.0)
-
-    def distribution(self, name: str, sigma: Any, column_scale: Floats, dims: Any) -> Any:
-        import pymc as pm
-
-        return pm.Laplace(name, 0, self.scale(sigma) / column_scale, dims=dims)
-
-    def log_density(self, values: Floats, sigma: Any, column_scale: Any) -> Floats:
-        scale = self.scale(sigma) / column_scale
-        return np.asarray(-np.abs(values) / scale - np.log(2 * scale))
-
-    def in_pymc(self, sigma: float | None) -> tuple[str, str]:
-        scale = f"{self.scale(sigma):.6g}" if sigma else f"sigma**2 / {self.penalty.l1:.6g}"
-        return f"is Laplace with mean 0 and scale {scale}", f'pm.Laplace("w", 0, {scale}, shape=p)'
-
-
-class LaplaceTimesNormal(PriorFamily):
-    """The elastic net's prior, proportional to  exp(-rate |w| - precision w^2 / 2)."""
-
-    name, label = "elastic-net", "L1 and L2"
-    has_kink, has_square, sigma_power = True, True, 1
-    phrase = "a density proportional to exp(-({l1} |w| + {l2} w^2 / 2){over_variance}) on {each}"
-    reading = "It has the Laplace's peak at zero and the Normal's thin tails."
-    latex = r"p(w_j) \propto \exp(-(\lambda_1 |w_j| + \lambda_2 w_j^2 / 2){over_variance})"
-    penalty_latex = r" + \lambda_1 \sum_j |w_j| + \frac{\lambda_2}{2} \sum_j w_j^2"
-
-    def _rate_and_precision(self, sigma: Any, column_scale: Any) -> tuple[Any, Any]:
-        strength, share = self.penalty.lam * self.factors / sigma**2, self.penalty.l1_ratio
-        return strength * share * column_scale, strength * (1 - share) * column_scale**2
-
-    def distribution(self, name: str, sigma: Any, column_scale: Floats, dims: Any) -> Any:
-        import pymc as pm
-
-        parameters = self._rate_and_precision(sigma, column_scale)
-        return pm.CustomDist(name, *parameters, logp=_logp, random=_random, dims=dims)
-
-    def log_density(self, values: Floats, sigma: Any, column_scale: Any) -> Floats:
-        rate, precision = self._rate_and_precision(sigma, column_scale)
-        normaliser = np.sqrt(2 * np.pi / precision) * erfcx(rate / np.sqrt(2 * precision))
-        return np.asarray(-rate * np.abs(values) - precision * values**2 / 2 - np.log(normaliser))
-
-    def in_pymc(self, sigma: float | None) -> tuple[str, str]:
-        exponent = f"-({self.penalty.l1:.6g} * abs(w) + {self.penalty.l2 / 2:.6g} * w**2)"
-        if sigma != 1:
-            exponent += f" / {sigma**2:.6g}" if sigma else " / sigma**2"
-        code = f'pm.Flat("w", shape=p); pm.Potential("prior", {exponent})'
-        words = f"has a density proportional to exp({exponent})"
-        return words, code if sigma else f"{code}  # for a fixed sigma"
+        b, sd = scales
+        return pm.CustomDist(name, 1 / b, 1 / sd**2, logp=_logp, random=_random, dims=dims)
 
 
 def _logp(value: Any, rate: Any, precision: Any) -> Any:
+    """Return the elastic net's log density as a PyTensor expression."""
     import pytensor.tensor as pt
 
     # The gradient of erfcx itself cancels to noise for large x, where its series is exact.
@@ -136,12 +189,7 @@ def _logp(value: Any, rate: Any, precision: Any) -> Any:
 
 
 def _random(rate: Floats, precision: Floats, rng: Any = None, size: Any = None) -> Floats:
-    """Each half of the density is the tail of a Normal."""
-    from scipy.stats import truncnorm
-
+    """Draw from the elastic net's prior, each half of which is the tail of a Normal."""
     sd = precision**-0.5
-    tail = truncnorm.rvs(rate * sd, np.inf, size=size, random_state=rng) - rate * sd
+    tail = stats.truncnorm.rvs(rate * sd, np.inf, size=size, random_state=rng) - rate * sd
     return np.asarray(sd * tail * rng.choice([-1, 1], size=np.shape(tail)))
-
-
-COEFFICIENT_PRIORS = (Flat, Normal, Laplace, LaplaceTimesNormal)

@@ -12,12 +12,13 @@ from bayeslin._data.extras import Extras, given_only
 from bayeslin._estimators.base import Estimator
 from bayeslin._estimators.conventions import estimator_for
 from bayeslin._estimators.glm import GLM
-from bayeslin._likelihoods.linear import LinearLikelihood
-from bayeslin._priors.noise import FlatLog
-from bayeslin._priors.stated import CoefficientPrior, Flat, Laplace, Normal
+from bayeslin._linear.routes import LinearRoutes
+from bayeslin._model.model import scalar_in
+from bayeslin._priors.coefficients import CoefficientPrior, Flat, Laplace, Normal
+from bayeslin._sampling.approximation import shifting_scalar
 
 if TYPE_CHECKING:
-    from bayeslin._reading.model import Reading
+    from bayeslin._reading.model import ReadModel
 
 
 @dataclass(frozen=True)
@@ -46,33 +47,31 @@ def factored(l1: Floats, l2: Floats, centres: Floats) -> Factored | None:
 
 
 def estimator_with(
-    likelihood: LinearLikelihood, l1: Floats, l2: Floats, centres: Floats, sigma: float | None
+    routes: LinearRoutes, l1: Floats, l2: Floats, centres: Floats, sigma: float | None
 ) -> Estimator:
     """By row of the table. A penalised class if one will do, and otherwise a GLM at that sigma."""
-    problem, first = likelihood.problem, int(likelihood.problem.fit_intercept)
+    problem, first = routes.problem, int(routes.problem.fit_intercept)
     settings: dict[str, Any] = {"fit_intercept": problem.fit_intercept}
     found = factored(l1[first:], l2[first:], centres[first:])
     if found and not (l1 + l2)[:first].any():
-        if problem.sigma is not None:
-            settings["sigma"] = problem.sigma
+        settings |= problem.known_scalars
         if not found.is_even:
             settings["penalty_factor"] = found.factors.tolist()
-        return estimator_for(found.penalty, type(likelihood), **settings)
+        return estimator_for(found.penalty, routes.family, **settings)
     priors = [_prior(each, sigma or 1.0) for each in np.transpose([l1, l2, centres]).tolist()]
     by_name: dict[str, Any] = {"*": priors[first:]}
     if len(set(priors[first:])) == 1:
         by_name["*"] = priors[first]
     if first:
         by_name["Intercept"] = priors[0]
-    return GLM(
-        likelihood.family, by_name, sigma=sigma if likelihood.has_sigma else None, **settings
-    )
+    settings |= {routes.family.scalar: sigma} if routes.family.scalar else {}
+    return GLM(routes.family.name, by_name, **settings)
 
 
-def same_posterior(reading: "Reading") -> tuple[Estimator, Problem]:
+def same_posterior(reading: "ReadModel") -> tuple[Estimator, Problem]:
     """A penalised class where the model is one, so that its report can follow the penalty."""
-    likelihood, solution = reading.solved
-    problem, sigma = reading.likelihood.problem, float(likelihood.sigma_in(solution.estimate))
+    routes, solution = reading.solved
+    problem, sigma = reading.routes.problem, float(scalar_in(routes.model, solution.estimate))
     low, high = reading.noise.bounds
     # The samplers know no bounds on sigma. Ten of its posterior sds are as good as none.
     freedom = max(problem.rows - problem.width - 1, 1)
@@ -82,15 +81,15 @@ def same_posterior(reading: "Reading") -> tuple[Estimator, Problem]:
             f"The prior of '{reading.noise.variable.name}' cuts sigma off near its mode, "
             f"{sigma:.4g}, which bayeslin's samplers cannot follow. Widen that prior."
         )
-    prior = reading.likelihood.joint_prior
     l1, l2, centres = reading.penalty(sigma).to_numpy().T
-    estimator = estimator_with(reading.likelihood, l1, l2, centres, sigma)
-    is_matching = not prior.sigma_moves_mode and prior.noise == FlatLog()
-    if not isinstance(estimator, GLM) and (is_matching or not reading.noise.inputs):
+    estimator = estimator_with(reading.routes, l1, l2, centres, sigma)
+    if not (isinstance(estimator, GLM) or shifting_scalar(reading.routes.model)):
         extras = Extras(given_only(offset=problem.offset, trials=problem.trials))
         X = problem.widen(problem.X)
         return estimator, estimator._problem(X, problem.y, problem.terms, extras=extras)
-    return GLM(likelihood.family, sigma=problem.sigma, fit_intercept=problem.fit_intercept), problem
+    return GLM(
+        routes.family.name, fit_intercept=problem.fit_intercept, **problem.known_scalars
+    ), problem
 
 
 def _prior(penalty: list[float], sigma: float) -> CoefficientPrior:
@@ -100,9 +99,9 @@ def _prior(penalty: list[float], sigma: float) -> CoefficientPrior:
     return Normal(centre, float(f"{sigma / l2**0.5:.14g}")) if l2 else Flat()
 
 
-def calls(likelihood: LinearLikelihood, found: Factored, standardize: bool) -> dict[str, str]:
+def calls(routes: LinearRoutes, found: Factored, standardize: bool) -> dict[str, str]:
     """By library. scikit-learn has no call that leaves some columns unpenalised."""
-    problem, made = likelihood.problem, {}
+    problem, made = routes.problem, {}
     y = problem.y_less_offset
     y_sd = float(np.sqrt(problem.mean((y - problem.mean(y) * problem.fit_intercept) ** 2)))
     for library, write in (("sklearn", _scikit_learn), ("glmnet", _glmnet)):
@@ -110,7 +109,7 @@ def calls(likelihood: LinearLikelihood, found: Factored, standardize: bool) -> d
         if library == "glmnet" and len(found.factors):  # It rescales the factors to average 1.
             penalty = Penalty(penalty.lam * found.factors.mean(), penalty.l1_ratio)
         try:
-            convention = likelihood.convention(library, penalty.l1_ratio)
+            convention = routes.family.convention(library, penalty.l1_ratio)
         except BayeslinError:
             continue
         strength, share = convention.arguments(penalty, problem.total_weight, y_sd or 1.0)

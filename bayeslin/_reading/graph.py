@@ -9,9 +9,9 @@ from pytensor.graph.replace import graph_replace
 from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import ancestors
 
-from bayeslin._bayes.log_density import INTERPRETED
 from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError
+from bayeslin._pymc.log_density import INTERPRETED
 
 WHAT_IS_READ = (
     "bayeslin reads one Normal, Bernoulli, Binomial or Poisson response whose mean, log odds or "

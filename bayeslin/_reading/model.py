@@ -4,12 +4,11 @@ import copy
 import sys
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
 
-from bayeslin._bayes.log_density import LogDensity
 from bayeslin._core.arrays import Floats
 from bayeslin._core.design import Naming
 from bayeslin._core.errors import BayeslinError, listing, rounded
@@ -17,24 +16,26 @@ from bayeslin._core.parameters import Coefficients
 from bayeslin._core.problem import Problem
 from bayeslin._data.extras import Extras
 from bayeslin._estimators.glm import GLM
-from bayeslin._likelihoods.linear import LinearLikelihood
-from bayeslin._priors.noise import FlatLog
-from bayeslin._priors.read_noise import OnPower
-from bayeslin._priors.stated import Flat
-from bayeslin._priors.statement import Statement, TermPrior
+from bayeslin._families.base import Family
+from bayeslin._linear.routes import LinearRoutes
+from bayeslin._model.blocks import JointPrior
+from bayeslin._model.model import penalty_strengths, scalar_in
+from bayeslin._model.records import Solution
+from bayeslin._model.statement import Statement, TermPrior
+from bayeslin._priors.coefficients import Flat
+from bayeslin._pymc.log_density import LogDensity
 from bayeslin._reading import graph, predictor
 from bayeslin._reading.noise import Noise
-from bayeslin._reading.variables import Variable, check_coefficient
-from bayeslin._solvers.solution import Solution
+from bayeslin._reading.variables import ModelVariable, check_coefficient
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class ReadModel:
     """Entries are those of `variables`, in a row. Terms are any intercept, and then the rest."""
 
     model: Any
-    likelihood: LinearLikelihood
-    variables: list[Variable]
+    routes: LinearRoutes
+    variables: list[ModelVariable]
     noise: Noise
     # For each term, its place among the entries.
     order: Any
@@ -46,7 +47,7 @@ class Reading:
     def of(cls, given: Any) -> Self:
         model, shifts = _unwrapped(given)
         observed, free = _the_observed(model), list(model.free_RVs)
-        kind, (mean, *spread), trials = predictor.likelihood_and_parameters(observed, free)
+        kind, (mean, *spread), trials = predictor.family_and_parameters(observed, free)
         noise = Noise.of(spread[0], observed.name, free) if spread else Noise()
         for variable in noise.inputs:
             transform = getattr(model.rvs_to_transforms[variable], "name", "log")
@@ -65,7 +66,9 @@ class Reading:
         if linear is None:
             graph.refuse(f"The link of '{observed.name}' is not that of {kind.noun}.")
         variables = [
-            Variable.of(v, by_variable[v], linear, [o for o in coefficients if o is not v], noise)
+            ModelVariable.of(
+                v, by_variable[v], linear, [o for o in coefficients if o is not v], noise
+            )
             for v in coefficients
         ]
         design, offset = predictor.design_and_offset(linear, variables, noise, y, observed.name)
@@ -92,34 +95,29 @@ class Reading:
                 "bayeslin's estimators and comparisons give 0."
             )
         shifts = shifts if shifts.any() else np.zeros(len(problem.terms))
-        likelihood: Any = GLM(kind.family)._likelihood_for(problem)
-        return cls(model, likelihood, variables, noise, order, shifts, tuple(notes))
+        routes: Any = GLM(kind.name)._routes_for(problem)
+        return cls(model, routes, variables, noise, order, shifts, tuple(notes))
 
     @property
     def observed(self) -> str:
         return str(self.model.observed_RVs[0].name)
 
     @property
-    def priors(self) -> list[TermPrior]:
-        problem = self.likelihood.problem
-        return [problem.stated.intercept] * problem.fit_intercept + list(problem.stated.terms)
-
-    @property
-    def tilt(self) -> float:
+    def extra_sigma_power(self) -> float:
         """The power of sigma in the model's density beyond the problem's.
 
         A variable that is multiplied by sigma has no sigma in its normaliser, as its coefficient
         has. And the problem sets aside a column of zeros with its normaliser.
         """
-        own = sum(prior.sigma_power for prior in self.priors)
+        own = self._prior.powers_of("sigma").sum()
         own -= sum(variable.power * variable.size for variable in self.variables)
-        return float(self.likelihood.joint_prior.sigma_powers.sum() - own)
+        return float(self.routes.model.prior.powers_of("sigma").sum() - own)
 
     @property
     def comparison_notes(self) -> tuple[str, ...]:
         """How the model that a comparison builds differs from this one."""
         notes = []
-        if self.tilt and self.noise.inputs:
+        if self.extra_sigma_power and self.noise.inputs:
             notes.append(
                 "The comparison is of the model's centred form. The posterior is the same, but a "
                 "mode depends on the variables, and bl.check gives it in the model's own."
@@ -127,32 +125,31 @@ class Reading:
         return tuple(notes)
 
     @cached_property
-    def solved(self) -> tuple[LinearLikelihood, Solution[Coefficients]]:
+    def solved(self) -> tuple[LinearRoutes, Solution[Coefficients]]:
         """The mode in the model's own variables, once its own density bears the reading out."""
-        likelihood, problem = self.likelihood, self.likelihood.problem
-        if self.tilt and problem.sigma is None:
-            tilted = replace(problem.stated, noise=OnPower(problem.stated.noise, tilt=self.tilt))
-            likelihood = type(likelihood)(replace(problem, stated=tilted))
-        solution, (low, high) = likelihood.solve(), self.noise.bounds
-        sigma = float(solution.estimate.sigma or 0)
+        routes, problem = self.routes, self.routes.problem
+        if self.extra_sigma_power and self.noise.inputs:
+            own = replace(self.noise.prior, extra_power=self.extra_sigma_power)
+            routes = routes.on(replace(problem, stated=replace(problem.stated, scalar_prior=own)))
+        solution, (low, high) = routes.solve(), self.noise.bounds
+        sigma = float(solution.estimate.scalars.get("sigma", 0))
         if self.noise.inputs and not low <= sigma <= high:
             edge = min(max(sigma, low), high)
-            likelihood = type(likelihood)(replace(problem, sigma=edge))
+            routes = routes.on(replace(problem, known_scalars={"sigma": edge}))
             note = (
                 f"The mode of sigma is at the edge of its prior, {rounded(edge)}. Widen the prior "
                 f"of '{self.noise.variable.name}'."
             )
-            solution = replace(found := likelihood.solve(), notes=(*found.notes, note))
-        if solution.missing or not likelihood.sigma_in(solution.estimate):
+            solution = replace(found := routes.solve(), notes=(*found.notes, note))
+        if solution.missing or not scalar_in(routes.model, solution.estimate):
             raise BayeslinError(solution.missing or solution.notes[-1])
-        self._confirm(likelihood, solution.estimate)
-        return likelihood, solution
+        self._confirm(routes, solution.estimate)
+        return routes, solution
 
-    def terms(self, likelihood: LinearLikelihood, estimate: Coefficients) -> Floats:
+    def terms(self, routes: LinearRoutes, estimate: Coefficients) -> Floats:
         """A term whose column is all zeros stays at its prior's centre."""
-        centres = np.array([each.prior._centre_and_scale[0] for each in self.priors])
-        kept = np.append([True] * likelihood.problem.fit_intercept, likelihood.problem.kept)
-        return np.where(kept, likelihood.column(estimate), centres)
+        kept = np.append([True] * routes.problem.fit_intercept, routes.problem.kept)
+        return np.where(kept, routes.layout.column(estimate), self._prior.centres)
 
     def parts(self, terms: Any) -> list[Floats]:
         """By variable."""
@@ -170,33 +167,44 @@ class Reading:
         derived = [each for each in derived if not graph.uses(each, self.model.observed_RVs)]
         values = graph.function(free, derived)(*(point[each] for each in free))
         found = {variable.name: np.asarray(point[variable], dtype=float) for variable in free}
-        rows, own = self.likelihood.problem.rows, {variable.name for variable in self.variables}
+        rows, own = self.routes.problem.rows, {variable.name for variable in self.variables}
         for variable, value in zip(derived, values, strict=True):
             if value.size != rows or variable.name in own:
                 found[variable.name] = value
         return {name: value if value.ndim else float(value) for name, value in found.items()}
 
     def penalty(self, sigma: float) -> pd.DataFrame:
-        rows = []
-        for each in self.priors:
-            centre, scale = each.prior._centre_and_scale
-            l1, l2 = each.prior._strengths(scale * sigma**each.sigma_power)
-            rows.append([l1 * sigma**2, l2 * sigma**2, centre])
-        return pd.DataFrame(rows, self.likelihood.labels().index, ["l1", "l2", "centre"])
+        """Return every term's l1, l2 and centre at that sigma."""
+        strengths = penalty_strengths(
+            self.routes.model, self._prior, {self.routes.family.scalar: sigma}
+        )
+        found = dict(zip(("l1", "l2", "centre"), (*strengths, self._prior.centres), strict=True))
+        return self.routes.layout.labels().assign(**found)
 
-    def _confirm(self, likelihood: LinearLikelihood, estimate: Coefficients) -> None:
+    @cached_property
+    def _prior(self) -> JointPrior:
+        """The prior on every term, even one whose column is all zeros."""
+        problem = self.routes.problem
+        whole = replace(problem, X=problem.widen(problem.X[:0]), kept=problem.kept | True)
+        return cast(JointPrior, problem.stated.joint(whole))
+
+    def _confirm(self, routes: LinearRoutes, estimate: Coefficients) -> None:
         """The two log densities must differ by one constant, at the mode and around it."""
         density, model, rng = LogDensity(self.model), self.model, np.random.default_rng(0)
         values = [model.rvs_to_values[each] for each in model.free_RVs]
         theirs = graph.function(values, [density.likelihood, density.prior])
         transformed = graph.function(model.free_RVs, [_forward(model, v) for v in model.free_RVs])
-        problem, centre = likelihood.problem, self.terms(likelihood, estimate)
-        at_mode, (low, high) = float(likelihood.sigma_in(estimate)), self.noise.bounds
+        problem, centre = routes.problem, self.terms(routes, estimate)
+        at_mode, (low, high) = float(scalar_in(routes.model, estimate)), self.noise.bounds
         at_mode = min(
             max(at_mode, low * 1.1 ** (high > 1.3 * low)), high * 0.9 ** (high > 1.3 * low)
         )
-        sizes = np.hypot(likelihood.scaling.centre, likelihood.scaling.spread)
-        steps = likelihood.column(Coefficients(1 / sizes, 1.0)) * at_mode / np.sqrt(len(centre))
+        sizes = np.hypot(routes.scaling.centre, routes.scaling.spread)
+        steps = (
+            routes.layout.flattened(routes.model.prior.padded(1 / sizes))
+            * at_mode
+            / np.sqrt(len(centre))
+        )
         differences, scale = [], np.ones(2)
         for size in (0, 0.01, 0.1, 0.3, 1, 1):
             terms = centre + size * steps * rng.standard_normal(len(centre))
@@ -216,17 +224,14 @@ class Reading:
 
     def _log_density(self, terms: Floats, sigma: float) -> Floats:
         """The likelihood's part and the prior's, by the reading."""
-        likelihood, problem = self.likelihood, self.likelihood.problem
+        routes, problem = self.routes, self.routes.problem
         intercept, coef = np.split(terms, [int(problem.fit_intercept)])
         linear = intercept.sum() + problem.X @ coef[problem.kept]
         linear += 0 if problem.offset is None else problem.offset
-        other = sigma if problem.trials is None else problem.trials
-        rows = likelihood.row_log_likelihood(linear, problem.y, other).sum()
+        scalars = {routes.family.scalar: sigma} if routes.family.scalar else {}
+        rows = routes.family.log_likelihood(linear, problem.y, scalars, problem.trials).sum()
         prior = sum(v.power * v.size for v in self.variables) * np.log(sigma)
-        prior -= problem.stated.noise._penalty_at(sigma)[0]
-        for value, each in zip(terms, self.priors, strict=True):
-            centre, scale = each.prior._centre_and_scale
-            prior += each.prior._log_density(value - centre, scale * sigma**each.sigma_power)
+        prior += self.noise.prior.log_density(sigma) + self._prior.log_density(terms, scalars).sum()
         return np.array([rows, prior])
 
 
@@ -241,7 +246,7 @@ def _unwrapped(given: Any) -> tuple[Any, Floats]:
         return given, np.zeros(0)
     built = copy.copy(given)
     built.build()  # On a copy, and afresh, since its priors may have been set since the last time.
-    parent = built.backend.components[built.family.likelihood.parent]
+    parent = built.backend.components[built.family.routes.parent]
     columns = getattr(parent, "design_matrix_without_intercept", None)
     return built.backend.model, np.zeros(0) if columns is None else np.mean(columns, axis=0)
 
@@ -261,9 +266,9 @@ def _the_observed(model: Any) -> Any:
 
 
 def _problem(
-    kind: type[LinearLikelihood],
+    kind: Family,
     model: Any,
-    variables: list[Variable],
+    variables: list[ModelVariable],
     noise: Noise,
     design: Floats,
     y: Floats,
@@ -276,7 +281,7 @@ def _problem(
     first = constant.tolist() if has_intercept else []
     others = [place for place in range(design.shape[1]) if place not in first]
     names = _entry_names(model, variables)
-    estimator = GLM(kind.family, sigma=noise.scale if kind.has_sigma and not noise.inputs else None)
+    estimator = GLM(kind.name, sigma=noise.scale if kind.scalar and not noise.inputs else None)
     estimator.set_params(fit_intercept=bool(has_intercept))
     problem = estimator._problem(
         design[:, others], y, [names[place] for place in others], extras=extras
@@ -287,13 +292,12 @@ def _problem(
             f"No row depends on {listing(flat)}, and its prior is flat, so it has no mode. "
             "Give it a prior, or leave it out."
         )
-    intercept = priors[first[0]] if first else TermPrior(Flat())
-    noise_prior = noise.prior if noise.inputs else FlatLog()
-    stated = Statement(tuple(priors[place] for place in others), intercept, noise_prior)
+    intercept = priors[first[0]] if first else TermPrior()
+    stated = Statement(tuple(priors[place] for place in others), intercept, noise.prior)
     return replace(problem, stated=stated), np.array([*first, *others])
 
 
-def _entry_names(model: Any, variables: list[Variable]) -> list[str]:
+def _entry_names(model: Any, variables: list[ModelVariable]) -> list[str]:
     """Bare coordinates where one variable holds all the columns, as a table would name them."""
     labels = [variable.labels(model) for variable in variables]
     several = [each for each in labels if each != [""]]

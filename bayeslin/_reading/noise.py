@@ -7,9 +7,7 @@ import numpy as np
 
 from bayeslin._core import limits
 from bayeslin._core.errors import listing
-from bayeslin._priors.noise import FlatLog, NoisePrior
-from bayeslin._priors.read_noise import OnLogNormal, OnLogUniform, OnPower
-from bayeslin._priors.stated import EVERY_KIND, KINDS
+from bayeslin._priors.scalars import FLAT_IN_LOG, LOG_DENSITIES, ScalarPrior
 from bayeslin._reading import graph
 
 # From the parameters that PyTensor holds to PyMC's arguments, where those differ.
@@ -19,10 +17,7 @@ _ARGUMENTS: dict[str, Any] = {
     "Gamma": lambda shape, scale: [shape, 1 / scale],
     "TruncatedNormal": lambda mu, sd, lower, upper: [mu, sd, lower, min(upper, limits.MAGNITUDE)],
 }
-_ON_SIGMA = (
-    *("HalfNormal", "HalfCauchy", "HalfStudentT", "Exponential", "HalfFlat", "Uniform", "Gamma"),
-    *("InverseGamma", "LogNormal", "Weibull", "TruncatedNormal"),
-)
+_ON_SIGMA = tuple(name for name in LOG_DENSITIES if name not in ("Normal", "Flat"))
 
 
 @dataclass(frozen=True)
@@ -34,7 +29,7 @@ class Noise:
     scale: float = 1.0
     power: float = 1.0
     is_log: bool = False
-    prior: NoisePrior = FlatLog()  # noqa: RUF009
+    prior: ScalarPrior = FLAT_IN_LOG
     # The least and the greatest sigma that the prior allows.
     bounds: tuple[float, float] = (0.0, np.inf)
 
@@ -86,19 +81,20 @@ class Noise:
         numbers = [float(each.flat[0]) for each in graph.function([], parameters)()]
         if self.is_log:
             return self._with_prior_on_log(family, numbers)
-        base: Any = EVERY_KIND[family](*_ARGUMENTS.get(family, lambda *same: same)(*numbers))
-        ends = np.array([max(getattr(base, "lower", 0.0), 0.0), getattr(base, "upper", np.inf)])
+        arguments = tuple(_ARGUMENTS.get(family, lambda *same: same)(*numbers))
+        prior = ScalarPrior(family, arguments, False, self.scale, 1 / self.power)
+        ends = np.array(
+            [max(prior.keywords.get("lower", 0), 0), prior.keywords.get("upper", np.inf)]
+        )
         with np.errstate(divide="ignore"):
-            low, high = sorted((self.scale * ends**self.power).tolist())
-        is_plain = family in KINDS and (self.scale, self.power) == (1, 1)
-        prior = base if is_plain else OnPower(base, self.scale, 1 / self.power)
+            low, high = sorted(prior.from_variable(ends).tolist())
         return replace(self, prior=prior, bounds=(low, high))
 
     def _with_prior_on_log(self, family: str, numbers: list[float]) -> Self:
         logs = [np.log(self.scale) + self.power * number for number in numbers]
         if family == "Normal":
-            return replace(self, prior=OnLogNormal(logs[0], abs(self.power) * numbers[1]))
+            return replace(self, prior=ScalarPrior(family, (logs[0], abs(self.power) * numbers[1])))
         if family == "Uniform":
             low, high = np.exp(sorted(logs)).tolist()
-            return replace(self, prior=OnLogUniform(*sorted(logs)), bounds=(low, high))
+            return replace(self, prior=ScalarPrior(family, tuple(sorted(logs))), bounds=(low, high))
         return self

@@ -11,23 +11,23 @@ from pytensor.graph.traversal import ancestors
 from bayeslin._core import limits
 from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import listing
-from bayeslin._estimators.conventions import families
-from bayeslin._likelihoods.linear import LinearLikelihood
+from bayeslin._families.base import Family
+from bayeslin._families.registry import FAMILIES
 from bayeslin._reading import graph
 from bayeslin._reading.noise import Noise
-from bayeslin._reading.variables import Variable
+from bayeslin._reading.variables import ModelVariable
 
 
-def likelihood_and_parameters(
+def family_and_parameters(
     observed: Any, free: list[Any]
-) -> tuple[type[LinearLikelihood], list[Any], Floats | None]:
+) -> tuple[Family, list[Any], Floats | None]:
     """The parameters are the mean and then any noise sd. Last come any trials."""
     family, parameters = graph.family(observed), graph.parameters(observed)
     trials = None
     if family == "Binomial" and not graph.uses(parameters[0], free):
         (trials,) = graph.function([], parameters[:1])()
         family, parameters = "Bernoulli", parameters[1:]
-    kinds = {kind.pymc_name: kind for kind in families().values()}
+    kinds = {kind.pymc_name: kind for kind in FAMILIES.values()}
     if family == "Categorical":
         graph.refuse(
             f"The observed variable '{observed.name}' is Categorical. For many classes, check "
@@ -43,9 +43,7 @@ def likelihood_and_parameters(
     return kinds[family], parameters, None if np.all(trials == 1) else trials
 
 
-def inside_link(
-    mean: Any, likelihood: type[LinearLikelihood], free: list[Any], shapes: list[Any]
-) -> Any:
+def inside_link(mean: Any, family: Family, free: list[Any], shapes: list[Any]) -> Any:
     """The expression whose inverse link is the mean, however that was written; else None."""
     inner = [
         node.owner.inputs[0]
@@ -58,7 +56,7 @@ def inside_link(
     trials = [evaluate(*(size * rng.random(s) for s in shapes)) for size in (1e-8, 1e-4, 1e-2, 1)]
 
     def gives_mean(place: int, offset: Any) -> bool:
-        pairs = [(likelihood.inverse_link(found[place] + offset), found[0]) for found in trials]
+        pairs = [(family.inverse_link(found[place] + offset), found[0]) for found in trials]
         return all(
             ours.shape == theirs.shape
             and np.allclose(
@@ -74,14 +72,14 @@ def inside_link(
         # A factor outside the link, as in exposure * exp(...), is an offset inside it.
         for place, candidate in enumerate(inner, 1):
             with suppress(ValueError):  # Its shape is not the mean's.
-                offset = likelihood.link(trials[0][0]) - trials[0][place]
+                offset = family.link(trials[0][0]) - trials[0][place]
                 if np.isfinite(offset).all() and gives_mean(place, offset):
                     return candidate + offset
     return None
 
 
 def design_and_offset(
-    predictor: Any, variables: list[Variable], noise: Noise, y: Floats, observed: str
+    predictor: Any, variables: list[ModelVariable], noise: Noise, y: Floats, observed: str
 ) -> tuple[Floats, Floats]:
     """Its values at zero and at each unit vector, once random points show that it is affine."""
     evaluate = graph.function([*(v.node for v in variables), *noise.inputs], [predictor])

@@ -11,14 +11,15 @@ from pytensor.tensor.elemwise import DimShuffle, Elemwise
 
 from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import listing
-from bayeslin._priors.stated import KINDS, CoefficientPrior, Flat, Normal
-from bayeslin._priors.statement import TermPrior
+from bayeslin._model.statement import TermPrior
+from bayeslin._priors.base import KINDS
+from bayeslin._priors.coefficients import Flat, Laplace, Normal
 from bayeslin._reading import graph
 from bayeslin._reading.noise import Noise
 
 
 @dataclass(frozen=True, eq=False)
-class Variable:
+class ModelVariable:
     """coefficient = shift + multiplier * sigma ** power * the variable, with its entries in a row.
 
     That is the identity unless the model is not centred. `node` is the coefficient in the graph,
@@ -95,7 +96,7 @@ class Variable:
         """On the coefficients."""
         name, family = self.free.name, graph.family(self.free)
         if (kind := coefficient_kind(self.free)) is Flat:
-            return [TermPrior(Flat())] * self.size
+            return [TermPrior()] * self.size
         parameters = graph.parameters(self.free)
         evaluate = graph.function(noise.inputs, parameters)
 
@@ -122,7 +123,7 @@ class Variable:
 def coefficient_kind(variable: Any) -> Any:
     """None if it is no prior that a coefficient can have."""
     kind = {**KINDS, "MvNormal": Normal}.get(graph.family(variable))
-    return kind if kind and issubclass(kind, CoefficientPrior) else None
+    return kind if kind in (Normal, Laplace, Flat) else None
 
 
 def check_coefficient(variable: Any, model: Any, noise: Noise) -> None:

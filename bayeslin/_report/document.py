@@ -12,7 +12,7 @@ import pandas as pd
 from bayeslin._comparison.record import Record
 from bayeslin._core.arrays import interval
 from bayeslin._core.errors import by_severity, serious
-from bayeslin._core.problem import Problem
+from bayeslin._model.routes import Routes
 
 FORMAT = 1
 
@@ -27,18 +27,18 @@ class Skipped:
 
 def model_entry(
     name: str,
-    problem: Problem,
+    routes: Routes[Any],
     table: pd.DataFrame,
     penalty: pd.DataFrame,
     warnings: Sequence[str],
     **more: Any,
 ) -> JSON:
-    classes = problem.classes
+    problem, classes = routes.problem, routes.problem.classes
     return {
         "name": name,
-        "lam": None if problem.stated else problem.penalty.lam,
+        "lam": routes.lam,
         **more,
-        "l1_ratio": None if problem.stated else problem.penalty.l1_ratio,
+        "l1_ratio": None if routes.lam is None else problem.penalty.l1_ratio,
         "standardize": problem.standardize,
         **({"classes": classes} if classes else {}),
         **({"positive": classes[1]} if len(classes) == 2 else {}),
@@ -53,7 +53,7 @@ def comparison_entry(record: Record) -> JSON:
     prior, found, certificate = record.prior, record.diagnostics, record.certificate
     return model_entry(
         record.name,
-        record.problem,
+        record.routes,
         record.table,
         record.penalty,
         record.caveats,
@@ -69,8 +69,8 @@ def comparison_entry(record: Record) -> JSON:
 
 
 def _learned(record: Record) -> JSON:
-    lower, upper = interval(record.draws.lam, record.prob)
-    return {"median": np.median(record.draws.lam), "lower": lower, "upper": upper}
+    lower, upper = interval(record.draws.scalars["lam"], record.prob)
+    return {"median": np.median(record.draws.scalars["lam"]), "lower": lower, "upper": upper}
 
 
 def as_json(

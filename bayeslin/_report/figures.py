@@ -170,7 +170,7 @@ def illustration(draw: Callable[..., Figure], record: Record) -> Illustration:
 
 
 def _particular(record: Record) -> list[Any]:
-    drawn = [getattr(plots, name) for name in record.likelihood.figures]
+    drawn = [getattr(plots, name) for name in record.family.figures]
     return [each for each in drawn if each is not plots.residuals or rows.has_enough_draws(record)]
 
 
@@ -190,8 +190,7 @@ def for_model(record: Record) -> dict[str, Illustration]:
     of_the_prior = {
         plots.learned_penalty: record.sampling.learn_lam,
         plots.prior_predictive: sensitivity.has_proper_prior(record),
-        plots.sensitivity: bool(record.problem.stated)
-        and sensitivity.of_leading_terms(record) is not None,
+        plots.sensitivity: record.lam is None and sensitivity.of_leading_terms(record) is not None,
     }
     opening = [plots.forest, *along, plots.prior_posterior, *filter(of_the_prior.get, of_the_prior)]
     wanted: list[Any] = [*opening, *particular, plots.gap, plots.diagnostics]

@@ -21,11 +21,11 @@ def about(record: Record) -> list[str]:
 
 def _prior(record: Record) -> str:
     prior = record.prior
-    if record.problem.stated:
+    if record.lam is None:
         return f"The stated prior is {prior}. {wording.penalty_sentence(record)}".strip()
-    if not record.likelihood.prior.penalty.lam:
+    if not record.routes.prior_words.label:
         return f"Using no penalty amounts to {prior}."
-    return f"The penalty amounts to this prior: {prior}. {record.likelihood.prior.reading}"
+    return f"The penalty amounts to this prior: {prior}. {record.routes.prior_words.reading}"
 
 
 def _zeros(record: Record) -> str:
@@ -58,7 +58,7 @@ def _sensitivity(record: Record) -> str:
     )
     subject = "the prior on the penalty" if record.sampling.learn_lam else "the prior"
     method = "By power-scaling sensitivity"
-    if np.count_nonzero(record.likelihood.spreads()) >= sensitivity.MOST_TERMS:
+    if np.count_nonzero(record.layout.spreads()) >= sensitivity.MOST_TERMS:
         method += f" on the {sensitivity.MOST_TERMS} largest terms"
     parts = []
     if decided.size:

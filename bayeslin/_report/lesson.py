@@ -65,6 +65,6 @@ def _typeset(text: str) -> Markup:
 
 def _slip(ridge: Any) -> float:
     """How far the MAP lands from ridge if the penalty is taken for the prior's precision."""
-    problem, variance = ridge.problem, float(np.median(ridge.draws.sigma)) ** 2
+    problem, variance = ridge.problem, float(np.median(ridge.draws.scalars["sigma"])) ** 2
     mistaken = Ridge(problem.penalty.lam * variance, standardize=True).fit(problem.X, problem.y)
     return float(ridge.relative_to_estimate(np.append(0, mistaken.coef_)).max())

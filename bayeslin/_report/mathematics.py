@@ -4,23 +4,25 @@ from dataclasses import replace
 from typing import Any
 
 from bayeslin._core.errors import rounded
-from bayeslin._likelihoods.base import Likelihood
-from bayeslin._priors.description import factor_words, sigma_words
+from bayeslin._model.description import dispersion_words, factor_words
+from bayeslin._model.routes import Routes
 
 
-def formulas(likelihood: Likelihood[Any]) -> dict[str, str]:
-    objective, distribution = likelihood.formulas()
-    sigma = sigma_words(r"\sigma" if likelihood.has_sigma else "")
-    heading = "Each prior's penalty is" if likelihood.problem.stated else "The matching prior is"
+def formulas(routes: Routes[Any]) -> dict[str, str]:
+    objective, distribution = routes.formulas()
+    sigma = dispersion_words(
+        routes.family.scalar.replace("sigma", r"\sigma"), routes.family.dispersion_power
+    )
+    heading = "Each prior's penalty is" if routes.lam is None else "The matching prior is"
     return {
         "The estimate minimises": objective,
         "The likelihood is": distribution,
-        heading: likelihood.prior_words.latex.format(**sigma),
+        heading: routes.prior_words.latex.format(**sigma),
     }
 
 
-def remarks(likelihood: Likelihood[Any]) -> str:
-    problem, parts = likelihood.problem, []
+def remarks(routes: Routes[Any]) -> str:
+    problem, parts = routes.problem, []
     penalty = replace(problem.penalty, lam=problem.penalty.lam / problem.weight_unit)
     if penalty.l1 and penalty.l2:
         parts.append(f"Here λ₁ = {rounded(penalty.l1)} and λ₂ = {rounded(penalty.l2)}.")
@@ -29,10 +31,10 @@ def remarks(likelihood: Likelihood[Any]) -> str:
     if problem.has_relative_weights:
         divided = "The weights and lam are" if penalty.lam else "The weights are"
         parts.append(f"{divided} divided by {rounded(problem.weight_unit)}.")
-    if penalty.lam and (factors := factor_words(likelihood.problem)):
+    if penalty.lam and (factors := factor_words(routes.problem)):
         parts.append(f"Each term's is multiplied by its factor: there is {factors}.")
-    if likelihood.problem.standardize and likelihood.is_penalised:
+    if routes.problem.standardize and routes.is_penalised:
         parts.append(
             "The penalty applies to columns scaled to unit sd; tables keep the original units."
         )
-    return " ".join([*parts, *likelihood.remarks()])
+    return " ".join([*parts, *routes.remarks()])

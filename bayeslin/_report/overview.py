@@ -117,7 +117,7 @@ class Overview:
                 "fit badly or sway the fit" if len(unusual) > 1 else "fits badly or sways the fit"
             )
             sentences.append(f"{named} {kind}. {record.source.numbering}")
-            squares = rows.residuals(record) ** 2 if record.likelihood.has_sigma else np.ones(1)
+            squares = rows.residuals(record) ** 2 if record.family.is_least_squares else np.ones(1)
             total = record.problem.weighted(squares).sum() if squares.size > 1 else 1
             if 0.5 < (share := squares.max() / total) < 1:
                 row = listing([record.source.rows[[squares.argmax()]].tolist()[0]])
@@ -202,8 +202,10 @@ def _change_sentence(record: Record, change: Change) -> str:
         "levels": f"'{change.column}' at {end} rather than {start}",
         "curve": f"'{change.column}' {turn}. Going from {start} to {end}",
     }[change.kind]
-    effect, interval = record.likelihood.change_words(
-        record.source.response, change.middle, change.lower, change.upper
+    effect, interval = record.family.change_words(
+        record.problem,
+        record.source.response,
+        np.array([change.middle, change.lower, change.upper]),
     )
     average = " on average" if change.interacts else ""
     others = f" Also unlike {start}: {listing(change.others, 3)}." if change.others else ""

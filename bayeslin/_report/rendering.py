@@ -8,8 +8,8 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from bayeslin._bayes.records import Mode
 from bayeslin._core.errors import rounded
+from bayeslin._model.records import Mode
 from bayeslin._report import findings, mathematics
 
 
@@ -17,22 +17,20 @@ def render(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(**values)
 
 
-def pymc_code(likelihood: Any, mode: Mode[Any] | None = None) -> str:
-    """A script that gets the same MAP from X and y. It holds numbers, never a user's text."""
-    problem = likelihood.problem
-    is_by_term = problem.stated or (problem.factors is not None and likelihood.is_penalised)
-    if is_by_term and likelihood.script == "linear":
-        # Which peak the optimiser climbs can depend on where sigma starts.
-        start = mode and mode.parameters.sigma and rounded(mode.parameters.sigma, 2)
-        values = {"prior": likelihood.joint_prior, "start": start or "y.std()"}
-        return render("by_term.py.jinja", problem=problem, likelihood=likelihood, **values).strip()
-    problem = problem.at(likelihood.prior.penalty.lam / problem.weight_unit)
-    return render(f"{likelihood.script}.py.jinja", problem=problem, likelihood=likelihood).strip()
+def pymc_code(routes: Any, mode: Mode[Any] | None = None) -> str:
+    """Return a script that gets the same MAP from X and y. It holds numbers, never a user's text."""
+    # Which peak the optimiser climbs can depend on where the family's scalar starts.
+    scalar = mode and mode.parameters.scalars.get(routes.family.scalar)
+    start = rounded(scalar, 2) if scalar else "y.std()"
+    values = {"problem": routes.problem, "family": routes.family, "routes": routes, "start": start}
+    return render(f"{routes.script}.py.jinja", **values).strip()
 
 
 def _numbers(values: Any) -> str:
-    """An array as Python, in lines of a readable length."""
-    return "\n    ".join(textwrap.wrap(f"np.array({values.tolist()})" if values.size else "[]", 76))
+    """Write an array as Python, in lines of a readable length."""
+    return "\n        ".join(
+        textwrap.wrap(f"np.array({values.tolist()})" if values.size else "[]", 72)
+    )
 
 
 def _breakable(text: str) -> Markup:

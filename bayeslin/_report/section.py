@@ -34,7 +34,7 @@ class Section:
 
     @property
     def title(self) -> str:
-        title = wording.title(self.record.name, self.record.likelihood)
+        title = wording.title(self.record.name, self.record.routes)
         extra = self.label.removeprefix(self.record.name)
         return title + extra if extra != self.label else f"{title} ({self.label})"
 
@@ -49,7 +49,7 @@ class Section:
     @property
     def setup(self) -> str:
         record = self.record
-        setup = wording.setup(record.likelihood, record.choice.method)
+        setup = wording.setup(record.routes, record.choice.method)
         return f"'{record.source.response}' on {wording.rows_phrase(record.problem)}; {setup}."
 
     @property
@@ -59,10 +59,10 @@ class Section:
     @property
     def details(self) -> str:
         share = f"Lower and Upper bound the central {self.record.prob * 100:g}% of the posterior."
-        share = f"{share} {self.record.likelihood.table_remark}".strip()
+        share = f"{share} {self.record.routes.table_remark}".strip()
         writers = (
             wording.extras_sentence,
-            wording.sigma_sentence,
+            wording.scalar_sentence,
             wording.sampling_sentence,
             wording.certificate_sentence,
         )
@@ -76,7 +76,7 @@ class Section:
         ]
         text, share = three_digits(table), f"{record.prob * 100:g}% interval"
         shown = {"mean": text["mean"], share: text["lower"] + " to " + text["upper"]}
-        if name := record.likelihood.ratio_name:
+        if name := record.family.ratio_name:
             ratios = table.filter(like="ratio").map(_ratio)
             shown = {name: ratios["ratio"]}
             shown[share] = ratios["ratio_lower"] + " to " + ratios["ratio_upper"]
@@ -86,7 +86,7 @@ class Section:
         return Grid.of(pd.DataFrame(shown))
 
     def summary_note(self, most: int) -> str:
-        total = int(np.count_nonzero(self.record.likelihood.spreads()))
+        total = int(np.count_nonzero(self.record.layout.spreads()))
         cut = f"The {most} largest of {total:,} terms. " if total > most else ""
         references = [
             f"'{variable.levels[0]}' for '{variable.column}'"
@@ -95,7 +95,7 @@ class Section:
         ]
         levels = f" Reference levels: {'; '.join(references)}." if references else ""
         sign = "P(> 0) is the probability that its coefficient is positive."
-        if self.record.likelihood.table_remark:
+        if self.record.routes.table_remark:
             sign += " Each class is measured against the average of all of them."
         return f"{cut}Each is for one unit of its term; Per sd is for one sd of it. {sign}{levels}"
 
@@ -133,15 +133,14 @@ class Section:
     @property
     def penalty(self) -> Grid | None:
         """None if one number says it all."""
-        if not self.record.problem.stated and self.record.problem.factors is None:
+        if self.record.lam is not None and self.record.problem.factors is None:
             return None
         return Grid.of(wording.formatted(self.record.penalty))
 
     @property
     def _is_a_model(self) -> bool:
         """Whether it was read from a PyMC model that no estimator states."""
-        stated = self.record.problem.stated
-        return bool(stated and not stated.can_be_given)
+        return self.record.routes.prior_code is None
 
     @property
     def given(self) -> str:
@@ -196,8 +195,8 @@ class Section:
         if problem.class_weights is not None and given["class_weight"] != "balanced":
             by_class = zip(problem.classes, problem.class_weights.tolist(), strict=True)
             code["class_weight"] = repr(dict(by_class))
-        if problem.stated:
-            code["prior"] = problem.stated.code(problem)
+        if prior := record.routes.prior_code:
+            code["prior"] = prior
         return f"bl.{kind.__name__}({', '.join(f'{k}={value}' for k, value in code.items())})"
 
     @cached_property

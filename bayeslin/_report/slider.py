@@ -34,7 +34,7 @@ def stops(record: Record) -> Track | None:
     reaches = [float(rounded(reach, 2)) for reach in widest]
     made: list[object] = []
     for stop in np.argsort(found.lam):
-        lam, sigma, rows = found.lam[stop], record.prior.sigma and found.sigma[stop], []
+        lam, sigma, rows = found.lam[stop], record.scalar and found.sigma[stop], []
         for place, reach in zip(places, reaches, strict=True):
             values = {name: getattr(found, name)[stop, place] for name in paths.SUMMARIES}
             grid = np.linspace(-reach, reach, _POINTS)
@@ -46,10 +46,10 @@ def stops(record: Record) -> Track | None:
                     "prior": [] if curve is None else [round(v) for v in 99 * curve / curve.max()],
                 }
             )
-        prior = record.likelihood.at(lam).stated_prior(sigma)
+        prior = record.routes.at(lam).describe_prior(sigma)
         made.append({"lam": rounded(lam), "prior": str(prior), "rows": rows})
-    terms = list(zip(record.likelihood.row_names()[places], map(rounded, reaches), strict=True))
-    total = int(np.count_nonzero(record.likelihood.spreads()))
+    terms = list(zip(record.layout.row_names()[places], map(rounded, reaches), strict=True))
+    total = int(np.count_nonzero(record.layout.spreads()))
     return Track(terms, total, int(np.sum(found.lam < own)), rounded(own), made)
 
 

@@ -12,7 +12,7 @@ from bayeslin._comparison import summaries
 from bayeslin._comparison.ranking import ranked
 from bayeslin._comparison.result import Comparison, records_of
 from bayeslin._core.errors import count
-from bayeslin._likelihoods.base import TOLERANCE
+from bayeslin._model.layout import TOLERANCE
 from bayeslin.plots import _choosing as choosing
 from bayeslin.plots import _style as style
 
@@ -27,9 +27,9 @@ def gap(comparison: Comparison, *, default_map: bool = False, ax: Any = None) ->
     ``default_map=True`` adds what `pm.find_MAP` returns at its defaults on `pymc_model`.
     """
     record = choosing.record_of(comparison, terms=1)
-    likelihood, differences = record.likelihood, np.abs(record.agreement.differences)
-    chosen = summaries.leading((differences + _FLOOR) * (likelihood.spreads() > 0), 12)
-    labels = [style.label(name, 24) for name in likelihood.row_names()[chosen]]
+    routes, differences = record.routes, np.abs(record.agreement.differences)
+    chosen = summaries.leading((differences + _FLOOR) * (routes.layout.spreads() > 0), 12)
+    labels = [style.label(name, 24) for name in routes.layout.row_names()[chosen]]
     figure, axes, heights = style.rows_panel(ax, labels)
     axes.plot(np.maximum(differences[chosen], _FLOOR), heights, **{**style.MAP, "ms": 8})
     entries = {"MAP": style.MAP}
@@ -44,7 +44,7 @@ def gap(comparison: Comparison, *, default_map: bool = False, ax: Any = None) ->
     axes.set_xticks([_FLOOR, 1e-12, 1e-6, 1])
     axes.set_xticklabels(["0", "1e-12", "1e-6", "1"])
     axes.minorticks_off()
-    total = int(np.count_nonzero(likelihood.spreads()))
+    total = int(np.count_nonzero(routes.layout.spreads()))
     note = f"\nThe {len(chosen)} farthest of {total:,} terms" if len(chosen) < total else ""
     axes.set_xlabel("Gap from the estimate" + note)
     style.legend(axes, {**entries, "Tolerance": style.MARK})
@@ -57,9 +57,8 @@ def diagnostics(comparison: Comparison) -> Figure:
     from arviz_plots import plot_rank
 
     record = choosing.record_of(comparison)
-    draws, (r_hat, ess) = record.likelihood.monitored(record.chains), record.mixing
-    others = [name for name in ("sigma", "lam") if name in record.draws.arrays()]
-    names = [*record.likelihood.row_names(), *others]
+    draws, (r_hat, ess) = record.layout.monitored(record.chains), record.mixing
+    names = [*record.layout.row_names(), *record.draws.scalars]
     worst = summaries.leading(r_hat * (np.ptp(draws, axis=(0, 1)) > 0), 2)
     if len(draws) == 1:  # One chain's halves stand in for two.
         draws = np.stack(np.split(draws[0, : draws.shape[1] // 2 * 2], 2))

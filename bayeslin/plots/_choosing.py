@@ -15,10 +15,10 @@ def record_of(comparison: Any, figure: str = "", terms: int = 0) -> Record:
     if not isinstance(comparison, Comparison):
         raise BayeslinError(f"Give one result of bl.compare, not a {type(comparison).__name__}.")
     record = comparison._record
-    if figure and figure not in record.likelihood.figures:
-        kinds = (estimator_class(name)._likelihood for name in MODELS)
+    if figure and figure not in record.family.figures:
+        kinds = (estimator_class(name)._family for name in MODELS)
         nouns = dict.fromkeys(kind.noun for kind in kinds if figure in kind.figures)
-        if record.likelihood.noun in nouns:
+        if record.family.noun in nouns:
             raise BayeslinError("This figure is for two classes, not for successes out of trials.")
         raise BayeslinError(f"This figure is for {' and '.join(nouns)}, not {record.name}.")
     if record.problem.width < terms:
@@ -30,7 +30,7 @@ def places(record: Record, terms: Sequence[str] | str | None, most: int) -> list
     """Rows of the table: those named, or the most telling."""
     if terms is None:
         return summaries.telling(record, most).tolist()
-    names = zip(record.likelihood.row_names(), record.likelihood.spreads(), strict=True)
+    names = zip(record.layout.row_names(), record.layout.spreads(), strict=True)
     known = {name: place for place, (name, spread) in enumerate(names) if spread}
     terms = [terms] if isinstance(terms, str) else list(dict.fromkeys(terms))
     if not terms:

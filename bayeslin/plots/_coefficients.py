@@ -56,7 +56,8 @@ def forest(comparisons: Any, *, most: int = 20, scaled: bool = True, ax: Any = N
 def _forest_rows(records: dict[str, Record], most: int, scaled: bool) -> tuple[pd.DataFrame, str]:
     weights = (
         pd.concat(
-            pd.Series(summaries.importance(r), r.likelihood.row_names()) for r in records.values()
+            pd.Series(summaries.importance(r), r.routes.layout.row_names())
+            for r in records.values()
         )
         .groupby(level=0, sort=False)
         .max()
@@ -67,13 +68,13 @@ def _forest_rows(records: dict[str, Record], most: int, scaled: bool) -> tuple[p
         raise BayeslinError("This figure needs a model with at least 1 term.")
     rows = []
     for name, record in records.items():
-        likelihood = record.likelihood
+        routes = record.routes
         draws, spreads = (
-            likelihood.identified(likelihood.column(record.draws)),
-            likelihood.spreads(),
+            routes.layout.identified(routes.layout.column(record.draws)),
+            routes.layout.spreads(),
         )
-        estimate, mode = likelihood.identified(record.table[["estimate", "map"]].to_numpy().T)
-        for order, place in enumerate(likelihood.row_names().get_indexer(terms)):
+        estimate, mode = routes.layout.identified(record.table[["estimate", "map"]].to_numpy().T)
+        for order, place in enumerate(routes.layout.row_names().get_indexer(terms)):
             if place >= 0:
                 unit = spreads[place] if scaled else 1.0
                 label = terms[order] if len(records) == 1 else f"{terms[order]} · {name}"
@@ -95,10 +96,10 @@ def _forest_rows(records: dict[str, Record], most: int, scaled: bool) -> tuple[p
 def prior_posterior(comparison: Comparison, terms: Sequence[str] | None = None) -> Figure:
     """Prior, posterior, estimate and MAP for each of `terms`; by default for four of them."""
     record = choosing.record_of(comparison, terms=1)
-    chosen, sigma = choosing.places(record, terms, 4), record.prior.sigma
+    chosen, sigma = choosing.places(record, terms, 4), record.scalar
     lam, prior_label = record.problem.penalty.lam, "Prior"
     if record.sampling.learn_lam:
-        lam, prior_label = float(np.median(record.draws.lam)), "Prior at the median lam"
+        lam, prior_label = float(np.median(record.draws.scalars["lam"])), "Prior at the median lam"
     figure = style.canvas(1.1 + 1.35 * -(-len(chosen) // 2))
     entries = {"Posterior": style.BAND, "Its mean": style.MEAN}
     for axes, place in zip(style.panels(figure, len(chosen)), chosen, strict=True):
@@ -116,9 +117,7 @@ def prior_posterior(comparison: Comparison, terms: Sequence[str] | None = None) 
         axes.plot(row["estimate"], 0, **style.ESTIMATE, clip_on=False)
         axes.plot(row["map"], 0, **style.MAP, clip_on=False)
         axes.plot(row["mean"], np.interp(row["mean"], grid, density), **style.MEAN)
-        axes.set(
-            title=style.label(record.likelihood.row_names()[place], 20), yticks=[], ylim=(0, None)
-        )
+        axes.set(title=style.label(record.layout.row_names()[place], 20), yticks=[], ylim=(0, None))
         axes.spines["left"].set_visible(False)
         style.few_ticks(axes.xaxis)
     figure.supxlabel("Coefficient, in its own units")

@@ -9,12 +9,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from bayeslin._comparison import changes, leave_one_out, rows, summaries
-from bayeslin._comparison.effects import Columns, expected
+from bayeslin._comparison.effects import OriginalColumns, expected
 from bayeslin._comparison.record import Record
 from bayeslin._comparison.result import Comparison
 from bayeslin._core.arrays import Floats, interval
 from bayeslin._core.errors import BayeslinError, rounded
-from bayeslin._likelihoods.linear import LinearLikelihood
+from bayeslin._linear.routes import LinearRoutes
 from bayeslin.plots import _choosing as choosing
 from bayeslin.plots import _style as style
 
@@ -34,7 +34,7 @@ def _response_label(record: Record, most: int) -> str:
 
 
 def _draw_effect(
-    axes: Any, columns: Columns, column: str, room: int
+    axes: Any, columns: OriginalColumns, column: str, room: int
 ) -> tuple[Floats, Floats, dict[str, style.Look]]:
     """Returns the positions along the axis, the draws there, and the legend's entries."""
     record, values, levels = columns.record, columns.grid(column), columns.levels(column)
@@ -87,7 +87,7 @@ def _leading_columns(record: Record, most: int) -> list[str]:
 def effects(comparison: Comparison, columns: Sequence[str] | None = None) -> Figure:
     """`Comparison.effect` of `columns`, on one scale; by default the four that matter most."""
     record = choosing.record_of(comparison, terms=1)
-    original = Columns.of(record, _ROWS)
+    original = OriginalColumns.of(record, _ROWS)
     given = [columns] if isinstance(columns, str) else columns
     names = _leading_columns(record, 4) if given is None else list(map(original.named, given))
     if not names:
@@ -112,7 +112,7 @@ def fit(comparison: Comparison, term: str | None = None, *, ax: Any = None) -> F
     plus their residuals.
     """
     record = choosing.record_of(comparison, "fit", terms=1)
-    columns, likelihood = Columns.of(record, _ROWS), cast(LinearLikelihood, record.likelihood)
+    columns, routes = OriginalColumns.of(record, _ROWS), cast(LinearRoutes, record.routes)
     column = _leading_columns(record, 1)[0] if term is None else columns.named(term)
     figure, axes = style.panel(ax, 3.8)
     x, drawn, entries = _draw_effect(axes, columns, column, 40)
@@ -120,14 +120,20 @@ def fit(comparison: Comparison, term: str | None = None, *, ax: Any = None) -> F
     along, shown = columns.observed(column)[columns.rows], problem.response[columns.rows]
     label, is_discrete = "Rows", columns.is_discrete(column)
     is_alone = len(columns.terms) == 1 and problem.offset is None
-    fitted = likelihood.expected(problem.design[columns.rows], draws).mean(axis=1)
-    adjusted = likelihood.moved(shown, fitted, np.interp(along, x, drawn.mean(axis=1)))
+    fitted = routes.expected(problem.design[columns.rows], draws).mean(axis=1)
+    adjusted = routes.family.partial_residuals(
+        shown, fitted, np.interp(along, x, drawn.mean(axis=1))
+    )
     if adjusted is not None:
         shown, label = adjusted, label if is_alone else "Rows, adjusted for the rest"
     # Where a row's spread follows its mean, no one band suits rows that differ in other ways.
-    if not problem.classes and problem.trials is None and (likelihood.is_additive or is_alone):
-        lower, upper = likelihood.predictive_interval(
-            drawn, likelihood.sigma_in(draws), record.prob, 0
+    if (
+        not problem.classes
+        and problem.trials is None
+        and (routes.family.is_least_squares or is_alone)
+    ):
+        lower, upper = routes.family.predictive_interval(
+            drawn, record.prob, 0, *routes.family.others(routes.scalars(draws), None)
         )
         wide = {**style.BAND, "alpha": 0.12}
         if is_discrete:
@@ -150,7 +156,7 @@ def residuals(comparison: Comparison, *, ax: Any = None) -> Figure:
     """Each row's residual when it is left out, against its prediction, with unusual rows named."""
     record = choosing.record_of(comparison, "residuals")
     predicted = record.problem.design.totals(leave_one_out.pointwise(record).expected)
-    scaled, has_counts = rows.residuals(record), record.likelihood.has_counts
+    scaled, has_counts = rows.residuals(record), record.family.has_counts
     shown, limit = summaries.some_rows(record), rows.outlier_limit(record)
     figure, axes = style.panel(ax, 3.4)
     axes.plot(predicted[shown], scaled[shown], **_ROW_DOTS)
@@ -199,7 +205,7 @@ def predictive_check(comparison: Comparison, *, ax: Any = None) -> Figure:
         "Observed": {"color": style.INK, "lw": 2},
         "Simulated from the posterior": style.POSTERIOR,
     }
-    has_counts = record.likelihood.has_counts
+    has_counts = record.family.has_counts
     curve = (
         partial(_shares, most=np.quantile([observed, *simulated], 0.995))
         if has_counts

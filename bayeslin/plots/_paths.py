@@ -37,8 +37,8 @@ def path(result: Path | Comparison, terms: Sequence[str] | None = None) -> Figur
             )
         lams, curve = slider.stops.lam, (slider.curve.lams, slider.curve.error, slider.curve.se)
         found = {name: getattr(slider.stops, name) for name in paths.SUMMARIES}
-        names, prob = list(record.likelihood.row_names()), record.prob
-        loss = record.likelihood.held_out_loss
+        names, prob = list(record.layout.row_names()), record.prob
+        loss = record.family.held_out_loss
         chosen, marks = choosing.places(record, terms, 4), {"Chosen": (result.lam, style.MARK)}
     upper = 0.7 + 1.3 * -(-len(chosen) // 2)
     figure = style.canvas(upper + 2.6)

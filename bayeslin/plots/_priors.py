@@ -26,8 +26,8 @@ def learned_penalty(comparison: Comparison, *, ax: Any = None) -> Figure:
     record = choosing.record_of(comparison, terms=1)
     if not record.sampling.learn_lam:
         raise BayeslinError("This figure needs a comparison made with learn_lam=True.")
-    grid, density, _ = array_stats.kde(np.log10(record.draws.lam), bw="scott")
-    lams, (lower, upper) = 10**grid, interval(record.draws.lam, record.prob)
+    grid, density, _ = array_stats.kde(np.log10(record.draws.scalars["lam"]), bw="scott")
+    lams, (lower, upper) = 10**grid, interval(record.draws.scalars["lam"], record.prob)
     figure, axes = style.panel(ax, 3.2)
     axes.fill_between(lams, density, where=(lower <= lams) & (lams <= upper), **style.BAND)
     axes.plot(lams, density, **style.POSTERIOR)

@@ -8,14 +8,12 @@ import pytest
 from sklearn.base import clone, is_classifier
 
 import bayeslin as bl
-from bayeslin._bayes import gibbs, model, nuts
-from bayeslin._bayes.conjugate import Conjugate
-from bayeslin._bayes.scaling import Scaling
-from bayeslin._bayes.wishart import WishartPosterior
 from bayeslin._core.problem import Columns, Penalty
-from bayeslin._likelihoods.binomial import Binomial
-from bayeslin._likelihoods.gaussian import Gaussian
-from bayeslin._priors.base import PriorFamily
+from bayeslin._families.binomial import Binomial
+from bayeslin._families.gaussian import Gaussian
+from bayeslin._lda.posterior import WishartPosterior
+from bayeslin._model.scaling import Scaling
+from bayeslin._sampling import gibbs, nuts
 from tests.support import classification, regression, widen_distribution
 
 RIDGE, LASSO = bl.Ridge(20, standardize=True), bl.Lasso(20, standardize=True)

@@ -6,8 +6,8 @@ from scipy import stats
 from scipy.special import expit
 
 import bayeslin as bl
-from bayeslin._bayes import independence
-from bayeslin._likelihoods.binomial import Binomial
+from bayeslin._families.binomial import Binomial
+from bayeslin._sampling import independence
 from tests.support import assert_moments, assert_same_posterior, classification, regression
 
 

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import load_breast_cancer, load_wine
 
 import bayeslin as bl
-from bayeslin._bayes import nuts
-from bayeslin._likelihoods.gaussian import Gaussian
+from bayeslin._families.gaussian import Gaussian
+from bayeslin._sampling import nuts
 from tests.support import GAP, reference, regression
 
 VERDICT_ONLY = {"draws": 10, "chains": 1, "seed": 0}

@@ -9,8 +9,8 @@ from scipy import stats
 from scipy.special import erfcx
 
 import bayeslin as bl
-from bayeslin._bayes import nuts
 from bayeslin._comparison import diagnostics
+from bayeslin._sampling import nuts
 from benchmarks import calibration
 from tests.support import (
     assert_moments,

@@ -12,7 +12,7 @@ from pytensor.printing import debugprint
 from sklearn import linear_model, pipeline, preprocessing
 
 import bayeslin as bl
-from bayeslin._bayes.log_density import INTERPRETED
+from bayeslin._pymc.log_density import INTERPRETED
 from bayeslin._reading import predictor
 from tests.checking.models import GROUP, NAMES, READ, REFUSED, X, built, y, z
 from tests.support import assert_same_posterior

@@ -10,7 +10,7 @@ from scipy.special import expit
 
 import bayeslin as bl
 from bayeslin import priors
-from bayeslin._bayes.log_density import INTERPRETED
+from bayeslin._pymc.log_density import INTERPRETED
 from benchmarks import coverage
 from tests.support import (
     assert_moments,

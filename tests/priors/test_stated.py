@@ -15,7 +15,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import bayeslin as bl
 from bayeslin import priors
-from bayeslin._priors.stated import Normal as StatedNormal
+from bayeslin._priors.coefficients import Normal as StatedNormal
 from tests.support import GAP, PEER, classification, regression, widen_distribution
 
 QUICK = {"draws": 10, "chains": 1, "seed": 0}

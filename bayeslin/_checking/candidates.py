@@ -1,0 +1,277 @@
+"""The penalties that a mistaken answer may be the optimum of, each up to a multiple."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayeslin._checking.reference import ReferenceFit, Strengths
+from bayeslin._core.arrays import Floats
+from bayeslin._core.errors import rounded
+
+
+@dataclass(frozen=True)
+class Mistake:
+    cause: str
+    # What is seen, and the correction.
+    words: str
+
+
+@dataclass(frozen=True)
+class CandidatePenalty:
+    strengths: Strengths
+    mistakes: tuple[Mistake, ...] = ()
+    # The one number that these strengths go by, if there is one.
+    lam: float | None = None
+    # Whether the model's own strength is in it, so that a multiple of 1 means something.
+    is_own: bool = True
+    # If the answer is for scaled columns, what its coefficients are to be divided by.
+    units: Floats | None = None
+    # Whether any multiple of it is worth trying.
+    may_be_scaled: bool = True
+    adds_intercept: bool = False
+
+    def with_mistake(self, cause: str, words: str, **changes: object) -> "CandidatePenalty":
+        return replace(self, mistakes=(*self.mistakes, Mistake(cause, words)), **changes)  # type: ignore[arg-type]
+
+
+def candidate_penalties(reference: ReferenceFit) -> Iterator[CandidatePenalty]:
+    """The model's own comes first."""
+    own = CandidatePenalty(reference.strengths, lam=reference.lam)
+    for candidate in (own, *_intercepts(reference, own)):
+        yield candidate
+        yield from _scalings(reference, candidate)
+    if reference.lam is None:
+        for strengths in misread_scales(reference):
+            yield own.with_mistake(
+                "sd-as-variance", SD_AS_VARIANCE, strengths=strengths, may_be_scaled=False
+            )
+    yield from _plain(reference)
+
+
+def _with_intercept(strengths: Strengths, l1: float, l2: float) -> Strengths:
+    return Strengths(
+        np.append(l1, strengths.l1[1:]),
+        np.append(l2, strengths.l2[1:]),
+        np.append(0, strengths.centres[1:]),
+    )
+
+
+def _intercepts(reference: ReferenceFit, own: CandidatePenalty) -> Iterator[CandidatePenalty]:
+    strengths, problem = own.strengths, reference.routes.problem
+    if not reference.intercepts:
+        return
+    if strengths.total[0]:
+        words = (
+            "The model has a prior on the intercept, and the answer leaves it free, as "
+            "scikit-learn and glmnet do. To match them, give the intercept a flat prior."
+        )
+        yield own.with_mistake(
+            "intercept-penalised", words, strengths=_with_intercept(strengths, 0, 0)
+        )
+    if strengths.total[1:].any():
+        scale = problem.columns.column_scale
+        l1, l2 = (strengths.l1[1:] / scale).max(), (strengths.l2[1:] / scale**2).max()
+        words = (
+            "The answer penalises the intercept like the other coefficients, and the model does "
+            "not. Leave the intercept out of the penalty."
+        )
+        yield own.with_mistake(
+            "intercept-penalised",
+            words,
+            strengths=_with_intercept(strengths, l1, l2),
+            adds_intercept=True,
+        )
+
+
+def _scalings(reference: ReferenceFit, candidate: CandidatePenalty) -> Iterator[CandidatePenalty]:
+    """With the sd's divisor n, and n - 1 as in R's scale() and in pandas."""
+    problem, strengths = reference.routes.problem, candidate.strengths
+    sd = problem.sd(problem.X)
+    sd = np.append(
+        np.ones(reference.intercepts),
+        np.where(sd > 1e-12 * reference.spreads[reference.intercepts :], sd, 1),
+    )
+
+    def rescaled(by: Floats) -> Strengths:
+        return replace(strengths, l1=strengths.l1 * by, l2=strengths.l2 * by**2)
+
+    if np.allclose(sd, 1, rtol=1e-9) or problem.total_weight < 2:
+        return
+    is_scaled = problem.standardize or reference.lam is None
+    if is_scaled and strengths.total.any():
+        words = (
+            "The answer penalises the raw columns, and the model's penalty is for standardised "
+            "ones. Divide each column by its sd first, or turn the model's standardize off."
+        )
+        yield candidate.with_mistake("standardised", words, strengths=rescaled(1 / sd))
+    in_units = "Its coefficients are those of the standardised columns: divide each by its sd."
+    for divisor in (problem.total_weight, problem.total_weight - 1):
+        theirs = sd.copy()
+        theirs[reference.intercepts :] *= np.sqrt(problem.total_weight / divisor)
+        scaled = rescaled(theirs / sd if problem.standardize else theirs)
+        words = ""
+        if strengths.total.any() and not problem.standardize:
+            words = (
+                "The answer penalises standardised columns, as glmnet and a StandardScaler do, and "
+                "the model's penalty is for the raw ones. Standardise in both, or in neither."
+            )
+        elif strengths.total.any() and divisor < problem.total_weight:
+            words = "The answer standardises by the sd with divisor n - 1. The model's has n."
+        # Under standardize, another divisor is only another multiple of the penalty.
+        may_be_scaled = divisor == problem.total_weight or not problem.standardize
+        if words:
+            yield candidate.with_mistake(
+                "standardised", words, strengths=scaled, may_be_scaled=may_be_scaled
+            )
+        both = f"{words} {in_units}".strip()
+        yield candidate.with_mistake("standardised", both, strengths=scaled, units=theirs)
+
+
+def _plain(reference: ReferenceFit) -> Iterator[CandidatePenalty]:
+    """Ridge and the lasso as a library has them, whatever the model's penalty is."""
+    own, intercepts = reference.strengths, reference.intercepts
+    scale = np.append(np.zeros(intercepts), reference.routes.problem.columns.column_scale)
+    for strengths in (
+        Strengths(0 * scale, scale**2, 0 * scale),
+        Strengths(scale, 0 * scale, 0 * scale),
+    ):
+        is_alike = (strengths.l1.any(), strengths.l2.any()) == (
+            own.l1[intercepts:].any(),
+            own.l2[intercepts:].any(),
+        )
+        if not (is_alike and reference.lam and reference.routes.problem.factors is None):
+            yield CandidatePenalty(strengths, lam=1.0, is_own=False)
+    if intercepts:
+        words = "It is the fit without an intercept. Add one, as a column of ones if need be."
+        held = _with_intercept(own, 1e30 * max(np.abs(reference.routes.problem.y).max(), 1), 0)
+        yield CandidatePenalty(
+            held, (Mistake("unknown", words),), reference.lam, may_be_scaled=False
+        )
+
+
+SD_AS_VARIANCE = (
+    "The prior's scale was read as a variance, or the reverse. PyMC's Normal and Laplace take a "
+    "scale in the coefficient's own units, which for a Normal is the square root of its variance."
+)
+
+
+def misread_scales(reference: ReferenceFit) -> Iterator[Strengths]:
+    """With each prior's scale squared, or its root taken. A Laplace's variance is 2 b^2."""
+    own, prior = reference.strengths, reference.routes.model.prior
+    scale = prior.padded(reference.routes.problem.columns.column_scale)
+    if np.any((own.l1 > 0) & (own.l2 > 0)):
+        return
+    # A prior that matches a penalty is often written down as if sigma were 1.
+    for variance in {
+        reference.sigma**2,
+        reference.sigma**2 if reference.routes.lam is None else 1.0,
+    }:
+        rate, precision = own.l1 / (scale * variance), own.l2 / (scale**2 * variance)
+        misread = [(rate**2, precision**2), (rate**0.5, precision**0.5)]
+        misread += [((2 * rate) ** 0.5, precision**0.5), (rate**2 / 2, precision**2)] * bool(
+            rate.any()
+        )
+        for l1, l2 in misread:
+            yield replace(own, l1=l1 * scale * variance, l2=l2 * scale**2 * variance)
+
+
+@dataclass(frozen=True)
+class PenaltyMultiple:
+    ratio: float
+    mistake: Mistake
+    # How far an answer's own multiple may be from it, in logs.
+    leeway: float = 0.005
+
+
+def multiples(reference: ReferenceFit, answer: Floats) -> Iterator[PenaltyMultiple]:
+    """Of the model's penalty, that a known slip gives."""
+    routes, rows = reference.routes, reference.routes.problem.total_weight
+    if routes.family.is_least_squares:
+        yield from _of_sigma(reference, reference.sigma**2, 0.005)
+        if routes.model.scalar_prior:
+            # Whoever made the answer had a sigma of their own.
+            squares = 2 * reference.loss(reference.completed(answer))
+            for freedom in (rows, max(rows - len(answer), 1)):
+                yield from _of_sigma(
+                    reference, squares / freedom, 0.02 if freedom == rows else 0.005
+                )
+    n = f"n = {rows:,.10g}"
+    mean_loss = (
+        f"{n} times the model's: it averages the loss over the rows, as scikit-learn's "
+        "Lasso and glmnet do, where the model sums it. Divide your penalty by n."
+    )
+    summed_loss = (
+        f"the model's over {n}: it was divided by n for a loss that is summed, and not "
+        "averaged. Multiply your penalty by n."
+    )
+    twice = (
+        "twice the model's. The model halves the squared loss and the squared penalty, as in "
+        "RSS / 2 + lam w^2 / 2, and a derivative brings that 2 back. Halve your penalty."
+    )
+    half = (
+        "half the model's. The model halves the squared loss, as in RSS / 2 + lam |w|, and has no "
+        "other half but that of lam w^2 / 2. Double your penalty."
+    )
+    for ratio, cause, words in (
+        (rows, "factor-n", mean_loss),
+        (1 / rows, "factor-n", summed_loss),
+        (2, "factor-2", twice),
+        (1 / 2, "factor-2", half),
+    ):
+        yield PenaltyMultiple(ratio, Mistake(cause, f"The answer's is {words}"))
+    if (length := routes.problem.rows) != rows:
+        words = (
+            f"It mistakes n. With weights or trials that is their sum, {rows:,.10g}, and not the "
+            f"{length:,} rows of the table."
+        )
+        for ratio in (rows / length, length / rows):
+            yield PenaltyMultiple(ratio, Mistake("factor-n", words))
+    if routes.family.is_least_squares:
+        yield from _of_libraries(reference)
+    if reference.lam:
+        place = reference.intercepts + int(
+            reference.strengths.total[reference.intercepts :].argmax()
+        )
+        for misread in misread_scales(reference):
+            ratio = float(misread.total[place] / reference.strengths.total[place])
+            yield PenaltyMultiple(ratio, Mistake("sd-as-variance", SD_AS_VARIANCE))
+
+
+def _of_libraries(reference: ReferenceFit) -> Iterator[PenaltyMultiple]:
+    """Two scalings that only a regression has, each of which comes with that of n."""
+    problem, variance = reference.routes.problem, reference.sigma**2
+    if reference.strengths.l1.any() and variance:
+        words = (
+            f"The answer's is n times the prior's rate, 1 / b. The penalty is that rate times "
+            f"sigma² = {rounded(variance)}, and scikit-learn's alpha is the penalty over "
+            f"n = {problem.total_weight:,.10g}, so 'factor-n' applies too."
+        )
+        yield PenaltyMultiple(
+            problem.total_weight / variance, Mistake("sigma-squared", words), 0.001
+        )
+    elif y_sd := float(problem.sd(problem.y_less_offset)):
+        words = (
+            f"glmnet's ridge penalty is n lambda / sd(y), with n = {problem.total_weight:,.10g} "
+            f"and sd(y) = {rounded(y_sd)}. Give it lambda = lam sd(y) / n."
+        )
+        yield PenaltyMultiple(problem.total_weight / y_sd, Mistake("factor-n", words), 0.001)
+        yield PenaltyMultiple(1 / y_sd, Mistake("other-penalty", words), 0.001)
+
+
+def _of_sigma(reference: ReferenceFit, variance: float, leeway: float) -> Iterator[PenaltyMultiple]:
+    if not variance:
+        return
+    is_l1, shown = reference.strengths.l1.any(), f"sigma² = {rounded(variance)}"
+    strength = "rate, 1 / b" if is_l1 else "precision, 1 / sd²"
+    prior = "Laplace(0, sigma² / lam)" if is_l1 else "Normal(0, sigma / sqrt(lam))"
+    smaller = (
+        f"The answer's is the prior's {strength}, and the model's is that times {shown}. Multiply "
+        f"your penalty by sigma², or write the prior as {prior}."
+    )
+    larger = (
+        f"The answer's is the model's times {shown}, as if lam were the prior's {strength}. "
+        f"The prior that matches lam is {prior}."
+    )
+    yield PenaltyMultiple(1 / variance, Mistake("sigma-squared", smaller), leeway)
+    yield PenaltyMultiple(variance, Mistake("sigma-squared", larger), leeway)

@@ -1,0 +1,207 @@
+"""The model that an answer is held against: its mode, its penalty, and the measure of a miss."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayeslin._checking.answers import Answer
+from bayeslin._core.arrays import Floats, Mask
+from bayeslin._core.parameters import Coefficients
+from bayeslin._core.whitening import Whitening
+from bayeslin._estimate.refits import Refit, refit_for
+from bayeslin._linear.routes import LinearRoutes
+from bayeslin._model.optimality import tied_columns
+from bayeslin._model.rows import Rows
+from bayeslin._model.summary import rows_over
+
+# Rounding excuses at most this much of the largest coefficient.
+MOST_ROUNDING = 0.02
+
+
+@dataclass(frozen=True)
+class Strengths:
+    """A penalty, by term and in the user's units."""
+
+    l1: Floats
+    l2: Floats
+    centres: Floats
+
+    def times(self, ratio: float) -> "Strengths":
+        return replace(self, l1=ratio * self.l1, l2=ratio * self.l2)
+
+    @property
+    def total(self) -> Floats:
+        return self.l1 + self.l2
+
+    def at(self, terms: Floats) -> float:
+        distances = terms - self.centres
+        return float(np.sum(self.l1 * np.abs(distances) + self.l2 * distances**2 / 2))
+
+
+@dataclass(frozen=True, eq=False)
+class ReferenceFit:
+    """Arrays have terms last: any intercept, and then the columns that the problem kept.
+
+    In a multinomial model, coefficients have an axis of classes before that.
+    """
+
+    routes: LinearRoutes
+    estimate: Coefficients
+    # The family's scalar as given, or its joint mode; 1 if there is none.
+    scalar: float
+    # The one number that the penalty goes by, if there is one.
+    lam: float | None
+    tol: float
+    # Whether many estimates fit equally well.
+    is_ambiguous: bool = False
+    _refits: dict[Any, Refit] = field(default_factory=dict)
+
+    @property
+    def intercepts(self) -> int:
+        """The number of intercepts, 0 or 1, and so the place of the first column."""
+        return int(self.routes.problem.fit_intercept)
+
+    @property
+    def sigma(self) -> float:
+        """The square root of the dispersion, which is 1 for a family that has none."""
+        return float(self.scalar ** (self.routes.family.dispersion_power / 2))
+
+    @property
+    def by_class(self) -> bool:
+        return self.mode.ndim > 1
+
+    @property
+    def mode(self) -> Floats:
+        return self.estimate.terms
+
+    @cached_property
+    def kept(self) -> Mask:
+        """Mark, among all the terms, those that these arrays have."""
+        return np.append(np.ones(self.intercepts, dtype=bool), self.routes.problem.kept)
+
+    @cached_property
+    def strengths(self) -> Strengths:
+        return Strengths(*self.routes.penalty_by_term(self.estimate))
+
+    @cached_property
+    def spreads(self) -> Floats:
+        """Each column's spread, and 0 for an intercept."""
+        return np.pad(self.routes.scaling.spread, (self.intercepts, 0))
+
+    @cached_property
+    def means(self) -> Floats:
+        return np.append(np.ones(self.intercepts), self.routes.scaling.centre)
+
+    @cached_property
+    def size(self) -> float:
+        return self.routes.layout.reference_size(self.mode * self.spreads)
+
+    @cached_property
+    def is_unique(self) -> bool:
+        if self.is_ambiguous or not self.strengths.l1.any():
+            return not self.is_ambiguous
+        if self.routes.family.is_least_squares and not self.routes.problem.y.std():
+            return True
+        scaled = self.routes.scaled(self.scalar)
+        return not tied_columns(scaled, scaled.from_user(self.estimate))
+
+    @property
+    def scales(self) -> Floats:
+        """What each term's column is divided by in `rows`."""
+        return np.where(self.spreads, self.spreads, 1)
+
+    @cached_property
+    def rows(self) -> Rows:
+        """The rows over scaled columns that are not centred, after any column of ones."""
+        problem = self.routes.problem
+        design = (
+            np.column_stack([np.ones((problem.rows, self.intercepts)), problem.X]) / self.scales
+        )
+        rows = rows_over(problem, self.routes.family, design).centred_on(self.spreads < 0)
+        return replace(rows, scalar=self.scalar)
+
+    @cached_property
+    def rough_sd(self) -> Floats:
+        """Each term's posterior sd, from the curvature at the mode."""
+        own, rows = self.strengths, self.rows
+        # A Laplace prior counts as a Normal of the same variance.
+        precision = rows.by_entry((own.l2 + (own.l1 / self.sigma) ** 2 / 2) / self.scales**2)
+        whitening = Whitening.of(
+            rows.root(rows.curvatures(self.linear_predictor(self.mode))), precision
+        )
+        return self.sigma * rows.terms(whitening.sd) / self.scales
+
+    def linear_predictor(self, terms: Floats) -> Floats:
+        return self.rows.predictor(self.rows.entries(terms * self.scales))
+
+    def loss(self, terms: Floats) -> float:
+        with np.errstate(over="ignore"):
+            return float(self.rows.losses(self.linear_predictor(terms)).sum())
+
+    def completed(self, values: Floats) -> Floats:
+        """Return an answer's values as the penalty would have them, with any intercept filled in.
+
+        A missing intercept is taken to predict the average row as the mode does.
+        """
+        values = values.copy()
+        if self.by_class and not np.nan_to_num(values).any(axis=1).all():
+            values -= np.median(values, axis=0)  # They are contrasts with one class.
+        if np.isnan(values).any():
+            values[..., 0] = self.mode @ self.means - values[..., 1:] @ self.means[1:]
+        return values
+
+    def fit(self, strengths: Strengths) -> Floats:
+        """Return the optimum of the model's loss under another penalty."""
+        on_intercept = bool(strengths.total[: self.intercepts].any())
+        if (key := (strengths.centres.tobytes(), on_intercept)) not in self._refits:
+            self._refits[key] = refit_for(self.routes.model, strengths.centres, on_intercept, False)
+        return self._refits[key](strengths.l1, strengths.l2, self.scalar).estimate.terms
+
+    def gap(self, answer: Answer, other: Floats, size: float | None = None) -> float:
+        """Return the answer's gap to other terms, beyond what its rounding allows for.
+
+        That is the comparison's gap, or the intercept's if larger. Each class is measured against
+        the average of all of them.
+        """
+        size, intercepts, spreads = (
+            size or self.size,
+            self.intercepts,
+            self.spreads[self.intercepts :],
+        )
+        misses, allowances = (
+            self.routes.family.identified(answer.values - other, 0),
+            answer.allowance,
+        )
+        if self.by_class:
+            allowances = allowances + allowances.mean(axis=0)
+        miss, allowance = misses[..., intercepts:], allowances[..., intercepts:]
+        if not answer.is_draws:
+            allowance = np.minimum(allowance, MOST_ROUNDING * size / spreads)
+        beyond = np.maximum(np.abs(miss) - allowance, 0)
+        gap, shift = float((beyond * spreads).max(initial=0) / size), abs(answer.extra_intercept)
+        if intercepts and not np.isnan(misses).any():
+            # The prediction for the average row, over every answer that could be written so.
+            limit = np.maximum(beyond, self.tol * size / spreads)
+            low, high = (
+                np.clip([miss - allowance, miss + allowance], -limit, limit) * self.means[1:]
+            )
+            middle = misses[..., 0] + np.sum(low + high, axis=-1) / 2
+            slack = np.abs(high - low).sum(axis=-1) / 2 + allowances[..., 0]
+            shift = np.max(np.abs(middle) - slack - 1e-13 * np.abs(other) @ np.abs(self.means))
+        return max(gap, float(shift) / max(size, self.routes.layout.unit))
+
+    def gap_to_mode(self, answer: Answer) -> float:
+        """Return the gap to the mode; if that is not unique, in the fitted values and penalty."""
+        gap = self.gap(answer, self.mode)
+        if gap <= self.tol or self.is_unique:
+            return gap
+        terms, strengths = self.completed(answer.values), self.strengths
+        moves = self.linear_predictor(terms) - self.linear_predictor(self.mode)
+        moves = np.abs(moves + answer.extra_intercept)
+        slack = np.abs(self.routes.problem.X) @ answer.allowance[self.intercepts :]
+        slack += answer.allowance[: self.intercepts].sum()
+        in_fit = float(np.max(moves - np.minimum(slack, MOST_ROUNDING * self.size)) / self.size)
+        excess = strengths.at(terms) - strengths.at(self.mode) - strengths.l1 @ answer.allowance
+        return min(gap, max(in_fit, float(excess) / (strengths.at(self.mode) or 1), 0.0))

@@ -1,0 +1,358 @@
+"""The two routes: held against each other, or the Bayesian one on its own."""
+
+import gc
+import platform
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayeslin import __version__
+from bayeslin._comparison import diagnostics, trees
+from bayeslin._comparison import sampling as samplers
+from bayeslin._comparison.certificate import Certificate, certify
+from bayeslin._comparison.inputs import Inputs
+from bayeslin._comparison.record import Record
+from bayeslin._comparison.result import MAP, Comparison
+from bayeslin._core import limits
+from bayeslin._core.errors import BayeslinError, warn
+from bayeslin._core.progress import announce
+from bayeslin._data.extras import row_arguments
+from bayeslin._estimators import cautions, weights
+from bayeslin._estimators.base import Fit
+from bayeslin._model.profile import draws_by_peak
+from bayeslin._model.records import Draws, Mode, Sampling
+from bayeslin._model.routes import Routes
+
+if TYPE_CHECKING:
+    import pymc as pm
+    import xarray as xr
+
+_LIBRARIES = ("pymc", "pytensor", "nutpie", "arviz", "numpy", "scipy", "scikit-learn", "formulaic")
+
+
+def compare(
+    est: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    prob: float = 0.95,
+    sampler: str = "auto",
+    draws: int = 1000,
+    chains: int = 4,
+    seed: int | None = None,
+    positive: Any = None,
+    learn_lam: bool = False,
+    sample_weight: Any = None,
+    offset: Any = None,
+    trials: Any = None,
+    groups: Any = None,
+    weights_are: str | None = None,
+) -> Comparison:
+    """Compute the point estimate, the MAP and the posterior, and hold them against each other.
+
+    Parameters
+    ----------
+    est
+        A bayeslin estimator, or a scikit-learn model or pipeline that `translate` takes.
+        Or, without `X` and `y`, a PyMC or Bambi model that `check` takes. It is not changed.
+    X, y
+        The columns and the response. If `X` is a DataFrame, `y` may be the name of one of its
+        columns or a formula such as ``"y ~ a + log(b)"``.
+    prob
+        The probability inside each equal-tailed interval.
+    sampler, draws, chains, seed
+        As for `sample`.
+    positive
+        For logistic regression, the class whose probability is modelled.
+    learn_lam
+        As for `sample`. The estimate, the MAP and the verdict stay at the estimator's own `lam`.
+    sample_weight
+        What multiplies each row's loss. This, `offset`, `trials` and `groups` are arrays, or if
+        `X` is a DataFrame the names of its columns, which are then no predictors.
+    weights_are
+        "frequencies", where a weight of 2 is the row twice, or "relative", for survey and precision
+        weights, which add no rows. By default whole numbers are frequencies and others are
+        relative. It must be given for large whole numbers on rows that are no table of counts.
+    offset
+        Added to each row's linear predictor. For counts it is the log of the exposure, and a name
+        may be written as in a formula: ``"log(years)"``.
+    trials
+        For logistic regression: `y` counts the successes out of this many.
+    groups
+        Rows with one label stay together in cross-validation.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> result = bl.compare(bl.Lasso(2000, standardize=True), X, y, seed=1)
+    >>> result.verdict, result.certificate.ok
+    ('agrees', True)
+    """
+    sampling = Sampling.checked(sampler, draws, chains, seed, learn_lam)
+    limits.check_probability(prob)
+    roles = row_arguments(sample_weight, offset, trials, groups, weights_are)
+    return compare_inputs(Inputs.of(est, X, y, positive, roles), sampling, prob)
+
+
+def compare_inputs(inputs: Inputs, sampling: Sampling, prob: float) -> Comparison:
+    _check_request(inputs, sampling)
+    _free_rows(inputs)
+    announce("Computing the point estimate")
+    fit = _proper_fit(inputs)
+    estimate, foreign, routes_on = fit.solution.estimate, inputs.foreign, fit.routes.on
+    problem, notes = fit.routes.problem, fit.notes
+    mode, draws, certificate, exact = _bayesian_route(routes_on(problem), estimate, sampling)
+    sampling = draws.as_run(sampling)
+    # The result's copy of the rows is made only now that the samplers' copy can go.
+    _free_rows(inputs)
+    routes = routes_on(problem.detached())
+    sampled = routes.for_sampling(sampling)
+    sigmas = draws.chains.scalars.get(routes.family.scalar)
+    by_peak = draws_by_peak(mode.peaks, sigmas, is_exact=sampling.sampler == "direct")
+    theirs = None
+    if foreign.coef is not None:
+        theirs = routes.layout.foreign_column(foreign.coef, foreign.intercept, estimate)
+    record = Record(
+        name=inputs.estimator._name,
+        arguments={name: _plain(value) for name, value in inputs.estimator.get_params().items()},
+        routes=routes,
+        source=inputs.source,
+        choice=replace(fit.choice, method=fit.choice.method or foreign.method),
+        estimate=estimate,
+        mode=replace(mode, notes=()),  # The estimate's notes say the same.
+        tree=trees.to_tree(sampled, draws.chains, draws.statistics, sampling),
+        sampling=sampling,
+        prob=float(prob),
+        certificate=certificate,
+        exact=exact,
+        foreign_name=foreign.name,
+        foreign=theirs,
+        notes=(*notes, *by_peak, *draws.notes),
+        versions=_versions(),
+    )
+    return Comparison(record)
+
+
+def _free_rows(inputs: Inputs) -> None:
+    """Discarded rows linger in any PyMC model that held them, since it refers to itself."""
+    if inputs.problem.X.nbytes > 1e8:
+        gc.collect()
+
+
+def _bayesian_route(
+    routes: Routes[Any], estimate: Any, sampling: Sampling
+) -> tuple[Mode[Any], Draws[Any], Certificate, tuple[float, ...]]:
+    """The mode, the draws, their certificate, and any check against the exact posterior."""
+    samplers.check(routes.for_sampling(sampling), estimate, sampling)
+    announce("Running pm.find_MAP")
+    mode = routes.mode()
+    sampled = routes.for_sampling(sampling)
+    draws = samplers.draw(sampled, estimate, sampling)
+    sampling = draws.as_run(sampling)
+    announce("Checking the estimate and the draws against the model")
+    certificate = certify(routes.pymc_model(), routes, estimate, mode, draws, sampling)
+    quantiles = (
+        None if sampling.sampler == "direct" else sampled.exact_quantiles(draws.chains, estimate)
+    )
+    exact = () if quantiles is None else diagnostics.against_exact(quantiles)
+    return mode, draws, certificate, exact
+
+
+def pymc_model(
+    est: Any,
+    X: Any,
+    y: Any,
+    *,
+    mean: bool = False,
+    learn_lam: bool = False,
+    sample_weight: Any = None,
+    offset: Any = None,
+    trials: Any = None,
+    groups: Any = None,
+    weights_are: str | None = None,
+) -> "pm.Model":
+    """The model as a person would write it, for PyMC's own functions or to extend.
+
+    Parameters
+    ----------
+    est, X, y, sample_weight, offset, trials, groups, weights_are
+        As for `compare`.
+    mean
+        Whether to add each row's expected value as ``mu``, which sampling then stores.
+    learn_lam
+        Whether the penalty is unknown, as for `sample`. That adds ``tau`` and ``lam``.
+
+    Returns
+    -------
+    pymc.Model
+        A linear model has the data ``X``, the variables ``coef``, ``intercept`` and ``log_sigma``
+        (with ``sigma``), and the observed ``y``. LDA has the data ``label``, ``class_mean``,
+        ``precision`` and the observed ``x``. If some columns are constant, their entries are
+        fixed at 0 and the free variables are named ``varying_coef`` and so on. Where terms have
+        different families of prior, the free variables are ``normal_coef``, ``flat_coef`` and so
+        on. With a stated prior on sigma there is no ``log_sigma``. Any ``sample_weight``,
+        ``offset`` and ``trials`` are data too.
+
+    Examples
+    --------
+    >>> [variable.name for variable in bl.pymc_model(bl.Ridge(3), X, y).free_RVs]
+    ['log_sigma', 'coef', 'intercept']
+    """
+    roles = row_arguments(sample_weight, offset, trials, groups, weights_are)
+    inputs = Inputs.of(est, X, y, roles=roles)
+    weights.require_meaning(inputs.problem)
+    return _at_its_penalty(inputs, learn_lam).pymc_model(with_mean=mean)
+
+
+def find_map(
+    est: Any,
+    X: Any,
+    y: Any,
+    *,
+    sample_weight: Any = None,
+    offset: Any = None,
+    trials: Any = None,
+    groups: Any = None,
+    weights_are: str | None = None,
+) -> MAP:
+    """Run `pm.find_MAP` on the model, from zero coefficients. It never sees the point estimate.
+
+    Parameters
+    ----------
+    est, X, y, sample_weight, offset, trials, groups, weights_are
+        As for `compare`.
+
+    Returns
+    -------
+    MAP
+
+    Examples
+    --------
+    >>> bl.find_map(bl.Lasso(5000, standardize=True), X, y).coef.round(1)
+    array([ 0. ,  0. ,  5. ,  0.4,  0. ,  0. , -0.2,  0. , 36.7,  0. ])
+    """
+    roles = row_arguments(sample_weight, offset, trials, groups, weights_are)
+    routes = _at_its_penalty(Inputs.of(est, X, y, roles=roles))
+    mode = routes.mode()
+    warn([*mode.notes, *weights.guess_notes(routes.problem)])
+    return MAP._of(routes.problem, mode)
+
+
+def sample(
+    est: Any,
+    X: Any,
+    y: Any,
+    *,
+    sampler: str = "auto",
+    draws: int = 1000,
+    chains: int = 4,
+    seed: int | None = None,
+    learn_lam: bool = False,
+    sample_weight: Any = None,
+    offset: Any = None,
+    trials: Any = None,
+    groups: Any = None,
+    weights_are: str | None = None,
+) -> "xr.DataTree":
+    """Draw from the posterior, and warn if the sampler's diagnostics are poor.
+
+    Parameters
+    ----------
+    est, X, y, sample_weight, offset, trials, groups, weights_are
+        As for `compare`.
+    sampler
+        "nuts" runs nutpie on a tuned density. "direct" draws exactly (OLS, ridge, LDA), by Gibbs
+        sampling (the lasso) or by Metropolis-Hastings (classes and counts on many rows), without
+        importing PyMC. "auto" is NUTS, unless that would be slow and the direct sampler suits; the
+        tree's ``posterior.attrs`` say which ran and why. "pymc" is `pm.sample` on `pymc_model`.
+    draws, chains
+        The draws kept from each chain, and the number of chains.
+    seed
+        Repeats the draws. Without one, the tree's ``posterior.attrs`` say which was used.
+    learn_lam
+        For ridge, the lasso and logistic regression: give the penalty a prior, so that the
+        posterior averages over it and holds ``lam``. The estimator's own `lam` plays no part.
+
+    Returns
+    -------
+    xarray.DataTree
+        ArviZ's groups ``posterior``, ``sample_stats`` and ``observed_data``.
+
+    Examples
+    --------
+    >>> bl.sample(bl.Ridge(3), X, y, sampler="direct", seed=1).posterior["coef"].shape
+    (4, 1000, 10)
+    """
+    sampling = Sampling.checked(sampler, draws, chains, seed, learn_lam)
+    roles = row_arguments(sample_weight, offset, trials, groups, weights_are)
+    inputs = Inputs.of(est, X, y, roles=roles)
+    _check_request(inputs, sampling)
+    if learn_lam:
+        inputs.estimator.set_params(lam=1.0)  # It only says where the samplers start.
+    fit = _proper_fit(inputs, needs_mode=False)
+    if fit.solution.missing and fit.routes.needs_mode:
+        raise BayeslinError(fit.solution.missing)
+    routes, problem = fit.routes.for_sampling(sampling), fit.routes.problem
+    samplers.check(routes, fit.solution.estimate, sampling)
+    found = samplers.draw(routes, fit.solution.estimate, sampling)
+    warn([*inputs.source.notices, *fit.notes, *cautions.about_intervals(problem)])
+    warn(found.notes)
+    sampling = found.as_run(sampling)
+    monitored = routes.layout.monitored(found.chains)
+    is_plain = sampling.sampler == "direct" and not learn_lam and problem.width <= problem.rows
+    if not (is_plain and diagnostics.mixes_freely(monitored)):
+        r_hat, ess = diagnostics.mixing(monitored)
+        divergences = int(np.sum(found.statistics.get("diverging", 0)))
+        warn(diagnostics.complaints(diagnostics.Diagnostics(r_hat.max(), ess.min(), divergences)))
+    return trees.to_tree(routes, found.chains, found.statistics, sampling)
+
+
+def _check_request(inputs: Inputs, sampling: Sampling) -> None:
+    sampling.check_size(inputs.problem.width + 1)
+    weights.require_meaning(inputs.problem)
+    if sampling.learn_lam:
+        inputs.require_learnable()
+
+
+def _proper_fit(inputs: Inputs, needs_mode: bool = True) -> Fit:
+    """The estimate, or an error if a flat prior leaves the posterior improper."""
+    fit = inputs.estimator._fit(inputs.problem, needs_mode)
+    if fit.solution.ambiguity:
+        raise BayeslinError(
+            f"{fit.solution.ambiguity} A flat prior then gives no posterior to sample. "
+            "Use a penalty such as ridge, or fewer columns."
+        )
+    return fit
+
+
+def _at_its_penalty(inputs: Inputs, learn_lam: bool = False) -> Routes[Any]:
+    """Return the routes at the estimator's penalty. No estimate leaves this function."""
+    warn([*inputs.source.notices, *inputs.problem.notes])
+    routes = inputs.estimator._routes_for(inputs.problem)
+    routes.require_proper()
+    problem = inputs.problem
+    if learn_lam:
+        inputs.require_learnable()
+        problem = replace(problem, learn_lam=True)
+    elif not routes.is_penalised:
+        # Only a penalty still to be chosen, or none at all, needs the solver's word.
+        problem = _proper_fit(inputs).routes.problem
+    return inputs.estimator._routes_for(problem.detached())
+
+
+def _plain(value: Any) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, str | int | float | None) else type(value).__name__
+
+
+@cache
+def _versions() -> Mapping[str, str]:
+    libraries = {name: version(name) for name in _LIBRARIES}
+    return {"bayeslin": __version__, "python": platform.python_version(), **libraries}

@@ -1,0 +1,1 @@
+"""The point estimates, on NumPy, SciPy and numba. Nothing here imports PyMC or a sampler."""

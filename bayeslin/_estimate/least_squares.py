@@ -1,0 +1,78 @@
+"""Least squares with any penalty:  minimise RSS / 2 + l1 |w|_1 + (l2 / 2) |w|_2^2."""
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from bayeslin._core.arrays import Floats, dependent_columns, row_space, triangular_factor
+from bayeslin._core.errors import Serious, listing
+from bayeslin._core.parameters import Coefficients
+from bayeslin._core.problem import Problem
+from bayeslin._estimate.reduction import Reduced
+from bayeslin._estimate.refinement import refine
+from bayeslin._estimate.ridge_path import RidgePath
+from bayeslin._estimate.solution import unscaled
+from bayeslin._model.records import Solution
+
+# Past this width a p x p factor costs more than working in the space of the rows.
+_WIDE = 500
+
+
+def at_strengths(
+    problem: Problem, reduced: Reduced, l1: Floats, l2: Floats, start: Floats
+) -> Solution[Coefficients]:
+    """Return the optimum. `l1`, `l2` and `start` are for the scaled columns."""
+    if not problem.width:
+        return Solution(unscaled(problem, reduced.columns, reduced.level, start))
+    if l1.any():
+        return _sparse(problem, reduced, l1, l2, start)
+    if not l2.any():
+        return _unpenalised(problem, reduced)
+    if problem.width > max(problem.rows, _WIDE):
+        return RidgePath.of(problem, reduced, l2).solution(1.0)
+    return _ridge(problem, reduced, l2)
+
+
+def _ridge(problem: Problem, reduced: Reduced, l2: Floats) -> Solution[Coefficients]:
+    """The closed form, as least squares with a row of sqrt(l2) for each coefficient."""
+    width = problem.width
+    data = np.column_stack([reduced.design, reduced.response])
+    both = triangular_factor([data, np.column_stack([np.diag(np.sqrt(l2)), np.zeros(width)])])
+    factor = both[:width, :width]
+    coef = solve_triangular(factor, both[:width, width])
+    estimate = unscaled(problem, reduced.columns, reduced.level, coef)
+    if reduced.well_conditioned:
+        return Solution(estimate)
+    return Solution(refine(problem, factor, l2, estimate))
+
+
+def _unpenalised(problem: Problem, reduced: Reduced) -> Solution[Coefficients]:
+    columns, no_penalty = reduced.columns, np.zeros(problem.width)
+    if reduced.well_conditioned:
+        return _ridge(problem, reduced, no_penalty)
+    left, singular, basis = row_space(reduced.design, columns.noise)
+    if len(singular) == problem.width:
+        return _ridge(problem, reduced, no_penalty)
+    # Of all coefficients with the best fit, take those of least penalised length.
+    orthogonal, triangle = np.linalg.qr((basis / columns.penalty_scale).T)
+    fit = solve_triangular(triangle, reduced.response @ left / singular, trans="T")
+    estimate = unscaled(problem, columns, reduced.level, orthogonal @ fit / columns.penalty_scale)
+    return Solution(estimate, ambiguity=describe_dependence(problem, basis))
+
+
+def describe_dependence(problem: Problem, basis: Floats) -> str:
+    if problem.width + problem.fit_intercept > problem.rows:
+        cause = f"there are more coefficients than the {problem.rows:,} rows can determine"
+    else:
+        cause = f"{listing(problem.named(dependent_columns(basis)))} are linearly dependent"
+    return f"The solution is not unique: {cause}."
+
+
+def _sparse(
+    problem: Problem, reduced: Reduced, l1: Floats, l2: Floats, start: Floats
+) -> Solution[Coefficients]:
+    from bayeslin._estimate.descent import descend  # Loads numba.
+
+    found = descend(reduced.products, reduced.response, l1, l2, start)
+    stalled = Serious("Coordinate descent stopped short of the optimum. Use a larger penalty.")
+    estimate = unscaled(problem, reduced.columns, reduced.level, found.coef)
+    return Solution(estimate, found.history, notes=() if found.converged else (stalled,))

@@ -1,0 +1,79 @@
+"""The optimum of a problem's own penalty, along a path of its strengths."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from bayeslin._core.arrays import Floats, blocks
+from bayeslin._core.errors import BayeslinError, listing
+from bayeslin._core.problem import Problem
+from bayeslin._estimate.reduction import Reduced
+from bayeslin._estimate.refits import LeastSquaresRefit, refit_for
+from bayeslin._estimate.ridge_path import RidgePath
+from bayeslin._model.model import Model, model_of
+from bayeslin._model.records import Solution
+from bayeslin._model.summary import null_predictor, rows_over
+
+
+def penalised_fits(model: Model, lams: Sequence[float], **options: Any) -> Iterator[Solution[Any]]:
+    """Yield the optimum at each lam. The penalty comes from the problem, and not from the prior."""
+    problem, first = model.problem, model.prior.intercepts
+    refit = refit_for(model, np.zeros(first + problem.width), False, **options)
+    strengths = problem.at(1).penalty_strengths(refit.columns.column_scale)
+    l1, l2 = (np.pad(each, (first, 0)) for each in strengths)
+    # Along a path, one decomposition gives ridge at every penalty.
+    path = None
+    if isinstance(refit, LeastSquaresRefit) and len(lams) > 1 and l2.any() and not l1.any():
+        path = ridge_path(problem, refit.reduced)
+    for lam in lams:
+        yield path.solution(lam) if path and lam else refit(lam * l1, lam * l2)
+
+
+def ridge_path(problem: Problem, reduced: Reduced) -> RidgePath:
+    """Return the closed form of a least-squares problem with an L2 penalty, at every lam."""
+    _, l2 = problem.at(1).penalty_strengths(reduced.columns.penalty_scale)
+    return RidgePath.of(problem, reduced, l2)
+
+
+def unpenalised_predictor(model: Model) -> Floats:
+    """Return the rows' linear predictor from the best fit with only the terms whose prior is flat.
+
+    If those terms have no estimate, nor has the whole model, and this raises an error.
+    """
+    problem, family, prior = model.problem, model.family, model.prior
+    columns, has_flat_intercept = (
+        prior.is_flat[prior.intercepts :],
+        prior.is_flat[: prior.intercepts].any(),
+    )
+    if has_flat_intercept and not np.isfinite(family.null_link(problem)).all():
+        raise BayeslinError(family.constant_words)
+    if not columns.any() or prior.is_flat.all():
+        offsets = rows_over(problem, family, problem.X[:, :0]).predictor(np.empty(0))
+        return np.asarray(offsets + null_predictor(problem, family))
+    part = problem.unpenalised(columns, bool(has_flat_intercept))
+    try:
+        found = next(penalised_fits(model_of(part, family), [0.0]))
+    except BayeslinError as error:
+        cause = str(error).rpartition(". ")[0] + "."
+    else:
+        if not (cause := found.ambiguity):
+            return part.design.linear_predictor(found.estimate)
+    raise BayeslinError(
+        f"With no penalty or prior on {listing(part.terms)}, there is no estimate. {cause} "
+        "Give more of those terms a penalty or a prior."
+    )
+
+
+def zeroing_penalty(model: Model, unpenalised: Floats) -> float | None:
+    """Return the least lam that keeps the fit at `unpenalised`, the result of the function above."""
+    problem, columns = model.problem, model.problem.columns
+    penalised = problem.kept_factors > 0
+    if not (problem.penalty.l1_ratio and penalised.any()):
+        return None
+    by_row = rows_over(problem, model.family, problem.X[:, :0]).gradients(unpenalised)
+    parts = blocks(*problem.X.shape)
+    gradient = sum(by_row[part].T @ (problem.X[part] - columns.centre) for part in parts)
+    pulls = np.abs(gradient / columns.column_scale)[..., penalised]
+    pulls /= problem.scaled_factors[penalised]
+    return float(pulls.max() / problem.penalty.l1_ratio or 1)

@@ -1,0 +1,123 @@
+"""Solvers that read the rows once, and then minimise the loss under one penalty after another:
+
+    loss + l1 |w - centre| + (l2 / 2) (w - centre)^2
+
+Arrays are by term, with any intercept first, and in the user's units.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayeslin._core.arrays import Floats, blocks
+from bayeslin._core.errors import BayeslinError, Serious
+from bayeslin._core.parameters import Coefficients
+from bayeslin._core.problem import Columns, Problem
+from bayeslin._core.threads import on_every_core
+from bayeslin._estimate.least_squares import at_strengths
+from bayeslin._estimate.reduction import reduce
+from bayeslin._estimate.smooth_loss import minimise
+from bayeslin._estimate.solution import unscaled
+from bayeslin._model.model import Model
+from bayeslin._model.records import Solution
+from bayeslin._model.summary import null_predictor, rows_over
+
+
+class Refit(ABC):
+    """`problem` is that of the solver, in which an intercept with a penalty is a column of ones."""
+
+    columns: Columns
+
+    def __init__(self, problem: Problem, centres: Floats, on_intercept: bool) -> None:
+        if on_intercept:
+            problem = replace(
+                problem,
+                X=np.column_stack([np.ones(problem.rows), problem.X]),
+                terms=(problem.intercept_name, *problem.terms),
+                kept=np.append(True, problem.kept),
+                fit_intercept=False,
+            )
+        self.problem, self.on_intercept = problem, on_intercept
+        self.intercepts = int(problem.fit_intercept)
+        self.centres = centres[self.intercepts :]
+
+    def __call__(self, l1: Floats, l2: Floats, scalar: float = 1.0) -> Solution[Coefficients]:
+        """Return the optimum under that penalty, with the family's scalar held."""
+        spread = np.append(np.ones(self.intercepts), self.columns.spread)
+        found = self._solve(l1 / spread, l2 / spread**2, scalar)
+        estimate = replace(found.estimate, coef=self.centres + found.estimate.coef)
+        if self.on_intercept:
+            estimate = estimate.from_terms(estimate.coef, has_intercept=True)
+        return replace(found, estimate=estimate)
+
+    @abstractmethod
+    def _solve(self, l1: Floats, l2: Floats, scalar: float) -> Solution[Coefficients]:
+        """Return the distances from the centres, given the strengths for the scaled columns."""
+
+
+class LeastSquaresRefit(Refit):
+    """Each fit starts from the one before."""
+
+    def __init__(self, problem: Problem, centres: Floats, on_intercept: bool) -> None:
+        super().__init__(problem, centres, on_intercept)
+        if self.centres.any():
+            self.problem = replace(self.problem, y=problem.y - self.problem.X @ self.centres)
+        self.reduced, self.start = reduce(self.problem), np.zeros(self.problem.width)
+        self.columns = self.reduced.columns
+
+    def _solve(self, l1: Floats, l2: Floats, scalar: float) -> Solution[Coefficients]:
+        first = self.intercepts
+        found = at_strengths(self.problem, self.reduced, l1[first:], l2[first:], self.start)
+        self.start = found.estimate.coef * self.columns.spread
+        return found
+
+
+class NewtonRefit(Refit):
+    """With `is_warm`, each fit starts from the one before. `options` are those of `minimise`."""
+
+    def __init__(
+        self, model: Model, centres: Floats, on_intercept: bool, is_warm: bool, **options: Any
+    ) -> None:
+        super().__init__(model.problem, centres, on_intercept)
+        problem, first, self.columns = self.problem, self.intercepts, self.problem.columns
+        design = np.ones((problem.rows, first + problem.width))
+        if not design.size:
+            raise BayeslinError("There is nothing to fit: no intercept and no column that varies.")
+
+        def fill(block: slice) -> None:
+            design[block, first:] = self.columns.scale(problem.X[block])
+
+        on_every_core(fill, blocks(*design.shape))
+        self.rows, self.is_warm, self.options = (
+            rows_over(problem, model.family, design),
+            is_warm,
+            options,
+        )
+        level = np.asarray(null_predictor(problem, model.family))[..., None]
+        self.origin = np.pad(-self.centres * self.columns.spread, (first, 0)) + 0 * level
+        self.start = self.first_start = self.origin + level * (np.arange(design.shape[1]) < first)
+
+    def _solve(self, l1: Floats, l2: Floats, scalar: float) -> Solution[Coefficients]:
+        rows, is_warm = replace(self.rows, scalar=scalar), self.start is not self.first_start
+        terms, found = minimise(
+            self.problem, rows, (l1, l2), self.origin, self.start, is_warm, **self.options
+        )
+        self.start = terms if self.is_warm else self.start
+        method = self.options.get("method", "newton")
+        way_out = "Use solver='newton'." if method == "gradient" else "Use a larger penalty."
+        stalled = Serious(f"The {method} solver stopped short of the optimum. {way_out}")
+        first, kind = self.intercepts, rows.family.parameters
+        level = terms[..., :first].sum(axis=-1) - self.columns.centre @ self.centres
+        estimate = unscaled(self.problem, self.columns, level, terms[..., first:], kind)
+        return Solution(estimate, found.history, notes=() if found.converged else (stalled,))
+
+
+def refit_for(
+    model: Model, centres: Floats, on_intercept: bool, is_warm: bool = True, **options: Any
+) -> Refit:
+    """Return the solver that suits the model's family. `on_intercept` lets that have a penalty."""
+    if model.family.is_least_squares:
+        return LeastSquaresRefit(model.problem, centres, on_intercept)
+    return NewtonRefit(model, centres, on_intercept, is_warm, **options)

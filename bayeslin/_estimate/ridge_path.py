@@ -1,0 +1,63 @@
+"""Ridge at every penalty from one singular value decomposition."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from bayeslin._core.arrays import Floats, blocks
+from bayeslin._core.parameters import Coefficients
+from bayeslin._core.problem import Problem
+from bayeslin._core.spectrum import Elimination, Spectrum
+from bayeslin._estimate.reduction import Reduced
+from bayeslin._estimate.solution import unscaled
+from bayeslin._model.records import Solution
+
+
+@dataclass(frozen=True)
+class RidgePath:
+    problem: Problem
+    reduced: Reduced
+    spectrum: Spectrum
+
+    @classmethod
+    def of(cls, problem: Problem, reduced: Reduced, l2: Floats) -> Self:
+        """`l2` is the penalty on the scaled columns at lam = 1."""
+        rest = Elimination.of(reduced.design, reduced.response, l2 == 0)
+        return cls(problem, reduced, Spectrum.of(rest, np.sqrt(l2[l2 > 0])))
+
+    def solution(self, lam: float) -> Solution[Coefficients]:
+        columns, level = self.reduced.columns, self.reduced.level
+        return Solution(unscaled(self.problem, columns, level, self.spectrum.coef(lam)))
+
+    def log_evidence(self, lams: Any) -> Any:
+        """Return log p(y | lam) up to a constant, with every parameter integrated out."""
+        problem = self.problem
+        freedom = problem.count - problem.fit_intercept - np.sum(~self.spectrum.is_shrunk)
+        return self.spectrum.log_evidence(lams, freedom, problem.known_scalars.get("sigma"))
+
+    def leave_one_out(self, lams: Floats, one_copy: bool) -> tuple[Floats, Floats]:
+        """Return the mean and standard error of the squared errors e_i / (1 - h_ii), by penalty.
+
+        A weighted row is left out whole, or with `one_copy` only once.
+        """
+        problem, spectrum = self.problem, self.spectrum
+        inverse = spectrum.variances(lams).T
+        coefficients = inverse * (spectrum.singular * spectrum.projection)[:, None]
+        directions = spectrum.directions / self.reduced.columns.spread[:, None]
+        rows, share = problem.count, None if one_copy else problem.row_weights
+        total, squares = np.zeros(len(lams)), np.zeros(len(lams))
+        for block in blocks(problem.rows, problem.width + len(lams), least=256):
+            rotated = (problem.X[block] - self.reduced.columns.centre) @ directions
+            y = problem.y_less_offset[block] - self.reduced.level
+            errors = y[:, None] - rotated @ coefficients
+            rotated *= rotated
+            leverages = problem.fit_intercept / rows + rotated @ inverse
+            errors /= 1 - (leverages if share is None else leverages * share[block, None])
+            errors *= errors
+            weighted = problem.weighted(errors, block)
+            total += weighted.sum(axis=0)
+            squares += np.einsum("ij,ij->j", weighted, errors)
+        mean = total / rows
+        effective_rows = rows if share is None else rows**2 / (share @ share)
+        return mean, np.sqrt(np.maximum(squares / rows - mean**2, 0) / max(effective_rows - 1, 1))

@@ -1,0 +1,107 @@
+"""Any smooth loss with any penalty:  minimise sum(loss) + l1 |w|_1 + (l2 / 2) |w|_2^2."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayeslin._core.arrays import (
+    Floats,
+    row_space,
+    safe_cholesky,
+    tall_blocks,
+    triangular_factor,
+)
+from bayeslin._core.errors import BayeslinError
+from bayeslin._core.problem import Problem
+from bayeslin._estimate.least_squares import describe_dependence
+from bayeslin._estimate.newton import Objective, gradient_descent, newton
+from bayeslin._estimate.separation import require_maximum
+from bayeslin._estimate.solution import Descent
+from bayeslin._model.rows import Rows
+
+# A maximum likelihood fit that needs more Newton steps than this may be running away.
+_UNPENALISED_STEPS = 30
+_THINNING = 16
+
+
+def minimise(
+    problem: Problem,
+    rows: Rows,
+    strengths: tuple[Floats, Floats],
+    origin: Floats,
+    start: Floats,
+    is_warm: bool,
+    method: str = "newton",
+    steps: int = 100_000,
+) -> tuple[Floats, Descent]:
+    """Return the optimum by term, by Newton's method or by up to `steps` of gradient descent.
+
+    The terms are those of scaled columns, measured from the priors' centres. At `origin` they add
+    nothing to the linear predictor. `is_warm` says that `start` is a nearby problem's optimum.
+    """
+    l1, l2 = strengths
+    objective = _objective(rows, l1, l2, origin)
+    first = objective.rows.entries(start)
+    opening = first if is_warm else _head_start(objective, first)
+    found = None if (l1 + l2).any() else _maximum_likelihood(problem, objective, opening)
+    is_wide_ridge = l2.ndim == 1 and len(l2) > 2 * problem.rows and not (l1.any() or origin.any())
+    if method == "gradient":
+        found = gradient_descent(objective, first, steps)
+    elif found is None and is_wide_ridge:
+        found = _in_the_space_of_the_rows(objective.rows, l2, start)
+    elif found is None:
+        found = newton(objective, opening)
+    return objective.rows.terms(found.coef), found
+
+
+def _objective(rows: Rows, l1: Floats, l2: Floats, origin: Floats) -> Objective:
+    # An L2 penalty that all the classes share would make a term's coefficients sum to 0 anyway.
+    is_shared = ~np.ptp(np.atleast_2d(l2), axis=0).astype(bool)
+    rows = rows.centred_on(is_shared & ~np.atleast_2d(l1).any(axis=0))
+    return Objective(rows, rows.by_entry(l1), rows.by_entry(l2), rows.entries(origin))
+
+
+def _head_start(objective: Objective, start: Floats) -> Floats:
+    """On very tall data, take the early steps on a sixteenth of the rows."""
+    rows, width = objective.rows.design.shape
+    if rows < max(50_000, 50 * _THINNING * width):
+        return start
+    rough = newton(objective.thinned(_THINNING), start, steps=15)
+    step = rough.coef - start
+    _, change = objective.at(start).moved(step, objective.rows.shift(step))
+    return rough.coef if rough.converged and change < 0 else start
+
+
+def _in_the_space_of_the_rows(rows: Rows, l2: Floats, start: Floats) -> Descent:
+    """Solve a wide ridge problem in the span of its rows. `l2` and `start` are by term."""
+    free, height = l2 == 0, len(rows.design)
+    size, root = int(free.sum()), np.sqrt(l2[~free])
+    basis, triangle = np.linalg.qr((rows.design[:, ~free] / root).T)
+    design = np.column_stack([rows.design[:, free], triangle.T])
+    start = np.append(start[..., free], (start[..., ~free] * root) @ basis, axis=-1)
+    strength = np.pad(np.ones(min(height, len(root))), (size, 0))
+    small = _objective(replace(rows, design=design), 0 * strength, strength, 0 * start)
+    found = newton(small, small.rows.entries(start))
+    turned, terms = small.rows.terms(found.coef), np.empty((*start.shape[:-1], len(l2)))
+    terms[..., free], terms[..., ~free] = turned[..., :size], turned[..., size:] @ basis.T / root
+    return replace(found, coef=rows.entries(terms))
+
+
+def _maximum_likelihood(problem: Problem, objective: Objective, start: Floats) -> Descent:
+    """Return Newton's answer, or raise an error that says why no answer exists."""
+    design = objective.rows.design
+    if len(design) <= design.shape[1] or safe_cholesky(design.T @ design, worst=1e10) is None:
+        scaled = design[:, int(problem.fit_intercept) :]
+        factor = triangular_factor(scaled[block] for block in tall_blocks(*design.shape))
+        basis = row_space(factor, problem.columns.noise)[2]
+        if len(basis) < problem.width:
+            raise BayeslinError(
+                f"{describe_dependence(problem, basis)} Drop a column, or use a penalty (lam > 0)."
+            )
+    found = newton(objective, start, _UNPENALISED_STEPS)
+    # Where there is no maximum, every Newton step moves some row's linear predictor by about 1.
+    # So a step that shrinks to nothing this early proves that there is one.
+    if found.converged:
+        return found
+    require_maximum(problem, objective.rows)
+    return newton(objective, start)

@@ -1,0 +1,1 @@
+"""The two routes for Fisher's discriminant, and all that only they need."""

@@ -1,0 +1,286 @@
+"""The routes of Normal classes with one precision matrix, whose estimates are Fisher's axes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.special import expit, log_softmax, ndtr, ndtri, softmax
+
+from bayeslin._core import limits
+from bayeslin._core.arrays import Floats, tall_blocks, triangular_factor
+from bayeslin._core.design import Design
+from bayeslin._core.errors import Serious, rounded
+from bayeslin._core.problem import Problem
+from bayeslin._families.base import ResponseKind, may_be_codes
+from bayeslin._lda import eigenproblem, priors
+from bayeslin._lda.axes import Discriminants, class_scores, discriminants
+from bayeslin._lda.layout import DiscriminantLayout
+from bayeslin._lda.posterior import WishartPosterior, packed
+from bayeslin._model.description import PriorWords
+from bayeslin._model.records import Draws, Mode, Point, Sampling, Solution
+from bayeslin._model.routes import Routes, Sampler
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+
+class NormalClasses(ResponseKind):
+    noun, parameters, has_classes = "LDA", Discriminants, True
+    no_offset = "LDA has no linear predictor to add it to. Use logistic regression."
+    figures = ("projection", "calibration")
+
+    def suits(self, values: Floats, counts: Any, is_text: bool) -> bool:
+        return is_text or len(values) == 2 or may_be_codes(values, counts)
+
+    def check_response(self, problem: Problem) -> None:
+        limits.check(len(problem.terms), limits.LDA_TERMS, "terms for LDA", "Use fewer columns.")
+
+    def change_words(self, problem: Problem, response: str, change: Floats) -> tuple[str, str]:
+        middle, ends = change[0], np.sort(change[1:] * np.sign(change[0]))
+        way = f"towards '{problem.classes[-1 if middle > 0 else 0]}'"
+        words = f"moves a row {way} on Fisher's axis by {rounded(abs(middle), 2)} within-class sds"
+        return words, " to ".join(rounded(end, 2) for end in ends)
+
+
+class DiscriminantRoutes(Routes[Discriminants]):
+    script = "discriminant"
+    _summaries = ("scaling", "_summary")
+
+    @cached_property
+    def layout(self) -> DiscriminantLayout:
+        return DiscriminantLayout(self.problem, self.scaling)
+
+    @property
+    def shares(self) -> Floats:
+        """Each class's share of the rows."""
+        return np.asarray(self.problem.counts / self.problem.count)
+
+    @property
+    def prior_words(self) -> PriorWords:
+        return priors.WISHART if self.problem.penalty.lam else priors.FLAT_PRECISION
+
+    @property
+    def is_penalised(self) -> bool:
+        return bool(self.problem.penalty.lam and self.problem.width)
+
+    def penalty_by_term(self, estimate: Discriminants) -> Floats:
+        """l2 is what the shrinkage adds to the diagonal of the scatter within the classes."""
+        strengths = self.problem.penalty_strengths(self.problem.columns.column_scale)
+        return np.pad(strengths, ((0, 1), (0, 0)))
+
+    # The point estimate.
+
+    def solutions(self, lams: Sequence[float], **options: Any) -> Iterator[Solution[Discriminants]]:
+        return eigenproblem.solutions(self.problem, lams)
+
+    def unbiased(self, estimate: Discriminants) -> Discriminants:
+        """A point estimate predicts with the covariance (S_w + lam I) / (n - K)."""
+        correction = 1 - len(self.problem.classes) / self.problem.count
+        return replace(estimate, precision=correction * estimate.precision)
+
+    def _scores(self, X: Floats, values: Discriminants) -> Floats:
+        return class_scores(X, values.class_mean, values.precision, self.shares)
+
+    def held_out_losses(self, estimate: Discriminants, design: Design, y: Floats) -> Floats:
+        log_chances = log_softmax(self._scores(design.X, self.unbiased(estimate)), axis=1)
+        return np.asarray(-log_chances[np.arange(len(y)), y.astype(int)])
+
+    # The Bayesian route.
+
+    @cached_property
+    def _summary(self) -> tuple[Floats, Floats]:
+        """Of the scaled columns: the class means, and a factor of the scatter within classes."""
+        problem, scaled, way_out = self.problem, self.scaling, "Use fewer columns, or only fit."
+        limits.check(
+            problem.width, limits.LDA_POSTERIOR_TERMS, "terms for LDA's posterior", way_out
+        )
+        X, labels, members = problem.X, problem.labels, np.eye(len(problem.classes))
+        slices = list(tall_blocks(*X.shape))
+        totals = sum(problem.weighted(members[labels[b]], b).T @ scaled(X[b]) for b in slices)
+        means = totals / problem.counts[:, None]
+        misses = (problem.weighted(scaled(X[b]) - means[labels[b]], b, 0.5) for b in slices)
+        return means, triangular_factor(misses)
+
+    @property
+    def posterior(self) -> WishartPosterior:
+        return WishartPosterior(self.problem, self.scaling, *self._summary)
+
+    def pymc_model(self, with_mean: bool = False) -> "pm.Model":
+        from bayeslin._lda.pymc_model import class_model  # Loads PyMC.
+
+        return class_model(self.problem, self.scaling, with_mean)
+
+    def free_values(self, values: Discriminants) -> Point:
+        return {"class_mean": values.class_mean, "precision": values.precision}
+
+    def from_free_values(self, free: Point) -> Discriminants:
+        root = np.linalg.cholesky(free["precision"])
+        return discriminants(free["class_mean"], root, self.problem.counts)
+
+    def point(self, values: Discriminants) -> Point:
+        root = np.linalg.cholesky(values.precision)
+        return {"class_mean": values.class_mean, "precision": packed(root)}
+
+    def mode(self) -> Mode[Discriminants]:
+        from bayeslin._lda.mode_search import search  # Loads PyMC.
+
+        return search(self.posterior)
+
+    def gaps_to_mode(
+        self,
+        density: Any,
+        estimate: Discriminants,
+        mode: Mode[Discriminants],
+        prior_weights: Sequence[int],
+    ) -> Iterator[float]:
+        """With P = L L' and G the gradient in P, the mode is  L (I - 2 L'GL / n)^-1 L'."""
+        problem, point, identity = self.problem, self.point(estimate), np.eye(self.problem.width)
+        likelihood, prior = density.likelihood_gradient(point), density.prior_gradient(point)
+        root, in_root = np.linalg.cholesky(estimate.precision), np.zeros_like(identity)
+        for weight in prior_weights:
+            gradient = {name: likelihood[name] + weight * prior[name] for name in point}
+            in_root[np.tril_indices(problem.width)] = gradient["precision"]
+            np.fill_diagonal(in_root, np.diag(in_root) / np.diag(root))  # PyMC holds its log.
+            # The gradient in L is the lower triangle of 2 G L, which fixes all of 2 L'GL.
+            whitened = np.tril(root.T @ in_root) / problem.count
+            scatter = identity - whitened - np.tril(whitened, -1).T
+            shift = np.linalg.solve(root.T, np.linalg.solve(root, gradient["class_mean"].T)).T
+            implied = discriminants(
+                estimate.class_mean + shift / problem.counts[:, None],
+                np.linalg.solve(np.linalg.cholesky(scatter), root.T).T,
+                problem.counts,
+            )
+            yield self.layout.agreement(estimate, implied, ()).gap
+
+    def rounding_errors(self, mode: Mode[Discriminants]) -> tuple[float, float]:
+        """The model inverts the precision matrix, and its gradient inverts that again."""
+        condition = self.problem.count * np.sum(self.posterior.inverse_factor**2)
+        return float(
+            mode.attainable * condition
+        ), mode.attainable * self.problem.count * self.problem.width
+
+    def check_sampling(self, estimate: Discriminants, sampling: Sampling) -> None:
+        sampling.check_size(self.problem.width**2 + 2 * self.posterior.means.size)
+
+    def nuts(self, estimate: Discriminants, sampling: Sampling) -> Draws[Discriminants]:
+        return self.posterior.nuts(sampling)
+
+    @property
+    def slows_nuts(self) -> str:
+        size = self.problem.width * (self.problem.width + 1) // 2
+        return f"the precision matrix has {size:,} free entries" * (size > 200)
+
+    @property
+    def direct(self) -> Sampler[Discriminants]:
+        return lambda estimate, sampling: self.posterior.direct(sampling)
+
+    def oriented(self, chains: Discriminants, estimate: Discriminants) -> Discriminants:
+        metric = self.posterior.factor * self.scaling.spread
+        overlap = np.sum(chains.scalings * (metric.T @ metric @ estimate.scalings), axis=-2)
+        return replace(
+            chains, scalings=chains.scalings * np.where(overlap < 0, -1, 1)[..., None, :]
+        )
+
+    def exact_quantiles(self, chains: Discriminants, estimate: Discriminants) -> Floats:
+        return self.posterior.exact_quantiles(chains)
+
+    def caveats(self, estimate: Discriminants, draws: Discriminants, prob: float) -> list[str]:
+        problem = self.problem
+        notes: list[str] = []
+        if 1 - (coverage := self.coverage(prob)) > 1.5 * (1 - prob):
+            share = f"about {coverage:.0%} of the {prob * 100:g}% intervals to cover the true axis"
+            reading = f"are too narrow: expect {share}"
+            if self.is_penalised:
+                reading = (
+                    f"can be too narrow: without shrinkage, expect {share}. Shrinkage raises that "
+                    "only where its bias is small"
+                )
+            message = Serious(
+                f"With {problem.width} columns and only {problem.count:.0f} rows, the intervals "
+                f"{reading}. Use fewer columns or more rows, or logistic regression."
+            )
+            notes.append(message)
+        gaps = -np.diff(draws.eigenvalues, axis=1)
+        if (close := np.flatnonzero(-np.diff(estimate.eigenvalues) < 2 * gaps.std(axis=0))).size:
+            notes.append(
+                f"Axes {close[0] + 1} and {close[0] + 2} are about equally strong and mix from "
+                "draw to draw. Read the plane that they span, not each axis alone."
+            )
+        return notes
+
+    def coverage(self, prob: float) -> float:
+        """About how often an axis's intervals hold the truth, by `benchmarks/coverage.py`.
+
+        With m = n - K, the estimate has about (m + p + 1) / (m - p) times the posterior's variance.
+        """
+        width, freedom = self.problem.width, self.problem.count - len(self.problem.classes)
+        ratio = (freedom + width + 1) / max(freedom - width, 1)
+        return float(2 * ndtr(ndtri((1 + prob) / 2) / np.sqrt(ratio)) - 1)
+
+    # Rows, seen and unseen.
+
+    @property
+    def cells_per_row(self) -> int:
+        return max(self.problem.width, len(self.problem.classes))
+
+    @property
+    def observed(self) -> tuple[str, tuple[str, ...], Floats]:
+        return "x", ("row", "term"), self.problem.X
+
+    def log_joint(self, draws: Discriminants) -> Callable[[Any], Floats]:
+        log_det = np.linalg.slogdet(draws.precision)[1] - self.problem.width * np.log(2 * np.pi)
+
+        def of_rows(rows: Any) -> Floats:
+            misses = self.problem.X[rows] - draws.class_mean[:, self.problem.labels[rows]]
+            distances = np.einsum("sij,sij->is", misses @ draws.precision, misses)
+            return np.asarray((log_det - distances) / 2)
+
+        return of_rows
+
+    def log_predictive(self, design: Design, y: Floats, draws: Discriminants) -> Floats:
+        log_chances = log_softmax(self._scores(design.X, draws), axis=-1)
+        return np.asarray(log_chances[:, np.arange(len(y)), y.astype(int)].T)
+
+    def _chances(self, X: Floats, values: Discriminants) -> Floats:
+        scores = self._scores(X, values)
+        if len(self.problem.classes) == 2:
+            return np.asarray(expit(scores[..., 1] - scores[..., 0]))
+        return np.asarray(softmax(scores, axis=-1))
+
+    def expected(self, design: Design, draws: Discriminants) -> Floats:
+        return np.swapaxes(self._chances(design.X, draws), 0, 1)
+
+    def fitted(self, design: Design, estimate: Discriminants) -> Floats:
+        return self._chances(design.X, self.unbiased(estimate))
+
+    def by_class(self, expected: Floats) -> Floats:
+        return (
+            np.stack([1 - expected, expected], -1) if len(self.problem.classes) == 2 else expected
+        )
+
+    def log_prior(self, draws: Discriminants) -> Point:
+        shrinkage = priors.shrinkage(self.problem, self.scaling.column_scale)
+        precision = priors.log_density(draws.precision, shrinkage)
+        return {"class_mean": np.zeros_like(draws.class_mean), "precision": precision}
+
+    def replicate(self, rows: Any, draws: Discriminants, rng: np.random.Generator) -> Floats:
+        expected = draws.class_mean[:, self.problem.labels[rows]]
+        covariance_root = np.linalg.inv(np.linalg.cholesky(draws.precision))
+        return np.asarray(expected + rng.standard_normal(expected.shape) @ covariance_root)
+
+    # Words for a report.
+
+    def formulas(self) -> tuple[str, str]:
+        scatter = f"(S_w{self.prior_words.penalty_latex})" if self.is_penalised else "S_w"
+        likelihood = r"x_i \mid y_i = k \sim \mathrm{Normal}(\mu_k, P^{-1})"
+        return rf"\frac{{v^T {scatter} v}}{{v^T S_b v}}", likelihood
+
+    def remarks(self) -> list[str]:
+        weights = [] if self.problem.weights is None else ["Each row counts by its weight."]
+        return [
+            *weights,
+            "The scatter is S_w within the classes and S_b between them, and P is the precision "
+            "matrix that they share. The class means have flat priors.",
+        ]

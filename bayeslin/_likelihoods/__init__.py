@@ -1,1 +1,0 @@
-"""The likelihoods: one file each, all of the shape in `base`."""

@@ -1,0 +1,1 @@
+"""The two routes for every model that has a linear predictor."""

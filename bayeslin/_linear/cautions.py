@@ -1,0 +1,80 @@
+"""Signs that a linear model's priors do something other than what was meant."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bayeslin._core.arrays import interval
+from bayeslin._core.errors import BayeslinError, Serious, count, rounded
+from bayeslin._core.parameters import Coefficients
+from bayeslin._estimate.refits import refit_for
+from bayeslin._model.model import Model, penalty_strengths, scalar_in, scalar_moves_mode
+from bayeslin._model.scaled import ScaledModel
+
+
+def about_intercept_prior(model: Model, estimate: Coefficients, unit: float) -> list[str]:
+    """Warn if the intercept's prior moves a slope. `unit` is a large change in the predictor."""
+    problem, columns = model.problem, model.problem.columns
+    if not (model.prior.on_intercept and problem.width):
+        return []
+    prior, scalar = model.prior.rescaled(columns.column_scale), scalar_in(model, estimate) or 1.0
+    distances = estimate.terms - prior.centres
+    l1, l2 = penalty_strengths(model, prior, {model.family.scalar: scalar}, distances)
+    if l1.ndim > 1:  # Among classes, no one slope belongs to a column.
+        return []
+    l1[0] = l2[0] = 0
+    try:
+        free = refit_for(model, prior.centres, on_intercept=False)(l1, l2, scalar).estimate
+    except BayeslinError:
+        return []
+    moves = np.abs(free.coef - estimate.coef) * columns.spread
+    if moves.max() < 0.25 * max(np.abs(free.coef * columns.spread).max(), 0.1 * unit):
+        return []
+    place = int(moves.argmax())
+    return [
+        f"The intercept's prior moves '{problem.named()[place]}' from "
+        f"{rounded(free.coef[place], 3)} to {rounded(estimate.coef[place], 3)}. The intercept "
+        f"is the prediction where every column is 0, which without that prior is "
+        f"{rounded(float(free.intercept or 0), 3)}. For a prior on the average row, centre the "
+        "columns, as center(x) does in a formula."
+    ]
+
+
+def about_learned_penalty(model: Model, draws: Coefficients) -> Iterator[str]:
+    """Warn if the learned penalty is far from the estimate's, or the data set it no lower limit."""
+    if (lams := draws.scalars.get("lam")) is None:
+        return
+    problem, (low, high) = model.problem, interval(lams, 0.99)
+    if not low / 3 <= problem.penalty.lam <= 3 * high:
+        yield (
+            f"The learned penalty, about {rounded(np.median(lams), 2)}, is far from the estimate's, "
+            f"{rounded(problem.penalty.lam)}, so the estimate and the intervals describe different "
+            "fits."
+        )
+    weakest = draws.map(lambda values: values[np.argmin(lams)])
+    if model.family.separates(problem.design.linear_predictor(weakest), problem.response):
+        yield Serious(
+            "The classes are separated, so the data set no lower limit to a learned penalty, and "
+            "the intervals rest on the tail of its prior. Fix lam instead."
+        )
+
+
+def require_posterior(scaled: ScaledModel, estimate: Coefficients) -> None:
+    """Refuse a least-squares model in which nothing keeps an unknown sigma from 0 or infinity."""
+    model, problem, prior = scaled.model, scaled.problem, scaled.model.scalar_prior
+    if not (prior and model.family.is_least_squares):
+        return
+    if not (scalar_moves_mode(model) or prior.jacobian_power):
+        coef = scaled.from_user(estimate)
+        scaled.require_noise(coef, np.sqrt(2 * scaled.objective(coef)))
+    flat = int(model.prior.is_flat.sum())
+    if prior.is_proper or problem.count - flat > prior.jacobian_power:
+        return
+    rows, way_out = count(problem.count, "row"), "Give sigma a proper prior or a value."
+    if problem.count < problem.rows and not problem.has_relative_weights:
+        rows = f"frequencies that add up to {rows}"
+        way_out = "If the weights are not counts of rows, give weights_are='relative'."
+    raise BayeslinError(
+        f"With {count(flat, 'flat term')} and {rows}, nothing bounds sigma, so there is no "
+        f"posterior. {way_out}"
+    )

@@ -1,0 +1,98 @@
+"""The table of a model with a linear predictor, and the gap between two answers to it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from bayeslin._core.arrays import EPS, Floats, Mask, blocks
+from bayeslin._core.errors import listing
+from bayeslin._core.parameters import Coefficients
+from bayeslin._model.layout import TOLERANCE, Agreement, TableLayout
+from bayeslin._model.model import Model
+from bayeslin._model.scaled import at_centre
+from bayeslin._model.scaling import Scaling
+
+
+class LinearLayout(TableLayout[Coefficients]):
+    def __init__(self, model: Model, scaling: Scaling) -> None:
+        problem = model.problem
+        classes = problem.classes if model.predictors > 1 else ()
+        super().__init__(problem, scaling, model.prior.intercepts, "class", classes)
+        self.family, self.prior = model.family, model.prior
+
+    @cached_property
+    def unit(self) -> float:
+        """The size of a change in the linear predictor that anyone would call large."""
+        if not self.family.is_least_squares:
+            return 1.0
+        return float(self.problem.sd(self.problem.y_less_offset) or 1.0)
+
+    def reference_size(self, scaled: Floats) -> float:
+        """The response's sd stands in if all the coefficients are zero but for rounding."""
+        largest = float(np.abs(scaled).max(initial=0))
+        return largest if largest > 1e-9 * self.unit else self.unit
+
+    def column(self, values: Coefficients) -> Floats:
+        return self.flattened(values.terms)
+
+    def foreign_column(self, coef: Floats, intercept: Any, estimate: Coefficients) -> Floats:
+        levels = np.broadcast_to(intercept, coef.shape[1:]) if self.intercepts else None
+        return self.column(self.shortest(Coefficients(coef[self.problem.kept].T, levels)))
+
+    def shortest(self, values: Coefficients) -> Coefficients:
+        """Of the coefficients with the same fit and penalty as these, return those of least length."""
+        terms = self.family.shortest(values.terms, *self.prior.strengths(0.0, {}))
+        return replace(values.from_terms(terms, bool(self.intercepts)), scalars=values.scalars)
+
+    def identified(self, column: Floats) -> Floats:
+        by_class = column.reshape(*column.shape[:-1], len(self.groups) or 1, -1)
+        return np.asarray(self.family.identified(by_class, -2).reshape(column.shape))
+
+    def is_at_prior_centre(self, estimate: Coefficients) -> Mask:
+        centres = self.prior.centres / self.prior.padded(self.scaling.column_scale)
+        return self.flattened(self.prior.is_kinked & at_centre(estimate.terms, centres)).astype(
+            bool
+        )
+
+    def agreement(
+        self, estimate: Coefficients, other: Coefficients, tied: Sequence[str]
+    ) -> Agreement:
+        other, identified = self.shortest(other), partial(self.family.identified, class_axis=-1)
+        problem, centre, spreads = self.problem, self.scaling.centre, self.spreads()
+        size = self.reference_size(self.column(estimate) * spreads)
+        differences = (self.column(other) - self.column(estimate)) * spreads / size
+        change = other.coef - estimate.coef
+        # The prediction for the average row, which unlike the intercept has no origin of its own.
+        shift = identified(other.level - estimate.level + change @ centre)
+        rounding = 100 * EPS * np.max(np.abs(other.coef) @ np.abs(centre) + np.abs(other.level))
+        gap = float(np.abs(differences if problem.width else shift / size).max())
+        penalised = np.abs(estimate.coef * self.scaling.spread)[
+            ..., ~self.prior.is_flat[self.intercepts :]
+        ]
+        ratios = [other.scalars.get(k, each) / each for k, each in estimate.scalars.items()]
+        found = Agreement(
+            gap,
+            self.column(other),
+            differences,
+            intercept_gap=float(max(np.abs(shift).max() - rounding, 0) / max(size, self.unit)),
+            same_zeros=np.array_equal(
+                self.is_at_prior_centre(other), self.is_at_prior_centre(estimate)
+            ),
+            scalar_gap=float(np.abs(np.subtract(ratios, 1)).max(initial=0)),
+            all_zero=bool(penalised.max(initial=0) < 1e-4 * size),
+        )
+        if gap <= TOLERANCE and not tied:
+            return found
+        parts = (problem.X[block] - centre for block in blocks(*problem.X.shape))
+        moves = (identified(part @ change.T) + shift for part in parts)
+        fitted_gap = float(max(np.abs(move).max() for move in moves) / size)
+        if not tied:
+            return replace(found, same_fit=fitted_gap <= 1e-4)
+        note = (
+            f"The lasso solution is not unique: it can shift weight among {listing(tied)} "
+            "at no cost. The MAP and the estimate are compared on fitted values."
+        )
+        return Agreement(fitted_gap, found.column, differences, (note,), same_fit=False)

@@ -1,0 +1,340 @@
+"""The routes of a model with a linear predictor: which function of the layers below does each job."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from bayeslin._core.arrays import EPS, Floats
+from bayeslin._core.design import Design
+from bayeslin._core.parameters import ClassCoefficients, Coefficients
+from bayeslin._core.problem import Penalty
+from bayeslin._estimate.joint_mode import joint_mode, scalar_conditional
+from bayeslin._estimate.penalised import (
+    penalised_fits,
+    ridge_path,
+    unpenalised_predictor,
+    zeroing_penalty,
+)
+from bayeslin._estimate.reduction import reduce
+from bayeslin._estimate.ridge_path import RidgePath
+from bayeslin._families.base import Family
+from bayeslin._linear import cautions
+from bayeslin._linear.layout import LinearLayout
+from bayeslin._linear.left_out import left_out_exactly
+from bayeslin._model.description import BY_TERM, MATCHING, PriorWords
+from bayeslin._model.layout import TOLERANCE
+from bayeslin._model.model import TAU, Model, model_of, penalty_strengths, scalar_in, with_lam
+from bayeslin._model.records import Draws, Mode, Point, Sampling, Solution
+from bayeslin._model.routes import Routes, Sampler
+from bayeslin._model.rows import Rows
+from bayeslin._model.scaled import ScaledModel
+from bayeslin._model.scaling import Scaling
+from bayeslin._model.summary import scaled_rows
+from bayeslin._sampling import exact
+from bayeslin._sampling.approximation import is_conjugate
+from bayeslin._sampling.choice import direct_sampler, why_nuts_is_slow
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+
+class LinearRoutes(Routes[Coefficients]):
+    family: Family
+    script = "linear"
+    _summaries = ("scaling", "_rows", "_unpenalised_predictor")
+
+    @cached_property
+    def model(self) -> Model:
+        return model_of(self.problem, self.family)
+
+    @cached_property
+    def layout(self) -> LinearLayout:
+        return LinearLayout(self.model, self.scaling)
+
+    @property
+    def prior_words(self) -> PriorWords:
+        penalty = self.problem.penalty if self.problem.kept_factors.any() else Penalty(0.0)
+        return BY_TERM if self.problem.stated else MATCHING[penalty.l1 > 0, penalty.l2 > 0]
+
+    @property
+    def is_penalised(self) -> bool:
+        return not self.model.prior.is_flat.all()
+
+    @staticmethod
+    def can_learn_lam(l1_ratio: float) -> bool:
+        return l1_ratio in (0, 1)
+
+    def penalty_by_term(self, estimate: Coefficients) -> Floats:
+        model, column_scale = self.model, self.problem.columns.column_scale
+        if not self.problem.stated:
+            strengths = self.problem.penalty_strengths(column_scale)
+            return np.pad(strengths, ((0, 1), (model.prior.intercepts, 0)))
+        prior, scalars = model.prior.rescaled(column_scale), self.scalars(estimate)
+        strengths = penalty_strengths(model, prior, scalars, estimate.terms - prior.centres)
+        # A prior that is neither L1 nor L2 can give each class a strength of its own.
+        return np.array([*(np.atleast_2d(each).mean(axis=0) for each in strengths), prior.centres])
+
+    def scalars(self, values: Coefficients) -> dict[str, Any]:
+        """Return the known scalars and those among the parameters, by name."""
+        return {**self.problem.known_scalars, **values.scalars}
+
+    # The point estimate.
+
+    def solutions(self, lams: Sequence[float], **options: Any) -> Iterator[Solution[Coefficients]]:
+        self.require_proper()
+        found = penalised_fits(self.model, lams, **options)
+        if self.problem.stated or self.family.loss_uses_scalar:
+            found = (joint_mode(self.at(lam).model, **options) for lam in lams)
+        for lam, each in zip(lams, found, strict=True):
+            if isinstance(each.estimate, ClassCoefficients):
+                each = replace(each, estimate=self.at(lam).layout.shortest(each.estimate))
+            yield each
+
+    @cached_property
+    def _unpenalised_predictor(self) -> Floats:
+        return unpenalised_predictor(self.at(1).model)
+
+    def require_proper(self) -> None:
+        _ = self._unpenalised_predictor
+
+    def zeroing_penalty(self) -> float | None:
+        return zeroing_penalty(self.model, self._unpenalised_predictor)
+
+    def ridge_path(self) -> RidgePath | None:
+        problem = self.problem
+        is_ridge = not problem.penalty.l1_ratio and (
+            problem.kept_factors.any() or not problem.width
+        )
+        if not (is_ridge and self.family.is_least_squares):
+            return None
+        self.require_proper()
+        return ridge_path(problem, reduce(problem))
+
+    def estimate_notes(self, estimate: Coefficients) -> list[str]:
+        of_the_fit = self.family.fit_notes(
+            self.problem, estimate, lambda p: self.on(p).solve().estimate
+        )
+        if not self.model.prior.on_intercept:
+            return of_the_fit
+        return [
+            *of_the_fit,
+            *cautions.about_intercept_prior(self.model, estimate, self.layout.unit),
+        ]
+
+    def held_out_losses(self, estimate: Coefficients, design: Design, y: Floats) -> Floats:
+        share = y if design.trials is None else y / design.trials
+        scalar = scalar_in(self.model, estimate) or 1.0
+        return self.family.deviance(design.linear_predictor(estimate), share, scalar)
+
+    # The PyMC model and its mode.
+
+    @property
+    def _working_scaling(self) -> Scaling:
+        return self.scaling.uncentred() if self.model.prior.on_intercept else self.scaling
+
+    @cached_property
+    def _rows(self) -> Rows:
+        return scaled_rows(self.model, self._working_scaling)
+
+    def scaled(self, scalar: float | None = None) -> ScaledModel:
+        """Return the model in working coordinates, with an unknown scalar held at that value."""
+        rows = self._rows.centred_on(self.model.prior.is_flat)
+        held = self.model.known_scalar or scalar or rows.unit
+        return ScaledModel(self.model, self._working_scaling, replace(rows, scalar=held))
+
+    def pymc_model(self, with_mean: bool = False) -> "pm.Model":
+        from bayeslin._pymc.models import linear_model  # Loads PyMC.
+
+        return linear_model(self.model, self.scaling.column_scale, with_mean)
+
+    @property
+    def coords(self) -> Mapping[str, Sequence[str]]:
+        return self.model.prior.coords(self.problem.named())
+
+    def free_values(self, values: Coefficients) -> Point:
+        free, scalars = self.model.prior.split(values.terms), dict(values.scalars)
+        for name, prior in self.model.scalar_priors.items():
+            # An estimate may lack a scalar, which is then needed only as somewhere to start.
+            if name not in scalars:
+                scalars[name] = prior.arguments[0] if name == TAU else self._rough_scalar(values)
+            free[prior.variable_name(name)] = prior.to_variable(scalars[name])
+        return free
+
+    def _rough_scalar(self, estimate: Coefficients) -> float:
+        at_own_penalty = self._on_same_rows(self.problem.with_prior(learn_lam=False))
+        log_scalar = scalar_conditional(at_own_penalty.model, estimate).peak()
+        return float(np.exp(log_scalar)) if np.isfinite(log_scalar) else 1.0
+
+    def from_free_values(self, free: Point) -> Coefficients:
+        model = self.model
+        scalars = {
+            k: p.from_variable(free[p.variable_name(k)]) for k, p in model.scalar_priors.items()
+        }
+        found = self.family.parameters.from_terms(
+            model.prior.joined(free), self.problem.fit_intercept
+        )
+        return cast(Coefficients, replace(found, scalars=with_lam(model, scalars)))
+
+    def point(self, values: Coefficients) -> Point:
+        scaled = self.scaled()
+        logs = {f"log_{name}": np.log(values.scalars[name]) for name in self.model.scalar_priors}
+        return {**scaled.split(scaled.rows.entries(values.terms)), **logs}
+
+    def mode(self) -> Mode[Coefficients]:
+        from bayeslin._pymc.mode_search import find_mode  # Loads PyMC.
+
+        found = find_mode(self.scaled())
+        return replace(found, parameters=self.layout.shortest(found.parameters))
+
+    def gaps_to_mode(
+        self, density: Any, estimate: Coefficients, mode: Mode[Any], prior_weights: Sequence[int]
+    ) -> Iterator[float]:
+        from bayeslin._pymc.stationarity import newton_targets, scalar_gap  # Loads PyMC.
+
+        whole = replace(estimate, scalars={**mode.parameters.scalars, **estimate.scalars})
+        scaled, point = self.scaled(scalar_in(self.model, whole)), self.point(whole)
+        coef = scaled.from_user(estimate)
+        # The scalar is sought to fewer digits than the coefficients, so it counts only if it is off.
+        in_scalar = scalar_gap(density, scaled, coef, point)
+        for target in newton_targets(density, scaled, coef, point, prior_weights, bool(mode.tied)):
+            implied = self.layout.agreement(estimate, scaled.to_user(target), mode.tied)
+            yield max(implied.gap, implied.intercept_gap, in_scalar * (in_scalar > TOLERANCE))
+
+    def rounding_errors(self, mode: Mode[Coefficients]) -> tuple[float, float]:
+        """The PyMC model adds up each row's linear predictor from the columns as they come."""
+        found, scaling = mode.parameters, self.scaling
+        scaled = self.scaled(scalar_in(self.model, found))
+        coef, sigma = scaled.from_user(found), scaled.noise_sd
+        offset = 0 if self.problem.offset is None else np.abs(self.problem.offset).max()
+        parts = np.abs(found.terms) @ scaled.prior.padded(np.abs(scaling.centre) + scaling.spread)
+        error = EPS * (np.max(parts) + offset + self.layout.unit)
+        in_loss = error * np.linalg.norm(scaled.row_gradients(coef)) + error * sigma
+        in_density = (in_loss + scaled.loss_rounding(coef)) / sigma**2
+        size = min(self.layout.reference_size(found.coef * scaling.spread), sigma)
+        return mode.attainable + float(error / size), float(in_density)
+
+    # The posterior.
+
+    @property
+    def needs_mode(self) -> bool:
+        """A prior on sigma itself, and not on its log, keeps the posterior proper without one."""
+        return not self.model.scalar_prior or self.model.scalar_prior.is_on_log
+
+    def check_sampling(self, estimate: Coefficients, sampling: Sampling) -> None:
+        sampling.check_size(estimate.terms.size)
+        cautions.require_posterior(self.scaled(), estimate)
+
+    def _sample(self, module: str, estimate: Coefficients, how: Sampling) -> Draws[Coefficients]:
+        """Run a sampler by its module's name. Some load numba, so none is imported in advance."""
+        sample = import_module(f"bayeslin._sampling.{module}").sample
+        return cast(Draws[Coefficients], sample(self.scaled(), estimate, how))
+
+    def nuts(self, estimate: Coefficients, sampling: Sampling) -> Draws[Coefficients]:
+        return self._sample("density", estimate, sampling)
+
+    @property
+    def direct(self) -> Sampler[Coefficients] | None:
+        return partial(self._sample, name) if (name := direct_sampler(self.model)) else None
+
+    @property
+    def slows_nuts(self) -> str:
+        return why_nuts_is_slow(self.model)
+
+    def exact_quantiles(self, chains: Coefficients, estimate: Coefficients) -> Floats | None:
+        return (
+            exact.quantiles(self.scaled(), chains, estimate) if is_conjugate(self.model) else None
+        )
+
+    def caveats(self, estimate: Coefficients, draws: Coefficients, prob: float) -> list[str]:
+        of_the_rows = self.family.interval_notes(self.problem, estimate)
+        return [*cautions.about_learned_penalty(self.model, draws), *of_the_rows]
+
+    # Rows, seen and unseen.
+
+    def _others(self, design: Design, draws: Coefficients) -> list[Any]:
+        """Return the family's other parameters, shaped to go with an array of rows by draws."""
+        trials = None if design.trials is None else design.trials[:, None]
+        return self.family.others(self.scalars(draws), trials)
+
+    def expected(self, design: Design, draws: Coefficients) -> Floats:
+        return np.asarray(self.family.inverse_link(design.linear_predictor(draws)))
+
+    def predictive_interval(
+        self, design: Design, expected: Floats, draws: Coefficients, prob: float, seed: int
+    ) -> Floats | None:
+        if self.family.has_classes:
+            return None
+        return self.family.predictive_interval(expected, prob, seed, *self._others(design, draws))
+
+    def log_predictive(self, design: Design, y: Floats, draws: Coefficients) -> Floats:
+        by_draw = np.swapaxes(design.linear_predictor(draws), 0, 1)
+        scalars = {name: np.reshape(each, (-1, 1)) for name, each in self.scalars(draws).items()}
+        return np.asarray(self.family.log_likelihood(by_draw, y, scalars, design.trials).T)
+
+    def left_out_exactly(self, row: int, estimate: Coefficients) -> tuple[float, float] | None:
+        return left_out_exactly(self.model, row)
+
+    def log_prior(self, draws: Coefficients) -> Point:
+        prior, terms = self.model.prior.rescaled(self.scaling.column_scale), draws.terms
+        shape = (-1, *(1,) * (terms.ndim - 1))
+        scalars = {name: np.reshape(each, shape) for name, each in self.scalars(draws).items()}
+        of_the_scalars = {
+            each.variable_name(name): each.log_density(draws.scalars[name])
+            for name, each in self.model.scalar_priors.items()
+        }
+        return prior.split(prior.log_density(terms, scalars)) | of_the_scalars
+
+    def replicate(self, rows: Any, draws: Coefficients, rng: np.random.Generator) -> Floats:
+        design = self.problem.design[rows]
+        return self.family.simulate(
+            rng, self.expected(design, draws), *self._others(design, draws)
+        ).T
+
+    # Words for a report.
+
+    @property
+    def table_remark(self) -> str:
+        if not self.layout.groups:
+            return ""
+        if not self.is_penalised:
+            return "Each term's coefficients sum to 0: only differences between classes matter."
+        return (
+            "Only differences between classes matter, and the table's intervals include what the "
+            "prior allows all of them to share. The summary of the effects leaves that out."
+        )
+
+    def formulas(self) -> tuple[str, str]:
+        problem, loss, penalty = (
+            self.problem,
+            self.family.loss_latex,
+            self.prior_words.penalty_latex,
+        )
+        m, b, w = ("m_{ik}", "b_k", "w_k") if self.layout.groups else ("m_i", "b", "w")
+        if self.layout.groups:
+            penalty = penalty.replace(r"\sum_j", r"\sum_{k, j}").replace("w_j", "w_{kj}")
+        if problem.row_weights is not None:
+            loss = loss.replace(r"\sum_i", r"\sum_i u_i", 1)
+        predictor = "o_i + " * (problem.offset is not None) + f"{b} + " * problem.fit_intercept
+        likelihood = rf"{self.family.distribution_latex}, \quad {m} = {predictor}x_i \cdot {w}"
+        return loss + penalty, likelihood
+
+    def remarks(self) -> list[str]:
+        problem, family = self.problem, self.family
+        symbol, value = family.scalar.replace("sigma", "σ"), self.model.known_scalar
+        sentences = {
+            family.remark: bool(family.remark),
+            "The weight u of a row multiplies its log-likelihood.": problem.row_weights is not None,
+            "The offset o has no coefficient.": problem.offset is not None,
+        }
+        if problem.stated:
+            own = "Each term j, the intercept b among them, has its own centre and strengths."
+            sentences[own] = True
+        else:
+            sentences["The intercept b has a flat prior."] = problem.fit_intercept
+            own = f"{symbol} is {value:g}." if value else f"log {symbol} has a flat prior."
+            sentences[own] = bool(symbol)
+        return [sentence for sentence, applies in sentences.items() if applies]

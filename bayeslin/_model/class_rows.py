@@ -1,0 +1,156 @@
+"""A loss summed over rows that have a linear predictor for each class.
+
+Adding one number to all of a term's coefficients changes no probability. A term that is `centred`
+has coefficients that sum to 0, and as entries their K - 1 orthonormal contrasts. Any other has all
+K. Entries run term by term, and terms come as classes by terms.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import solve_triangular
+
+from bayeslin._core.arrays import Floats, Indices, Mask, blocks, safe_cholesky
+from bayeslin._model.blocks import Block
+from bayeslin._model.rows import Rows, cross_products
+
+
+@dataclass(frozen=True, eq=False)
+class ClassRows(Rows):
+    """A row's curvatures are its probabilities p, from which its Hessian is diag(p) - p p'."""
+
+    classes: int = 0
+    centred: Any = True
+
+    @cached_property
+    def contrasts(self) -> Floats:
+        """The basis that PyMC's ZeroSumTransform has."""
+        size = self.classes - 1
+        return np.vstack(
+            [np.eye(size) - 1 / (self.classes + self.classes**0.5), [-(self.classes**-0.5)] * size]
+        )
+
+    @cached_property
+    def is_centred(self) -> Mask:
+        return np.broadcast_to(self.centred, self.design.shape[1])
+
+    @cached_property
+    def present(self) -> Mask:
+        """By term and class, whether there is an entry."""
+        return np.asarray(np.arange(self.classes) < self.classes - self.is_centred[:, None])
+
+    @cached_property
+    def mean_curvature(self) -> float:
+        return 1.0 if self.weights is None else float(self.weights.mean())
+
+    @property
+    def size(self) -> int:
+        return int(self.present.sum())
+
+    def centred_on(self, terms: Mask) -> Self:
+        return replace(self, centred=terms)
+
+    def by_entry(self, by_term: Any) -> Any:
+        return np.broadcast_to(by_term, self.present.T.shape).T[self.present]
+
+    def entries(self, terms: Floats) -> Floats:
+        by_term = np.array(terms.mT, order="C")
+        by_term[..., self.is_centred, :-1] = by_term[..., self.is_centred, :] @ self.contrasts
+        return by_term[..., self.present]
+
+    def terms(self, entries: Floats) -> Floats:
+        by_term = np.zeros((*entries.shape[:-1], *self.present.shape))
+        by_term[..., self.present] = entries
+        by_term[..., self.is_centred, :] = by_term[..., self.is_centred, :-1] @ self.contrasts.T
+        return by_term.mT
+
+    def places_of(self, block: Block) -> Any:
+        places = (np.cumsum(self.present) - 1).reshape(self.present.shape).T
+        return places[: self.classes - (not block.factors), block.places]
+
+    def margins(self) -> tuple[Any, Floats, Indices]:
+        """Return how far each row's own class is ahead of each other, which may not shrink."""
+        labels, identity = self.y.astype(np.intp), np.eye(self.classes)
+        rows, rivals = np.nonzero(labels[:, None] != np.arange(self.classes))
+        signs, design = (
+            identity[labels[rows]] - identity[rivals],
+            sparse.csr_array(self.design)[rows],
+        )
+        matrix = sparse.hstack([sparse.diags_array(each) @ design for each in signs.T], "csr")
+        return matrix, np.ones(len(rows)), rows
+
+    def idle_directions(self, chosen: Indices) -> Floats:
+        terms = self.by_entry(np.arange(len(self.present)))[chosen]
+        whole = np.flatnonzero(np.bincount(terms) == self.classes)
+        return np.asarray((terms == whole[:, None]) / np.sqrt(self.classes))
+
+    # The loss. Arrays are by row and class, and stored by class, where sums over those are fast.
+
+    def shift(self, step: Floats) -> Floats:
+        terms = self.terms(step)
+        return np.asarray(((terms - terms.mean(axis=-2, keepdims=True)) @ self.design.T).mT)
+
+    def gradients(self, linear_predictor: Floats) -> Floats:
+        return self._weighted(self.family.gradient(linear_predictor, self.y, 1.0).mT).mT
+
+    def curvatures(self, linear_predictor: Floats) -> Floats:
+        return np.asarray(self.family.curvature(linear_predictor, self.y, 1.0))
+
+    def gradient(self, gradients: Floats) -> Floats:
+        return self.entries(gradients.mT @ self.design)
+
+    def small_change(self, gradients: Floats, curvatures: Floats, shift: Floats) -> float:
+        relative = shift - np.sum(curvatures * shift, axis=1, keepdims=True)
+        variances = self._weighted(np.sum(curvatures * relative**2, axis=1))
+        return float(np.sum(gradients * shift) + variances.sum() / 2)
+
+    def hessian(self, curvatures: Floats) -> Floats:
+        """Each pair of classes adds p_a p_b times their difference, so nothing cancels."""
+        width = self.design.shape[1]
+        whole = np.zeros((self.classes, width, self.classes, width))
+        for a, b in combinations(range(self.classes), 2):
+            pair = cross_products(self.design, self._weighted(curvatures[:, a] * curvatures[:, b]))
+            whole[a, :, a] += pair
+            whole[b, :, b] += pair
+            whole[a, :, b] = whole[b, :, a] = -pair
+        return self.entries(np.moveaxis(self.entries(whole), -1, 0))
+
+    # As least squares. That is worked out with every term centred, where it has full rank.
+
+    @property
+    def height(self) -> int:
+        return len(self.design) * self.classes
+
+    def _roots(self, curvatures: Floats) -> Floats:
+        return np.sqrt(self._weighted(curvatures.T).T)
+
+    def root_blocks(self, curvatures: Floats, chosen: Any = slice(None)) -> Iterator[Floats]:
+        roots, least = self._roots(curvatures), 4 * self.size // self.classes
+        for block in blocks(len(roots), self.classes * self.size, least=least):
+            away = self.contrasts - (curvatures[block] @ self.contrasts)[:, None]
+            pieces = np.einsum("ika,ij->ikja", away * roots[block, :, None], self.design[block])
+            yield pieces.reshape(-1, self.size)
+
+    def _residuals(self, gradients: Floats, curvatures: Floats) -> Floats:
+        return np.ravel(-gradients / self._roots(curvatures))
+
+    def least_squares(self, gradients: Floats, curvatures: Floats) -> tuple[Floats, Floats]:
+        twin = replace(self, centred=True)
+        is_tall = len(self.design) > self.design.shape[1]
+        root = safe_cholesky(twin.hessian(curvatures), worst=1e10) if is_tall else None
+        if root is None:
+            root, residual = Rows.stable_least_squares(twin, gradients, curvatures)
+        else:
+            residual = -solve_triangular(root, twin.gradient(gradients), trans="T")
+        return root if self.is_centred.all() else self.entries(twin.terms(root)), residual
+
+    # Without a sigma, the residual's length does not matter.
+    stable_least_squares = least_squares
+
+    def root(self, curvatures: Floats, chosen: Any = slice(None)) -> Floats:
+        return self.least_squares(np.zeros_like(curvatures), curvatures)[0][:, chosen]

@@ -1,0 +1,135 @@
+"""A model: data, a family, blocks of terms, and positive scalars that are fixed or have a prior.
+
+    -log p = sum over rows of the family's loss / dispersion + sum over blocks of their penalties
+             + terms in the scalars alone
+
+A penalty becomes the blocks whose mode is its optimum. That step is the theorem that a comparison
+tests, so the solvers take a penalty from the problem, and never back from the blocks.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayeslin._core.arrays import Floats, Indices
+from bayeslin._core.parameters import ClassCoefficients, Coefficients
+from bayeslin._core.problem import Penalty, Problem
+from bayeslin._families.base import Family
+from bayeslin._model.blocks import Block, JointPrior, Scalars, Scale
+from bayeslin._model.scaling import Scaling
+from bayeslin._priors.coefficients import Laplace, LaplaceTimesNormal, Normal
+from bayeslin._priors.scalars import FLAT_IN_LOG, HalfCauchy, ScalarPrior
+
+# The scalar that multiplies the scales of a learned penalty.
+TAU = "tau"
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """`prior` is on the coefficients of standardised columns, if the problem asks for those."""
+
+    problem: Problem
+    family: Family
+    prior: JointPrior
+    # The priors of the scalars that are unknown, by name. The problem has the values of the others.
+    scalar_priors: Mapping[str, ScalarPrior]
+
+    @property
+    def scalar_prior(self) -> ScalarPrior | None:
+        """The prior of the family's own scalar; None if that is known, or there is none."""
+        return self.scalar_priors.get(self.family.scalar)
+
+    @property
+    def predictors(self) -> int:
+        """How many linear predictors a row has: one, or one for each class."""
+        return len(self.problem.classes) if self.family.parameters is ClassCoefficients else 1
+
+    @property
+    def known_scalar(self) -> float | None:
+        """The family's own scalar; None if it is unknown, and 1 if there is none."""
+        return (
+            None if self.scalar_prior else self.problem.known_scalars.get(self.family.scalar, 1.0)
+        )
+
+
+def model_of(problem: Problem, family: Family) -> Model:
+    """Return the model with the problem's stated priors, or else those that match its penalty."""
+    is_unknown = family.scalar and family.scalar not in problem.known_scalars
+    scalar_prior = problem.stated.scalar_prior if problem.stated else FLAT_IN_LOG
+    scalar_priors = {family.scalar: scalar_prior} if is_unknown else {}
+    if problem.stated:
+        return Model(problem, family, problem.stated.joint(problem), scalar_priors)
+    is_penalised = (problem.kept_factors > 0) & bool(problem.penalty.lam or problem.learn_lam)
+    places, penalty = np.flatnonzero(is_penalised), problem.penalty
+    factors, power = problem.scaled_factors[places], family.dispersion_power
+    if problem.learn_lam:
+        prior = Laplace(0, 1) if penalty.l1_ratio else Normal()
+        scale = Scale(factors ** (-1 / prior._degree), {family.scalar: power / 2, TAU: 1})
+        block = Block(places, prior, (scale,))
+        # At tau's median the coefficients add about as much variance as the noise does.
+        scaling = Scaling.of(problem)
+        sds = (scaling.spread / scaling.column_scale)[places]
+        scalar_priors[TAU] = HalfCauchy(1 / np.linalg.norm(scale.values * sds))._as_scalar_prior
+    else:
+        block = _matching_block(places, penalty.lam * factors, penalty, family)
+    blocks = [block, Block(np.flatnonzero(~is_penalised))]
+    return Model(problem, family, JointPrior.of(problem, blocks), scalar_priors)
+
+
+def _matching_block(places: Indices, lams: Floats, penalty: Penalty, family: Family) -> Block:
+    """Return the prior whose scale follows the dispersion, so that its mode does not."""
+    share, power = penalty.l1_ratio, family.dispersion_power
+    with np.errstate(divide="ignore"):
+        laplace = Scale(1 / (lams * share), {family.scalar: power})
+        normal = Scale(1 / np.sqrt(lams * (1 - share)), {family.scalar: power / 2})
+    if not penalty.lam:
+        return Block(places)
+    if share == 0:
+        return Block(places, Normal(), (normal,))
+    if share == 1:
+        return Block(places, Laplace(0, 1), (laplace,))
+    return Block(places, LaplaceTimesNormal(), (laplace, normal))
+
+
+def scalar_in(model: Model, parameters: Coefficients) -> Any:
+    """Return the family's scalar: as given, else from the parameters, or else None."""
+    return model.known_scalar or parameters.scalars.get(model.family.scalar)
+
+
+def scalar_moves_mode(model: Model) -> bool:
+    """Say whether the coefficients' mode depends on an unknown scalar of the family's."""
+    family = model.family
+    follows_dispersion = all(
+        prior._degree
+        and prior._degree * scale.powers.get(family.scalar, 0) == family.dispersion_power
+        for prior, scale in model.prior.factors
+    )
+    is_idle = not any(scale.powers.get(family.scalar) for _, scale in model.prior.factors)
+    is_fixed = follows_dispersion or (is_idle and not family.dispersion_power)
+    return model.scalar_prior is not None and (family.loss_uses_scalar or not is_fixed)
+
+
+def penalty_strengths(
+    model: Model, prior: JointPrior, scalars: Scalars, distances: Any = 0.0
+) -> tuple[Floats, Floats]:
+    """Return the l1 and l2 that a prior adds to the family's loss, near those distances."""
+    dispersion = scalars.get(model.family.scalar, 1.0) ** model.family.dispersion_power
+    l1, l2 = prior.strengths(distances, scalars)
+    return l1 * dispersion, l2 * dispersion
+
+
+def with_lam(model: Model, scalars: Scalars) -> dict[str, Any]:
+    """Add to the unknown scalars the penalty `lam` that a learned tau amounts to.
+
+    That is sigma / tau under an L1 penalty and 1 / tau^2 under an L2 one. The scalars may be
+    numbers or PyTensor expressions.
+    """
+    found = {name: scalars[name] for name in model.scalar_priors if name in scalars}
+    if TAU in found and model.problem.penalty.l1_ratio:
+        scalar = model.known_scalar or scalars[model.family.scalar]
+        found["lam"] = scalar ** (model.family.dispersion_power / 2) / found[TAU]
+    elif TAU in found:
+        found["lam"] = 1 / found[TAU] ** 2
+    return found

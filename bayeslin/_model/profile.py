@@ -1,0 +1,189 @@
+"""The joint density along the family's unknown scalar: its best value, and every peak in it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy.optimize import brentq
+
+from bayeslin._core.arrays import Floats
+from bayeslin._core.errors import Serious, listing, rounded
+from bayeslin._model.blocks import JointPrior, Scalars
+from bayeslin._model.model import TAU, Model
+
+# Logs of the scalar that differ by less than this are equal but for rounding.
+_ROUNDING = 1e-9
+# An interval this narrow in log sigma is taken to hold at most one peak.
+_WIDTH = 0.02
+# How far down in log sigma to look, where least squares fits exactly and so sets no bound.
+_DEEPEST = 14
+# Logs of scalars past the limit on magnitudes, whose squares still do not overflow.
+_FARTHEST = 150.0
+# The points of the central difference in the scalar's log, which is good to about 12 digits.
+_STEP = 1e-3
+_STENCIL = _STEP * np.array([-2, -1, 1, 2])
+
+
+def no_peak(model: Model) -> str:
+    """Return the message for a model whose density has no peak in the family's scalar."""
+    if not model.family.is_least_squares:
+        return f"The joint mode is missing: {model.family.scalar} runs to 0 or to infinity."
+    return (
+        f"The joint mode is missing: the coefficients can fit these {model.problem.rows:,} rows "
+        "exactly, so the density grows without bound as sigma goes to 0. Give sigma a value, or "
+        "use fewer terms. With a prior on sigma, such as HalfNormal, bl.sample can draw from the "
+        "posterior without a mode."
+    )
+
+
+def scalar_terms(model: Model, prior: JointPrior, scalars: Scalars) -> list[Any]:
+    """Return the terms of the log density that depend on the unknown scalars and on nothing else.
+
+    Each scalar has shape (values, 1), and each term has the values on its first axis.
+    """
+    terms = [each.log_density(scalars[name]) for name, each in model.scalar_priors.items()]
+    if model.scalar_prior:
+        terms.append(summed_log_constant(model, scalars[model.family.scalar]))
+    return [*terms, -model.predictors * prior.log_normalisers(scalars)]
+
+
+def summed_log_constant(model: Model, scalar: Floats) -> Any:
+    """Return the family's `log_constant` over all the rows. Both arrays have shape (values, 1)."""
+    problem = model.problem
+    by_row = model.family.log_constant(problem.y, scalar)
+    is_by_row = by_row.shape[1] == problem.rows
+    return problem.count * (problem.mean(by_row.T)[:, None] if is_by_row else by_row)
+
+
+@dataclass(frozen=True)
+class ScalarConditional:
+    """The joint log density in the log of the family's scalar, with the coefficients held."""
+
+    model: Model
+    # The rows' summed loss, as a function of the scalar.
+    loss: Callable[[Floats], Any]
+    # The prior, and in its units each term's distance from its centre.
+    prior: JointPrior
+    distances: Any
+    tau: float = 1.0
+
+    def _terms(self, log_scalars: Floats) -> Floats:
+        """Return the log density's terms, with shape (values, terms).
+
+        They are kept apart, so that a large one that does not change cannot swamp the others.
+        """
+        scalar, family = np.exp(log_scalars)[:, None], self.model.family
+        scalars = {family.scalar: scalar, TAU: self.tau}
+        with np.errstate(all="ignore"):
+            terms = [
+                -self.loss(scalar) / scalar**family.dispersion_power,
+                -self.prior.penalties(self.distances, scalars),
+                *scalar_terms(self.model, self.prior, scalars),
+            ]
+        return np.hstack([each + 0 * scalar for each in terms]).clip(-1e300, 1e300)
+
+    def log_density(self, log_scalar: float) -> float:
+        return float(self._terms(np.array([log_scalar])).sum())
+
+    def slope(self, log_scalar: float) -> float:
+        far_below, below, above, far_above = self._terms(log_scalar + _STENCIL)
+        return float(np.sum(8 * (above - below) - (far_above - far_below)) / (12 * _STEP))
+
+    def curvature(self, log_scalar: float) -> float:
+        """Return the size of the second derivative."""
+        return abs(self.slope(log_scalar + 0.01) - self.slope(log_scalar - 0.01)) / 0.02
+
+    def peak(self, start: float = 0.0) -> float:
+        """Return the log of the best scalar, which is infinite if the density rises for ever."""
+
+        def slope(at: float) -> float:
+            return float(np.arcsinh(self.slope(at)))  # It spans hundreds of orders of magnitude.
+
+        near, step = start, np.copysign(1, slope(start))
+        while abs(near) < _FARTHEST:
+            far = float(np.clip(near + step, -_FARTHEST, _FARTHEST))
+            if slope(far) * step < 0:
+                return float(brentq(slope, near, far, xtol=1e-14, maxiter=500))
+            near, step = far, 2 * step
+        return float(step * np.inf)
+
+
+def sigma_peaks(
+    update: Callable[[float], float],
+    closest: ScalarConditional,
+    at_centres: ScalarConditional,
+    least_sigma: float,
+) -> list[float]:
+    """Return the log sigma of every peak of a least-squares model, in rising order.
+
+    They lie between the best sigma for the closest fit and that for the priors' centres. `update`
+    is as for `_fixed_points`. A sigma under `least_sigma` is only rounding error.
+    """
+    low, high = replace(closest, distances=0.0).peak(), at_centres.peak()
+    if np.exp(low) <= least_sigma:
+        # Only a prior whose scale shrinks with sigma can keep sigma from 0.
+        can_hold = closest.prior.powers_of(closest.model.family.scalar).any()
+        if not can_hold or np.exp(high) <= least_sigma or update(low := high - _DEEPEST) < low:
+            return []
+    return _fixed_points(update, low, high)
+
+
+def _fixed_points(update: Callable[[float], float], low: float, high: float) -> list[float]:
+    """Return the points between `low` and `high` that repeated updates settle on.
+
+    `update` fits the coefficients at one log sigma, and gives the best log sigma for that fit. It
+    never falls, so a peak between two points also lies between their updates. Halving and
+    narrowing so leaves intervals of at most 2% in sigma, each taken to hold at most one peak.
+    """
+    update = cache(update)
+
+    def between(low: float, high: float) -> list[float]:
+        low, high = max(low, update(low)), min(high, update(high))
+        if low > high + _ROUNDING:
+            return []
+        if high - low > _WIDTH:
+            middle = (low + high) / 2
+            return between(low, middle) + between(middle, high)
+        rise, fall = update(low) - low, high - update(high)
+        if min(rise, fall) < -_ROUNDING:
+            return []
+        if min(rise, fall) <= 1e-13:
+            return [low if abs(rise) < abs(fall) else high]
+        return [brentq(lambda at: update(at) - at, low, high, xtol=1e-11)]
+
+    found = between(low - 1e-3, high + 1e-3)
+    return [peak for place, peak in enumerate(found) if not place or peak > found[place - 1] + 1e-6]
+
+
+def several_peaks(sigmas: Sequence[float], log_densities: Sequence[float]) -> tuple[str, ...]:
+    """A warning if there is more than one."""
+    if len(sigmas) < 2:
+        return ()
+    second, best = np.argsort(log_densities)[-2:]
+    kind = "double: it has two" if len(sigmas) == 2 else f"not single: it has {len(sigmas)}"
+    where = listing(map(rounded, sigmas)).replace("'", "")
+    message = Serious(
+        f"The joint mode is {kind} peaks, at sigma = {where}, because the prior and the data "
+        "conflict. At the smallest sigma the fit follows the data; at the largest it follows the "
+        f"prior and takes the misfit for noise. This is the peak at {rounded(sigmas[best])}, "
+        f"higher by {rounded(log_densities[best] - log_densities[second], 3)} in log density. The "
+        "higher peak need not hold more of the probability. Check the prior's centres and units, "
+        "or give sigma a value."
+    )
+    return (message,)
+
+
+def draws_by_peak(sigmas: Sequence[float], draws: Any, is_exact: bool) -> tuple[str, ...]:
+    """With several peaks, which of them the draws of sigma are nearest to."""
+    if len(sigmas) < 2:
+        return ()
+    nearest = np.abs(np.log(np.ravel(draws))[:, None] - np.log(sigmas)).argmin(axis=1)
+    shares = (f"{np.mean(nearest == k):.0%} at {rounded(at)}" for k, at in enumerate(sigmas))
+    doubt = (
+        " NUTS seldom crosses between peaks, so those shares and the intervals may be wrong. Under "
+        "Normal priors the sampler 'direct' is exact; otherwise compare fits at each fixed sigma."
+    )
+    where = f"By their nearest peak of sigma, the draws lie {' and '.join(shares)}."
+    return (where if is_exact else Serious(where + doubt),)

@@ -1,0 +1,117 @@
+"""What the two routes are asked for, and what they return."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from bayeslin._core import limits
+from bayeslin._core.arrays import Floats, Indices
+from bayeslin._core.errors import BayeslinError, listing
+from bayeslin._core.parameters import Parameters
+
+SAMPLERS = ("auto", "nuts", "direct", "pymc")
+_PROBES = 5
+
+# PyMC's own kind of point: a value for each of a model's free variables.
+type Point = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Sampling:
+    sampler: str
+    draws: int
+    chains: int
+    seed: int
+    learn_lam: bool = False
+    # Why this sampler ran, if it was not the one asked for by name.
+    reason: str = ""
+
+    @classmethod
+    def checked(
+        cls, sampler: str, draws: int, chains: int, seed: Any, learn_lam: bool = False
+    ) -> Self:
+        """Without a seed, one is drawn here so that the run can be repeated."""
+        if sampler not in SAMPLERS:
+            raise BayeslinError(f"sampler must be one of {listing(SAMPLERS)}, not {sampler!r}.")
+        limits.check_whole(draws, "draws", 10, limits.DRAWS)
+        limits.check_whole(chains, "chains", 1, limits.CHAINS)
+        if seed is None or isinstance(seed, np.random.Generator):
+            seed = np.random.default_rng(seed).integers(2**31)
+        limits.check_whole(seed, "seed", 0, 2**63)
+        if not isinstance(learn_lam, bool | np.bool_):
+            raise BayeslinError(f"learn_lam must be True or False, not {learn_lam!r}.")
+        return cls(sampler, int(draws), int(chains), int(seed), bool(learn_lam))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.chains, self.draws
+
+    @property
+    def probes(self) -> tuple[Indices, ...]:
+        """The chain and draw of the few draws at which the sampler's density is certified."""
+        places = np.linspace(0, self.chains * self.draws - 1, _PROBES, dtype=int)
+        return np.unravel_index(places, self.shape)
+
+    def check_size(self, values_per_draw: int) -> None:
+        limits.check(
+            self.chains * self.draws * values_per_draw,
+            limits.POSTERIOR_VALUES,
+            "posterior values (chains x draws x parameters)",
+            "Ask for fewer draws or chains.",
+        )
+
+
+@dataclass(frozen=True)
+class Draws[P: Parameters]:
+    chains: P
+    # At the probes, the density that the sampler targets, up to a constant and with no Jacobian.
+    log_density: Floats
+    # By chain and draw, under ArviZ's names.
+    statistics: Mapping[str, Any] = field(default_factory=dict)
+    # The sampler that ran, and whether that was in place of one asked for by name.
+    sampler: str = ""
+    reason: str = ""
+    is_fallback: bool = False
+
+    def as_run(self, sampling: Sampling) -> Sampling:
+        return replace(sampling, sampler=self.sampler, reason=self.reason)
+
+    @property
+    def notes(self) -> list[str]:
+        return [self.reason] if self.is_fallback else []
+
+
+class Unsuited(Exception):
+    """The direct sampler found that it does not suit this posterior. The message says why."""
+
+
+@dataclass(frozen=True)
+class Mode[P: Parameters]:
+    """What `pm.find_MAP` reached."""
+
+    parameters: P
+    # The largest violation of the optimality conditions, over the gradient's natural size.
+    kkt_residual: float
+    passes: int
+    evaluations: int
+    # The relative error in the coefficients that rounding alone can cause.
+    attainable: float
+    # Columns among which an L1 penalty can move weight at no cost.
+    tied: tuple[str, ...] = ()
+    # If the density has several peaks, the sigma at each, and a warning.
+    peaks: tuple[float, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Solution[P: Parameters]:
+    estimate: P
+    # The objective and the largest optimality residual, at the start and after each step.
+    history: Floats = field(default_factory=lambda: np.empty((0, 2)))
+    # Set when many estimates fit equally well, to say why.
+    ambiguity: str = ""
+    notes: tuple[str, ...] = ()
+    # Set when there is no mode, to say why. The estimate is then only somewhere to start.
+    missing: str = ""

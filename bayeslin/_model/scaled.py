@@ -1,0 +1,219 @@
+"""A model in NumPy, in the coordinates that the mode search and the samplers work in.
+
+    log density = -(loss(design @ (w - origin)) + penalty(w)) / dispersion + terms in the scalars
+
+`w` is a vector of entries (see `Rows`) over scaled columns, and starts with any intercept. It is
+measured from the priors' centres, so every kink is at 0. No verdict rests on this module: the mode
+is PyMC's, and the samplers' densities are certified against PyMC's.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self, cast
+
+import numpy as np
+
+from bayeslin._core.arrays import EPS, Floats, Indices, Mask
+from bayeslin._core.errors import BayeslinError, listing
+from bayeslin._core.parameters import Coefficients
+from bayeslin._core.problem import Problem
+from bayeslin._core.whitening import Whitening
+from bayeslin._model.blocks import JointPrior, Scalars
+from bayeslin._model.model import TAU, Model, penalty_strengths, with_lam
+from bayeslin._model.profile import ScalarConditional
+from bayeslin._model.records import Point
+from bayeslin._model.rows import Rows
+from bayeslin._model.scaling import Scaling
+
+# The two routes divide a centre by their own measures of a column's sd, which differ this little.
+CENTRE_ROUNDING = 1e-13
+
+
+def at_centre(values: Floats, centres: Floats) -> Mask:
+    """Mark the values that equal their priors' centres, but for rounding."""
+    return np.asarray(np.abs(values - centres) <= CENTRE_ROUNDING * np.abs(centres))
+
+
+@dataclass(frozen=True, eq=False)
+class ScaledModel:
+    """The family's scalar is held at `rows.scalar`, and any learned scale at `tau`."""
+
+    model: Model
+    scaling: Scaling
+    rows: Rows
+    tau: float = 1.0
+
+    def at(self, scalar: float) -> Self:
+        """Return the model with the family's scalar held at another value."""
+        return replace(self, rows=replace(self.rows, scalar=float(scalar)))
+
+    @property
+    def problem(self) -> Problem:
+        return self.model.problem
+
+    @property
+    def size(self) -> int:
+        return self.rows.size
+
+    @property
+    def scalars(self) -> dict[str, float]:
+        return {self.model.family.scalar: self.rows.scalar, TAU: self.tau}
+
+    @property
+    def noise_sd(self) -> float:
+        """The square root of the dispersion, which for Normal rows is sigma."""
+        return float(self.rows.scalar ** (self.model.family.dispersion_power / 2))
+
+    @cached_property
+    def prior(self) -> JointPrior:
+        """The prior on the scaled terms' distances from their centres."""
+        scaling = self.scaling
+        return self.model.prior.rescaled(scaling.column_scale / scaling.spread).about_zero()
+
+    @cached_property
+    def is_flat(self) -> Mask:
+        return np.asarray(self.rows.by_entry(self.model.prior.is_flat))
+
+    @cached_property
+    def term_places(self) -> Indices:
+        """For each entry, the column of its term; -1 for an intercept."""
+        return np.asarray(self.rows.by_entry(np.arange(-self.prior.intercepts, self.prior.width)))
+
+    @cached_property
+    def _variable_places(self) -> dict[str, Any]:
+        places = {block.variable: self.rows.places_of(block) for block in self.prior.blocks}
+        return {name: at[..., 0] if name == "intercept" else at for name, at in places.items()}
+
+    def split(self, coef: Any) -> Point:
+        """Return the PyMC model's variables as its `logp` takes them, given the entries."""
+        return {name: coef[places] for name, places in self._variable_places.items()}
+
+    def joined(self, variables: Point) -> Floats:
+        """Return the entries, given what `split` returns."""
+        coef = np.zeros(self.size)
+        for name, places in self._variable_places.items():
+            coef[places] = variables[name]
+        return coef
+
+    @cached_property
+    def strengths(self) -> tuple[Floats, Floats]:
+        """Each entry's l1 and l2 at its prior's centre."""
+        return self.strengths_near(np.zeros(self.size))
+
+    def strengths_near(self, coef: Floats) -> tuple[Floats, Floats]:
+        """Return each entry's l1 and l2 at a point, which matters only for other penalties."""
+        l1, l2 = penalty_strengths(self.model, self.prior, self.scalars, self.rows.terms(coef))
+        return self.rows.by_entry(l1), self.rows.by_entry(l2)
+
+    @cached_property
+    def centres(self) -> Floats:
+        """The priors' centres in the user's units. A flat intercept's is the rows' level."""
+        prior = self.model.prior
+        centres = prior.centres / prior.padded(self.scaling.column_scale)
+        if not prior.on_intercept:
+            centres[: prior.intercepts] = self.rows.level
+        return centres
+
+    @cached_property
+    def origin(self) -> Floats:
+        """The point at which every coefficient is zero in the user's units."""
+        origin = -self.centres * self.prior.padded(self.scaling.spread)
+        origin[: self.prior.intercepts] += self.rows.level
+        return np.asarray(self.rows.by_entry(origin))
+
+    def linear_predictor(self, coef: Floats) -> Floats:
+        """Return each row's linear predictor, over any leading axes of `coef`."""
+        return self.rows.predictor(coef - self.origin)
+
+    def loss(self, coef: Floats) -> Any:
+        return self.rows.losses(self.linear_predictor(coef)).sum(axis=-1)
+
+    def objective(self, coef: Floats) -> float:
+        """Return the loss plus the penalty."""
+        penalty = self.prior.penalties(self.rows.terms(coef), self.scalars).sum()
+        return float(self.loss(coef) + self.noise_sd**2 * penalty)
+
+    def conditional(self, coef: Floats) -> ScalarConditional:
+        """Return the density along the family's scalar, with the entries held."""
+        loss = self.rows.loss_by_scalar(self.linear_predictor(coef))
+        return ScalarConditional(self.model, loss, self.prior, coef, self.tau)
+
+    def row_gradients(self, coef: Floats) -> Floats:
+        return self.rows.gradients(self.linear_predictor(coef))
+
+    def gradient(self, coef: Floats) -> Floats:
+        """Return the gradient of the objective without its L1 part."""
+        return self.rows.gradient(self.row_gradients(coef)) + self.strengths_near(coef)[1] * coef
+
+    def hessian_root(self, coef: Floats, chosen: Indices | slice = slice(None)) -> Floats:
+        """Return a matrix A such that A'A is the loss's Hessian in the chosen entries."""
+        return self.rows.root(self.rows.curvatures(self.linear_predictor(coef)), chosen)
+
+    def whitening(self, coef: Floats, chosen: Indices | slice = slice(None)) -> Whitening:
+        """Return coordinates in which the objective's Hessian in the chosen entries is about 1."""
+        return Whitening.of(self.hessian_root(coef, chosen), self.strengths_near(coef)[1][chosen])
+
+    def predictor_rounding(self, coef: Floats) -> float:
+        """Return the length of the rounding error in the rows' linear predictors or residuals."""
+        # The response's last bits were lost before its level was taken off.
+        size = abs(self.rows.level) + self.rows.unit + np.abs([coef, self.origin]).sum()
+        return float(EPS * np.sqrt(self.rows.information) * size)
+
+    def residual_length(self, coef: Floats) -> float:
+        """Return the length of the residuals, as if each row had a weight and curvature of 1."""
+        return float(np.linalg.norm(self.row_gradients(coef)) / np.sqrt(self.rows.mean_curvature))
+
+    def loss_rounding(self, coef: Floats) -> float:
+        """Return the objective's rounding error. Rows' losses can cancel, and their errors not."""
+        sizes = np.abs(self.rows.losses(self.linear_predictor(coef))).sum()
+        return float(EPS * (sizes + self.objective(coef) - self.loss(coef)))
+
+    def gradient_rounding(self, coef: Floats) -> float:
+        """Return a bound on the rounding error in any entry of the objective's gradient."""
+        error = self.predictor_rounding(coef) + EPS * self.residual_length(coef)
+        return float(16 * np.sqrt(self.rows.information) * error)
+
+    def require_noise(self, coef: Floats, residual: float) -> None:
+        """Refuse an unknown sigma if the residuals, of that length, are only rounding error."""
+        is_unknown = self.model.family.is_least_squares and self.model.scalar_prior
+        if not is_unknown or residual > 30 * self.predictor_rounding(coef):
+            return
+        cause = "Remove any column that copies the response"
+        used = np.abs(coef - self.origin)[self.prior.intercepts :] > 1e-6 * self.rows.unit
+        if self.size >= self.problem.rows:
+            cause = (
+                f"{self.size} coefficients can pass through any {self.problem.rows} rows. Use "
+                "fewer terms, such as a lower degree, or a penalty such as ridge"
+            )
+        elif used.sum() == 1:
+            cause = f"Remove {listing(self.problem.named(used))}, which is the response again"
+        raise BayeslinError(
+            "The fit is perfect, so the noise sd would be 0 and there is no posterior. "
+            f"{cause}, or give sigma a value."
+        )
+
+    def to_user(self, coef: Floats, scalars: Scalars | None = None) -> Coefficients:
+        """Return the parameters in the user's units, over any leading axes."""
+        prior, family = self.model.prior, self.model.family
+        terms = self.centres + self.rows.terms(coef) / prior.padded(self.scaling.spread)
+        slopes, intercept = terms[..., prior.intercepts :], None
+        if prior.intercepts:
+            intercept = terms[..., 0] - slopes @ self.scaling.centre
+            intercept = intercept if prior.on_intercept else family.identified(intercept, -1)
+        scalars = with_lam(self.model, scalars or {})
+        return cast(Coefficients, family.parameters(slopes, intercept, scalars))
+
+    def from_user(self, values: Coefficients) -> Floats:
+        """Return the entries, given parameters in the user's units."""
+        terms, prior = np.array(values.terms), self.model.prior
+        if prior.intercepts:
+            terms[..., 0] += values.coef @ self.scaling.centre
+        is_at_kink = prior.is_kinked & at_centre(terms, self.centres)
+        distances = np.where(is_at_kink, 0, terms - self.centres)
+        return self.rows.entries(distances * prior.padded(self.scaling.spread))
+
+    def gradient_from_user(self, by_variable: Point) -> Floats:
+        """Return a gradient in these coordinates, given one in the user's model's variables."""
+        terms, first = self.rows.terms(self.joined(by_variable)), self.prior.intercepts
+        terms[..., first:] -= self.scaling.centre * terms[..., :first].sum(axis=-1, keepdims=True)
+        return self.rows.entries(terms / self.prior.padded(self.scaling.spread))

@@ -1,0 +1,117 @@
+"""The priors that a user stated for one model, term by term, and how to say them."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cache
+from itertools import compress
+from typing import Any, Self, cast
+
+import numpy as np
+
+from bayeslin._core.errors import listing
+from bayeslin._core.problem import Problem
+from bayeslin._model.blocks import Block, JointPrior, Scale
+from bayeslin._priors.base import KINDS, StatedPrior
+from bayeslin._priors.coefficients import CoefficientPrior, Flat, Normal
+from bayeslin._priors.scalars import FLAT_IN_LOG, ScalarPrior
+
+_MOST_NAMED = 8
+
+
+@dataclass(frozen=True)
+class TermPrior:
+    prior: CoefficientPrior = Flat()  # noqa: RUF009
+    # The scale is multiplied by sigma to this power, as it can be in a model that was read.
+    sigma_power: float = 0
+
+    def __str__(self) -> str:
+        if self.prior == Flat():
+            return "flat"
+        factor = " * sigma" if self.sigma_power == 1 else f" * sigma^{self.sigma_power:g}"
+        return f"{str(self.prior)[:-1]}{factor if self.sigma_power else ''})"
+
+
+def _block(places: Sequence[int], priors: Sequence[TermPrior], kind: TermPrior) -> Block:
+    """Return the block of some terms whose priors differ only in their centres and scales."""
+    centres, scales = np.reshape([each.prior._centre_and_scale for each in priors], (-1, 2)).T
+    scale = Scale(scales, {"sigma": kind.sigma_power})
+    return Block(np.array(places, dtype=np.intp), kind.prior, (scale,), centres)
+
+
+@dataclass(frozen=True)
+class Statement:
+    """`terms` has a prior for each of a problem's terms, even those that are constant."""
+
+    terms: tuple[TermPrior, ...]
+    intercept: TermPrior
+    scalar_prior: ScalarPrior
+
+    def joint(self, problem: Problem) -> JointPrior:
+        """Return one block for each kind of prior on the columns that the problem kept."""
+        kept = list(compress(self.terms, problem.kept))
+        standardised = cache(lambda each: replace(each, prior=each.prior._standardised))
+        # With no column there is still a variable, and an empty Flat could not be drawn from.
+        places: dict[TermPrior, list[int]] = {} if kept else {TermPrior(Normal()): []}
+        for place, each in enumerate(kept):
+            places.setdefault(standardised(each), []).append(place)
+        blocks = [_block(at, [kept[k] for k in at], kind) for kind, at in places.items()]
+        intercept = _block([0], [self.intercept], standardised(self.intercept))
+        return JointPrior.of(problem, blocks, intercept)
+
+    def _terms_by_prior(self, problem: Problem) -> dict[TermPrior, list[str]]:
+        groups: dict[TermPrior, list[str]] = {}
+        for place in np.flatnonzero(problem.kept):
+            groups.setdefault(self.terms[place], []).append(problem.terms[place])
+        return groups
+
+    def phrase(self, problem: Problem, scalar: str) -> str:
+        """Say what the priors are. `scalar` is the name of the family's, if it has one."""
+        groups = self._terms_by_prior(problem)
+        parts = [
+            f"{prior} on {listing(names, 4) if len(groups) > 1 else 'each coefficient'}"
+            for prior, names in list(groups.items())[:_MOST_NAMED]
+        ]
+        if len(groups) > _MOST_NAMED:
+            parts.append(f"{len(groups) - _MOST_NAMED:,} more priors on the other terms")
+        if problem.standardize and parts:
+            parts[-1] += ", for standardised columns"
+        if problem.fit_intercept:
+            parts.append(f"{self.intercept} on the intercept")
+        if scalar in problem.known_scalars:
+            parts.append(f"{scalar} = {problem.known_scalars[scalar]:g}")
+        elif scalar:
+            parts.append(f"for {scalar}, {self.scalar_prior.phrase(scalar)}")
+        return "; ".join(parts)
+
+    def code(self, problem: Problem, scalar: str) -> str | None:
+        """Return `GLM`'s argument for these priors, or None if only a PyMC model can have them."""
+        own = self.scalar_prior
+        uses_sigma = any(each.sigma_power for each in (self.intercept, *self.terms))
+        if uses_sigma or not (own.is_public or own == FLAT_IN_LOG):
+            return None
+        groups = self._terms_by_prior(problem)
+        commonest = max(groups, key=lambda prior: len(groups[prior]), default=TermPrior())
+        named: dict[str, StatedPrior] = {"*": commonest.prior}
+        for each, names in groups.items():
+            named |= dict.fromkeys(names if each != commonest else (), each.prior)
+        if self.intercept != TermPrior():
+            named[problem.intercept_name] = self.intercept.prior
+        if own.is_public:
+            named[scalar] = KINDS[own.distribution](*own.arguments)
+        return "{" + ", ".join(f"{k!r}: bl.priors.{prior!r}" for k, prior in named.items()) + "}"
+
+    def to_json(self) -> Any:
+        intercept, *terms = (
+            [each.prior._name, list(each.prior._arguments.values()), each.sigma_power]
+            for each in (self.intercept, *self.terms)
+        )
+        return {"terms": terms, "intercept": intercept, "scalar_prior": asdict(self.scalar_prior)}
+
+    @classmethod
+    def from_json(cls, saved: Any) -> Self:
+        intercept, *terms = (
+            TermPrior(cast(CoefficientPrior, KINDS[name](*arguments)), power)
+            for name, arguments, power in (saved["intercept"], *saved["terms"])
+        )
+        own = ScalarPrior(**saved["scalar_prior"])
+        return cls(tuple(terms), intercept, replace(own, arguments=tuple(own.arguments)))

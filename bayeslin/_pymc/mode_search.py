@@ -1,0 +1,170 @@
+"""Make `pm.find_MAP` land on the mode of a linear model, starting from zero.
+
+Every pass maximises the PyMC model's own density, in coordinates that suit it. The first is over
+everything. Under a kink it writes w = u - v with u and v bounded at 0, so that |w| is the smooth
+u + v and zeros are exact. Later passes hold the signs and any scalar, and run over the non-zero
+coefficients in whitened coordinates, until the model's gradient says that they are the right ones.
+
+Coefficients are measured from their priors' centres, so a kink is always at zero. Where an
+unknown scalar such as sigma moves the mode, those passes alternate with passes over it.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pytensor.tensor as pt
+
+from bayeslin._core.arrays import Floats
+from bayeslin._core.errors import BayeslinError
+from bayeslin._core.parameters import Coefficients
+from bayeslin._core.progress import announce
+from bayeslin._model.model import scalar_moves_mode
+from bayeslin._model.optimality import attainable_error, steepest_ascent, tied_columns
+from bayeslin._model.profile import no_peak, several_peaks
+from bayeslin._model.records import Mode, Point
+from bayeslin._model.scaled import ScaledModel
+from bayeslin._pymc.active_set import LAST_STEP, ActiveSet
+from bayeslin._pymc.log_density import LogDensity
+from bayeslin._pymc.models import summary_model
+from bayeslin._pymc.optimiser import Optimiser
+from bayeslin._pymc.starts import suggested_scalars
+from bayeslin._pymc.stationarity import scalar_gap
+
+_MOST_ALTERNATIONS = 20
+
+
+def find_mode(scaled: ScaledModel) -> Mode[Coefficients]:
+    """Return the mode, or of several peaks the highest."""
+    search = _Search(scaled, LogDensity(summary_model(scaled)))
+    if not scalar_moves_mode(scaled.model):
+        return search.only_peak()
+    found = [search.at(scalar).nearest_peak() for scalar in suggested_scalars(scaled)]
+    heights = [each.density(each.point(coef)) for each, coef in found]
+    scalars = tuple(each.scaled.rows.scalar for each, _ in found)
+    highest, coef = found[int(np.argmax(heights))]
+    return replace(highest.mode(coef), peaks=scalars, notes=several_peaks(scalars, heights))
+
+
+@dataclass(frozen=True)
+class _Search(ActiveSet):
+    """`density` is the PyMC model's over a summary of the rows. `scaled` only suggests coordinates."""
+
+    density: LogDensity
+    optimiser: Optimiser = field(default_factory=Optimiser)
+
+    def at(self, scalar: float) -> Self:
+        return replace(self, scaled=self.scaled.at(scalar))
+
+    def only_peak(self) -> Mode[Coefficients]:
+        """Return the mode of a model whose coefficients' mode is the same at every scalar."""
+        coef, scalar = self._first_pass(moves_scalar=True)
+        search = self.at(self.scaled.model.known_scalar or scalar)
+        coef = search.settle(coef)
+        search.scaled.require_noise(coef, np.sqrt(2 * abs(search.scaled.objective(coef))))
+        if search._scalar_gap(coef) > LAST_STEP:
+            search = search._scalar_pass(coef)
+        return search.mode(coef)
+
+    def nearest_peak(self) -> tuple[Self, Floats]:
+        """Take passes over the coefficients and over the scalar in turn, until both are at rest."""
+        search, coef = self, self.settle(self._first_pass(moves_scalar=False)[0])
+        for _ in range(_MOST_ALTERNATIONS):
+            if search._scalar_gap(coef) <= 1e-10:
+                break
+            previous, search = search.scaled.rows.scalar, search._scalar_pass(coef)
+            coef = search.settle(coef)
+            if abs(search.scaled.rows.scalar / previous - 1) <= 1e-9:
+                break
+        return search, coef
+
+    def mode(self, coef: Floats) -> Mode[Coefficients]:
+        scaled, rows = self.scaled, self.scaled.rows
+        return Mode(
+            scaled.to_user(coef, scaled.scalars),
+            kkt_residual=float(np.abs(self._ascent(coef)).max() / (rows.information * rows.unit)),
+            passes=self.optimiser.passes,
+            evaluations=self.optimiser.evaluations,
+            attainable=attainable_error(scaled, coef),
+            tied=tied_columns(scaled, coef),
+        )
+
+    def point(self, coef: Any, log_scalar_change: Any = 0.0) -> Point:
+        """Return the density's variables, with the scalar moved from where it is held."""
+        log_scalar = np.log(self.scaled.rows.scalar) + log_scalar_change
+        return {**self.scaled.split(coef), self._scalar_name: log_scalar}
+
+    @property
+    def _scalar_name(self) -> str:
+        return f"log_{self.scaled.model.family.scalar}"
+
+    def _ascent(self, coef: Floats) -> Floats:
+        scaled, point = self.scaled, self.point(coef)
+        slopes = self.density.prior_slopes(point, scaled.split(coef))
+        gradients = map(scaled.joined, (self.density.likelihood_gradient(point), *slopes))
+        return steepest_ascent(*gradients) * scaled.noise_sd**2
+
+    def _scalar_gap(self, coef: Floats) -> float:
+        return scalar_gap(self.density, self.scaled, coef, self.point(coef))
+
+    def _first_pass(self, moves_scalar: bool) -> tuple[Floats, float]:
+        """Return rough entries and a rough scalar, from a start at zero coefficients."""
+        scaled, size, information = self.scaled, self.scaled.size, self.scaled.rows.information
+        scalar_step, origin = (2 * (information + size)) ** -0.5, scaled.origin
+        # Past these bounds the scalar is rounding error, or overflows.
+        reach = 36 / scalar_step * moves_scalar
+        # Only a scaling keeps the split's bounds simple.
+        scale = scaled.noise_sd / np.sqrt(information + scaled.strengths[1])
+
+        def split(position: Any) -> tuple[Point, Any]:
+            positive, negative = scale * position[:size], scale * position[size:-1]
+            point = self.point(positive - negative, scalar_step * position[-1])
+            return point, scaled.split(positive + negative)
+
+        def whitened(position: Any) -> tuple[Point, Any]:
+            coef = origin + scaled.noise_sd * scaled.whitening(origin)(position[:-1])
+            return self.point(coef, scalar_step * position[-1]), None
+
+        bounds: list[Any]
+        if scaled.prior.is_kinked.any():
+            coordinates, bounds, steps = split, [(0, None)] * 2 * size, 1_500
+            start = np.append(np.maximum([origin, -origin], 0) / scale, 0)
+        else:
+            coordinates, bounds, steps = whitened, [(None, None)] * size, 200
+            start = np.zeros(size + 1)
+        bounds.append((-reach, reach))
+        found = self.optimiser.maximise(
+            self.density, coordinates, start, bounds=bounds, gtol=1e-7, maxiter=steps
+        )
+        return scaled.joined(found), float(np.exp(found.get(self._scalar_name, 0)))
+
+    def _scalar_pass(self, coef: Floats) -> Self:
+        """Return the search with the scalar at its best value for these entries."""
+        conditional = self.scaled.conditional(coef)
+        if not np.isfinite(rough := conditional.peak(np.log(self.scaled.rows.scalar))):
+            raise BayeslinError(no_peak(self.scaled.model))
+        near, sd = self.at(np.exp(rough)), conditional.curvature(rough) ** -0.5
+
+        def coordinates(position: Any) -> tuple[Point, Any]:
+            return near.point(coef, sd * position[0]), None
+
+        found = self.optimiser.maximise(self.density, coordinates, np.zeros(1), gtol=1e-9)
+        return self.at(np.exp(found[self._scalar_name]))
+
+    def _held_pass(self, coef: Floats, signs: Floats) -> Floats:
+        scaled = self.scaled
+        free = np.flatnonzero((signs != 0) | (scaled.strengths[0] == 0))
+        if not free.size:
+            return coef
+        if self.optimiser.passes % 10 == 0:
+            announce(f"Running pm.find_MAP, pass {self.optimiser.passes}")
+        whitening = scaled.whitening(coef, free)
+
+        def coordinates(position: Any) -> tuple[Point, Any]:
+            step = scaled.noise_sd * whitening(position)
+            moved = coef + step if len(free) == len(coef) else pt.as_tensor(coef)[free].inc(step)
+            return self.point(moved), scaled.split(signs * moved)
+
+        noise = scaled.residual_length(coef) * scaled.predictor_rounding(coef)
+        rounding = (scaled.loss_rounding(coef) + noise) / scaled.noise_sd**2
+        return scaled.joined(self.optimiser.polish(self.density, coordinates, len(free), rounding))

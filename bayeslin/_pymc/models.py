@@ -1,0 +1,247 @@
+"""Pieces of the PyMC models. Constant columns have no free variable, and a coefficient of 0."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.moments.means import mean
+from pymc.distributions.transforms import ZeroSumTransform
+from pytensor.graph.replace import graph_replace
+
+from bayeslin._core.arrays import Floats
+from bayeslin._core.parameters import DIMS, VARYING, varying
+from bayeslin._core.problem import Problem
+from bayeslin._model.blocks import Block, JointPrior, Scalars
+from bayeslin._model.model import Model, with_lam
+from bayeslin._model.scaled import ScaledModel
+from bayeslin._priors.scalars import ScalarPrior
+
+# A function that adds an observed variable, given its name and then its parameters.
+type Observation = Callable[..., Any]
+
+
+def new_model(problem: Problem) -> pm.Model:
+    """`model=None` keeps it from becoming a part of a model that the caller has open."""
+    model = pm.Model(model=None, coords={"term": problem.terms})
+    if not problem.kept.all():
+        model.add_coord(VARYING + "term", problem.named())
+    return model
+
+
+def data(name: str, values: Any, dims: tuple[str, ...]) -> Any:
+    """Without the copy that `pm.Data` makes, which on tall data would double the memory."""
+    variable: Any = pm.Data(name, values[:2], dims=dims)
+    variable.set_value(values.astype(variable.dtype, copy=False), borrow=True)
+    return variable
+
+
+def over_terms(
+    problem: Problem,
+    name: str,
+    make: Callable[[str, tuple[str, ...]], Any],
+    leading: tuple[str, ...] = (),
+) -> Any:
+    """The variable that `make(name, dims)` adds, over every term and not only those that vary."""
+    dims = (*leading, *DIMS[name])
+    if problem.kept.all():
+        return make(name, dims)
+    variable = make(VARYING + name, varying(dims))
+    for axis, dim in enumerate(dims):
+        if dim.startswith("term"):
+            last = pt.moveaxis(variable, axis, -1)
+            zeros = pt.zeros((*last.shape[:-1], len(problem.terms)))
+            variable = pt.moveaxis(zeros[..., np.flatnonzero(problem.kept)].set(last), -1, axis)
+    return pm.Deterministic(name, variable, dims=dims)
+
+
+def _one_copy(observe: Observation, *parameters: Any, **options: Any) -> Any:
+    """The distribution, as a part of no model."""
+    with pm.Model(model=None):
+        return observe("row", *parameters, **options)
+
+
+def observe_rows(
+    observe: Observation,
+    name: str,
+    weights: Any,
+    parameters: Sequence[Any],
+    with_mean: bool = False,
+    **options: Any,
+) -> None:
+    """Add the observed variable, and with `with_mean` each row's expected value as `mu`.
+
+    A weight multiplies its row's log density, and leaves what is drawn for the row alone.
+    """
+    if weights is None:
+        plain = observe(name, *parameters, **options)
+    else:
+        plain = _one_copy(observe, *parameters)
+        rows = _weighted(observe, name, plain, [weights, *parameters], options)
+        pm.modelcontext(None).register_rv(rows, name, **options)
+    if with_mean and isinstance(plain.owner.op, pm.Categorical):
+        pm.Deterministic("mu", plain.owner.inputs[-1], dims=("row", "class"))
+    elif with_mean:
+        pm.Deterministic("mu", mean(plain), dims=options["dims"])
+
+
+def _weighted(observe: Observation, name: str, plain: Any, inputs: list[Any], options: Any) -> Any:
+    """Return the distribution `plain`, with its log density times the first of `inputs`."""
+
+    def dist(weights: Any, *parameters_and_size: Any) -> Any:
+        return _one_copy(observe, *parameters_and_size[:-1], size=parameters_and_size[-1])
+
+    def logp(value: Any, weights: Any, *parameters: Any) -> Any:
+        return weights * pm.logp(_one_copy(observe, *parameters), value)
+
+    signature = "()," + plain.owner.op.signature
+    if plain.owner.op.ndim_supp == 0:
+        class_axis = "k" * (inputs[1].ndim - plain.ndim)
+        signature = f"(),({class_axis}){',()' * len(inputs[2:])}->()"
+    # PyMC keeps a CustomDist's arguments for ever, and with them the rows, so it gets stand-ins.
+    given = [pt.as_tensor(each) for each in inputs]
+    stand_ins = [each.type() for each in given]
+    rows = pm.CustomDist.dist(
+        *stand_ins,
+        dist=dist,
+        logp=logp,
+        signature=signature,
+        dtype=plain.dtype,
+        shape=options.pop("shape", np.shape(options["observed"])),
+        class_name=f"CustomDist_{name}",
+    )
+    return graph_replace(rows, dict(zip(stand_ins, given, strict=True)))
+
+
+def data_by_row(name: str, values: Floats | None) -> Any:
+    return None if values is None else data(name, values, ("row",))
+
+
+class _SumsToZero(ZeroSumTransform):
+    """PyMC's own takes only last axes, since it sums the log density over them."""
+
+    def log_jac_det(self, value: Any, *_: Any) -> Any:
+        return pt.zeros_like(self.backward(value))
+
+
+def _scalar_variable(name: str, prior: ScalarPrior) -> Any:
+    """Add an unknown scalar to the PyMC model that is open. PyMC's samplers move in its log."""
+
+    class ToLogScalar(pm.distributions.transforms.Transform):
+        name = "log"
+
+        def forward(self, value: Any, *_: Any) -> Any:
+            return np.log(prior.scale) + pm.math.log(value) / prior.exponent
+
+        def backward(self, value: Any, *_: Any) -> Any:
+            return pm.math.exp(prior.exponent * (value - np.log(prior.scale)))
+
+        def log_jac_det(self, value: Any, *_: Any) -> Any:
+            return prior.exponent * (value - np.log(prior.scale)) + np.log(abs(prior.exponent))
+
+    distribution = partial(getattr(pm, prior.distribution), prior.variable_name(name))
+    if prior.is_public:
+        return distribution(**prior.keywords)
+    variable = distribution(
+        **prior.keywords, default_transform=None if prior.is_on_log else ToLogScalar()
+    )
+    return pm.Deterministic(name, prior.from_variable(variable))
+
+
+@dataclass(frozen=True)
+class _Parameters:
+    """Adds a model's free variables to the PyMC model that is open."""
+
+    prior: JointPrior
+    scalars: Scalars
+    # ("class",) if each class has its own coefficients.
+    leading: tuple[str, ...]
+
+    @classmethod
+    def of(cls, model: Model, prior: JointPrior) -> Self:
+        """Add the scalars, on which the other variables' scales depend."""
+        if leading := model.family.parameters.dims["coef"][:-1]:
+            pm.modelcontext(None).add_coord("class", list(map(str, model.problem.classes)))
+        scalars = {name: _scalar_variable(name, each) for name, each in model.scalar_priors.items()}
+        if "lam" in (derived := with_lam(model, scalars)):
+            pm.Deterministic("lam", derived["lam"])
+        return cls(prior, {**model.problem.known_scalars, **scalars}, leading)
+
+    def _add(self, block: Block, name: str, dims: Any) -> Any:
+        if self.leading and not block.factors:
+            return pm.Flat(name, dims=dims, default_transform=_SumsToZero([-len(dims)]))
+        centre, scales = (
+            block.centre if np.any(block.centre) else 0.0,
+            block.scales_at(self.scalars),
+        )
+        if name == "intercept":
+            centre, scales = np.sum(centre), [scale[0] for scale in scales]
+        return block.prior._distribution(name, centre, scales, dims)
+
+    def intercept(self) -> Any:
+        return self._add(self.prior.blocks[-1], "intercept", self.leading or None)
+
+    def coefficients(self, name: str, dims: tuple[str, ...]) -> Any:
+        """Add one variable for each block, and return them joined in the columns' order."""
+        blocks = self.prior.blocks[: len(self.prior.blocks) - self.prior.intercepts]
+        if len(blocks) == 1:
+            return self._add(blocks[0], name, dims)
+        model = pm.modelcontext(None)
+        model.add_coords(self.prior.coords(model.coords[dims[-1]]))
+        parts = [self._add(block, block.variable, (*self.leading, block.dim)) for block in blocks]
+        order = np.argsort(np.concatenate([block.places for block in blocks]))
+        return pm.Deterministic(name, pt.concatenate(parts, -1)[..., order], dims=dims)
+
+
+def linear_model(model: Model, column_scale: Floats, with_mean: bool) -> pm.Model:
+    """Return the PyMC model of all the rows, in the user's units."""
+    problem, family = model.problem, model.family
+    with new_model(problem) as built:
+        X = data("X", problem.widen(problem.X), ("row", "term"))
+        free = _Parameters.of(model, model.prior.rescaled(column_scale))
+        predictor = X @ over_terms(problem, "coef", free.coefficients, free.leading).T
+        if problem.fit_intercept:
+            predictor = free.intercept() + predictor
+        if problem.offset is not None:
+            predictor = data_by_row("offset", problem.offset) + predictor
+        others = family.others(free.scalars, data_by_row("trials", problem.trials))
+        observe_rows(
+            family.distribution,
+            "y",
+            data_by_row("sample_weight", problem.row_weights),
+            (predictor, *others),
+            with_mean,
+            observed=problem.y,
+            shape=predictor.shape[:1],
+            dims="row",
+        )
+    return built
+
+
+def summary_model(scaled: ScaledModel) -> pm.Model:
+    """Return the same posterior over a summary of the rows, in the scaled model's coordinates."""
+    rows, family, intercepts = scaled.rows, scaled.model.family, scaled.prior.intercepts
+    with pm.Model(model=None, coords={"term": range(scaled.problem.width)}) as built:
+        free = _Parameters.of(scaled.model, scaled.prior)
+        design = data("design", rows.design[:, intercepts:], ("row", "term"))
+        predictor = design @ free.coefficients("coef", (*free.leading, "term")).T
+        if intercepts:
+            ones = rows.design[:, :1] if free.leading else rows.design[:, 0]
+            predictor += ones * free.intercept()
+        if scaled.origin.any():
+            predictor -= rows.design @ scaled.origin
+        if rows.offset is not None:
+            predictor += rows.offset
+        others = family.others(free.scalars, rows.trials)
+        observe_rows(family.distribution, "y", rows.weights, (predictor, *others), observed=rows.y)
+        if rows.omitted and scaled.model.scalar_prior:
+            repeat(family.distribution("zero_row", 0.0, *others, observed=0.0), rows.omitted)
+    return built
+
+
+def repeat(observed: Any, times: float) -> None:
+    """Make a row that is observed once, at zero, count that many times."""
+    pm.Potential("repeats", (times - 1) * pm.logp(observed, pt.zeros(observed.type.shape)))

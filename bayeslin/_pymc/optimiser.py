@@ -1,0 +1,93 @@
+"""Calls of `pm.find_MAP` on a model's density in other coordinates."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from bayeslin._core.arrays import EPS, Floats
+from bayeslin._model.records import Point
+from bayeslin._pymc.log_density import INTERPRETED, LogDensity, without_constants
+
+# From a symbolic position to the model's variables, and to any smooth stand-ins for their sizes.
+type Coordinates = Callable[[Any], tuple[Point, Any]]
+
+
+def run_find_map(model: pm.Model, **options: Any) -> Any:
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        # The success flag is wrong in both directions; callers judge by the gradient.
+        warnings.filterwarnings("ignore", "The optimizer did not converge")
+        return pm.find_MAP(
+            model=model,
+            jitter=False,
+            progressbar=False,
+            compile_kwargs={"mode": INTERPRETED},
+            **({"return_inferencedata": True} | options),
+        )
+
+
+def default_point(model: pm.Model) -> dict[str, Any]:
+    """As a dict, since PyMC cannot make a tree for every model that it can optimise."""
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        found = run_find_map(model, return_inferencedata=False)
+    return {variable.name: found[variable.name] for variable in model.free_RVs}
+
+
+@dataclass
+class Optimiser:
+    passes: int = 0
+    evaluations: int = 0
+    # The largest entries of the position and of the gradient in it, where the last pass stopped.
+    last_reach: float = np.inf
+    last_gradient: float = np.inf
+
+    def maximise(
+        self, density: LogDensity, coordinates: Coordinates, start: Floats, **options: Any
+    ) -> Point:
+        with pm.Model(model=None) as model:
+            position = pm.Flat("position", shape=len(start))
+            values, absolute_values = coordinates(position)
+            moving = [
+                name for name in density.inputs if isinstance(values[name], pt.TensorVariable)
+            ]
+            for name in moving:
+                pm.Deterministic(name, values[name])
+            logp = density.graph(values, absolute_values)
+            pm.Potential("logp", without_constants(logp, position))
+        found = run_find_map(model, initvals={"position": start}, ftol=0, **options)
+        self.passes += 1
+        self.evaluations += int(found.optimizer_result.get("nfev", 0))
+        self.last_gradient = float(np.max(np.abs(found.optimizer_result.get("jac", np.inf))))
+        self.last_reach = float(np.abs(found.posterior["position"].to_numpy()).max())
+        held = {name: values[name] for name in density.inputs}
+        return held | {name: found.posterior[name].to_numpy()[0, 0] for name in moving}
+
+    def polish(
+        self, density: LogDensity, coordinates: Coordinates, size: int, rounding: float
+    ) -> Point:
+        """Maximise a density whose Hessian near position 0 is minus the identity.
+
+        The line search needs to see a gain above the density's `rounding`, which it cannot
+        from next to the mode, so it starts a short way off. Inside a box, however large,
+        L-BFGS-B's first step is the whole gradient, which here is Newton's step.
+        """
+        offset = np.sqrt(1e3 * max(rounding, EPS**2) / size)
+        found, gradient = self._from_nearby(density, coordinates, size, offset), self.last_gradient
+        # That step misses by the offset squared times the skew, which a closer start can mend.
+        if self.last_reach < offset and gradient > 1e-4 * offset:
+            closer = self._from_nearby(density, coordinates, size, offset / 10)
+            found = closer if self.last_gradient < gradient else found
+            self.last_gradient = min(self.last_gradient, gradient)
+        return found
+
+    def _from_nearby(
+        self, density: LogDensity, coordinates: Coordinates, size: int, offset: float
+    ) -> Point:
+        start: Any = offset * np.random.default_rng(0).choice([-1.0, 1.0], size)
+        # Near-separated classes make that step far too long; SciPy's 20 tries cannot shorten it.
+        options = {"maxiter": 50, "maxls": 200, "gtol": 1e-5 * offset}
+        return self.maximise(density, coordinates, start, bounds=[(-1e99, 1e99)] * size, **options)

@@ -1,0 +1,48 @@
+"""The values of an unknown scalar near which the density has a peak.
+
+They only tell `pm.find_MAP` where to look. It starts from zero coefficients at each of them.
+"""
+
+import numpy as np
+
+from bayeslin._core.arrays import Floats
+from bayeslin._core.errors import BayeslinError
+from bayeslin._model.optimality import steepest_ascent
+from bayeslin._model.profile import no_peak, sigma_peaks
+from bayeslin._model.scaled import ScaledModel
+from bayeslin._pymc.active_set import ActiveSet
+
+
+class _NewtonPasses(ActiveSet):
+    """For Normal rows, one Newton step is a whole pass."""
+
+    def _held_pass(self, coef: Floats, signs: Floats) -> Floats:
+        scaled, l1, moved = self.scaled, self.scaled.strengths_near(coef)[0], coef.copy()
+        if (free := np.flatnonzero((signs != 0) | (l1 == 0))).size:
+            whitening, gradient = scaled.whitening(coef, free), scaled.gradient(coef) + l1 * signs
+            moved[free] -= whitening(whitening.transposed(gradient[free]))
+        return moved
+
+    def _ascent(self, coef: Floats) -> Floats:
+        l1 = self.scaled.strengths_near(coef)[0]
+        left, right = np.where(coef > 0, -l1, l1), np.where(coef < 0, l1, -l1)
+        return steepest_ascent(-self.scaled.gradient(coef), left, right)
+
+
+def suggested_scalars(scaled: ScaledModel) -> list[float]:
+    """Return a value near every peak for least squares, and one start for other families."""
+    rows, latest = scaled.rows, np.zeros(scaled.size)
+    if not scaled.model.family.is_least_squares:
+        return [rows.scalar]
+    closest = scaled.origin + np.linalg.lstsq(rows.design, rows.response)[0]
+
+    def update(log_sigma: float) -> float:
+        nonlocal latest
+        latest = _NewtonPasses(scaled.at(np.exp(log_sigma))).settle(latest)
+        return scaled.conditional(latest).peak(log_sigma)
+
+    least = 30 * scaled.predictor_rounding(closest) / np.sqrt(scaled.problem.count)
+    peaks = sigma_peaks(update, scaled.conditional(closest), scaled.conditional(latest), least)
+    if not peaks:
+        raise BayeslinError(no_peak(scaled.model))
+    return [float(np.exp(log_sigma)) for log_sigma in peaks]

@@ -1,0 +1,65 @@
+"""How far the PyMC model's own gradient at a point says that its mode is, for the certificate."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from bayeslin._core.arrays import Floats
+from bayeslin._core.whitening import Whitening
+from bayeslin._model.optimality import steepest_ascent
+from bayeslin._model.records import Point
+from bayeslin._model.scaled import ScaledModel
+from bayeslin._pymc.log_density import LogDensity
+
+
+def scalar_gap(density: LogDensity, scaled: ScaledModel, coef: Floats, point: Point) -> float:
+    """Return the length of Newton's step in the log of the family's scalar; 0 if that is known.
+
+    `point` is in the density's own variables, and `coef` is the same point as entries.
+    """
+    if not scaled.model.scalar_prior:
+        return 0.0
+    name = f"log_{scaled.model.family.scalar}"
+    slope = density.likelihood_gradient(point)[name] + density.prior_gradient(point)[name]
+    return float(abs(slope) / (scaled.conditional(coef).curvature(float(point[name])) or 1))
+
+
+def newton_targets(
+    density: LogDensity,
+    scaled: ScaledModel,
+    coef: Floats,
+    point: Point,
+    prior_weights: Sequence[int],
+    tied: bool,
+) -> Iterator[Floats]:
+    """Yield where one Newton step leads, with the log prior multiplied by each of the weights."""
+    slopes = density.prior_slopes(point, [block.variable for block in scaled.prior.blocks])
+    likelihood, left, right = (
+        scaled.noise_sd**2 * scaled.gradient_from_user(each)
+        for each in (density.likelihood_gradient(point), *slopes)
+    )
+    for weight in prior_weights:
+        ascent = steepest_ascent(likelihood, weight * left, weight * right)
+        yield _newton_target(scaled, coef, ascent, weight * scaled.strengths_near(coef)[1], tied)
+
+
+def _newton_target(
+    scaled: ScaledModel, coef: Floats, ascent: Floats, l2: Floats, tied: bool
+) -> Floats:
+    """Return where Newton's step up the `ascent` leads, if no entry may pass through a kink."""
+    l1, root = scaled.strengths[0], scaled.hessian_root(coef)
+    curvature = np.einsum("ij,ij->j", root, root) + l2
+    # Among tied columns the Hessian is singular, and would blow up the gradient's rounding.
+    free = (coef != 0) | (l1 == 0)
+    tied = tied or bool(scaled.rows.idle_directions(np.flatnonzero(free & (l2 == 0))).size)
+    damping = l2 + 1e-8 * curvature if tied else l2
+    step = np.where(free, 0, ascent / curvature)
+    while free.any():
+        whitening = Whitening.of(root[:, free], damping[free])
+        remaining = ascent - root.T @ (root @ np.where(free | (coef == 0), 0, step))
+        step[free] = whitening(whitening.transposed(remaining[free]))
+        crossing = (l1 > 0) & (coef * (coef + step) < 0)
+        if not crossing.any():
+            break
+        step[crossing], free[crossing] = -coef[crossing], False
+    return coef + step

@@ -1,0 +1,29 @@
+"""Which direct sampler suits a linear model, and when it is worth using in place of NUTS."""
+
+from bayeslin._model.model import TAU, Model
+from bayeslin._sampling.approximation import is_conjugate, shifting_scalar
+
+# From this many rows x terms, NUTS takes about a second.
+_MANY_CELLS = 100_000
+_MANY_TERMS = 100
+
+
+def direct_sampler(model: Model) -> str:
+    """Return the name of the module here whose `sample` suits the model; empty if none does."""
+    if is_conjugate(model):
+        return "exact"
+    if not model.family.is_least_squares:
+        return "independence" if model.prior.is_l1_or_l2 and not model.scalar_priors else ""
+    is_lasso = all(prior._degree == 1 for prior, _ in model.prior.factors)
+    return "gibbs" if is_lasso and shifting_scalar(model) in ("", TAU) else ""
+
+
+def why_nuts_is_slow(model: Model) -> str:
+    """Say why NUTS would be far slower than the direct sampler; empty if it would not."""
+    rows, width = model.problem.rows, model.problem.width
+    if not model.family.is_least_squares:
+        is_large = rows * width * model.predictors >= _MANY_CELLS
+        return f"each of its steps reads {rows:,} rows of {width:,} terms" if is_large else ""
+    if model.prior.is_kinked.any() and width <= rows:
+        return ""  # There Gibbs sampling is no quicker for its ESS, and can mix far worse.
+    return f"there are {width:,} terms" * (width > _MANY_TERMS)

@@ -1,0 +1,146 @@
+"""Metropolis-Hastings for a smooth loss on many rows, where the posterior is nearly Gaussian.
+
+Every proposal comes from the Gaussian at the mode, with its mean corrected for skew. No proposal
+depends on another, so matrix products score them all at once. Acceptance makes the draws exact.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtr
+
+from bayeslin._core.arrays import Floats, Indices, blocks
+from bayeslin._core.parameters import Coefficients
+from bayeslin._core.progress import announce_share
+from bayeslin._core.threads import on_every_core
+from bayeslin._model.records import Draws, Sampling, Unsuited
+from bayeslin._model.rows import Rows
+from bayeslin._model.scaled import ScaledModel
+
+_WARM_UP = 20
+_FEW, _MOST = 100, 1_000
+# The least importance-sampling ESS / n. At 0.7, about two thirds of proposals are accepted.
+_LEAST_ESS_SHARE = 0.7
+# At `_TAIL` sds from its mean, the log posterior may exceed the proposal's by `_MOST_EXCESS`.
+_TAIL, _MOST_EXCESS = 4, 2
+# Proposals and cells in a block, so that it stays in a processor's cache.
+_BATCH, _CELLS = 128, 1 << 16
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """mean + z @ steps, for a standard normal z."""
+
+    scaled: ScaledModel
+    mean: Floats
+    steps: Floats
+
+    @classmethod
+    def at(cls, scaled: ScaledModel, mode: Floats) -> Self:
+        (l1, l2), rows = scaled.strengths, scaled.rows
+        hessian = rows.hessian(rows.curvatures(scaled.linear_predictor(mode)))
+        values, vectors = np.linalg.eigh(hessian + np.diag(l2))
+        if not values[0] > 1e-12 * values[-1]:
+            if l1.any():
+                raise Unsuited("only the L1 penalty determines some coefficients")
+            raise Unsuited("the rows leave some coefficients all but undetermined")
+        steps = vectors.T / np.sqrt(values)[:, None]
+        # One Newton step on the gradient's average under that Gaussian.
+        pull = scaled.gradient(mode) + _skew(rows, scaled.linear_predictor(mode), steps)
+        pull += l1 * (2 * ndtr(mode / np.linalg.norm(steps, axis=0)) - 1)
+        return cls(scaled, mode - steps @ pull @ steps, steps)
+
+    def log_weights(self, positions: Floats) -> Floats:
+        """The posterior's log density over the proposal's, up to a constant."""
+        (l1, l2), coef = self.scaled.strengths, self.mean + positions @ self.steps
+        losses = _total_losses(self.scaled.rows, coef - self.scaled.origin)
+        objective = losses + np.abs(coef) @ l1 + coef**2 @ l2 / 2
+        return np.nan_to_num(
+            np.sum(positions**2, axis=1) / 2 - objective, nan=-np.inf, neginf=-np.inf
+        )
+
+    def require_light_tails(self) -> None:
+        """Along each principal axis and each coefficient. A rare level's tail shows only here."""
+        margins = (self.steps / np.linalg.norm(self.steps, axis=0)).T
+        ends = _TAIL * np.vstack([np.eye(len(self.mean)), margins])
+        weights = self.log_weights(np.vstack([0 * self.mean, ends, -ends]))
+        if not weights.max() - weights[0] <= _MOST_EXCESS:
+            raise Unsuited("the posterior has a longer tail than a Gaussian")
+
+
+def sample(scaled: ScaledModel, estimate: Coefficients, sampling: Sampling) -> Draws[Coefficients]:
+    # A Normal prior can make up for few rows, but finding out is costly with many coefficients.
+    is_worth_trying = scaled.strengths[1].any() and scaled.size <= _FEW
+    if scaled.problem.count < 10 * scaled.size and not is_worth_trying:
+        raise Unsuited("there are too few rows for a nearly Gaussian posterior")
+    if scaled.size > _MOST:
+        raise Unsuited(f"there are over {_MOST:,} coefficients")
+    rng, proposal = (
+        np.random.default_rng(sampling.seed),
+        Proposal.at(scaled, scaled.from_user(estimate)),
+    )
+    positions = rng.standard_normal((sampling.chains, _WARM_UP + sampling.draws, scaled.size))
+    flat = positions.reshape(-1, scaled.size)
+    weights: Floats = np.empty(len(flat))
+    proposal.require_light_tails()
+    # Calls of about a second, so that progress shows and an interrupt is heard.
+    first, *rest = blocks(len(flat), scaled.rows.height, cells=1 << 29, least=2 * _BATCH)
+    pilot = min(2 * _BATCH, first.stop)
+    for block in (slice(0, pilot), slice(pilot, first.stop), *rest):
+        weights[block] = proposal.log_weights(flat[block])
+        _require_even(weights[: block.stop])
+        announce_share("Sampling directly", block.stop, len(flat))
+    weights = weights.reshape(positions.shape[:2])
+    held = _accepted(weights, np.log(rng.random(weights.shape)))[:, _WARM_UP:]
+    chains = np.arange(sampling.chains)[:, None]
+    positions, weights = positions[chains, held], weights[chains, held]
+    log_density = weights[sampling.probes] - np.sum(positions[sampling.probes] ** 2, axis=1) / 2
+    accepted = held == np.arange(_WARM_UP, _WARM_UP + sampling.draws)
+    coef = proposal.mean + positions @ proposal.steps
+    return Draws(scaled.to_user(coef), log_density, {"accepted": accepted})
+
+
+def _skew(rows: Rows, at_mode: Floats, steps: Floats) -> Floats:
+    """Half the third derivatives times the covariance, by second differences of the gradient."""
+
+    def of_block(block: slice) -> Floats:
+        part, centre = rows[block], at_mode[block]
+        shifts = part.shift(steps)
+        above, below = (part.gradients(centre + side * shifts).sum(axis=0) for side in (1, -1))
+        return part.gradient((above + below) / 2 - len(steps) * part.gradients(centre))
+
+    parts = blocks(len(at_mode), len(steps) * at_mode[0].size, cells=_CELLS)
+    return np.asarray(sum(on_every_core(of_block, parts)))
+
+
+def _total_losses(rows: Rows, coef: Floats) -> Floats:
+    height = len(rows.design)
+    parts = [rows[b] for b in blocks(height, _BATCH * rows.height // height, cells=_CELLS)]
+
+    def total(batch: slice) -> Floats:
+        return np.asarray(sum(part.total_loss(coef[batch]) for part in parts))
+
+    with np.errstate(over="ignore", invalid="ignore"):
+        totals = on_every_core(total, blocks(len(coef), 1, cells=_BATCH), least=2)
+    return np.concatenate([np.empty(0), *totals])
+
+
+def _require_even(log_weights: Floats) -> None:
+    weights = np.exp(log_weights - log_weights.max())
+    if not weights.sum() ** 2 >= _LEAST_ESS_SHARE * len(weights) * (weights @ weights):
+        raise Unsuited("the posterior is not close enough to a Gaussian")
+
+
+def _accepted(log_weights: Floats, log_uniforms: Floats) -> Indices:
+    """By chain and step, the proposal that the chain holds."""
+    held = np.zeros(log_weights.shape, dtype=np.intp)
+    for chain, (weights, uniforms) in enumerate(
+        zip(log_weights.tolist(), log_uniforms.tolist(), strict=True)
+    ):
+        current = 0
+        for step, weight in enumerate(weights):
+            if uniforms[step] < weight - weights[current]:
+                current = step
+            held[chain, step] = current
+    return held

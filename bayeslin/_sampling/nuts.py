@@ -1,0 +1,150 @@
+"""nutpie's NUTS on a tuned density, compiled once on a machine whatever the data.
+
+`nutpie.compile_pymc_model` takes seconds in each process, so its result is assembled here, from
+names that nutpie keeps private. A density is `f(position, data, gradient_out, rows_loss, loss,
+gradient)`. `data` is one buffer of floats that starts with its own length, and the rest are None or
+functions: a pass over the rows, and a family's loss and gradient for that pass to call.
+"""
+
+import hashlib
+import inspect
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+import pyarrow
+from numba import types
+
+from bayeslin._core.arrays import Floats
+from bayeslin._core.errors import BayeslinError
+from bayeslin._core.jit import callback, inner
+from bayeslin._core.progress import announce, announce_share
+from bayeslin._model.records import Sampling
+from bayeslin._sampling.buffers import unpack
+
+_POINTER = types.CPointer(types.float64)
+_STATISTICS = ("logp", "diverging", "energy", "depth", "n_steps", "step_size", "maxdepth_reached")
+# The coordinates are already whitened, which leaves little to tune.
+_TUNE = 200
+_MORE_CAREFUL = (0.95, 0.99)
+
+
+class NoFastPath(Exception):
+    """The installed nutpie lacks the private names that `run` relies on."""
+
+
+def run(
+    code: Any, data: Floats, size: int, sampling: Sampling, target_accept: float = 0.8
+) -> tuple[Floats, Mapping[str, Any]]:
+    """Positions by chain and draw, and the sampler's statistics."""
+    announce_share("Sampling with NUTS", 0, 1)
+    positions, named = _run_once(code, data, size, sampling, target_accept)
+    for accept in _MORE_CAREFUL:
+        # A few divergences call for smaller steps. Many call for another model.
+        if not 0 < named["diverging"].mean() < 0.02 or named["maxdepth_reached"].any():
+            break
+        announce("Sampling again with smaller steps, after a divergence")
+        positions, named = _run_once(code, data, size, sampling, accept)
+    return positions, named
+
+
+def _run_once(
+    code: Any, data: Floats, size: int, sampling: Sampling, target_accept: float
+) -> tuple[Floats, Mapping[str, Any]]:
+    try:
+        draws, statistics = _arrow_trace(code, data, size, sampling, target_accept)
+        positions = [chain["position"].flatten().to_numpy().reshape(-1, size) for chain in draws]
+        named = {
+            name: np.stack([chain[name].to_numpy(zero_copy_only=False) for chain in statistics])
+            for name in _STATISTICS
+        }
+    except (ImportError, AttributeError, TypeError, KeyError) as error:
+        raise NoFastPath(str(error)) from error
+    except RuntimeError as error:
+        raise BayeslinError(f"NUTS could not run: {error}") from error
+    return np.stack(positions), named
+
+
+def _show_progress(chains: list[Any]) -> None:
+    done = sum(chain.finished_draws for chain in chains)
+    announce_share("Sampling with NUTS", done, sum(chain.total_draws for chain in chains))
+
+
+def _arrow_trace(code: Any, data: Floats, size: int, sampling: Sampling, accept: float) -> Any:
+    import nutpie
+    from nutpie.compile_pymc import CompiledPyMCModel
+
+    model = CompiledPyMCModel(
+        dims={},
+        compiled_logp_func=code,
+        compiled_expand_func=_keep_position(),
+        initial_point_func=lambda seed: np.random.default_rng(seed).uniform(-1, 1, size),
+        shared_data={},
+        shared_var_keys={},
+        user_data=data,
+        n_expanded=size,
+        shape_info=(["position"], None, [(size,)]),
+        logp_func=None,
+        expand_func=None,
+        _n_dim=size,
+        _shapes={"position": (size,)},
+        _coords={},
+    )
+    sampler: Any = nutpie.sample(
+        model,
+        draws=sampling.draws,
+        tune=_TUNE,
+        chains=sampling.chains,
+        seed=sampling.seed,
+        target_accept=accept,
+        progress_bar=False,
+        progress_callback=_show_progress,
+        progress_rate=500,
+        blocking=False,
+        return_raw_trace=True,
+    )
+    try:
+        trace = sampler.wait().get_arrow_trace()
+    except KeyboardInterrupt:
+        sampler.cancel()  # nutpie's own blocking call would return the partial draws.
+        raise
+    return [[pyarrow.record_batch(chain)[_TUNE:] for chain in part] for part in trace]
+
+
+@cache
+def compiled(
+    density: Callable[..., float],
+    rows_loss: Any = None,
+    loss: Any = None,
+    gradient: Any = None,
+) -> Any:
+    """The density with the C signature that nutpie's threads call."""
+    functions = [inner(each) for each in (density, rows_loss, loss, gradient) if each]
+
+    def call(size: int, position: Any, gradient_out: Any, logp_out: Any, pointer: Any) -> int:
+        data = numba.carray(pointer, int(numba.carray(pointer, 1, np.float64)[0]), np.float64)
+        out, place = numba.carray(gradient_out, size), numba.carray(position, size)
+        total = logp_out[0] = density(place, data, out, rows_loss, loss, gradient)
+        for j in range(size):
+            out[j] += 1e-100  # nutpie can crash on an exact 0, which underflow can give.
+            total += out[j]
+        return 0 if np.isfinite(total) else 4  # nutpie counts a 4 as a divergence.
+
+    # Numba's cache watches only this file, so the name covers the others that go into the code.
+    modules = [inspect.getmodule(function) or function for function in (inner, unpack, *functions)]
+    sources = "".join([*map(inspect.getsource, modules), *(f.__qualname__ for f in functions)])
+    call.__qualname__ = f"density_{hashlib.sha256(sources.encode()).hexdigest()[:12]}"
+    return callback(call, types.int64(types.uint64, _POINTER, _POINTER, _POINTER, types.voidptr))
+
+
+@cache
+def _keep_position() -> Any:
+    def copy(size: int, kept: int, position: Any, out: Any, data: Any) -> int:
+        for j in range(size):
+            out[j] = position[j]
+        return 0
+
+    signature = types.int64(types.uint64, types.uint64, _POINTER, _POINTER, types.voidptr)
+    return callback(copy, signature)

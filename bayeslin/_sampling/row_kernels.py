@@ -1,0 +1,91 @@
+"""NUTS's compiled pass over the rows, which gives their summed loss and its gradient."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from bayeslin._core.arrays import Floats
+from bayeslin._core.jit import dot
+from bayeslin._model.class_rows import ClassRows
+from bayeslin._model.rows import Rows
+from bayeslin._sampling.buffers import pack, unpack
+
+# The places of the arrays in a buffer of rows. `_AT_CENTRE` is the linear predictor at a step of 0.
+_DESIGN, _RESPONSE, _AT_CENTRE, _WEIGHTS = range(4)
+# Rows of classes also have a sparse matrix, from the entries to the coefficients by class and term.
+_TARGETS, _SOURCES, _FACTORS = range(4, 7)
+
+
+def packed_rows(rows: Rows, at_centre: Floats) -> tuple[Floats, tuple[Any, ...]]:
+    """Return the buffer of the rows, and the pass that reads it with the functions that it calls."""
+    weights = np.ones(len(rows.y)) if rows.frequencies is None else rows.frequencies
+    arrays = (rows.design, rows.response, at_centre, weights)
+    if not isinstance(rows, ClassRows):
+        return pack(*arrays), (_rows_loss, rows.family.loss, rows.family.gradient)
+    centred, whole = sparse.coo_array(rows.contrasts), sparse.eye_array(rows.classes)
+    matrix = sparse.block_diag([centred if each else whole for each in rows.is_centred], "coo")
+    term, label = np.divmod(matrix.row, rows.classes)
+    targets = label * len(rows.is_centred) + term
+    return pack(*arrays, targets, matrix.col, matrix.data), (_class_rows_loss, None, None)
+
+
+def _rows_loss(
+    rows: Floats, step: Floats, scalar: float, out: Floats, loss: Any, gradient: Any
+) -> float:
+    """Return the loss at a step from the centre, and set `out` to its gradient."""
+    design, response = unpack(rows, _DESIGN), unpack(rows, _RESPONSE)
+    at_centre, weights = unpack(rows, _AT_CENTRE), unpack(rows, _WEIGHTS)
+    size, total, by_row = len(step), 0.0, np.empty(len(response))
+    # In three loops, the processor can overlap one row's work with the next one's.
+    for i in range(len(response)):
+        by_row[i] = at_centre[i] + dot(design[i * size :], step, size)
+    for i in range(len(response)):
+        linear_predictor, y = by_row[i], response[i]
+        total += weights[i] * loss(linear_predictor, y, scalar)
+        by_row[i] = weights[i] * gradient(linear_predictor, y, scalar)
+    for j in range(size):
+        out[j] = 0.0
+    for i in range(len(response)):
+        row, row_gradient = design[i * size :], by_row[i]
+        for j in range(size):
+            out[j] += row_gradient * row[j]
+    return total
+
+
+def _class_rows_loss(
+    rows: Floats, step: Floats, scalar: float, out: Floats, loss: None, gradient: None
+) -> float:
+    """Return the multinomial loss at a step from the centre, and set `out` to its gradient."""
+    design, labels = unpack(rows, _DESIGN), unpack(rows, _RESPONSE)
+    at_centre, weights = unpack(rows, _AT_CENTRE), unpack(rows, _WEIGHTS)
+    places, sources, factors = (
+        unpack(rows, _TARGETS),
+        unpack(rows, _SOURCES),
+        unpack(rows, _FACTORS),
+    )
+    classes, width = len(at_centre) // len(labels), len(design) // len(labels)
+    change, pull = np.zeros(classes * width), np.zeros(classes * width)
+    for e in range(len(factors)):
+        change[int(places[e])] += factors[e] * step[int(sources[e])]
+    total, odds = 0.0, np.empty(classes)
+    for i in range(len(labels)):
+        row, label, largest, normaliser = design[i * width :], int(labels[i]), -math.inf, 0.0
+        for k in range(classes):
+            odds[k] = at_centre[i * classes + k] + dot(row, change[k * width :], width)
+            largest = max(largest, odds[k])
+        behind = largest - odds[label]
+        for k in range(classes):
+            odds[k] = math.exp(odds[k] - largest)
+            normaliser += odds[k]
+        total += weights[i] * (behind + math.log(normaliser))
+        for k in range(classes):
+            miss, of_class = weights[i] * (odds[k] / normaliser - (k == label)), pull[k * width :]
+            for j in range(width):
+                of_class[j] += miss * row[j]
+    for j in range(len(step)):
+        out[j] = 0.0
+    for e in range(len(factors)):
+        out[int(sources[e])] += factors[e] * pull[int(places[e])]
+    return total

@@ -1,1 +1,0 @@
-"""The point estimates, on NumPy, SciPy and numba. Nothing here knows a model by name."""
