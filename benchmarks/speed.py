@@ -243,8 +243,8 @@ def scaling(slow: bool) -> Iterator[Row]:
     def work(estimator: Any, rows: int) -> Callable[[], Any]:
         X, y = synthetic(rows, 20, binary=isinstance(estimator, bl.LDA))
         fit = estimator._fit(estimator._problem(X, y))
-        likelihood, settings = fit.likelihood, Sampling("nuts", 1000, 4, 1)
-        return lambda: (likelihood.mode(), likelihood.nuts(fit.solution.estimate, settings))
+        routes, settings = fit.routes, Sampling("nuts", 1000, 4, 1)
+        return lambda: (routes.mode(), routes.nuts(fit.solution.estimate, settings))
 
     for estimator in (bl.Lasso(100), bl.LDA()):
         large, small = race(work(estimator, 1_000_000), work(estimator, 10_000), repeats=3)

@@ -10,6 +10,10 @@ from sklearn.datasets import load_diabetes
 
 import bayeslin as bl
 from bayeslin._cli.main import main
+from bayeslin._core.registry import MODELS
+from bayeslin._families.registry import FAMILIES
+from bayeslin._priors.base import KINDS
+from tests.additions import Gamma, Logistic
 from tests.support import AWKWARD, regression
 
 # As the command does. PyTensor and matplotlib make a great many objects to look through.
@@ -67,3 +71,11 @@ def cli():
         return result
 
     return run
+
+
+@pytest.fixture
+def additions(monkeypatch):
+    """Register the family and the prior that exist only for the tests."""
+    monkeypatch.setitem(FAMILIES, "gamma", Gamma())
+    monkeypatch.setitem(MODELS, "gamma", "tests.additions:GammaRegression")
+    monkeypatch.setitem(KINDS, "Logistic", Logistic)

@@ -99,8 +99,8 @@ def widen_distribution(monkeypatch, name, factor, only=None):
 
     def widened(variable, *arguments, **options):
         by = factor if only in (None, variable) else 1
-        if "V" in options:
-            return real(variable, **{**options, "V": by * options["V"]})
+        for scale in {"V", "sigma", "b"} & set(options):
+            return real(variable, *arguments, **{**options, scale: by * options[scale]})
         return real(variable, arguments[0], by * arguments[1], **options)
 
     monkeypatch.setattr(pm, name, widened)

@@ -21,9 +21,10 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob
 # Each layer may import only those on earlier lines.
 LAYERS = [
     {"_core"},
-    {"_priors"},
-    {"_solvers", "_data", "_bayes"},
-    {"_likelihoods"},
+    {"_families", "_priors"},
+    {"_model"},
+    {"_estimate", "_pymc", "_sampling", "_data"},
+    {"_linear", "_lda"},
     {"_estimators"},
     {"_reading"},
     {"_comparison"},
@@ -174,3 +175,14 @@ def test_every_imported_package_is_declared():
     providers = packages_distributions()
     found = {providers[each][0].lower().replace("_", "-") for each in packages - {"bayeslin"}}
     assert found - declared == set()
+
+
+def test_no_two_classes_share_a_name():
+    trees = (ast.parse(path.read_bytes()) for path in ROOT.glob("bayeslin/**/*.py"))
+    names = [n.name for tree in trees for n in ast.walk(tree) if isinstance(n, ast.ClassDef)]
+    assert {name for name in names if names.count(name) > 1} == set()
+
+
+def test_the_layers_name_every_folder():
+    folders = {path.parent.name for path in ROOT.glob("bayeslin/*/__init__.py")}
+    assert folders == set().union(*LAYERS)

@@ -246,7 +246,7 @@ def _unwrapped(given: Any) -> tuple[Any, Floats]:
         return given, np.zeros(0)
     built = copy.copy(given)
     built.build()  # On a copy, and afresh, since its priors may have been set since the last time.
-    parent = built.backend.components[built.family.routes.parent]
+    parent = built.backend.components[built.family.likelihood.parent]
     columns = getattr(parent, "design_matrix_without_intercept", None)
     return built.backend.model, np.zeros(0) if columns is None else np.mean(columns, axis=0)
 

@@ -124,7 +124,7 @@ def test_an_outliers_density_is_right_or_keeps_its_warning(shift, is_reached):
 def test_ridges_formula_for_a_left_out_row_meets_importance_sampling(sigma):
     ridge = bl.Ridge(20, standardize=True, sigma=sigma)
     record = bl.compare(ridge, *regression(30), sampler="direct", draws=5000, seed=0)._record
-    exact = [record.likelihood.left_out_exactly(row, record.estimate)[0] for row in range(30)]
+    exact = [record.routes.left_out_exactly(row, record.estimate)[0] for row in range(30)]
     np.testing.assert_allclose(exact, leave_one_out.pointwise(record, 0).elpd, atol=0.1)
 
 

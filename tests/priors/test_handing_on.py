@@ -76,7 +76,7 @@ def test_the_reports_pymc_code_gets_the_same_mode(estimator):
     X, y = classification() if is_classifier(estimator) else regression(terms=4)
     names = {"X": X, "y": y}
     with pytensor.config.change_flags(mode="FAST_COMPILE"):
-        exec(pymc_code(estimator._likelihood(estimator._problem(X, y))), names)
+        exec(pymc_code(estimator._routes_for(estimator._problem(X, y))), names)
     assert_allclose(names["coef"], estimator.fit(X, y).coef_, atol=2e-6)
     assert names.get("intercept", 0) == pytest.approx(estimator.intercept_, abs=2e-6)
 
@@ -86,7 +86,7 @@ def test_that_code_is_as_accurate_for_a_large_response():
     (X, y), estimator = regression(), bl.GLM(prior=priors.Normal(0, 3000))
     names = {"X": X, "y": 5000 * y}
     with pytensor.config.change_flags(mode="FAST_COMPILE"):
-        exec(pymc_code(estimator._likelihood(estimator._problem(X, 5000 * y))), names)
+        exec(pymc_code(estimator._routes_for(estimator._problem(X, 5000 * y))), names)
     assert_allclose(names["coef"], estimator.fit(X, 5000 * y).coef_, atol=0.01)
 
 

@@ -164,7 +164,7 @@ def test_a_wrong_stated_prior_in_pymc_is_caught(monkeypatch, name):
 
 
 def test_a_wrong_stated_penalty_is_caught(monkeypatch):
-    monkeypatch.setattr(StatedNormal, "_strengths", staticmethod(lambda scale: (0.0, 1 / scale)))
+    monkeypatch.setattr(StatedNormal, "_strengths", lambda self, z: (0.0, 1.5))
     assert bl.compare(bl.GLM(prior=MIXED), *regression(), **QUICK).verdict == "disagrees"
 
 

@@ -73,7 +73,7 @@ def test_the_reports_pymc_code_gets_the_same_map(estimator):
     classifier = isinstance(estimator, bl.Logistic | bl.LDA)
     X, y = classification() if classifier else regression()
     found, names = bl.find_map(estimator, X, y), {"X": X, "y": y}
-    code = pymc_code(estimator._likelihood(estimator._problem(X, y)))
+    code = pymc_code(estimator._routes_for(estimator._problem(X, y)))
     with pytensor.config.change_flags(mode="FAST_COMPILE"):
         exec(code, names)
     if found.coef is None:

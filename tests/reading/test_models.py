@@ -14,7 +14,7 @@ from sklearn import linear_model, pipeline, preprocessing
 import bayeslin as bl
 from bayeslin._pymc.log_density import INTERPRETED
 from bayeslin._reading import predictor
-from tests.checking.models import GROUP, NAMES, READ, REFUSED, X, built, y, z
+from tests.reading.models import GROUP, NAMES, READ, REFUSED, X, built, y, z
 from tests.support import assert_same_posterior
 
 FRAME = pd.DataFrame(X, columns=NAMES).assign(y=y, z=z, g=np.array(list("abc"))[GROUP])

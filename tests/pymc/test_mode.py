@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import load_breast_cancer, load_wine
 
 import bayeslin as bl
-from bayeslin._families.gaussian import Gaussian
+from bayeslin._linear.routes import LinearRoutes
 from bayeslin._sampling import nuts
 from tests.support import GAP, reference, regression
 
@@ -134,7 +134,7 @@ def test_the_map_is_find_maps_from_zero_and_needs_no_solver(monkeypatch, estimat
         return found
 
     monkeypatch.setattr(pm, "find_MAP", spy)
-    monkeypatch.setattr(Gaussian, "solutions", None)
+    monkeypatch.setattr(LinearRoutes, "solutions", None)
     found = bl.find_map(estimator, X, y)
     assert_allclose(found.coef, expected)
     assert len(starts) == found.passes

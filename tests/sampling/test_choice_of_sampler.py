@@ -6,7 +6,7 @@ from scipy import stats
 from scipy.special import expit
 
 import bayeslin as bl
-from bayeslin._families.binomial import Binomial
+from bayeslin._families.binomial import Bernoulli
 from bayeslin._sampling import independence
 from tests.support import assert_moments, assert_same_posterior, classification, regression
 
@@ -75,8 +75,8 @@ def test_it_agrees_with_nuts_and_is_certified(classes):
 
 
 def test_the_certificate_catches_a_fault_in_its_inner_loop(monkeypatch):
-    real = Binomial.total_loss
-    monkeypatch.setattr(Binomial, "total_loss", lambda *given: 1.01 * real(*given))
+    real = Bernoulli.total_loss
+    monkeypatch.setattr(Bernoulli, "total_loss", lambda *given: 1.01 * real(*given))
     result = bl.compare(bl.Logistic(), *classification(2_048, 3), sampler="direct", seed=0)
     assert not result.certificate.ok
 

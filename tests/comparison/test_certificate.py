@@ -8,12 +8,12 @@ import pytest
 from sklearn.base import clone, is_classifier
 
 import bayeslin as bl
-from bayeslin._core.problem import Columns, Penalty
-from bayeslin._families.binomial import Binomial
-from bayeslin._families.gaussian import Gaussian
+from bayeslin._core.problem import Columns, Penalty, Problem
 from bayeslin._lda.posterior import WishartPosterior
+from bayeslin._linear.routes import LinearRoutes
 from bayeslin._model.scaling import Scaling
-from bayeslin._sampling import gibbs, nuts
+from bayeslin._pymc import models
+from bayeslin._sampling import density, exact, gibbs
 from tests.support import classification, regression, widen_distribution
 
 RIDGE, LASSO = bl.Ridge(20, standardize=True), bl.Lasso(20, standardize=True)
@@ -37,8 +37,8 @@ def assert_caught(result, *, by_the_map):
 def change_the_estimate(monkeypatch, estimator, **changes):
     right = type(estimator)._solve
 
-    def wrong(self, likelihood):
-        solution = right(self, likelihood)
+    def wrong(self, routes):
+        solution = right(self, routes)
         fields = {
             name: change(getattr(solution.estimate, name)) for name, change in changes.items()
         }
@@ -76,14 +76,14 @@ def test_a_wrong_link_in_pymc(monkeypatch):
 
 def test_a_fault_in_the_handed_model_alone(monkeypatch):
     """The search runs over a summary of the rows, which this leaves as it was."""
-    right = Gaussian.model
+    right = LinearRoutes.pymc_model
 
     def with_a_potential(self):
         with right(self) as handed:
             pm.Potential("stray", handed["coef"].sum())
         return handed
 
-    monkeypatch.setattr(Gaussian, "model", with_a_potential)
+    monkeypatch.setattr(LinearRoutes, "pymc_model", with_a_potential)
     result = compared(LASSO)
     assert_caught(result, by_the_map=False)
     assert result.certificate.stationarity > 1e-3
@@ -102,17 +102,18 @@ def test_a_wrong_standardisation(monkeypatch, estimator, side):
 @pytest.mark.parametrize("estimator", PENALISED, ids=repr)
 def test_a_wrong_penalty_in_the_solvers(monkeypatch, estimator):
     expected = compared(estimator).table["map"]
-    right = PriorFamily.strengths
-    monkeypatch.setattr(PriorFamily, "strengths", lambda *a: 2 * np.array(right(*a)))
+    right = Problem.penalty_strengths
+    monkeypatch.setattr(Problem, "penalty_strengths", lambda *a: 2 * np.array(right(*a)))
     result = compared(estimator)
     assert_caught(result, by_the_map=True)
-    # They also shape the search's coordinates, but cannot move where it ends.
     np.testing.assert_allclose(result.table["map"], expected, atol=1e-6)
 
 
 def test_a_solver_that_stops_early(monkeypatch):
-    right = Binomial.solutions
-    monkeypatch.setattr(Binomial, "solutions", lambda s, lams, **kw: right(s, lams, steps=3, **kw))
+    right = LinearRoutes.solutions
+    monkeypatch.setattr(
+        LinearRoutes, "solutions", lambda s, lams, **kw: right(s, lams, steps=3, **kw)
+    )
     assert_caught(compared(bl.Logistic(3, solver="gradient")), by_the_map=True)
 
 
@@ -150,12 +151,14 @@ def test_each_part_of_a_discriminant(monkeypatch, name):
 
 @pytest.mark.parametrize("estimator", PENALISED[:4], ids=repr)
 def test_a_wrong_tuned_density(monkeypatch, estimator):
-    right = nuts.pack
-    monkeypatch.setattr(
-        nuts,
-        "pack",
-        lambda *a: right(*a[:2], *(1.1 * b for b in a[2:4]), *a[4:]) if a[4:] else right(*a),
-    )
+    right = density._penalties
+
+    def with_wider_priors(normal):
+        wider = normal.scaled.model.prior.rescaled(np.full(normal.scaled.problem.width, 0.9))
+        scaled = replace(normal.scaled, model=replace(normal.scaled.model, prior=wider))
+        return right(replace(normal, scaled=scaled))
+
+    monkeypatch.setattr(density, "_penalties", with_wider_priors)
     result = compared(estimator)
     assert_caught(result, by_the_map=False)
     assert result.certificate.stationarity < 1e-10
@@ -170,21 +173,23 @@ def test_a_wrong_wishart_in_the_sampler(monkeypatch, sampler):
 
 
 def test_wrong_direct_samplers(monkeypatch):
-    conjugate, sample = Conjugate.__init__, gibbs.sample
+    freedom, sample = exact.degrees_of_freedom, gibbs.sample
 
-    def one_row_short(self, posterior):
-        conjugate(self, posterior)
-        self.freedom -= 1
+    def with_another_sigma(scaled, *others):
+        problem = scaled.problem.with_prior(known_scalars={"sigma": 1.1})
+        return sample(
+            replace(scaled.at(1.1), model=replace(scaled.model, problem=problem)), *others
+        )
 
-    monkeypatch.setattr(Conjugate, "__init__", one_row_short)
-    monkeypatch.setattr(gibbs, "sample", lambda p, *a: sample(replace(p, sigma=1.1), *a))
+    monkeypatch.setattr(exact, "degrees_of_freedom", lambda scaled: freedom(scaled) - 1)
+    monkeypatch.setattr(gibbs, "sample", with_another_sigma)
     for estimator in (RIDGE, bl.Lasso(20, sigma=1)):
         assert_caught(compared(estimator, sampler="direct"), by_the_map=False)
 
 
 def test_a_wrong_summary_of_the_rows(monkeypatch):
     """Without the count of the rows that it omits, only the MAP of sigma moves."""
-    monkeypatch.setattr(model, "repeat", lambda *_: None)
+    monkeypatch.setattr(models, "repeat", lambda *_: None)
     assert_caught(compared(RIDGE), by_the_map=False)
 
 
