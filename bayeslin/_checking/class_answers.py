@@ -93,10 +93,8 @@ def _from_estimator(fitted: Any, layout: AnswerLayout) -> Answer:
         )
     coef = last.coef_ / divisors
     intercepts = last.intercept_ - np.sum(means * coef, axis=1)
-    terms, names = (
-        layout.names[layout.has_intercept :],
-        list(getattr(fitted, "feature_names_in_", ())),
-    )
+    terms = layout.names[layout.has_intercept :]
+    names = list(getattr(fitted, "feature_names_in_", ()))
     if sorted(names) == sorted(terms):
         coef = coef[:, [names.index(term) for term in terms]]
     rows = (

@@ -71,11 +71,9 @@ class LinearExaminer(Examiner):
 
     def _over_kept_columns(self, given: Answer) -> tuple[Answer, float]:
         """And the gap in the constant columns, which have no sd to weigh their coefficients by."""
-        reference, kept, problem = (
-            self.reference,
-            self.reference.kept,
-            self.reference.routes.problem,
-        )
+        reference = self.reference
+        kept = self.reference.kept
+        problem = self.reference.routes.problem
         parts = {name: getattr(given, name)[kept] for name in ("values", "allowance", "coarse")}
         misses, allowance = (given.values - self.mode)[~kept], given.allowance[~kept]
         if given.is_draws:  # Draws far wider than the posterior must not excuse themselves.

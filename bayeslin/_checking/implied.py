@@ -22,11 +22,9 @@ def free_terms(reference: ReferenceFit, strengths: Strengths, answer: Answer) ->
 
 def implied_ratio(reference: ReferenceFit, strengths: Strengths, answer: Answer) -> float | None:
     """Return that multiple, or None if no penalised term is free to tell it."""
-    rows, intercepts, scales = (
-        reference.rows.centred_on(strengths.l1 == 0),
-        reference.intercepts,
-        reference.scales,
-    )
+    rows = reference.rows.centred_on(strengths.l1 == 0)
+    intercepts = reference.intercepts
+    scales = reference.scales
     is_free = free_terms(reference, strengths, answer)
     if not (strengths.total * is_free).any():
         return None

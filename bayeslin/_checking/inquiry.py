@@ -136,12 +136,10 @@ class Inquiry:
         multiple: PenaltyMultiple | None,
         is_fitted: bool,
     ) -> _Trial:
-        reference, answer, gap_left, whole_gap = (
-            self.reference,
-            self._seen_as(candidate),
-            np.inf,
-            np.inf,
-        )
+        reference = self.reference
+        answer = self._seen_as(candidate)
+        gap_left = np.inf
+        whole_gap = np.inf
         distances = reference.completed(answer.values) - candidate.strengths.centres
         size = float(np.abs(distances * reference.spreads).max()) or reference.size
         size = min(max(size, 1e-9 * reference.size), reference.size)

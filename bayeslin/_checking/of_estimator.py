@@ -37,10 +37,8 @@ class OfEstimator(LinearExaminer):
             routes, estimate, scalar, lam, tol, bool(fit.solution.ambiguity)
         )
         self.tol, self.mode = tol, routes.layout.column(estimate)
-        self.column_shift, places = (
-            np.zeros(len(problem.terms)),
-            list(range(intercepts + len(problem.terms))),
-        )
+        self.column_shift = np.zeros(len(problem.terms))
+        places = list(range(intercepts + len(problem.terms)))
         slots = {"coef": Slot(places[intercepts:], labels=problem.terms)} | (
             {"intercept": Slot([0])} if intercepts else {}
         )

@@ -24,11 +24,9 @@ class OfModel(LinearExaminer):
     def __init__(self, model: Any, tol: float) -> None:
         reading = ReadModel.of(model)
         routes, solution = reading.solved
-        problem, estimate, intercepts = (
-            routes.problem,
-            solution.estimate,
-            int(routes.problem.fit_intercept),
-        )
+        problem = routes.problem
+        estimate = solution.estimate
+        intercepts = int(routes.problem.fit_intercept)
         self.reading, self.tol, self.column_shift = reading, tol, reading.column_shift
         self.mode, sigma = reading.terms(routes, estimate), float(scalar_in(routes.model, estimate))
         penalty = reading.penalty(sigma)

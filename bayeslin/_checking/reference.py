@@ -165,15 +165,11 @@ class ReferenceFit:
         That is the comparison's gap, or the intercept's if larger. Each class is measured against
         the average of all of them.
         """
-        size, intercepts, spreads = (
-            size or self.size,
-            self.intercepts,
-            self.spreads[self.intercepts :],
-        )
-        misses, allowances = (
-            self.routes.family.identified(answer.values - other, 0),
-            answer.allowance,
-        )
+        size = size or self.size
+        intercepts = self.intercepts
+        spreads = self.spreads[self.intercepts :]
+        misses = self.routes.family.identified(answer.values - other, 0)
+        allowances = answer.allowance
         if self.by_class:
             allowances = allowances + allowances.mean(axis=0)
         miss, allowance = misses[..., intercepts:], allowances[..., intercepts:]

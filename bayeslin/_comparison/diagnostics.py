@@ -1,5 +1,6 @@
 """Checks of the draws: among the chains, and against the exact posterior where there is one."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -92,14 +93,21 @@ def mixing(draws: Floats) -> tuple[Floats, Floats]:
     return r_hat, ess
 
 
-def mixes_freely(draws: Floats) -> bool:
-    """A quick screen: whether batch means put every ESS at twice the level that warns."""
-    chains, length, width = draws.shape
-    size = length // _BATCHES
+def of_draws(draws: Floats, statistics: Mapping[str, Any], least_ess: float) -> Diagnostics | None:
+    """Return the diagnostics of draws with shape (chains, draws, columns), unless all is well.
+
+    ArviZ's checks take longer than a direct sampler does. So this returns None, without running
+    them, if nothing diverged and batch means put every column's ESS at twice `least_ess`.
+    """
+    (chains, length, width), size = draws.shape, draws.shape[1] // _BATCHES
     means = draws[:, : size * _BATCHES].reshape(chains * _BATCHES, size, width).mean(axis=1)
     squared_error = means.var(axis=0, ddof=1) / len(means)
-    is_enough = draws.var(axis=(0, 1)) >= 2 * ESS[0] * squared_error
-    return chains * length >= 2 * ESS[0] and bool(is_enough.all())
+    is_enough = np.all(draws.var(axis=(0, 1)) >= 2 * least_ess * squared_error)
+    divergences = int(np.sum(statistics.get("diverging", 0)))
+    if is_enough and chains * length >= 2 * least_ess and not divergences:
+        return None
+    r_hat, ess = mixing(draws)
+    return Diagnostics(float(r_hat.max()), float(ess.min()), divergences)
 
 
 def _two_chains(draws: Floats) -> Floats:
@@ -122,12 +130,3 @@ def against_exact(quantiles: Floats) -> tuple[float, float]:
             ess = np.fmin(array_stats.ess(values, method="mean"), size)
             worst = max(worst, np.max(np.abs(values.mean(axis=(1, 2))) * np.sqrt(ess / variance)))
     return float(worst), float(-ndtri(_FALSE_ALARM / (4 * quantiles.shape[-1])))
-
-
-def is_rough(draws: Floats, diverging: Any) -> bool:
-    """A quick check for short runs: split R-hat without ranks, and divergences."""
-    from arviz_stats.base import array_stats
-
-    varying = np.moveaxis(draws[..., np.ptp(draws, axis=(0, 1)) > 0], -1, 0)
-    r_hat = array_stats.rhat(_two_chains(varying), method="split").max(initial=1)
-    return bool(r_hat > R_HAT[1] or np.any(diverging))

@@ -235,11 +235,9 @@ def summary(record: Record) -> pd.DataFrame:
     routes, problem = record.routes, record.problem
     draws = routes.layout.identified(routes.layout.column(record.draws))
     draws = np.where(record.is_inestimable, np.nan, draws)
-    (lower, upper), mean, spreads = (
-        interval(draws, record.prob),
-        draws.mean(axis=0),
-        routes.layout.spreads(),
-    )
+    (lower, upper) = interval(draws, record.prob)
+    mean = draws.mean(axis=0)
+    spreads = routes.layout.spreads()
     # Without an intercept, the spreads of the gap are root mean squares.
     sd = (
         spreads

@@ -306,11 +306,8 @@ def sample(
     warn(found.notes)
     sampling = found.as_run(sampling)
     monitored = routes.layout.monitored(found.chains)
-    is_plain = sampling.sampler == "direct" and not learn_lam and problem.width <= problem.rows
-    if not (is_plain and diagnostics.mixes_freely(monitored)):
-        r_hat, ess = diagnostics.mixing(monitored)
-        divergences = int(np.sum(found.statistics.get("diverging", 0)))
-        warn(diagnostics.complaints(diagnostics.Diagnostics(r_hat.max(), ess.min(), divergences)))
+    if checked := diagnostics.of_draws(monitored, found.statistics, diagnostics.ESS[0]):
+        warn(diagnostics.complaints(checked))
     return trees.to_tree(routes, found.chains, found.statistics, sampling)
 
 

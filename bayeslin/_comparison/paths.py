@@ -181,7 +181,8 @@ def _follow(
         announce(f"Following the penalty, {len(rows) + 1} of {len(lams)}")
         chains, sigma = here.layout.column(draws.chains), here.typical_scalar(draws.chains.pooled())
         pooled = chains.reshape(-1, chains.shape[-1])
-        rough = diagnostics.is_rough(chains, draws.statistics.get("diverging"))
+        checked = diagnostics.of_draws(chains, draws.statistics, diagnostics.ESS[1])
+        rough = checked is not None and not checked.ok
         summaries = (here.layout.column(estimate), pooled.mean(axis=0), *interval(pooled, prob))
         rows.append((lam, *summaries, sigma or 1.0, float(rough)))
     return Stops(*map(np.array, zip(*rows, strict=True)))

@@ -49,10 +49,8 @@ def judge(
     if certificate and certificate.power is not None and certificate.power < LEAST_POWER:
         cause, other = "too weak to change the estimate", "larger"
         if found.all_zero:
-            cause, other = (
-                "so strong that every coefficient under it is zero, or all but",
-                "smaller",
-            )
+            cause = "so strong that every coefficient under it is zero, or all but"
+            other = "smaller"
         note = (
             f"The penalty is {cause}. Twice the penalty would agree as well, so the check has no "
             f"power here and says nothing about the prior. To test the prior, use a {other} one."

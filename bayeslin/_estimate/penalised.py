@@ -42,10 +42,8 @@ def unpenalised_predictor(model: Model) -> Floats:
     If those terms have no estimate, nor has the whole model, and this raises an error.
     """
     problem, family, prior = model.problem, model.family, model.prior
-    columns, has_flat_intercept = (
-        prior.is_flat[prior.intercepts :],
-        prior.is_flat[: prior.intercepts].any(),
-    )
+    columns = prior.is_flat[prior.intercepts :]
+    has_flat_intercept = prior.is_flat[: prior.intercepts].any()
     if has_flat_intercept and not np.isfinite(family.null_link(problem)).all():
         raise BayeslinError(family.constant_words)
     if not columns.any() or prior.is_flat.all():

@@ -90,11 +90,9 @@ class NewtonRefit(Refit):
             design[block, first:] = self.columns.scale(problem.X[block])
 
         on_every_core(fill, blocks(*design.shape))
-        self.rows, self.is_warm, self.options = (
-            rows_over(problem, model.family, design),
-            is_warm,
-            options,
-        )
+        self.rows = rows_over(problem, model.family, design)
+        self.is_warm = is_warm
+        self.options = options
         level = np.asarray(null_predictor(problem, model.family))[..., None]
         self.origin = np.pad(-self.centres * self.columns.spread, (first, 0)) + 0 * level
         self.start = self.first_start = self.origin + level * (np.arange(design.shape[1]) < first)

@@ -230,10 +230,8 @@ def _discriminant(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
     mean_scatter = sum(len(part) * part.var(axis=0).mean() for part in parts)
     estimator = LDA(float(share / (1 - share) * mean_scatter)) if share else LDA()
     with warnings.catch_warnings(action="ignore"):  # Those of the data come with the real fit.
-        ours, chances = (
-            clone(estimator).fit(columns, labels).predict_proba(columns),
-            theirs.predict_proba(X),
-        )
+        ours = clone(estimator).fit(columns, labels).predict_proba(columns)
+        chances = theirs.predict_proba(X)
     cause = "divides the scatter by n, and bayeslin by n - K"
     if share:
         cause = f"scales the covariance down by 1 - shrinkage = {1 - share:g} and {cause}"

@@ -42,10 +42,8 @@ def search(posterior: WishartPosterior) -> Mode[Discriminants]:
     density, root = _whitened(posterior, root, means)
     # With flat priors on the means, their mode is the same at any precision.
     class_mean = optimiser.polish(density, over_means, means.size, rounding=0)["class_mean"]
-    means, at_means = (
-        np.linalg.solve(root.T, class_mean.T).T,
-        partial(over_precision, class_mean=class_mean),
-    )
+    means = np.linalg.solve(root.T, class_mean.T).T
+    at_means = partial(over_precision, class_mean=class_mean)
     found = optimiser.maximise(density, at_means, origin["precision"], gtol=1e-7, maxiter=200)
     root, residual = root @ unpacked(found["precision"], width), np.inf
     while optimiser.passes < _MOST_PASSES:

@@ -42,13 +42,14 @@ def precision_variable(name: str, dims: Any, shrinkage: Floats, sds: Floats) -> 
 
 def class_model(problem: Problem, scaling: Scaling, with_mean: bool) -> pm.Model:
     """Return the model in which each row is drawn around its class's mean, in the user's units."""
-    prior = {"shrinkage": shrinkage(problem, scaling.column_scale), "sds": scaling.spread}
+    added = shrinkage(problem, scaling.column_scale)
+    precision_prior = partial(precision_variable, shrinkage=added, sds=scaling.spread)
     with new_model(problem) as model:
         model.add_coords({"class": list(map(str, problem.classes)), "term_bis": problem.terms})
         dims = ("row", "term")
         if not problem.kept.all():
             model.add_coord(VARYING + "term_bis", problem.named())
-        precision = over_terms(problem, "precision", partial(precision_variable, **prior))
+        precision = over_terms(problem, "precision", precision_prior)
         means = over_terms(problem, "class_mean", lambda name, dims: pm.Flat(name, dims=dims))
         if not problem.kept.all():
             precision, means = precision[problem.kept][:, problem.kept], means[:, problem.kept]

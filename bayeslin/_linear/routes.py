@@ -308,11 +308,9 @@ class LinearRoutes(Routes[Coefficients]):
         )
 
     def formulas(self) -> tuple[str, str]:
-        problem, loss, penalty = (
-            self.problem,
-            self.family.loss_latex,
-            self.prior_words.penalty_latex,
-        )
+        problem = self.problem
+        loss = self.family.loss_latex
+        penalty = self.prior_words.penalty_latex
         m, b, w = ("m_{ik}", "b_k", "w_k") if self.layout.groups else ("m_i", "b", "w")
         if self.layout.groups:
             penalty = penalty.replace(r"\sum_j", r"\sum_{k, j}").replace("w_j", "w_{kj}")

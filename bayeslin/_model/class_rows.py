@@ -77,10 +77,8 @@ class ClassRows(Rows):
         """Return how far each row's own class is ahead of each other, which may not shrink."""
         labels, identity = self.y.astype(np.intp), np.eye(self.classes)
         rows, rivals = np.nonzero(labels[:, None] != np.arange(self.classes))
-        signs, design = (
-            identity[labels[rows]] - identity[rivals],
-            sparse.csr_array(self.design)[rows],
-        )
+        signs = identity[labels[rows]] - identity[rivals]
+        design = sparse.csr_array(self.design)[rows]
         matrix = sparse.hstack([sparse.diags_array(each) @ design for each in signs.T], "csr")
         return matrix, np.ones(len(rows)), rows
 

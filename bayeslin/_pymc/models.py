@@ -173,10 +173,8 @@ class _Parameters:
     def _add(self, block: Block, name: str, dims: Any) -> Any:
         if self.leading and not block.factors:
             return pm.Flat(name, dims=dims, default_transform=_SumsToZero([-len(dims)]))
-        centre, scales = (
-            block.centre if np.any(block.centre) else 0.0,
-            block.scales_at(self.scalars),
-        )
+        centre = block.centre if np.any(block.centre) else 0.0
+        scales = block.scales_at(self.scalars)
         if name == "intercept":
             centre, scales = np.sum(centre), [scale[0] for scale in scales]
         return block.prior._distribution(name, centre, scales, dims)

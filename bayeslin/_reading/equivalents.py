@@ -87,9 +87,8 @@ def same_posterior(reading: "ReadModel") -> tuple[Estimator, Problem]:
         extras = Extras(given_only(offset=problem.offset, trials=problem.trials))
         X = problem.widen(problem.X)
         return estimator, estimator._problem(X, problem.y, problem.terms, extras=extras)
-    return GLM(
-        routes.family.name, fit_intercept=problem.fit_intercept, **problem.known_scalars
-    ), problem
+    sigma_given = problem.known_scalars.get("sigma")
+    return GLM(routes.family.name, fit_intercept=problem.fit_intercept, sigma=sigma_given), problem
 
 
 def _prior(penalty: list[float], sigma: float) -> CoefficientPrior:

@@ -36,10 +36,8 @@ def _zeros(record: Record) -> str:
     opening = f"The penalty sets {listing(names, 5)} to exactly zero, but zero"
     place = "zero"
     if record.table["estimate"].iloc[zeros].any():
-        opening, place = (
-            f"The prior holds {listing(names, 5)} exactly at its centre, but that",
-            "there",
-        )
+        opening = f"The prior holds {listing(names, 5)} exactly at its centre, but that"
+        place = "there"
     return (
         f"{opening} is only the posterior's "
         f"peak. The posterior mean averages over the whole curve, so it is not {place}, and the "

@@ -184,10 +184,8 @@ def sigmoid() -> Figure:
 def descents() -> dict[str, Floats]:
     """The largest entry of the gradient at each step, on the breast cancer data at lam = 2."""
     frame, lam = example("breast-cancer"), 2.0
-    X, y = (
-        stats.zscore(frame.iloc[:, :-1].to_numpy()),
-        (frame["diagnosis"] == "benign").to_numpy(int),
-    )
+    X = stats.zscore(frame.iloc[:, :-1].to_numpy())
+    y = (frame["diagnosis"] == "benign").to_numpy(int)
     design, penalty = np.column_stack([np.ones(len(X)), X]), np.append(0, np.full(X.shape[1], lam))
     safe_length = 1 / (np.linalg.norm(design, 2) ** 2 / 4 + lam)
 
@@ -261,10 +259,8 @@ def projections() -> Figure:
 @style.styled
 def fisher_and_logistic() -> Figure:
     (X, y), (figure, axes) = irises(), style.panel(None, 4.4)
-    keys, looks = (
-        _by_species(axes, X[:, 0], X[:, 1], y),
-        (_TRUTH, style.POSTERIOR, style.ESTIMATE_LINE),
-    )
+    keys = _by_species(axes, X[:, 0], X[:, 1], y)
+    looks = (_TRUTH, style.POSTERIOR, style.ESTIMATE_LINE)
     for (name, direction), look in zip(directions().items(), looks, strict=True):
         axes.plot(*(X.mean(axis=0) + np.outer([-2, 2], direction)).T, **look)
         keys[name] = look

@@ -125,10 +125,8 @@ class Approximation:
         spectrum = Spectrum.of(rest, root)
         centre, left, flats = spectrum.coef(1.0), spectrum.directions, int(is_flat.sum())
         right, diagonal = np.zeros(left.T.shape), np.zeros(scaled.size)
-        right[:flats, is_flat], right[flats:, ~is_flat] = (
-            np.eye(flats),
-            left[~is_flat, flats:].T * root,
-        )
+        right[:flats, is_flat] = np.eye(flats)
+        right[flats:, ~is_flat] = left[~is_flat, flats:].T * root
         is_in_null = spectrum.is_shrunk & (is_wide := len(right) < scaled.size)
         if is_wide:
             # The flat terms make up for the others' moves in the null space too. That takes one

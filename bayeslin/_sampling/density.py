@@ -104,7 +104,7 @@ def _penalties(normal: Approximation) -> list[Floats]:
         for prior, scale in block.factors:
             inverse = np.broadcast_to(1 / scale.at(scaled.scalars), entries.shape)
             powers = (scale.powers.get(name, 0) for name in scaled.scalars)
-            table = [] if prior._degree else spline(prior._penalty(KNOTS))
+            table: Any = [] if prior._degree else spline(prior._penalty(KNOTS))
             buffers.append(pack(entries, inverse, widths[entries], [prior._degree, *powers], table))
     return buffers
 
@@ -211,10 +211,8 @@ def _to_position(
     for k in range(len(squares)):
         variance, direction = 1 / (squares[k] + strength * is_shrunk[k]), right[k * size :]
         sd, in_null = math.sqrt(variance), is_in_null[k] * null_sd
-        component, prior_share = (
-            dot(left[k * size :], pull, size),
-            strength * is_shrunk[k] * variance,
-        )
+        component = dot(left[k * size :], pull, size)
+        prior_share = strength * is_shrunk[k] * variance
         along = spread * (sd - in_null) * component
         for j in range(size):
             out[j] -= along * direction[j]

@@ -93,7 +93,7 @@ def _sweeps(
     design' design, or empty if the coefficients are to be drawn in the space of the rows.
     """
     height, width = design.shape
-    coef, sigma, tau = state[:width], state[width], state[width + 1]
+    coef, sigma, tau = state[:width], float(state[width]), float(state[width + 1])
     size = width if len(products) else height
     variances, work, spare = np.empty(width), np.empty((size, size)), np.empty((size, size))
     with_response, is_tied = np.dot(response, design), not (tau_median or known_sigma)
@@ -101,16 +101,15 @@ def _sweeps(
         noise, uniform, total = normals[step], uniforms[step], 0.0
         for j in range(width):
             total += abs(coef[j])
-        if (
-            tau_median
-        ):  # Proposed as if its prior were flat in log tau, and accepted by the true one.
+        if tau_median:
+            # Tau is proposed as if its prior were flat in its log, and accepted by the true one.
             proposal = total / (sigma * gammas[step, 0])
             if np.log(uniform[-1]) < _log_prior(proposal, tau_median) - _log_prior(tau, tau_median):
                 tau = proposal
         elif is_tied:
             for i in range(height):
                 total += (response[i] - dot(design[i], coef, width)) ** 2 / 2
-            sigma = tau = np.sqrt(total / (gammas[step, 0] + gammas[step, 1]))
+            sigma = tau = float(np.sqrt(total / (gammas[step, 0] + gammas[step, 1])))
         for j in range(width):
             variances[j] = _mixing_variance(abs(coef[j]) / sigma, tau, noise[j], uniform[j])
         if len(products):

@@ -76,10 +76,8 @@ def sample(scaled: ScaledModel, estimate: Coefficients, sampling: Sampling) -> D
         raise Unsuited("there are too few rows for a nearly Gaussian posterior")
     if scaled.size > _MOST:
         raise Unsuited(f"there are over {_MOST:,} coefficients")
-    rng, proposal = (
-        np.random.default_rng(sampling.seed),
-        Proposal.at(scaled, scaled.from_user(estimate)),
-    )
+    rng = np.random.default_rng(sampling.seed)
+    proposal = Proposal.at(scaled, scaled.from_user(estimate))
     positions = rng.standard_normal((sampling.chains, _WARM_UP + sampling.draws, scaled.size))
     flat = positions.reshape(-1, scaled.size)
     weights: Floats = np.empty(len(flat))

@@ -60,11 +60,9 @@ def _class_rows_loss(
     """Return the multinomial loss at a step from the centre, and set `out` to its gradient."""
     design, labels = unpack(rows, _DESIGN), unpack(rows, _RESPONSE)
     at_centre, weights = unpack(rows, _AT_CENTRE), unpack(rows, _WEIGHTS)
-    places, sources, factors = (
-        unpack(rows, _TARGETS),
-        unpack(rows, _SOURCES),
-        unpack(rows, _FACTORS),
-    )
+    places = unpack(rows, _TARGETS)
+    sources = unpack(rows, _SOURCES)
+    factors = unpack(rows, _FACTORS)
     classes, width = len(at_centre) // len(labels), len(design) // len(labels)
     change, pull = np.zeros(classes * width), np.zeros(classes * width)
     for e in range(len(factors)):

@@ -69,10 +69,8 @@ def _forest_rows(records: dict[str, Record], most: int, scaled: bool) -> tuple[p
     rows = []
     for name, record in records.items():
         routes = record.routes
-        draws, spreads = (
-            routes.layout.identified(routes.layout.column(record.draws)),
-            routes.layout.spreads(),
-        )
+        draws = routes.layout.identified(routes.layout.column(record.draws))
+        spreads = routes.layout.spreads()
         estimate, mode = routes.layout.identified(record.table[["estimate", "map"]].to_numpy().T)
         for order, place in enumerate(routes.layout.row_names().get_indexer(terms)):
             if place >= 0:
