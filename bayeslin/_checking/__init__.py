@@ -1,1 +1,1 @@
-"""Checks of somebody else's model or answer, which name the mistake."""
+"""Check whether somebody's answer is a model's mode, and if it is not, name the mistake."""

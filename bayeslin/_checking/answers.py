@@ -1,4 +1,4 @@
-"""An answer in any of the forms that people have one in, as numbers by term."""
+"""Read an answer to be checked, in any of its accepted forms, as one number for each term."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -16,10 +16,11 @@ from bayeslin._core.errors import BayeslinError, count, listing, suggestion
 from bayeslin._data import cells
 
 # People paste at least this many digits. A shorter number is taken to end in zeros.
-_LEAST_DIGITS = 4
-# Monte Carlo standard errors.
-_CHANCE = 4.5
-_WORST_R_HAT = 1.1
+_MIN_DIGITS = 4
+# The mean of some draws may be off by this many Monte Carlo standard errors.
+_MCSE_ALLOWANCE = 4.5
+_MAX_R_HAT = 1.1
+# The usual names of an intercept, and then of the noise sd, as `key` normalises them.
 _INTERCEPTS = {"intercept", "const", "constant", "cons", "bias", "xintercept"}
 _INTERCEPTS |= {"a", "alpha", "b0", "beta0", "theta0", "w0"}
 _NOT_TERMS = {"sigma", "logsigma", "sigmalog"}
@@ -27,50 +28,62 @@ _NOT_TERMS = {"sigma", "logsigma", "sigmalog"}
 
 @dataclass(frozen=True)
 class Slot:
-    """A name under which a dict or a tree of draws can hold some terms."""
+    """A variable of a dict or a tree of draws that holds some terms, whose indices are `places`."""
 
     places: Sequence[int]
-    # From the values, with their entries last, and sigma, to coefficients.
+    # A function from the variable's values (entries last) and sigma to coefficients; None if the
+    # values are the coefficients.
     convert: Any = None
-    # Its coordinates, if it is a vector that has them.
+    # The variable's coordinate labels, if it is a vector that has them.
     labels: Sequence[str] = ()
 
     def coefficients(self, values: Any, shape: tuple[int, ...], sigma: Any) -> Floats:
-        """Values that are labelled as it is are taken by label."""
-        found = numbers(values).reshape(*shape, -1)
+        """Return the variable's values as coefficients, with shape (*shape, entries).
+
+        Values that carry the slot's own labels are matched by label, and others by position.
+        """
+        entries = numbers(values).reshape(*shape, -1)
         index = getattr(values, "index", None)
         if isinstance(values, xr.DataArray) and values.dims:
             index = values.indexes.get(values.dims[-1])
-        theirs = list(map(str, index)) if isinstance(index, pd.Index) else []
-        if theirs and sorted(theirs) == sorted(self.labels):
-            found = found[..., [theirs.index(label) for label in self.labels]]
-        return np.asarray(self.convert(found, sigma)) if self.convert else found
+        given_labels = list(map(str, index)) if isinstance(index, pd.Index) else []
+        if given_labels and sorted(given_labels) == sorted(self.labels):
+            entries = entries[..., [given_labels.index(label) for label in self.labels]]
+        return np.asarray(self.convert(entries, sigma)) if self.convert else entries
 
 
 @dataclass(frozen=True)
 class AnswerLayout:
-    """What an answer is an answer to. `names` starts with any intercept."""
+    """The terms that an answer must give, and the names and order in which it may give them.
+
+    `names` starts with any intercept.
+    """
 
     names: Sequence[str]
     has_intercept: bool
     slots: Mapping[str, Slot]
-    # The place in `names` of each entry of a vector that has them all.
+    # For a vector that has every term, the index in `names` of each of its entries.
     order: Sequence[int]
-    # The name of the noise variable, and the way from its values to sigma.
+    # The name of the noise variable, and the function from its values to sigma.
     noise: tuple[str, Any] = ("sigma", lambda values: values)
     classes: tuple[Any, ...] = ()
 
 
 @dataclass(frozen=True)
 class Answer:
+    """The coefficients to be checked, with how precisely they are known.
+
+    The arrays have shape (terms,), or (classes, terms) for a multinomial model.
+    """
+
     # An intercept that was not given is NaN.
     values: Floats
     # How far each value can be off through rounding or Monte Carlo error.
     allowance: Floats
-    # The same, if a short number has been rounded to just the digits that it shows.
+    # The rounding error if short numbers are accurate only to the digits that they show.
     coarse: Floats
     is_draws: bool = False
-    # An intercept that the model has no place for.
+    # The answer's intercept, if it has one and the model does not.
     extra_intercept: float = 0.0
     # The fitted estimator, which can say what penalty it used.
     fitted: Any = None
@@ -80,15 +93,21 @@ class Answer:
 
     @classmethod
     def exact(cls, values: Floats, **others: Any) -> "Answer":
+        """Return an answer whose values have no rounding error."""
         return cls(values, np.zeros(values.shape), np.zeros(values.shape), **others)
 
     @classmethod
     def pasted(cls, values: Floats, **others: Any) -> "Answer":
-        return cls(values, rounding(values, _LEAST_DIGITS), rounding(values, 0), **others)
+        """Return an answer that may have been rounded, judging how much from its digits."""
+        return cls(values, rounding(values, _MIN_DIGITS), rounding(values, 0), **others)
 
 
 def rounding(values: Floats, least: int) -> Floats:
-    """Half a unit in each one's last place, whether they share their digits or their decimals."""
+    """Return each value's possible rounding error: half a unit in its last place.
+
+    The values may have been rounded to a common number of significant digits, or of decimals, and
+    the larger error is taken. Both numbers are taken to be at least `least`.
+    """
     shown = [
         Decimal(repr(v)).normalize().as_tuple() for v in values.ravel().tolist() if v and v == v
     ]
@@ -100,6 +119,7 @@ def rounding(values: Floats, least: int) -> Floats:
 
 
 def numbers(given: Any) -> Floats:
+    """Return an answer as a float array, refusing anything that is not finite numbers."""
     try:
         values = np.array(given, dtype=float)
     except (TypeError, ValueError) as error:
@@ -113,13 +133,14 @@ def numbers(given: Any) -> Floats:
 
 
 def read(given: Any, layout: AnswerLayout) -> Answer:
+    """Read an answer from draws, a fitted model, a mapping or Series by name, or a vector."""
     if isinstance(given, xr.DataTree | xr.Dataset):
         return _from_draws(given, layout)
     if hasattr(given, "get_params"):
         return _from_estimator(given, layout)
     if hasattr(given, "coef") and hasattr(given, "intercept"):
         return Answer.exact(_from_parts(numbers(given.coef), given.intercept or 0.0, layout)[0])
-    if hasattr(given, "params") and not isinstance(given, pd.Series):  # From statsmodels.
+    if hasattr(given, "params") and not isinstance(given, pd.Series):  # A statsmodels result.
         given = given.params
     if isinstance(given, pd.DataFrame) and 1 in given.shape:
         given = given.iloc[0] if len(given) == 1 else given.iloc[:, 0]
@@ -130,6 +151,7 @@ def read(given: Any, layout: AnswerLayout) -> Answer:
 
 
 def _from_vector(vector: Floats, layout: AnswerLayout) -> Answer:
+    """Read an unlabelled vector, whose length shows whether it has an intercept."""
     size, values = len(layout.names), vector.ravel()
     if vector.size != max(vector.shape, default=1):
         raise BayeslinError(f"The answer has the shape {vector.shape}. Give one answer at a time.")
@@ -143,6 +165,7 @@ def _from_vector(vector: Floats, layout: AnswerLayout) -> Answer:
 
 
 def _wrong_length(size: int, layout: AnswerLayout) -> str:
+    """Return the error message for an answer that has the wrong number of values."""
     terms = layout.names[layout.has_intercept :]
     return (
         f"The answer has {count(size, 'number')}, and the model has "
@@ -152,18 +175,25 @@ def _wrong_length(size: int, layout: AnswerLayout) -> str:
 
 
 def _from_parts(coef: Floats, intercept: float, layout: AnswerLayout) -> tuple[Floats, float]:
-    """The values, and any intercept that is left over."""
+    """Join coefficients and a separate intercept into one value for each term.
+
+    Return those values, and the intercept if the model has no place for it, or else 0.
+    """
     size = len(layout.names)
     if coef.size == size - layout.has_intercept:
         return (np.append(intercept, coef), 0.0) if layout.has_intercept else (coef, intercept)
     if coef.size != size:
         raise BayeslinError(_wrong_length(coef.size, layout))
-    values = coef[np.argsort(layout.order)]  # It was given a column of ones.
+    values = coef[np.argsort(layout.order)]  # The answer was fitted with a column of ones.
     values[0] += intercept
     return values, 0.0
 
 
 def _from_estimator(fitted: Any, layout: AnswerLayout) -> Answer:
+    """Read a fitted estimator's coefficients, in the model's units, column order and signs.
+
+    Any StandardScaler is undone, and the signs are flipped if it models the other class.
+    """
     last, divisors, means = last_step(fitted)
     if not hasattr(last, "coef_"):
         raise BayeslinError(f"The answer, a {type(last).__name__}, has no coef_. Fit it first.")
@@ -178,15 +208,19 @@ def _from_estimator(fitted: Any, layout: AnswerLayout) -> Answer:
         coef, intercept = -coef, -intercept
     # Its columns are matched by name if they are the model's, and otherwise by position.
     places = _places(layout)
-    found = [places.get(key(name), -1) for name in getattr(fitted, "feature_names_in_", ())]
-    if sorted(found) == list(range(layout.has_intercept, len(layout.names))):
-        coef = coef[np.argsort(found)]
+    column_places = [places.get(key(name), -1) for name in getattr(fitted, "feature_names_in_", ())]
+    if sorted(column_places) == list(range(layout.has_intercept, len(layout.names))):
+        coef = coef[np.argsort(column_places)]
     values, extra = _from_parts(coef, intercept, layout)
     return Answer.exact(values, extra_intercept=extra, fitted=last)
 
 
 def last_step(fitted: Any) -> tuple[Any, Any, Any]:
-    """The model in a search or a pipeline, and what scalers divided and shifted its columns by."""
+    """Unwrap a fitted search or pipeline, whose only other step may be a StandardScaler.
+
+    Return the final model, what its columns were divided by, and what was first subtracted from
+    them. Without a scaler, those are 1 and 0.
+    """
     fitted = getattr(fitted, "best_estimator_", fitted)
     if not hasattr(fitted, "steps"):
         return fitted, 1.0, 0.0
@@ -207,12 +241,18 @@ def last_step(fitted: Any) -> tuple[Any, Any, Any]:
 
 
 def key(name: Any) -> str:
-    """R's soilsand, pandas's soil_sand and a formula's soil[T.sand] are one name."""
+    """Normalise a term's name, so that different libraries' spellings of it are equal.
+
+    R's soilsand, pandas's soil_sand and a formula's soil[T.sand] all have the same key.
+    """
     return re.sub(r"\[t\.|[^\w:*+^-]|_", "", cells.key(str(name)).replace("**", "^"))
 
 
 def _places(layout: AnswerLayout) -> dict[str, int]:
-    """By `key`. A term such as b[age] also goes by age, and the intercept by its usual names."""
+    """Return each term's index, by the `key` of every name that it goes by.
+
+    A term such as b[age] also goes by age, and the intercept by its usual names.
+    """
     places: dict[str, int] = dict.fromkeys(_INTERCEPTS if layout.has_intercept else (), 0)
     inner = [key(name.partition("[")[2]) for name in layout.names]
     places |= {name: place for place, name in enumerate(inner) if name and inner.count(name) == 1}
@@ -220,15 +260,21 @@ def _places(layout: AnswerLayout) -> dict[str, int]:
 
 
 def term_place(name: Any, layout: AnswerLayout) -> int | None:
+    """Return the index of the term that a name refers to, or None if there is no such term."""
     exact = {each: place for place, each in enumerate(layout.names)}
     return exact.get(str(name), _places(layout).get(key(name)))
 
 
 def is_intercept(name: Any) -> bool:
+    """Say whether a name is one of the usual names for an intercept, such as "const"."""
     return key(name) in _INTERCEPTS
 
 
 def _from_names(given: Mapping[Any, Any], layout: AnswerLayout) -> Answer:
+    """Read a mapping from the names of terms, or of the model's variables, to their values.
+
+    If the model's terms are only numbered, single values under other names are matched by position.
+    """
     values, extra, unknown = np.full(len(layout.names), np.nan), 0.0, []
     noise, to_sigma = layout.noise
     sigma = to_sigma(numbers(given[noise])) if given.get(noise) is not None else None
@@ -258,18 +304,23 @@ def _from_names(given: Mapping[Any, Any], layout: AnswerLayout) -> Answer:
         note = f"The model's terms have no names, so {listing(singles)} are matched by position."
         return Answer.pasted(values, extra_intercept=extra, notes=(note,))
     _require_all(values, [name for name, _ in unknown], layout)
-    # Other variables of a model come as arrays or with PyMC's suffix. A stray number is a term.
+    # A model's other variables are arrays or have PyMC's suffix "__". Any other single number was
+    # probably meant as a term.
     strays = [name for name, size in unknown if size == 1 and not name.endswith("__")]
     if strays and (np.isnan(values).any() or not set(layout.slots) & set(given)):
         raise BayeslinError(
             f"The answer has {listing(strays)}, and the model has no such term. Its terms are "
             f"{listing(layout.names)}."
         )
-    theirs = None if sigma is None else float(np.ravel(sigma)[0])
-    return Answer.pasted(values, extra_intercept=extra, sigma=theirs)
+    given_sigma = None if sigma is None else float(np.ravel(sigma)[0])
+    return Answer.pasted(values, extra_intercept=extra, sigma=given_sigma)
 
 
 def _require_all(values: Floats, unknown: list[str], layout: AnswerLayout) -> None:
+    """Refuse an answer in which a coefficient is still NaN. Only the intercept may be missing.
+
+    `unknown` are the answer's unmatched names, which are used to suggest a correction.
+    """
     intercepts = int(layout.has_intercept)
     missing = [
         name
@@ -282,6 +333,7 @@ def _require_all(values: Floats, unknown: list[str], layout: AnswerLayout) -> No
 
 
 def draws_in(given: xr.DataTree | xr.Dataset) -> xr.Dataset:
+    """Return the posterior's dataset, with chain and draw as its first dimensions."""
     if isinstance(given, xr.DataTree):
         given = (given["posterior"] if "posterior" in given.children else given).to_dataset()
     if not {"chain", "draw"} <= set(given.dims):
@@ -290,6 +342,10 @@ def draws_in(given: xr.DataTree | xr.Dataset) -> xr.Dataset:
 
 
 def _from_draws(given: xr.DataTree | xr.Dataset, layout: AnswerLayout) -> Answer:
+    """Read draws as their mean, allowing for Monte Carlo error.
+
+    A single draw is taken as an exact point. Short or unconverged chains are refused.
+    """
     from arviz_stats.base import array_stats
 
     posterior, (noise, to_sigma) = draws_in(given), layout.noise
@@ -307,8 +363,8 @@ def _from_draws(given: xr.DataTree | xr.Dataset, layout: AnswerLayout) -> Answer
         raise BayeslinError("The answer has too few draws to judge. Take at least 50 in a chain.")
     error, varying = np.zeros(len(mean)), np.ptp(draws, axis=(0, 1)) > 0
     error[varying] = array_stats.mcse(np.moveaxis(draws[..., varying], -1, 0), method="mean")
-    if (r_hat := diagnostics.mixing(draws[..., varying])[0].max(initial=1)) > _WORST_R_HAT:
+    if (r_hat := diagnostics.mixing(draws[..., varying])[0].max(initial=1)) > _MAX_R_HAT:
         raise BayeslinError(
             f"The draws have not converged: R-hat reaches {r_hat:.2f}. Their mean cannot be judged."
         )
-    return replace(Answer.exact(mean), allowance=_CHANCE * error, is_draws=True)
+    return replace(Answer.exact(mean), allowance=_MCSE_ALLOWANCE * error, is_draws=True)

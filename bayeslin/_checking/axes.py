@@ -1,4 +1,4 @@
-"""Somebody else's discriminant, which is right up to each axis's length and sign."""
+"""Read, compare and diagnose an answer to LDA, in which each axis's length and sign are free."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -11,16 +11,16 @@ from scipy.optimize import minimize_scalar
 
 from bayeslin._checking import answers
 from bayeslin._checking.diagnosis import (
-    MOST_LEFT,
-    SHARE_LEFT,
+    MAX_RESIDUAL_GAP,
+    MAX_RESIDUAL_SHARE,
     Diagnosis,
-    Suspicion,
+    Hypothesis,
+    combined_diagnosis,
     gap_to_estimate,
-    named,
     plausible,
 )
 from bayeslin._checking.omissions import omission
-from bayeslin._checking.reference import MOST_ROUNDING
+from bayeslin._checking.reference import MAX_ROUNDING_SHARE
 from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError, count, rounded
 from bayeslin._core.problem import Problem
@@ -30,13 +30,17 @@ from bayeslin._lda.routes import DiscriminantRoutes
 
 @dataclass(frozen=True)
 class Axes:
-    """Terms by axes, over the columns that the problem kept."""
+    """An answer's discriminant axes, and how far each entry may be off through rounding or chance.
+
+    Both have shape (kept terms, axes).
+    """
 
     values: Floats
     allowance: Floats
 
 
 def read(given: Any, routes: DiscriminantRoutes) -> Axes:
+    """Read discriminant axes from draws, a fitted classifier, a mapping, a table or an array."""
     problem, error = routes.problem, None
     layout = answers.AnswerLayout(problem.terms, False, {}, range(len(problem.terms)))
     if isinstance(given, xr.DataTree | xr.Dataset):
@@ -67,6 +71,7 @@ def read(given: Any, routes: DiscriminantRoutes) -> Axes:
 
 
 def _of_estimator(fitted: Any, layout: answers.AnswerLayout) -> Floats:
+    """Return a fitted classifier's axes, with shape (terms, axes), undoing any StandardScaler."""
     last, divisors, _ = answers.last_step(fitted)
     if not hasattr(last, "classes_"):
         raise BayeslinError(f"The answer, a {type(last).__name__}, is no fitted classifier.")
@@ -84,19 +89,22 @@ def _of_estimator(fitted: Any, layout: answers.AnswerLayout) -> Floats:
 def aligned(
     routes: DiscriminantRoutes, estimate: Discriminants, answer: Axes
 ) -> tuple[Floats, float]:
-    """The answer at the estimate's lengths and signs, and its gap."""
+    """Return the answer's axes at the estimate's lengths and signs, and their gap to the estimate.
+
+    The gap is the largest relative difference in any entry, beyond the answer's allowance.
+    """
     spread, roots = routes.scaling.spread[:, None], np.sqrt(estimate.eigenvalues)
     ours, shown, gap = estimate.scalings * spread, np.zeros_like(answer.values), 0.0
     for axis, theirs in enumerate((answer.values * spread).T):
         if not theirs.any():
             return shown, 1.0
-        # Axes with equal eigenvalues can turn within their subspace.
+        # Axes with equal eigenvalues can rotate within their subspace.
         basis = ours[:, np.abs(roots - roots[axis]) <= 1e-6 * roots[0]]
         slack = answer.allowance[:, axis] * spread[:, 0]
         weights = 1 / (slack + 1e-9 * np.abs(theirs).max())
         nearest = basis @ np.linalg.lstsq(basis * weights[:, None], theirs * weights)[0]
         size = np.abs(theirs).max()
-        slack = np.minimum(2 * slack, MOST_ROUNDING * size)  # Rounding moves the length too.
+        slack = np.minimum(2 * slack, MAX_ROUNDING_SHARE * size)  # Rounding moves the length too.
         gap = max(gap, float((np.abs(theirs - nearest) - slack).max() / size))
         length = np.linalg.norm(ours[:, axis]) / np.linalg.norm(theirs)
         shown[:, axis] = theirs * np.copysign(length, theirs @ ours[:, axis]) / spread[:, 0]
@@ -104,10 +112,12 @@ def aligned(
 
 
 def diagnose(routes: DiscriminantRoutes, answer: Axes, gap: float) -> Diagnosis:
-    """Name the mistake behind axes that are that gap from Fisher's."""
+    """Name the mistake behind an answer whose axes are `gap` away from Fisher's."""
     return (
         omission(routes, lambda other: aligned(routes, other, answer)[1], gap)
-        or named(plausible(_suspicions(routes, answer), min(MOST_LEFT, SHARE_LEFT * gap)))
+        or combined_diagnosis(
+            plausible(_hypotheses(routes, answer), min(MAX_RESIDUAL_GAP, MAX_RESIDUAL_SHARE * gap))
+        )
         or Diagnosis(
             "unknown",
             "It is the axis at no shrinkage that was tried. Check the rows, classes and columns.",
@@ -116,10 +126,16 @@ def diagnose(routes: DiscriminantRoutes, answer: Axes, gap: float) -> Diagnosis:
 
 
 def _gap_to(routes: DiscriminantRoutes, answer: Axes) -> float:
+    """Return the answer's gap to the axes that these routes estimate, or 1 if there are none."""
     return gap_to_estimate(routes, lambda estimate: aligned(routes, estimate, answer)[1])
 
 
-def _suspicions(routes: DiscriminantRoutes, answer: Axes) -> Iterator[Suspicion]:
+def _hypotheses(routes: DiscriminantRoutes, answer: Axes) -> Iterator[Hypothesis]:
+    """Yield each known mistake in LDA, with how well it accounts for the answer.
+
+    They are a rescaled lam, the wrong standardisation, a direction other than Fisher's, and last
+    whichever lam fits best.
+    """
     problem = routes.problem
     lam, rows, sd = problem.penalty.lam, problem.total_weight, routes.scaling.spread[:, None]
     to_covariance = "lam was added to the covariance, and the model adds it to the scatter"
@@ -133,28 +149,28 @@ def _suspicions(routes: DiscriminantRoutes, answer: Axes) -> Iterator[Suspicion]
             f"This is the discriminant at lam = {rounded(ratio * lam)}: {reason}. Divide yours by "
             f"{rounded(ratio)}."
         )
-        yield Suspicion.of(_gap_to(routes.at(ratio * lam), answer), cause, words, ratio * lam)
+        yield Hypothesis.of(_gap_to(routes.at(ratio * lam), answer), cause, words, ratio * lam)
     other = routes.on(replace(problem, standardize=not problem.standardize))
     kind = "raw" if problem.standardize else "standardised"
     words = f"Its shrinkage is for {kind} columns, unlike the model's. Standardise both or neither."
-    yield Suspicion.of(_gap_to(other, answer), "standardised", words)
+    yield Hypothesis.of(_gap_to(other, answer), "standardised", words)
     words = "It is for standardised columns. Divide each entry by its column's sd."
     unscaled = Axes(answer.values / sd, answer.allowance / sd)
-    yield Suspicion.of(
+    yield Hypothesis.of(
         _gap_to(routes if problem.standardize else other, unscaled), "standardised", words
     )
     for cost, (axis, words) in enumerate(_other_directions(problem), 1):
         stand_in = Discriminants(axis[:, None], np.ones(1), np.empty(0), np.empty(0))
-        yield Suspicion(Diagnosis("unknown", words), aligned(routes, stand_in, answer)[1], cost)
+        yield Hypothesis(Diagnosis("unknown", words), aligned(routes, stand_in, answer)[1], cost)
     implied = _implied_lam(routes, answer)
     words = f"This is the discriminant at lam = {rounded(implied)}. Use lam = {rounded(lam)}."
-    yield Suspicion(
+    yield Hypothesis(
         Diagnosis("other-penalty", words, implied), _gap_to(routes.at(implied), answer), 1.5
     )
 
 
 def _other_directions(problem: Problem) -> Iterator[tuple[Floats, str]]:
-    """Yield directions that are mistaken for Fisher's between two classes, and the words for each."""
+    """Yield directions that are mistaken for Fisher's with two classes, and words for each."""
     if len(problem.classes) != 2:
         return
     difference = problem.mean((problem.X.T * ([-1, 1] / problem.counts)[problem.labels]).T)
@@ -176,10 +192,10 @@ def _implied_lam(routes: DiscriminantRoutes, answer: Axes) -> float:
     lams = np.geomspace(1e3 * sizes.max(), 1e-7 * sizes.min(), 60)
     solutions = routes.solutions(list(lams))
     best = int(np.argmin([aligned(routes, each.estimate, exact)[1] for each in solutions]))
-    found = minimize_scalar(
+    search = minimize_scalar(
         lambda log_lam: _gap_to(routes.at(np.exp(log_lam)), exact),
         bounds=np.log(lams[[min(best + 1, len(lams) - 1), max(best - 1, 0)]]),
         options={"xatol": 1e-9},
     )
-    lam = float(np.exp(found.x))
+    lam = float(np.exp(search.x))
     return min((0.0, lam), key=lambda each: max(_gap_to(routes.at(each), answer), 1e-7))

@@ -1,4 +1,4 @@
-"""The penalties that a mistaken answer may be the optimum of, each up to a multiple."""
+"""The penalties that a wrong answer may be the optimum of, and their likely wrong multiples."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -12,44 +12,51 @@ from bayeslin._core.errors import rounded
 
 @dataclass(frozen=True)
 class Mistake:
+    """A known mistake: the code of its cause, and its explanation."""
+
     cause: str
-    # What is seen, and the correction.
+    # The sentences that say what went wrong and how to correct it.
     words: str
 
 
 @dataclass(frozen=True)
 class CandidatePenalty:
+    """A penalty that the answer may have used, up to a multiple, and the mistakes behind it."""
+
     strengths: Strengths
     mistakes: tuple[Mistake, ...] = ()
-    # The one number that these strengths go by, if there is one.
+    # The single lam that these strengths amount to, if there is one.
     lam: float | None = None
-    # Whether the model's own strength is in it, so that a multiple of 1 means something.
+    # Whether it derives from the model's own penalty, so that a multiple of 1 is meaningful.
     is_own: bool = True
     # If the answer is for scaled columns, what its coefficients are to be divided by.
     units: Floats | None = None
     # Whether any multiple of it is worth trying.
     may_be_scaled: bool = True
+    # Whether it extends the coefficients' penalty to the intercept.
     adds_intercept: bool = False
 
     def with_mistake(self, cause: str, words: str, **changes: object) -> "CandidatePenalty":
+        """Return a copy with one more mistake, and with the fields that this mistake changes."""
         return replace(self, mistakes=(*self.mistakes, Mistake(cause, words)), **changes)  # type: ignore[arg-type]
 
 
 def candidate_penalties(reference: ReferenceFit) -> Iterator[CandidatePenalty]:
-    """The model's own comes first."""
+    """Yield every penalty to test against a wrong answer, starting with the model's own."""
     own = CandidatePenalty(reference.strengths, lam=reference.lam)
-    for candidate in (own, *_intercepts(reference, own)):
+    for candidate in (own, *_intercept_mistakes(reference, own)):
         yield candidate
-        yield from _scalings(reference, candidate)
+        yield from _scaling_mistakes(reference, candidate)
     if reference.lam is None:
         for strengths in misread_scales(reference):
             yield own.with_mistake(
                 "sd-as-variance", SD_AS_VARIANCE, strengths=strengths, may_be_scaled=False
             )
-    yield from _plain(reference)
+    yield from _standard_penalties(reference)
 
 
 def _with_intercept(strengths: Strengths, l1: float, l2: float) -> Strengths:
+    """Return the strengths with this l1 and l2, centred on 0, in place of the intercept's."""
     return Strengths(
         np.append(l1, strengths.l1[1:]),
         np.append(l2, strengths.l2[1:]),
@@ -57,7 +64,10 @@ def _with_intercept(strengths: Strengths, l1: float, l2: float) -> Strengths:
     )
 
 
-def _intercepts(reference: ReferenceFit, own: CandidatePenalty) -> Iterator[CandidatePenalty]:
+def _intercept_mistakes(
+    reference: ReferenceFit, own: CandidatePenalty
+) -> Iterator[CandidatePenalty]:
+    """Yield the model's penalty with the intercept wrongly left free, or wrongly penalised."""
     strengths, problem = own.strengths, reference.routes.problem
     if not reference.intercepts:
         return
@@ -84,8 +94,13 @@ def _intercepts(reference: ReferenceFit, own: CandidatePenalty) -> Iterator[Cand
         )
 
 
-def _scalings(reference: ReferenceFit, candidate: CandidatePenalty) -> Iterator[CandidatePenalty]:
-    """With the sd's divisor n, and n - 1 as in R's scale() and in pandas."""
+def _scaling_mistakes(
+    reference: ReferenceFit, candidate: CandidatePenalty
+) -> Iterator[CandidatePenalty]:
+    """Yield the candidate as it would be with raw and standardised columns confused.
+
+    The sd is tried with the divisor n, and with n - 1 as in R's scale() and in pandas.
+    """
     problem, strengths = reference.routes.problem, candidate.strengths
     sd = problem.sd(problem.X)
     sd = np.append(
@@ -107,9 +122,9 @@ def _scalings(reference: ReferenceFit, candidate: CandidatePenalty) -> Iterator[
         yield candidate.with_mistake("standardised", words, strengths=rescaled(1 / sd))
     in_units = "Its coefficients are those of the standardised columns: divide each by its sd."
     for divisor in (problem.total_weight, problem.total_weight - 1):
-        theirs = sd.copy()
-        theirs[reference.intercepts :] *= np.sqrt(problem.total_weight / divisor)
-        scaled = rescaled(theirs / sd if problem.standardize else theirs)
+        answer_sd = sd.copy()
+        answer_sd[reference.intercepts :] *= np.sqrt(problem.total_weight / divisor)
+        scaled = rescaled(answer_sd / sd if problem.standardize else answer_sd)
         words = ""
         if strengths.total.any() and not problem.standardize:
             words = (
@@ -125,11 +140,14 @@ def _scalings(reference: ReferenceFit, candidate: CandidatePenalty) -> Iterator[
                 "standardised", words, strengths=scaled, may_be_scaled=may_be_scaled
             )
         both = f"{words} {in_units}".strip()
-        yield candidate.with_mistake("standardised", both, strengths=scaled, units=theirs)
+        yield candidate.with_mistake("standardised", both, strengths=scaled, units=answer_sd)
 
 
-def _plain(reference: ReferenceFit) -> Iterator[CandidatePenalty]:
-    """Ridge and the lasso as a library has them, whatever the model's penalty is."""
+def _standard_penalties(reference: ReferenceFit) -> Iterator[CandidatePenalty]:
+    """Yield plain ridge and lasso penalties, unless the model has that one, and a zero intercept.
+
+    The fit without an intercept is imitated by an enormous L1 penalty on it.
+    """
     own, intercepts = reference.strengths, reference.intercepts
     scale = np.append(np.zeros(intercepts), reference.routes.problem.columns.column_scale)
     for strengths in (
@@ -144,9 +162,11 @@ def _plain(reference: ReferenceFit) -> Iterator[CandidatePenalty]:
             yield CandidatePenalty(strengths, lam=1.0, is_own=False)
     if intercepts:
         words = "It is the fit without an intercept. Add one, as a column of ones if need be."
-        held = _with_intercept(own, 1e30 * max(np.abs(reference.routes.problem.y).max(), 1), 0)
+        zero_intercept = _with_intercept(
+            own, 1e30 * max(np.abs(reference.routes.problem.y).max(), 1), 0
+        )
         yield CandidatePenalty(
-            held, (Mistake("unknown", words),), reference.lam, may_be_scaled=False
+            zero_intercept, (Mistake("unknown", words),), reference.lam, may_be_scaled=False
         )
 
 
@@ -157,7 +177,11 @@ SD_AS_VARIANCE = (
 
 
 def misread_scales(reference: ReferenceFit) -> Iterator[Strengths]:
-    """With each prior's scale squared, or its root taken. A Laplace's variance is 2 b^2."""
+    """Yield the penalties that result from confusing each prior's scale with its variance.
+
+    The scale is squared, or its root is taken. A Laplace is also tried with its true variance, 2
+    b^2. Nothing is yielded if a term has both an L1 and an L2 penalty.
+    """
     own, prior = reference.strengths, reference.routes.model.prior
     scale = prior.padded(reference.routes.problem.columns.column_scale)
     if np.any((own.l1 > 0) & (own.l2 > 0)):
@@ -178,22 +202,24 @@ def misread_scales(reference: ReferenceFit) -> Iterator[Strengths]:
 
 @dataclass(frozen=True)
 class PenaltyMultiple:
+    """A known mistake that multiplies the model's penalty by `ratio`."""
+
     ratio: float
     mistake: Mistake
-    # How far an answer's own multiple may be from it, in logs.
-    leeway: float = 0.005
+    # How far the log of an answer's own multiple may be from log(ratio), and still match.
+    log_tolerance: float = 0.005
 
 
 def multiples(reference: ReferenceFit, answer: Floats) -> Iterator[PenaltyMultiple]:
-    """Of the model's penalty, that a known slip gives."""
+    """Yield the multiples of the model's penalty that known mistakes give, such as n or 2."""
     routes, rows = reference.routes, reference.routes.problem.total_weight
     if routes.family.is_least_squares:
-        yield from _of_sigma(reference, reference.sigma**2, 0.005)
+        yield from _sigma_multiples(reference, reference.sigma**2, 0.005)
         if routes.model.scalar_prior:
-            # Whoever made the answer had a sigma of their own.
+            # Whoever made the answer may have estimated sigma from their own residuals.
             squares = 2 * reference.loss(reference.completed(answer))
             for freedom in (rows, max(rows - len(answer), 1)):
-                yield from _of_sigma(
+                yield from _sigma_multiples(
                     reference, squares / freedom, 0.02 if freedom == rows else 0.005
                 )
     n = f"n = {rows:,.10g}"
@@ -228,7 +254,7 @@ def multiples(reference: ReferenceFit, answer: Floats) -> Iterator[PenaltyMultip
         for ratio in (rows / length, length / rows):
             yield PenaltyMultiple(ratio, Mistake("factor-n", words))
     if routes.family.is_least_squares:
-        yield from _of_libraries(reference)
+        yield from _library_multiples(reference)
     if reference.lam:
         place = reference.intercepts + int(
             reference.strengths.total[reference.intercepts :].argmax()
@@ -238,8 +264,12 @@ def multiples(reference: ReferenceFit, answer: Floats) -> Iterator[PenaltyMultip
             yield PenaltyMultiple(ratio, Mistake("sd-as-variance", SD_AS_VARIANCE))
 
 
-def _of_libraries(reference: ReferenceFit) -> Iterator[PenaltyMultiple]:
-    """Two scalings that only a regression has, each of which comes with that of n."""
+def _library_multiples(reference: ReferenceFit) -> Iterator[PenaltyMultiple]:
+    """Yield the multiples that come from libraries' conventions for least squares.
+
+    With an L1 penalty, that is the Laplace rate given as scikit-learn's alpha. Otherwise they come
+    from glmnet's division of its ridge penalty by sd(y).
+    """
     problem, variance = reference.routes.problem, reference.sigma**2
     if reference.strengths.l1.any() and variance:
         words = (
@@ -259,7 +289,10 @@ def _of_libraries(reference: ReferenceFit) -> Iterator[PenaltyMultiple]:
         yield PenaltyMultiple(1 / y_sd, Mistake("other-penalty", words), 0.001)
 
 
-def _of_sigma(reference: ReferenceFit, variance: float, leeway: float) -> Iterator[PenaltyMultiple]:
+def _sigma_multiples(
+    reference: ReferenceFit, variance: float, log_tolerance: float
+) -> Iterator[PenaltyMultiple]:
+    """Yield 1 / sigma^2 and sigma^2, which come from taking lam for a prior's precision or rate."""
     if not variance:
         return
     is_l1, shown = reference.strengths.l1.any(), f"sigma² = {rounded(variance)}"
@@ -273,5 +306,5 @@ def _of_sigma(reference: ReferenceFit, variance: float, leeway: float) -> Iterat
         f"The answer's is the model's times {shown}, as if lam were the prior's {strength}. "
         f"The prior that matches lam is {prior}."
     )
-    yield PenaltyMultiple(1 / variance, Mistake("sigma-squared", smaller), leeway)
-    yield PenaltyMultiple(variance, Mistake("sigma-squared", larger), leeway)
+    yield PenaltyMultiple(1 / variance, Mistake("sigma-squared", smaller), log_tolerance)
+    yield PenaltyMultiple(variance, Mistake("sigma-squared", larger), log_tolerance)

@@ -1,4 +1,4 @@
-"""The public function."""
+"""The public function `check`, and the choice of the examiner that suits a model."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ from bayeslin._core.parameters import ClassCoefficients, Coefficients
 from bayeslin._data.extras import row_arguments
 from bayeslin._lda.axes import Discriminants
 
-# By the shape that an answer has.
+# The examiner for each kind of parameters that an estimator can have.
 _EXAMINERS: dict[type, Any] = {
     Coefficients: OfEstimator,
     ClassCoefficients: OfClasses,
@@ -75,6 +75,7 @@ def check_tolerance(tol: Any) -> None:
 
 
 def examiner_of(inputs: Inputs, tol: float) -> Examiner:
+    """Fit an estimator to its data, and return an examiner that judges answers against it."""
     fit = inputs.estimator._fit(inputs.problem)
     estimator = clone(inputs.estimator)
     if "lam" in estimator.get_params():
@@ -92,6 +93,10 @@ def examiner_of(inputs: Inputs, tol: float) -> Examiner:
 
 
 def examiner(model: Any, X: Any, y: Any, tol: float, roles: Any = None) -> Examiner:
+    """Return the examiner for a PyMC or Bambi model, or for an estimator with its data.
+
+    `roles` holds any arguments that go with the rows, such as weights or an offset.
+    """
     check_tolerance(tol)
     if is_bayesian_model(model, X, y) and not roles:
         from bayeslin._checking.of_model import OfModel  # Loads PyMC.

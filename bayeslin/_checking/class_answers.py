@@ -1,4 +1,4 @@
-"""An answer to a multinomial model, as classes by terms."""
+"""Read an answer to a multinomial model, as an array with shape (classes, terms)."""
 
 from dataclasses import replace
 from types import SimpleNamespace
@@ -14,7 +14,11 @@ from bayeslin._core.errors import BayeslinError, listing
 
 
 def read(given: Any, layout: AnswerLayout) -> Answer:
-    """`layout` is that of one class. With a class left out, the rest are contrasts with it."""
+    """Read a multinomial answer from draws, a fitted model, a table, a dict or an array.
+
+    `layout` describes the terms of one class. If the answer leaves a class out, the other rows are
+    contrasts with that class, whose own row is 0.
+    """
     size, width = len(layout.classes), len(layout.names)
     if isinstance(given, xr.DataTree | xr.Dataset):
         return _from_draws(given, layout)
@@ -29,7 +33,9 @@ def read(given: Any, layout: AnswerLayout) -> Answer:
             coef = np.column_stack([answers.numbers(parts["intercept"]), coef])
         return _from_matrix(coef, layout)
     if isinstance(given, pd.DataFrame):
-        is_by_column = _places(given.columns, layout) and not _places(given.index, layout)
+        is_by_column = _class_places(given.columns, layout) and not _class_places(
+            given.index, layout
+        )
         terms = {answers.key(name) for name in layout.names[layout.has_intercept :]}
         is_by_column = is_by_column or terms <= set(map(answers.key, given.index))
         is_by_column = is_by_column or len(given) not in (size, size - 1)
@@ -49,6 +55,7 @@ def read(given: Any, layout: AnswerLayout) -> Answer:
 
 
 def _from_matrix(values: Any, layout: AnswerLayout) -> Answer:
+    """Read an unlabelled matrix that has a row, or else a column, for each class or all but one."""
     size, width = len(layout.classes), len(layout.names)
     for matrix in (values, values.T) if values.ndim == 2 else ():
         if len(matrix) in (size, size - 1) and width - matrix.shape[1] in (0, layout.has_intercept):
@@ -59,23 +66,27 @@ def _from_matrix(values: Any, layout: AnswerLayout) -> Answer:
     )
 
 
-def _places(labels: Any, layout: AnswerLayout) -> list[int]:
-    """Among the classes, if every label names one."""
+def _class_places(labels: Any, layout: AnswerLayout) -> list[int]:
+    """Return each label's index among the classes, or [] unless all name different classes."""
     if isinstance(labels, pd.RangeIndex):
         return []
     known = {answers.key(label): place for place, label in enumerate(layout.classes)}
-    found = [known.get(answers.key(label), -1) for label in labels]
-    return found if min(found, default=-1) >= 0 and len(set(found)) == len(found) else []
+    places = [known.get(answers.key(label), -1) for label in labels]
+    return places if min(places, default=-1) >= 0 and len(set(places)) == len(places) else []
 
 
 def _stacked(rows: list[Any], labels: list[Any], layout: AnswerLayout) -> Answer:
+    """Read one set of coefficients for each class, and stack them in the model's order.
+
+    Unless `labels` name the classes, the sets are taken in order, with any missing class first.
+    """
     size = len(layout.classes)
     if len(rows) not in (size, size - 1):
         raise BayeslinError(
             f"The answer has {len(rows)} sets of coefficients. Give one for each of "
             f"{listing(layout.classes)}, or for all but one of them."
         )
-    places, notes = _places(labels, layout), []
+    places, notes = _class_places(labels, layout), []
     if not places or (len(rows) < size and labels == list(range(len(rows)))):
         places = list(range(size - len(rows), size))
         notes.append(f"The rows are taken to be {listing(layout.classes[k] for k in places)}.")
@@ -85,6 +96,7 @@ def _stacked(rows: list[Any], labels: list[Any], layout: AnswerLayout) -> Answer
 
 
 def _from_estimator(fitted: Any, layout: AnswerLayout) -> Answer:
+    """Read a fitted classifier's coefficients, in the model's units, class order and term order."""
     last, divisors, means = answers.last_step(fitted)
     if np.ndim(getattr(last, "coef_", ())) != 2 or len(last.coef_) != len(layout.classes):
         raise BayeslinError(
@@ -100,18 +112,19 @@ def _from_estimator(fitted: Any, layout: AnswerLayout) -> Answer:
     rows = (
         SimpleNamespace(coef=each, intercept=at) for each, at in zip(coef, intercepts, strict=True)
     )
-    found = [answers.read(row, layout).values for row in rows]
-    order = np.argsort(_places(last.classes_, layout) or range(len(found)))
+    values = [answers.read(row, layout).values for row in rows]
+    order = np.argsort(_class_places(last.classes_, layout) or range(len(values)))
     extra = 0.0 if layout.has_intercept else float(np.ptp(intercepts))
-    return Answer.exact(np.array(found)[order], fitted=last, extra_intercept=extra)
+    return Answer.exact(np.array(values)[order], fitted=last, extra_intercept=extra)
 
 
 def _from_draws(given: Any, layout: AnswerLayout) -> Answer:
+    """Read draws of "coef" and "intercept" as their mean, allowing for Monte Carlo error."""
     places = np.arange(len(layout.classes) * len(layout.names)).reshape(len(layout.classes), -1)
     intercepts = int(layout.has_intercept)
     slots = {"coef": Slot(places[:, intercepts:].ravel().tolist())}
     slots |= {"intercept": Slot(places[:, 0].tolist())} if intercepts else {}
     names = [f"{label}: {name}" for label in layout.classes for name in layout.names]
-    found = answers.read(given, AnswerLayout(names, False, slots, range(places.size)))
-    by_class = {name: getattr(found, name)[places] for name in ("values", "allowance", "coarse")}
-    return replace(found, **by_class)
+    flat = answers.read(given, AnswerLayout(names, False, slots, range(places.size)))
+    by_class = {name: getattr(flat, name)[places] for name in ("values", "allowance", "coarse")}
+    return replace(flat, **by_class)

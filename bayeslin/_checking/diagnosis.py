@@ -1,4 +1,4 @@
-"""Choose among the ways in which a wrong answer may have come about."""
+"""Choose the best of several hypotheses about how a wrong answer came about."""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -10,54 +10,64 @@ import numpy as np
 from bayeslin._core.errors import BayeslinError
 from bayeslin._model.routes import Routes
 
-# A suspicion must leave at most this share of the answer's gap, and at most this gap itself.
-SHARE_LEFT, MOST_LEFT = 0.05, 2e-3
+# To explain an answer, a hypothesis must leave at most this share of the answer's gap to the mode,
+# and at most this gap in all.
+MAX_RESIDUAL_SHARE, MAX_RESIDUAL_GAP = 0.05, 2e-3
 
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """Why an answer is wrong: a code, an explanation, and any lam at which it would be right."""
+
     cause: str
     explanation: str
     implied_lam: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
-class Suspicion:
-    """One way in which the answer may have come about, which has been settled by fitting it."""
+class Hypothesis:
+    """A mistake that may have produced the answer, tested by refitting the model with it."""
 
     diagnosis: Diagnosis
-    # The gap from the answer to what that way gives.
-    gap_left: float
-    # How much it assumes. Of those that fit about equally well, the least is named.
+    # The gap from the answer to the fit that this mistake gives.
+    residual_gap: float
+    # How much it assumes. Among hypotheses that fit about equally well, the lowest cost wins.
     cost: float = 0
-    # The causes that it names, and a sentence for when it fits but another is named first.
+    # The causes that it names, and the sentence to add if it fits but another is reported first.
     causes: tuple[str, ...] = ()
     as_well: str = ""
 
     @classmethod
-    def of(cls, gap_left: float, cause: str, words: str, lam: float | None = None) -> Self:
+    def of(cls, residual_gap: float, cause: str, words: str, lam: float | None = None) -> Self:
+        """Return a hypothesis with a single cause and no cost, explained by `words`."""
         as_well = f"It fits '{cause}' as well: {words}"
-        return cls(Diagnosis(cause, words, lam), gap_left, 0, (cause,), as_well)
+        return cls(Diagnosis(cause, words, lam), residual_gap, 0, (cause,), as_well)
 
 
-def plausible(suspicions: Iterable[Suspicion], most_left: float) -> list[Suspicion]:
-    """Of the suspicions that leave about as little as any, return those that assume the least."""
-    fitting = [each for each in suspicions if each.gap_left <= most_left]
-    least = min((each.gap_left for each in fitting), default=0)
-    close = [each for each in fitting if each.gap_left <= 3 * least + 1e-6]
+def plausible(hypotheses: Iterable[Hypothesis], max_residual_gap: float) -> list[Hypothesis]:
+    """Return the hypotheses of lowest cost among those that fit about as well as the best.
+
+    Any that leaves more than `max_residual_gap` is dropped first, so the list may be empty.
+    """
+    fitting = [each for each in hypotheses if each.residual_gap <= max_residual_gap]
+    least = min((each.residual_gap for each in fitting), default=0)
+    close = [each for each in fitting if each.residual_gap <= 3 * least + 1e-6]
     cheapest = min((each.cost for each in close), default=0)
     return [each for each in close if each.cost == cheapest]
 
 
-def named(suspicions: Sequence[Suspicion]) -> Diagnosis | None:
-    """Return the first one's diagnosis, with a sentence on each other cause that fits as well."""
-    if not suspicions:
+def combined_diagnosis(hypotheses: Sequence[Hypothesis]) -> Diagnosis | None:
+    """Return the first hypothesis's diagnosis, with a sentence on each other cause that fits.
+
+    Return None if there are no hypotheses.
+    """
+    if not hypotheses:
         return None
-    best, *others = suspicions
-    sentences, said = [best.diagnosis.explanation], {*best.causes, "unknown", "other-penalty"}
+    best, *others = hypotheses
+    sentences, mentioned = [best.diagnosis.explanation], {*best.causes, "unknown", "other-penalty"}
     for other in others:
-        if (cause := other.diagnosis.cause) not in said:
-            said.add(cause)
+        if (cause := other.diagnosis.cause) not in mentioned:
+            mentioned.add(cause)
             sentences.append(other.as_well)
     return replace(best.diagnosis, explanation=" ".join(sentences))
 

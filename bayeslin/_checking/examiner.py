@@ -1,4 +1,4 @@
-"""A model made ready to judge any number of answers."""
+"""The base classes of examiners, which solve a model once and then judge any number of answers."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -21,45 +21,58 @@ AT_DEFAULTS = "What pm.find_MAP finds at its defaults"
 
 
 class Examiner(ABC):
-    """`facts` are the fields of a `Check` that do not depend on the answer."""
+    """A solved model that can judge answers against its mode.
+
+    `facts` are the fields of a `Check` that do not depend on the answer.
+    """
 
     facts: dict[str, Any]
     tol: float
     layout: AnswerLayout
 
     @abstractmethod
-    def judge(self, answer: Any) -> Check: ...
+    def judge(self, answer: Any) -> Check:
+        """Compare an answer with the mode, and diagnose it if they disagree."""
 
     @abstractmethod
-    def judge_find_map(self) -> Check: ...
+    def judge_find_map(self) -> Check:
+        """Judge the point that `pm.find_MAP` reaches at its default settings."""
 
     def gathered(self, answers: dict[str, Any]) -> dict[str, Any]:
-        """By label, the answers that a file's rows or columns make."""
+        """Group a file's labelled rows or columns into answers. By default each is one."""
         return answers
 
-    def _check(self, gap: float, found: Diagnosis | None, lam: float | None, **more: Any) -> Check:
+    def _check(
+        self, gap: float, diagnosis: Diagnosis | None, lam: float | None, **more: Any
+    ) -> Check:
+        """Build the result, which agrees if there is no diagnosis. `more` sets further fields."""
         verdict: dict[str, Any] = {
             "agrees": True,
             "implied_lam": lam,
             "cause": None,
             "explanation": None,
         }
-        if found:
-            verdict = {"agrees": False, **vars(found)}
+        if diagnosis:
+            verdict = {"agrees": False, **vars(diagnosis)}
         return Check(**(self.facts | verdict | more), gap=float(gap))
 
 
 class LinearExaminer(Examiner):
+    """An examiner for a model that has a linear predictor."""
+
     reference: ReferenceFit
-    # By row of the table: the mode, and what Bambi took off each column.
+    # The mode, for each row of the table; and the mean that Bambi subtracted from each column.
     mode: Floats
     column_shift: Floats
 
     def _reported(self, terms: Floats, sign: int = -1) -> Floats:
-        """With the intercept for the columns as the user has them; or, with sign 1, back again."""
-        moved, intercepts = terms.copy(), self.reference.intercepts
-        moved[:intercepts] += sign * self.column_shift @ terms[intercepts:]
-        return moved
+        """Return the terms with the intercept converted from centred columns to the user's own.
+
+        With `sign` 1, convert it the other way. Only Bambi centres the columns.
+        """
+        converted, intercepts = terms.copy(), self.reference.intercepts
+        converted[:intercepts] += sign * self.column_shift @ terms[intercepts:]
+        return converted
 
     def judge(self, answer: Any) -> Check:
         given = answers.read(answer, self.layout)
@@ -70,63 +83,77 @@ class LinearExaminer(Examiner):
         )
 
     def _over_kept_columns(self, given: Answer) -> tuple[Answer, float]:
-        """And the gap in the constant columns, which have no sd to weigh their coefficients by."""
+        """Return the answer without its constant columns, and the gap in those columns.
+
+        That gap is measured apart, since they have no sd to weigh their coefficients by. If the
+        model has no penalty, their coefficients are added into any intercept and the gap is 0.
+        """
         reference = self.reference
         kept = self.reference.kept
         problem = self.reference.routes.problem
         parts = {name: getattr(given, name)[kept] for name in ("values", "allowance", "coarse")}
-        misses, allowance = (given.values - self.mode)[~kept], given.allowance[~kept]
-        if given.is_draws:  # Draws far wider than the posterior must not excuse themselves.
+        differences, allowance = (given.values - self.mode)[~kept], given.allowance[~kept]
+        if given.is_draws:  # Cap the allowance, or draws that are far too wide would pass.
             parts["allowance"] = np.minimum(parts["allowance"], reference.rough_sd)
         if reference.strengths.total.any():
-            return replace(given, **parts), (np.abs(misses) - allowance).max(
+            return replace(given, **parts), (np.abs(differences) - allowance).max(
                 initial=0
             ) / reference.size
         # With no penalty, a column of ones is as good as the intercept.
-        if reference.intercepts and misses.any() and problem.constants is not None:
-            parts["values"][0] = np.nan_to_num(parts["values"][0]) + problem.constants @ misses
+        if reference.intercepts and differences.any() and problem.constants is not None:
+            parts["values"][0] = np.nan_to_num(parts["values"][0]) + problem.constants @ differences
             parts["allowance"][0] += np.abs(problem.constants) @ allowance
         return replace(given, **parts), 0.0
 
-    def _judged(self, given: Answer, stalled: bool = False) -> Check:
-        reference, (answer, stray) = self.reference, self._over_kept_columns(given)
-        gap, found = reference.gap_to_mode(answer), None
-        if stray > max(gap, self.tol):
+    def _judged(self, given: Answer, is_find_map: bool = False) -> Check:
+        """Return the result for an answer that has been read: its gap, diagnosis and table.
+
+        `is_find_map` says that it came from `pm.find_MAP`, so any gap is blamed on that optimiser.
+        """
+        reference, (answer, constant_gap) = self.reference, self._over_kept_columns(given)
+        gap, diagnosis = reference.gap_to_mode(answer), None
+        if constant_gap > max(gap, self.tol):
             words = "It gives weight to a constant column, which the model leaves to the intercept."
-            gap, found = stray, Diagnosis("unknown", words)
+            gap, diagnosis = constant_gap, Diagnosis("unknown", words)
         elif not gap <= self.tol:
-            found = (
-                why_stalled(reference) if stalled else Inquiry(reference, answer, gap).diagnosis()
+            diagnosis = (
+                why_stalled(reference)
+                if is_find_map
+                else Inquiry(reference, answer, gap).diagnosis()
             )
-        is_theirs = type(given.fitted).__module__.startswith("sklearn")
+        is_sklearn = type(given.fitted).__module__.startswith("sklearn")
         if (
-            found
-            and found.implied_lam is not None
-            and is_theirs
+            diagnosis
+            and diagnosis.implied_lam is not None
+            and is_sklearn
             and "sklearn" in self.facts["calls"]
         ):
             call = f"In scikit-learn's terms, the model is {self.facts['calls']['sklearn'][:200]}."
-            found = replace(found, explanation=f"{found.explanation} {call}")
+            diagnosis = replace(diagnosis, explanation=f"{diagnosis.explanation} {call}")
         shown = {"mode": self._reported(self.mode), "answer": self._reported(given.values)}
         penalty = self.facts["penalty"].loc[:, self.facts["penalty"].any()]
         more: dict[str, Any] = {
             "table": reference.routes.layout.labels().assign(**shown).join(penalty)
         }
-        more["warnings"] = (*self.facts["warnings"], *given.notes, *self._limits(answer, stalled))
-        if stalled:
+        more["warnings"] = (
+            *self.facts["warnings"],
+            *given.notes,
+            *self._verdict_caveats(answer, is_find_map),
+        )
+        if is_find_map:
             more["_author"] = AT_DEFAULTS
         elif given.is_draws:
             more["_author"] = "Allowing for Monte Carlo error, the mean of the draws"
-        return self._check(gap, found, reference.lam, **more)
+        return self._check(gap, diagnosis, reference.lam, **more)
 
-    def _limits(self, answer: Answer, stalled: bool) -> Iterator[str]:
-        """What the verdict does not cover."""
+    def _verdict_caveats(self, answer: Answer, is_find_map: bool) -> Iterator[str]:
+        """Yield a warning for each thing that the verdict does not cover."""
         reference = self.reference
         if np.isnan(answer.values).any():
             yield NO_INTERCEPT
         if (
             answer.sigma
-            and not stalled
+            and not is_find_map
             and not np.isclose(answer.sigma, reference.scalar, rtol=0.01)
         ):
             yield (
@@ -137,6 +164,7 @@ class LinearExaminer(Examiner):
             yield "The mode is not unique, so fitted values and penalties are compared."
 
     def _from_find_map(self, model: Any) -> Check:
+        """Run `pm.find_MAP` at its defaults on a PyMC model, and judge where it stops."""
         from bayeslin._pymc.optimiser import default_point  # Loads PyMC.
 
         try:
@@ -146,10 +174,11 @@ class LinearExaminer(Examiner):
                 f"pm.find_MAP fails on this model at its defaults ({str(error).splitlines()[0]}). "
                 "Give an answer to check instead."
             ) from error
-        return self._judged(given, stalled=True)
+        return self._judged(given, is_find_map=True)
 
 
 def why_stalled(reference: ReferenceFit) -> Diagnosis:
+    """Return the likely reason why `pm.find_MAP`, at its defaults, missed the mode."""
     words = "Its optimiser stopped early, or on another peak. Centre and scale the data"
     if reference.strengths.l1.any():
         words = "Its optimiser needs a smooth density, and stalls at a Laplace prior's kink"

@@ -1,4 +1,4 @@
-"""What a wrong answer is the optimum of. Each suspicion is settled by fitting it."""
+"""Diagnose a wrong answer to a linear model, by refitting the model with each likely mistake."""
 
 import warnings
 from collections.abc import Iterator
@@ -18,11 +18,11 @@ from bayeslin._checking.candidates import (
     multiples,
 )
 from bayeslin._checking.diagnosis import (
-    MOST_LEFT,
-    SHARE_LEFT,
+    MAX_RESIDUAL_GAP,
+    MAX_RESIDUAL_SHARE,
     Diagnosis,
-    Suspicion,
-    named,
+    Hypothesis,
+    combined_diagnosis,
     plausible,
 )
 from bayeslin._checking.implied import free_terms, implied_ratio
@@ -42,23 +42,25 @@ CAUSES = (
     *("factor-n", "sigma-squared", "factor-2", "sd-as-variance", "intercept-penalised"),
     *("standardised", "posterior-mean", "stopped-early", "other-penalty", "unknown"),
 )
-# A mistake that names its own multiple may leave this much of the answer's size. One whose multiple
-# was fitted to the answer must do better.
-_MOST_LEFT_IF_NAMED = 0.02
+# A known mistake, which fixes its own multiple, may leave this residual gap. A multiple that was
+# fitted to the answer must do better.
+_MAX_RESIDUAL_IF_KNOWN = 0.02
 
 
 @dataclass(frozen=True)
 class _Trial:
-    """How well one multiple of one shape accounts for the answer."""
+    """A refit at `ratio` times a candidate penalty, and how well it accounts for the answer."""
 
     candidate: CandidatePenalty
     ratio: float
-    # The slip that gives this multiple; None if it is 1 or was taken from the answer.
+    # The known mistake that gives this ratio; None if it is 1 or was taken from the answer.
     multiple: PenaltyMultiple | None
+    # Whether the ratio was chosen to suit the answer, rather than being 1 or a known mistake's.
     is_fitted: bool
-    # What is left, over the answer's size: beyond its rounding, and in all.
-    gap_left: float
-    whole_gap: float
+    # The gap from the answer to the refit, with and without an allowance for rounding. The first is
+    # infinite if the refit does not explain the answer.
+    residual_gap: float
+    raw_gap: float
 
     @property
     def mistakes(self) -> tuple[Mistake, ...]:
@@ -70,57 +72,73 @@ class _Trial:
 
     @property
     def cost(self) -> float:
-        """A multiple that could be anything explains less than a slip that names one."""
+        """How much the trial assumes: 1 for each mistake, and more for a fitted ratio.
+
+        A ratio that could be anything explains less than a mistake that predicts one.
+        """
         guessed = (1.5 if self.ratio else 1) if self.is_fitted else 0
         return len(self.mistakes) + guessed + (0 if self.candidate.is_own else 0.25)
 
     @property
     def lam(self) -> float | None:
+        """The penalty of the refit, or None if no single number describes it."""
         return None if self.candidate.lam is None else self.ratio * self.candidate.lam
 
 
 @dataclass(frozen=True)
 class Inquiry:
+    """The search for the mistake behind an answer that is `gap` away from the reference's mode."""
+
     reference: ReferenceFit
     answer: Answer
     gap: float
 
     def diagnosis(self) -> Diagnosis:
-        if found := self._too_coarse() or (self.answer.is_draws and self._as_posterior_mean()):
-            return found
+        """Return the best explanation of the answer.
+
+        It tries too few digits, mishandled weights or offsets, other penalties, the posterior mean,
+        and last the mistakes that involve no penalty. For draws, the posterior mean comes second.
+        """
+        if explained := self._too_coarse() or (self.answer.is_draws and self._as_posterior_mean()):
+            return explained
         reference = self.reference
-        if found := omission(
+        if explained := omission(
             reference.routes, lambda fit: reference.gap(self.answer, fit.terms), self.gap
         ):
-            return found
+            return explained
         trials = self._trials()
-        suspicions = plausible(trials, _MOST_LEFT_IF_NAMED) or self._as_declared()
-        best = trials.get(suspicions[0]) if suspicions else None
+        hypotheses = plausible(trials, _MAX_RESIDUAL_IF_KNOWN) or self._as_declared()
+        best = trials.get(hypotheses[0]) if hypotheses else None
         # With one term free, any answer is the optimum at some penalty.
-        is_weak = not suspicions or (
+        is_weak = not hypotheses or (
             best and best.is_fitted and self._count_free_coefficients(best.candidate) < 2
         )
-        if is_weak and not self.answer.is_draws and (found := self._as_posterior_mean()):
-            return found
-        if best and not best.ratio and best.whole_gap <= 1e-9:
-            del suspicions[1:]  # To every digit it has no penalty, however weak another would be.
-        return named(suspicions) or self._unexplained()
+        if is_weak and not self.answer.is_draws and (explained := self._as_posterior_mean()):
+            return explained
+        if best and not best.ratio and best.raw_gap <= 1e-9:
+            del hypotheses[1:]  # It is exactly the unpenalised fit, so omit weak penalties.
+        return combined_diagnosis(hypotheses) or self._unexplained()
 
     def _too_coarse(self) -> Diagnosis | None:
+        """Return a diagnosis if the answer is the mode rounded to too few digits, or else None."""
         answer, reference = self.answer, self.reference
-        miss = np.abs(np.nan_to_num(answer.values - reference.mode))
+        error = np.abs(np.nan_to_num(answer.values - reference.mode))
         shows_enough = np.any(np.nan_to_num(answer.values) % 1) or np.abs(reference.mode).max() > 10
-        if answer.coarse.any() and np.all(miss <= answer.coarse) and shows_enough:
+        if answer.coarse.any() and np.all(error <= answer.coarse) and shows_enough:
             words = "It matches in every digit that it has, but those are too few to judge by."
             return Diagnosis("unknown", f"{words} Give four significant digits or more.")
         return None
 
     def _count_free_coefficients(self, candidate: CandidatePenalty) -> int:
-        free = free_terms(self.reference, candidate.strengths, self._seen_as(candidate))
+        """Count the answer's coefficients that are not at a kink of the candidate penalty."""
+        free = free_terms(self.reference, candidate.strengths, self._in_model_units(candidate))
         return int(free[..., self.reference.intercepts :].sum())
 
-    def _seen_as(self, candidate: CandidatePenalty) -> Answer:
-        """An answer for scaled columns has an intercept that depends on their centring too."""
+    def _in_model_units(self, candidate: CandidatePenalty) -> Answer:
+        """Return the answer, unscaled if the candidate takes it to be for scaled columns.
+
+        Its intercept then becomes NaN, since that depends on how the columns were centred too.
+        """
         if candidate.units is None:
             return self.answer
         values = self.answer.values / candidate.units
@@ -136,25 +154,28 @@ class Inquiry:
         multiple: PenaltyMultiple | None,
         is_fitted: bool,
     ) -> _Trial:
+        """Refit the model at `ratio` times the candidate, and measure the answer's gap to that."""
         reference = self.reference
-        answer = self._seen_as(candidate)
-        gap_left = np.inf
-        whole_gap = np.inf
+        answer = self._in_model_units(candidate)
+        residual_gap = np.inf
+        raw_gap = np.inf
         distances = reference.completed(answer.values) - candidate.strengths.centres
         size = float(np.abs(distances * reference.spreads).max()) or reference.size
         size = min(max(size, 1e-9 * reference.size), reference.size)
         # At some penalties there is no estimate, and so no match.
         with suppress(BayeslinError, np.linalg.LinAlgError), np.errstate(all="ignore"):
             optimum = reference.fit(candidate.strengths.times(ratio))
-            gap_left = reference.gap(answer, optimum, size)
-            whole_gap = reference.gap(Answer.exact(answer.values), optimum, size)
-        if not gap_left <= min(_MOST_LEFT_IF_NAMED, SHARE_LEFT * self.gap * reference.size / size):
-            gap_left = np.inf
-        return _Trial(candidate, ratio, multiple, is_fitted, gap_left, whole_gap)
+            residual_gap = reference.gap(answer, optimum, size)
+            raw_gap = reference.gap(Answer.exact(answer.values), optimum, size)
+        if not residual_gap <= min(
+            _MAX_RESIDUAL_IF_KNOWN, MAX_RESIDUAL_SHARE * self.gap * reference.size / size
+        ):
+            residual_gap = np.inf
+        return _Trial(candidate, ratio, multiple, is_fitted, residual_gap, raw_gap)
 
     @cached_property
-    def _own_lam(self) -> float | None:
-        """The penalty that a fitted estimator says it used."""
+    def _declared_lam(self) -> float | None:
+        """The penalty that a fitted estimator says it used, as a lam; None if that is unknown."""
         fitted, problem = self.answer.fitted, self.reference.routes.problem
         if fitted is None or hasattr(fitted, "lam_"):
             return getattr(fitted, "lam_", None)
@@ -164,67 +185,93 @@ class Inquiry:
             return float(translation(fitted, stand_in, problem.y, extras).estimator._settings().lam)
         return None
 
-    def _fits_of(
+    def _trials_of(
         self, candidate: CandidatePenalty, known: list[PenaltyMultiple]
     ) -> Iterator[_Trial]:
-        reference, free, is_pinned = self.reference, None, False
+        """Yield trials of one candidate penalty, at each ratio that is worth testing.
+
+        Those are the ratio that the answer implies or its estimator declares; 1, if the candidate
+        has a mistake; and the `known` mistakes' ratios. The model's own penalty is also tried at 0,
+        or at the least ratio that leaves no coefficient.
+        """
+        reference, fitted, is_declared = self.reference, None, False
         is_base = candidate.is_own and not candidate.mistakes
         if candidate.may_be_scaled and candidate.strengths.total.any():
             with np.errstate(all="ignore"):
-                ratio = implied_ratio(reference, candidate.strengths, self._seen_as(candidate))
-            free = None if ratio is None else self._fit(candidate, ratio, None, True)
-            if self._own_lam == 0 or (candidate.lam and self._own_lam):
-                said = self._fit(candidate, self._own_lam / (candidate.lam or 1), None, True)
-                if said.gap_left < np.inf and (
-                    not free or said.gap_left <= 3 * free.gap_left + 1e-3
+                ratio = implied_ratio(
+                    reference, candidate.strengths, self._in_model_units(candidate)
+                )
+            fitted = None if ratio is None else self._fit(candidate, ratio, None, True)
+            if self._declared_lam == 0 or (candidate.lam and self._declared_lam):
+                declared = self._fit(
+                    candidate, self._declared_lam / (candidate.lam or 1), None, True
+                )
+                if declared.residual_gap < np.inf and (
+                    not fitted or declared.residual_gap <= 3 * fitted.residual_gap + 1e-3
                 ):
-                    free, is_pinned = said, True
-            if free and (self._says_more(free) if is_pinned else self._is_borne_out(free, is_base)):
-                yield free
+                    fitted, is_declared = declared, True
+            if fitted and (
+                self._differs_from_model(fitted)
+                if is_declared
+                else self._is_supported(fitted, is_base)
+            ):
+                yield fitted
         if candidate.mistakes:
-            is_one = free and _near(free, 1, 0.001)
+            is_one = fitted and _has_ratio(fitted, 1, 0.001)
             yield (
-                replace(free, is_fitted=False)
-                if free and is_one
+                replace(fitted, is_fitted=False)
+                if fitted and is_one
                 else self._fit(candidate, 1, None, False)
             )
         if not (candidate.is_own and candidate.may_be_scaled and candidate.strengths.total.any()):
             return
-        if is_base or not free or free.gap_left < np.inf:
+        if is_base or not fitted or fitted.residual_gap < np.inf:
             for each in known:
-                if free and _near(free, each.ratio, each.leeway):
-                    off = abs(np.log(free.ratio / each.ratio))
+                if fitted and _has_ratio(fitted, each.ratio, each.log_tolerance):
+                    log_distance = abs(np.log(fitted.ratio / each.ratio))
                     yield replace(
-                        free, multiple=each, is_fitted=False, whole_gap=free.whole_gap + off
+                        fitted,
+                        multiple=each,
+                        is_fitted=False,
+                        raw_gap=fitted.raw_gap + log_distance,
                     )
-                elif not is_pinned:
+                elif not is_declared:
                     yield self._fit(candidate, each.ratio, each, False)
-        if is_base and not is_pinned:
-            if (unpenalised := self._fit(candidate, 0.0, None, True)).gap_left < np.inf or free:
+        if is_base and not is_declared:
+            if (
+                unpenalised := self._fit(candidate, 0.0, None, True)
+            ).residual_gap < np.inf or fitted:
                 yield unpenalised
             else:
                 yield self._fit(candidate, self._zeroing_ratio(), None, True)
 
-    def _says_more(self, fit: _Trial) -> bool:
-        """An estimator that says it used the model's own penalty has not used another."""
+    def _differs_from_model(self, fit: _Trial) -> bool:
+        """Say whether a trial at an estimator's declared penalty is other than the model's own lam.
+
+        An estimator that declares the model's own penalty must not be said to have used another.
+        """
         return not (fit.candidate.is_own and np.isclose(fit.ratio, 1, rtol=1e-3))
 
-    def _is_borne_out(self, fit: _Trial, is_base: bool) -> bool:
-        """Another shape than the model's needs more terms than it has numbers to adjust."""
+    def _is_supported(self, fit: _Trial, is_base: bool) -> bool:
+        """Say whether a trial with a fitted ratio matches the answer too well to be a coincidence.
+
+        Unless the candidate is the model's own penalty (`is_base`), that needs two or three free
+        coefficients, since one ratio can match any single coefficient.
+        """
         enough = is_base or self._count_free_coefficients(fit.candidate) >= (
-            2 if fit.gap_left <= 1e-6 else 3
+            2 if fit.residual_gap <= 1e-6 else 3
         )
-        return enough and fit.gap_left <= MOST_LEFT
+        return enough and fit.residual_gap <= MAX_RESIDUAL_GAP
 
     def _zeroing_ratio(self) -> float:
-        """The least multiple that holds every penalised term at its centre."""
+        """Return the least multiple of the penalty that holds every L1 term at its centre."""
         reference, own = self.reference, self.reference.strengths
         rows, linear = reference.rows, reference.linear_predictor(reference.fit(own.times(1e30)))
-        pulls = np.abs(rows.terms(rows.gradient(rows.gradients(linear)))) * reference.scales
-        return float((pulls[..., own.l1 > 0] / own.l1[own.l1 > 0]).max(initial=1) * (1 + 1e-9))
+        gradients = np.abs(rows.terms(rows.gradient(rows.gradients(linear)))) * reference.scales
+        return float((gradients[..., own.l1 > 0] / own.l1[own.l1 > 0]).max(initial=1) * (1 + 1e-9))
 
-    def _trials(self) -> dict[Suspicion, _Trial]:
-        """Return every candidate penalty's trials that fit at all, the nearest first."""
+    def _trials(self) -> dict[Hypothesis, _Trial]:
+        """Return the trials that explain the answer, keyed by hypothesis, the nearest first."""
         known = [
             m for m in multiples(self.reference, self.answer.values) if abs(m.ratio - 1) > 1e-3
         ]
@@ -232,46 +279,50 @@ class Inquiry:
         tried = (
             s
             for s in candidate_penalties(self.reference)
-            if self._own_lam is None or not s.adds_intercept
+            if self._declared_lam is None or not s.adds_intercept
         )
         fits = [
             fit
             for candidate in tried
-            for fit in self._fits_of(candidate, known)
-            if fit.gap_left < np.inf
+            for fit in self._trials_of(candidate, known)
+            if fit.residual_gap < np.inf
         ]
 
         def rank(fit: _Trial) -> tuple[bool, float, int]:
             cause = fit.mistakes[0].cause if fit.mistakes else "other-penalty"
-            return cause == "unknown", max(fit.whole_gap, 1e-9), CAUSES.index(cause)
+            return cause == "unknown", max(fit.raw_gap, 1e-9), CAUSES.index(cause)
 
-        return {self._suspicion(fit): fit for fit in sorted(fits, key=rank)}
+        return {self._hypothesis(fit): fit for fit in sorted(fits, key=rank)}
 
     @property
-    def _ran_out(self) -> bool:
+    def _hit_max_iter(self) -> bool:
+        """Whether the answer is a fitted estimator that used all of its iterations."""
         fitted = self.answer.fitted
         steps, most = (getattr(fitted, name, None) for name in ("n_iter_", "max_iter"))
         return steps is not None and most is not None and bool(np.max(steps) >= most)
 
-    def _as_declared(self) -> list[Suspicion]:
-        """An estimator that used another penalty, and then stopped short of that one's optimum."""
-        reference, lam = self.reference, self._own_lam
+    def _as_declared(self) -> list[Hypothesis]:
+        """Test whether an estimator declared another penalty, and stopped short of its optimum.
+
+        Return that one hypothesis in a list, or an empty list.
+        """
+        reference, lam = self.reference, self._declared_lam
         if lam is None or not reference.lam or np.isclose(lam, reference.lam, rtol=1e-3):
             return []
         words = "Its solver also stopped short of that optimum: tighten its tolerance."
         candidate = CandidatePenalty(
             reference.strengths, (Mistake("stopped-early", words),), reference.lam
         )
-        found = self._fit(candidate, lam / reference.lam, None, True)
-        if not (self._ran_out or found.whole_gap <= max(0.2, min(2 * self.gap, 0.5))):
+        trial = self._fit(candidate, lam / reference.lam, None, True)
+        if not (self._hit_max_iter or trial.raw_gap <= max(0.2, min(2 * self.gap, 0.5))):
             return []
         for each in multiples(reference, self.answer.values):
-            if _near(replace(found, gap_left=0), each.ratio, each.leeway):
-                return [self._suspicion(replace(found, multiple=each, is_fitted=False))]
-        return [self._suspicion(found)]
+            if _has_ratio(replace(trial, residual_gap=0), each.ratio, each.log_tolerance):
+                return [self._hypothesis(replace(trial, multiple=each, is_fitted=False))]
+        return [self._hypothesis(trial)]
 
-    def _suspicion(self, best: _Trial) -> Suspicion:
-        """Put a trial into words."""
+    def _hypothesis(self, best: _Trial) -> Hypothesis:
+        """Return a trial as a hypothesis, with its causes and its explanation for the user."""
         own = self.reference.lam
         causes = ["other-penalty"] * best.is_fitted + [mistake.cause for mistake in best.mistakes]
         is_multiple = best.is_fitted or best.multiple is not None
@@ -289,10 +340,11 @@ class Inquiry:
         as_well = "".join(
             f"It fits '{s.cause}' as well{where}: {s.words}" for s in best.mistakes[:1]
         )
-        found = Diagnosis(causes[0], " ".join(sentences), best.lam if is_multiple else None)
-        return Suspicion(found, best.gap_left, best.cost, tuple(causes), as_well)
+        diagnosis = Diagnosis(causes[0], " ".join(sentences), best.lam if is_multiple else None)
+        return Hypothesis(diagnosis, best.residual_gap, best.cost, tuple(causes), as_well)
 
     def _headline(self, fit: _Trial) -> str:
+        """Return the sentence that says which model and penalty the answer is the optimum of."""
         reference, strengths = self.reference, fit.candidate.strengths
         if not fit.ratio:
             return "This is the fit with no penalty."
@@ -309,8 +361,8 @@ class Inquiry:
         own = f", and the model's penalty is {rounded(reference.lam)}" if reference.lam else ""
         return f"This is {kind} at {where}{own if fit.candidate.is_own else ''}."
 
-    def _excess(self, terms: Floats) -> float:
-        """Of the objective over its least value."""
+    def _excess_objective(self, terms: Floats) -> float:
+        """Return how far the model's penalised loss at these terms exceeds that at the mode."""
         reference, own = self.reference, self.reference.strengths
         return (
             reference.loss(terms)
@@ -320,14 +372,18 @@ class Inquiry:
         )
 
     def _as_posterior_mean(self) -> Diagnosis | None:
+        """Return a diagnosis if the answer is the posterior mean and not the mode, or else None.
+
+        It samples the posterior, unless that is symmetric or the answer is plainly not its mean.
+        """
         reference, answer, routes = self.reference, self.answer, self.reference.routes
         terms = reference.completed(answer.values)
         is_symmetric = routes.family.is_least_squares and not reference.strengths.l1.any()
         is_symmetric &= not scalar_moves_mode(routes.model)
-        is_held = np.any((reference.strengths.l1 > 0) & (terms == reference.strengths.centres))
-        if is_symmetric or (is_held and not answer.allowance.any()):
+        is_at_kink = np.any((reference.strengths.l1 > 0) & (terms == reference.strengths.centres))
+        if is_symmetric or (is_at_kink and not answer.allowance.any()):
             return None
-        if not self._excess(terms) <= reference.sigma**2 * (10 + 10 * terms.size):
+        if not self._excess_objective(terms) <= reference.sigma**2 * (10 + 10 * terms.size):
             return None
         sampling = Sampling("direct" if routes.direct else "nuts", 2000, 4, 0)
         try:
@@ -337,12 +393,13 @@ class Inquiry:
             return None
 
         def distance(point: Floats) -> float:
+            """Return the answer's root mean square distance from a point, in posterior sds."""
             identified = routes.family.identified
             scores = identified(answer.values - point, 0) / identified(draws, 1).std(axis=0)
             scores = scores[..., reference.intercepts :]
             return float(np.sqrt(np.mean(scores**2)))
 
-        # In posterior sds: a mean of 100 effective draws is off by about 0.1.
+        # A mean of 100 effective draws is off by about 0.1 posterior sds.
         from_mean, from_mode = distance(draws.mean(axis=0)), distance(reference.mode)
         if from_mean > min(0.15, from_mode):
             return None
@@ -352,6 +409,11 @@ class Inquiry:
         return Diagnosis("posterior-mean", f"{POSTERIOR_MEAN} {also}")
 
     def _unexplained(self) -> Diagnosis:
+        """Diagnose an answer that no candidate penalty explains.
+
+        It looks for an extra or wrong intercept, reversed signs, swapped classes, reordered terms
+        and a solver that stopped early, before giving general advice.
+        """
         reference, answer = self.reference, self.answer
         if answer.extra_intercept:
             return Diagnosis("unknown", "It has an intercept, and the model has none.")
@@ -364,7 +426,7 @@ class Inquiry:
         for pair in combinations(range(len(answer.values) * reference.by_class), 2):
             swapped = answer.values.copy()
             swapped[[*pair]] = swapped[[*pair[::-1]]]
-            if reference.gap(replace(answer, values=swapped), reference.mode) <= MOST_LEFT:
+            if reference.gap(replace(answer, values=swapped), reference.mode) <= MAX_RESIDUAL_GAP:
                 classes = listing(reference.routes.problem.classes[k] for k in pair)
                 return Diagnosis("unknown", f"It has the rows of {classes} the other way round.")
         if self._is_reordered():
@@ -378,9 +440,11 @@ class Inquiry:
             return Diagnosis("unknown", f"{words} If the columns were centred, undo that in it.")
         level = null_predictor(reference.routes.problem, reference.routes.family)
         null = np.multiply.outer(level, reference.spreads == 0)
-        excess = self._excess(reference.completed(answer.values))
-        is_near = self.gap <= 0.05 or (self.gap <= 0.5 and excess <= 2e-3 * self._excess(null))
-        if self._ran_out:
+        excess = self._excess_objective(reference.completed(answer.values))
+        is_near = self.gap <= 0.05 or (
+            self.gap <= 0.5 and excess <= 2e-3 * self._excess_objective(null)
+        )
+        if self._hit_max_iter:
             return Diagnosis("stopped-early", f"Its solver used all its iterations. {TIGHTEN}")
         is_direct = answer.fitted is not None and getattr(answer.fitted, "n_iter_", None) is None
         if is_near and not (answer.is_draws or is_direct):
@@ -393,6 +457,7 @@ class Inquiry:
         )
 
     def _is_reordered(self) -> bool:
+        """Say whether the answer has the same values as the mode once both are sorted."""
         given = ~np.isnan(self.answer.values)
         ours, theirs = self.reference.mode[given], self.answer.values[given]
         slack = self.answer.allowance[given][np.argsort(theirs)]
@@ -401,10 +466,11 @@ class Inquiry:
         )
 
 
-def _near(free: _Trial | None, ratio: float, leeway: float) -> bool:
-    if free is None or not (free.gap_left < np.inf and free.ratio):
+def _has_ratio(trial: _Trial | None, ratio: float, log_tolerance: float) -> bool:
+    """Say whether a trial explains the answer, and its own ratio is close to `ratio`."""
+    if trial is None or not (trial.residual_gap < np.inf and trial.ratio):
         return False
-    return bool(abs(np.log(free.ratio / ratio)) <= leeway)
+    return bool(abs(np.log(trial.ratio / ratio)) <= log_tolerance)
 
 
 NEAR = "It is near the mode, and the optimum of no other penalty that was tried."

@@ -1,4 +1,4 @@
-"""A multinomial model, made ready to judge answers and to name their mistakes."""
+"""The examiner for a multinomial model."""
 
 from dataclasses import replace
 from typing import Any
@@ -16,10 +16,10 @@ from bayeslin._checking.result import Check
 
 
 class OfClasses(OfEstimator):
-    """Modes and answers have shape (classes, terms)."""
+    """An examiner for a multinomial model, whose answers have shape (classes, terms)."""
 
     def gathered(self, answers: dict[str, Any]) -> dict[str, Any]:
-        """A file with a row for each class is one answer."""
+        """Return a file's rows as one answer if each could be one class's coefficients."""
         is_matrix = all(len(each) <= len(self.layout.names) for each in answers.values())
         return {"answer": answers} if is_matrix and len(answers) > 1 else answers
 
@@ -29,11 +29,16 @@ class OfClasses(OfEstimator):
     def judge_find_map(self) -> Check:
         from bayeslin._pymc.optimiser import run_find_map  # Loads PyMC.
 
-        found = run_find_map(self.reference.routes.pymc_model())
-        return self._judged(class_answers.read(found, self.layout), stalled=True)
+        point = run_find_map(self.reference.routes.pymc_model())
+        return self._judged(class_answers.read(point, self.layout), is_find_map=True)
 
-    def _judged(self, given: Answer, stalled: bool = False) -> Check:
-        reference, found = self.reference, None
+    def _judged(self, given: Answer, is_find_map: bool = False) -> Check:
+        """Return the result for an answer that has been read: its gap, diagnosis and table.
+
+        Right probabilities are not enough: a shift that all the classes share must not raise the
+        penalty. `is_find_map` says that the answer came from `pm.find_MAP`.
+        """
+        reference, diagnosis = self.reference, None
         kept = {
             name: getattr(given, name)[:, reference.kept]
             for name in ("values", "allowance", "coarse")
@@ -41,18 +46,20 @@ class OfClasses(OfEstimator):
         answer = replace(given, **kept)
         gap, shift = reference.gap(answer, reference.mode), _shared_shift(reference, answer)
         if gap > self.tol:
-            found = (
-                why_stalled(reference) if stalled else Inquiry(reference, answer, gap).diagnosis()
+            diagnosis = (
+                why_stalled(reference)
+                if is_find_map
+                else Inquiry(reference, answer, gap).diagnosis()
             )
         elif shift > 10 * self.tol:
             words = (
                 "It gives the right probabilities, but its classes share a shift that raises the "
                 "penalty. Take that off, or give contrasts with one class."
             )
-            gap, found = shift, Diagnosis("unknown", words)
+            gap, diagnosis = shift, Diagnosis("unknown", words)
         notes = [*self.facts["warnings"], *given.notes]
         notes += [NO_INTERCEPT] if np.isnan(given.values).any() else []
-        # Shown with the mode's own shift, so that the two columns can be read side by side.
+        # Show the answer with the mode's own shift, so that the columns can be read side by side.
         mode = self.mode.reshape(given.values.shape)
         shown = given.values - (given.values - mode).mean(axis=0) * (shift <= 10 * self.tol)
         if not np.allclose(shown, given.values, 0, 0.01 * np.abs(mode).max(), equal_nan=True):
@@ -60,14 +67,20 @@ class OfClasses(OfEstimator):
         else:
             shown = given.values
         table = reference.routes.layout.labels().assign(mode=self.mode, answer=shown.ravel())
-        more = {"_author": AT_DEFAULTS} if stalled else {}
-        return self._check(gap, found, reference.lam, table=table, warnings=tuple(notes), **more)
+        more = {"_author": AT_DEFAULTS} if is_find_map else {}
+        return self._check(
+            gap, diagnosis, reference.lam, table=table, warnings=tuple(notes), **more
+        )
 
 
 def _shared_shift(reference: ReferenceFit, answer: Answer) -> float:
-    """Return the gap in what all the classes share, which only the penalty sees."""
+    """Return the answer's gap from the mode in the shift that all the classes share.
+
+    Such a shift changes no probability, but can change the penalty. It is not judged for draws, or
+    for contrasts with one class.
+    """
     values = np.nan_to_num(answer.values)
-    if answer.is_draws or not values.any(axis=1).all():  # Contrasts with a class have none.
+    if answer.is_draws or not values.any(axis=1).all():  # A row of zeros means contrasts.
         return 0.0
     shortest = reference.routes.family.shortest(
         values, reference.strengths.l1, reference.strengths.l2

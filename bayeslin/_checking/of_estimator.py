@@ -1,4 +1,4 @@
-"""An estimator and its data, made ready to judge answers."""
+"""The examiners for an estimator and its data: one for linear models, and one for LDA."""
 
 from dataclasses import replace
 from typing import Any, cast
@@ -19,19 +19,21 @@ from bayeslin._reading import equivalents
 
 
 class OfEstimator(LinearExaminer):
+    """An examiner that judges answers against a linear estimator's fit."""
+
     def __init__(self, fit: Fit, facts: dict[str, Any], tol: float) -> None:
         routes, estimate = cast(LinearRoutes, fit.routes), fit.solution.estimate
         problem, intercepts = routes.problem, routes.model.prior.intercepts
         scalar = scalar_in(routes.model, estimate) or np.exp(
             scalar_conditional(routes.model, estimate).peak()
         )
-        found = equivalents.factored(*facts["penalty"].to_numpy()[intercepts:][problem.kept].T)
-        lam: float | None = found.penalty.lam if found and found.is_even else None
+        factored = equivalents.factored(*facts["penalty"].to_numpy()[intercepts:][problem.kept].T)
+        lam: float | None = factored.penalty.lam if factored and factored.is_even else None
         if routes.lam is not None:
             factors = np.ones(len(problem.terms)) if problem.factors is None else problem.factors
-            found, lam = equivalents.Factored(problem.penalty, factors), routes.lam
+            factored, lam = equivalents.Factored(problem.penalty, factors), routes.lam
         elif not problem.kept.all() or routes.model.prior.on_intercept:
-            found = None
+            factored = None
         standardize = problem.standardize and routes.lam is not None
         self.reference = ReferenceFit(
             routes, estimate, scalar, lam, tol, bool(fit.solution.ambiguity)
@@ -51,7 +53,7 @@ class OfEstimator(LinearExaminer):
                 "sigma": None,
                 **({routes.family.scalar: float(scalar)} if routes.family.scalar else {}),
             },
-            "calls": equivalents.calls(routes, found, standardize) if found else {},
+            "calls": equivalents.calls(routes, factored, standardize) if factored else {},
         }
 
     def judge_find_map(self) -> Check:
@@ -59,29 +61,31 @@ class OfEstimator(LinearExaminer):
 
 
 class OfDiscriminant(Examiner):
+    """An examiner that judges answers against LDA's axes, whatever their lengths and signs."""
+
     def __init__(self, fit: Fit, facts: dict[str, Any], tol: float) -> None:
         self.routes: Any = fit.routes
         self.estimate, self.tol, problem = fit.solution.estimate, tol, fit.routes.problem
         self.layout = AnswerLayout(problem.terms, False, {}, range(len(problem.terms)))
-        found = trees.with_constant_columns(problem, self.estimate)
-        del found["eigenvalues"]
-        self.facts = facts | {"map": found, "calls": {}}
+        mode = trees.with_constant_columns(problem, self.estimate)
+        del mode["eigenvalues"]
+        self.facts = facts | {"map": mode, "calls": {}}
 
     def judge(self, answer: Any) -> Check:
-        routes, given, found = self.routes, axes.read(answer, self.routes), None
+        routes, given, diagnosis = self.routes, axes.read(answer, self.routes), None
         shown, gap = axes.aligned(routes, self.estimate, given)
         if not gap <= self.tol:
-            found = axes.diagnose(routes, given, gap)
+            diagnosis = axes.diagnose(routes, given, gap)
         table = routes.layout.labels().assign(mode=routes.layout.column(self.estimate))
         column = routes.layout.column(replace(self.estimate, scalings=shown))
         table = table[: len(column)].assign(answer=column)
-        return self._check(gap, found, routes.problem.penalty.lam, table=table)
+        return self._check(gap, diagnosis, routes.problem.penalty.lam, table=table)
 
     def judge_find_map(self) -> Check:
         from bayeslin._pymc.optimiser import run_find_map  # Loads PyMC.
 
-        found = run_find_map(self.routes.pymc_model()).posterior
-        free = {name: found[name].to_numpy()[0, 0] for name in ("class_mean", "precision")}
+        point = run_find_map(self.routes.pymc_model()).posterior
+        free = {name: point[name].to_numpy()[0, 0] for name in ("class_mean", "precision")}
         kept = self.routes.problem.kept
         free = {
             "class_mean": free["class_mean"][:, kept],

@@ -1,16 +1,16 @@
-"""Answers that leave out, or mistake, what comes with the rows."""
+"""Diagnose answers that omit or misuse the rows' weights, offset or trials."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from bayeslin._checking.diagnosis import (
-    MOST_LEFT,
-    SHARE_LEFT,
+    MAX_RESIDUAL_GAP,
+    MAX_RESIDUAL_SHARE,
     Diagnosis,
-    Suspicion,
+    Hypothesis,
+    combined_diagnosis,
     gap_to_estimate,
-    named,
     plausible,
 )
 from bayeslin._core.problem import Problem
@@ -18,21 +18,29 @@ from bayeslin._model.routes import Routes
 
 
 def omission(routes: Routes[Any], gap_to: Callable[[Any], float], gap: float) -> Diagnosis | None:
-    """Name such a mistake if one gives the answer. `gap_to` is its gap to any estimate."""
-    suspicions = (
-        Suspicion.of(gap_to_estimate(routes.on(problem), gap_to), "unknown", words)
+    """Return a diagnosis if mishandled weights, offset or trials explain the answer, or else None.
+
+    `gap_to` gives the answer's gap to any estimate, and `gap` is its gap to the model's mode.
+    """
+    hypotheses = (
+        Hypothesis.of(gap_to_estimate(routes.on(problem), gap_to), "unknown", words)
         for problem, words in _altered_problems(routes.problem)
     )
-    return named(plausible(suspicions, min(MOST_LEFT, SHARE_LEFT * gap)))
+    return combined_diagnosis(
+        plausible(hypotheses, min(MAX_RESIDUAL_GAP, MAX_RESIDUAL_SHARE * gap))
+    )
 
 
 def _altered_problems(problem: Problem) -> Iterator[tuple[Problem, str]]:
-    """Yield the problem as each such mistake would have it, with the words for that mistake."""
+    """Yield the problem as each misuse of its weights, offset or trials would change it.
+
+    Each comes with the explanation to give if it matches the answer.
+    """
     if problem.weights is not None:
         unweighted = replace(problem, weights=None, weight_unit=1.0)
         words = "It is the fit without the weights."
         yield unweighted, f"{words} Multiply each row's loss by its weight."
-        if problem.penalty.lam:  # As a library that averages the loss would leave them out.
+        if problem.penalty.lam:  # If the loss is averaged, dropping weights changes lam too.
             lam = problem.penalty.lam * unweighted.count / problem.total_weight
             yield unweighted.at(lam), f"{words} Give them to the library's fit."
         words = "It weights the rows by the squares of their weights. Scale rows by their roots."

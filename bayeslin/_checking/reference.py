@@ -1,4 +1,4 @@
-"""The model that an answer is held against: its mode, its penalty, and the measure of a miss."""
+"""The fit that an answer is checked against: its mode, its penalty, and the measure of a gap."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,13 +16,13 @@ from bayeslin._model.optimality import tied_columns
 from bayeslin._model.rows import Rows
 from bayeslin._model.summary import rows_over
 
-# Rounding excuses at most this much of the largest coefficient.
-MOST_ROUNDING = 0.02
+# The allowance for rounding is at most this share of the largest scaled coefficient.
+MAX_ROUNDING_SHARE = 0.02
 
 
 @dataclass(frozen=True)
 class Strengths:
-    """A penalty, by term and in the user's units."""
+    """The penalty  l1 |w - centre| + l2 (w - centre)^2 / 2  on each term, in the user's units."""
 
     l1: Floats
     l2: Floats
@@ -36,14 +36,16 @@ class Strengths:
         return self.l1 + self.l2
 
     def at(self, terms: Floats) -> float:
+        """Return the penalty's value at these coefficients, summed over the terms."""
         distances = terms - self.centres
         return float(np.sum(self.l1 * np.abs(distances) + self.l2 * distances**2 / 2))
 
 
 @dataclass(frozen=True, eq=False)
 class ReferenceFit:
-    """Arrays have terms last: any intercept, and then the columns that the problem kept.
+    """A linear model at its mode, which can measure an answer's gap and refit at other penalties.
 
+    Arrays have terms on their last axis: any intercept, and then the columns that the problem kept.
     In a multinomial model, coefficients have an axis of classes before that.
     """
 
@@ -51,7 +53,7 @@ class ReferenceFit:
     estimate: Coefficients
     # The family's scalar as given, or its joint mode; 1 if there is none.
     scalar: float
-    # The one number that the penalty goes by, if there is one.
+    # The single lam that the penalty amounts to, if there is one.
     lam: float | None
     tol: float
     # Whether many estimates fit equally well.
@@ -70,6 +72,7 @@ class ReferenceFit:
 
     @property
     def by_class(self) -> bool:
+        """Whether the model is multinomial, with a row of coefficients for each class."""
         return self.mode.ndim > 1
 
     @property
@@ -78,11 +81,12 @@ class ReferenceFit:
 
     @cached_property
     def kept(self) -> Mask:
-        """Mark, among all the terms, those that these arrays have."""
+        """A mask over all of the model's terms, marking any intercept and the kept columns."""
         return np.append(np.ones(self.intercepts, dtype=bool), self.routes.problem.kept)
 
     @cached_property
     def strengths(self) -> Strengths:
+        """The model's own penalty on each term."""
         return Strengths(*self.routes.penalty_by_term(self.estimate))
 
     @cached_property
@@ -92,14 +96,17 @@ class ReferenceFit:
 
     @cached_property
     def means(self) -> Floats:
+        """The average row: 1 and then the columns' means, or all zeros if there is no intercept."""
         return np.append(np.ones(self.intercepts), self.routes.scaling.centre)
 
     @cached_property
     def size(self) -> float:
+        """What gaps are relative to: as a rule, the largest coefficient of a scaled column."""
         return self.routes.layout.reference_size(self.mode * self.spreads)
 
     @cached_property
     def is_unique(self) -> bool:
+        """Whether the mode is unique, as it may not be with dependent columns."""
         if self.is_ambiguous or not self.strengths.l1.any():
             return not self.is_ambiguous
         if self.routes.family.is_least_squares and not self.routes.problem.y.std():
@@ -114,7 +121,7 @@ class ReferenceFit:
 
     @cached_property
     def rows(self) -> Rows:
-        """The rows over scaled columns that are not centred, after any column of ones."""
+        """The model's loss over any column of ones and then the columns, scaled but not centred."""
         problem = self.routes.problem
         design = (
             np.column_stack([np.ones((problem.rows, self.intercepts)), problem.X]) / self.scales
@@ -124,7 +131,7 @@ class ReferenceFit:
 
     @cached_property
     def rough_sd(self) -> Floats:
-        """Each term's posterior sd, from the curvature at the mode."""
+        """Each term's approximate posterior sd, from the curvature at the mode."""
         own, rows = self.strengths, self.rows
         # A Laplace prior counts as a Normal of the same variance.
         precision = rows.by_entry((own.l2 + (own.l1 / self.sigma) ** 2 / 2) / self.scales**2)
@@ -137,13 +144,15 @@ class ReferenceFit:
         return self.rows.predictor(self.rows.entries(terms * self.scales))
 
     def loss(self, terms: Floats) -> float:
+        """Return the loss at these coefficients, summed over the rows and without the penalty."""
         with np.errstate(over="ignore"):
             return float(self.rows.losses(self.linear_predictor(terms)).sum())
 
     def completed(self, values: Floats) -> Floats:
-        """Return an answer's values as the penalty would have them, with any intercept filled in.
+        """Return an answer's values in a form at which the loss and the penalty can be evaluated.
 
-        A missing intercept is taken to predict the average row as the mode does.
+        A missing intercept is set to predict the average row as the mode does. Contrasts with one
+        class are centred on their median over the classes.
         """
         values = values.copy()
         if self.by_class and not np.nan_to_num(values).any(axis=1).all():
@@ -160,44 +169,53 @@ class ReferenceFit:
         return self._refits[key](strengths.l1, strengths.l2, self.scalar).estimate.terms
 
     def gap(self, answer: Answer, other: Floats, size: float | None = None) -> float:
-        """Return the answer's gap to other terms, beyond what its rounding allows for.
+        """Return the answer's gap to the terms `other`, beyond its rounding or sampling error.
 
-        That is the comparison's gap, or the intercept's if larger. Each class is measured against
-        the average of all of them.
+        The gap is the largest difference in a coefficient times its column's spread, relative to
+        `size`; or, if larger, the relative difference in the prediction for the average row. In a
+        multinomial model, each class is measured against the average of all of them.
         """
         size = size or self.size
         intercepts = self.intercepts
         spreads = self.spreads[self.intercepts :]
-        misses = self.routes.family.identified(answer.values - other, 0)
+        differences = self.routes.family.identified(answer.values - other, 0)
         allowances = answer.allowance
         if self.by_class:
             allowances = allowances + allowances.mean(axis=0)
-        miss, allowance = misses[..., intercepts:], allowances[..., intercepts:]
+        difference, allowance = differences[..., intercepts:], allowances[..., intercepts:]
         if not answer.is_draws:
-            allowance = np.minimum(allowance, MOST_ROUNDING * size / spreads)
-        beyond = np.maximum(np.abs(miss) - allowance, 0)
-        gap, shift = float((beyond * spreads).max(initial=0) / size), abs(answer.extra_intercept)
-        if intercepts and not np.isnan(misses).any():
-            # The prediction for the average row, over every answer that could be written so.
-            limit = np.maximum(beyond, self.tol * size / spreads)
+            allowance = np.minimum(allowance, MAX_ROUNDING_SHARE * size / spreads)
+        excess = np.maximum(np.abs(difference) - allowance, 0)
+        gap, shift = float((excess * spreads).max(initial=0) / size), abs(answer.extra_intercept)
+        if intercepts and not np.isnan(differences).any():
+            # Judge the intercept by the prediction for the average row, taking the most favourable
+            # coefficients that could have been rounded to the answer's.
+            limit = np.maximum(excess, self.tol * size / spreads)
             low, high = (
-                np.clip([miss - allowance, miss + allowance], -limit, limit) * self.means[1:]
+                np.clip([difference - allowance, difference + allowance], -limit, limit)
+                * self.means[1:]
             )
-            middle = misses[..., 0] + np.sum(low + high, axis=-1) / 2
+            middle = differences[..., 0] + np.sum(low + high, axis=-1) / 2
             slack = np.abs(high - low).sum(axis=-1) / 2 + allowances[..., 0]
             shift = np.max(np.abs(middle) - slack - 1e-13 * np.abs(other) @ np.abs(self.means))
         return max(gap, float(shift) / max(size, self.routes.layout.unit))
 
     def gap_to_mode(self, answer: Answer) -> float:
-        """Return the gap to the mode; if that is not unique, in the fitted values and penalty."""
+        """Return the answer's gap to the mode.
+
+        If the mode is not unique, the gap in the fitted values and the penalty is used where
+        smaller.
+        """
         gap = self.gap(answer, self.mode)
         if gap <= self.tol or self.is_unique:
             return gap
         terms, strengths = self.completed(answer.values), self.strengths
-        moves = self.linear_predictor(terms) - self.linear_predictor(self.mode)
-        moves = np.abs(moves + answer.extra_intercept)
+        differences = self.linear_predictor(terms) - self.linear_predictor(self.mode)
+        differences = np.abs(differences + answer.extra_intercept)
         slack = np.abs(self.routes.problem.X) @ answer.allowance[self.intercepts :]
         slack += answer.allowance[: self.intercepts].sum()
-        in_fit = float(np.max(moves - np.minimum(slack, MOST_ROUNDING * self.size)) / self.size)
+        fitted_gap = float(
+            np.max(differences - np.minimum(slack, MAX_ROUNDING_SHARE * self.size)) / self.size
+        )
         excess = strengths.at(terms) - strengths.at(self.mode) - strengths.l1 @ answer.allowance
-        return min(gap, max(in_fit, float(excess) / (strengths.at(self.mode) or 1), 0.0))
+        return min(gap, max(fitted_gap, float(excess) / (strengths.at(self.mode) or 1), 0.0))

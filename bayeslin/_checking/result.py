@@ -1,4 +1,4 @@
-"""What a check found, and how it prints."""
+"""The result of `check`, and how it prints."""
 
 import html
 import textwrap
@@ -55,12 +55,13 @@ class Check:
     explanation: str | None
     table: pd.DataFrame
     warnings: tuple[str, ...]
-    # What the model is, and whose the answer is.
+    # The sentence that describes the model, and the subject of the verdict's sentence.
     _heading: str = field(default="")
     _author: str = field(default="The answer")
 
     @property
     def _verdict(self) -> str:
+        """The sentences that say whether the answer is the mode, and if not, why."""
         if self.agrees:
             return f"{self._author} is the mode (gap {self.gap:.1e})."
         measure = f"gap {self.gap:.2g}, '{self.cause}'"
@@ -68,12 +69,14 @@ class Check:
 
     @property
     def _footer(self) -> list[str]:
+        """The lines below the table: other libraries' calls not yet quoted, and minor warnings."""
         unsaid = {k: call for k, call in self.calls.items() if call not in (self.explanation or "")}
         calls = [f"{library}: {call}" for library, call in unsaid.items() if len(call) < 400]
         return [*calls, *(f"Warning: {warning}" for warning in minor(self.warnings))]
 
     @property
     def _header(self) -> list[str]:
+        """The lines above the verdict, which are the serious warnings."""
         return [f"Serious warning: {warning}" for warning in serious(self.warnings)]
 
     def __repr__(self) -> str:

@@ -1,4 +1,4 @@
-"""What the estimators share: checking settings and data, choosing a penalty, solving."""
+"""The estimators' base classes, which check settings and data, choose a penalty and solve."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -35,7 +35,7 @@ from bayeslin._model.routes import Routes
 
 @dataclass(frozen=True)
 class Settings:
-    """An estimator's arguments, with what it means by those that it does not take."""
+    """An estimator's arguments, with implied values for those that its class does not take."""
 
     lam: Any = 0.0
     l1_ratio: Any = 0.0
@@ -50,7 +50,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Fit:
-    """The routes at the chosen penalty, and the estimate."""
+    """The result of fitting: the routes at the chosen penalty, that choice, and the solution."""
 
     routes: Routes[Any]
     choice: Choice
@@ -58,6 +58,7 @@ class Fit:
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
+        """Every warning about the data, the choice of penalty and the estimate."""
         ambiguity = self.solution.ambiguity
         least_norm = [Serious(f"{ambiguity} This is the minimum-norm fit.")] if ambiguity else []
         problem = self.routes.problem
@@ -70,7 +71,10 @@ class Fit:
 
 @contextmanager
 def own_errors(X: Any = None, y: Any = None) -> Iterator[None]:
-    """Raise scikit-learn's complaints about data as bayeslin's error."""
+    """Re-raise a ValueError, such as scikit-learn's about data, as a `BayeslinError`.
+
+    Given `X` and `y`, an error about NaN also says where the missing values are.
+    """
     try:
         yield
     except BayeslinError:
@@ -86,12 +90,15 @@ def own_errors(X: Any = None, y: Any = None) -> Iterator[None]:
 
 
 class Estimator(BaseEstimator):
+    """The base of every bayeslin estimator: it turns data into a `Problem`, and solves that."""
+
     _name: ClassVar[str]
     _title: ClassVar[str]
     _family: Any
     _routes: ClassVar[type[Routes[Any]]] = LinearRoutes
-    # The families that take over where the rows call for them.
+    # The families that replace `_family` when the data call for them, as trials or many classes do.
     _variants: ClassVar[tuple[Family, ...]] = ()
+    # The names that `lam` may take in place of a number.
     _rules: ClassVar[tuple[str, ...]] = ("cv", "cv-1se")
     _implied: ClassVar[Settings] = Settings()
 
@@ -134,6 +141,7 @@ class Estimator(BaseEstimator):
     def _input_notes(
         self, X: Any, y: Any, problem: Problem, given: Mapping[str, Any]
     ) -> tuple[str, ...]:
+        """Return warnings about mismatched row indexes, and about which class is positive."""
         is_chosen = len(problem.classes) != 2 or getattr(self, "positive", "") is not None
         order = () if is_chosen else frames.order_notes(y, problem.classes[1])
         paired = (frames.pairing_notes(X, each, name) for name, each in {"y": y, **given}.items())
@@ -145,11 +153,13 @@ class Estimator(BaseEstimator):
         return tags
 
     def _settings(self) -> Settings:
+        """Return this estimator's arguments, filled out with the values that its class implies."""
         given = self.get_params(deep=False)
         return replace(self._implied, **{k: given[k] for k in vars(self._implied) if k in given})
 
     @property
     def _can_learn_lam(self) -> bool:
+        """Whether the posterior can average over this estimator's penalty."""
         has_lam = "lam" in self.get_params(deep=False)
         return has_lam and self._routes.can_learn_lam(self._settings().l1_ratio)
 
@@ -182,9 +192,11 @@ class Estimator(BaseEstimator):
         extras: Extras | None = None,
         labels: tuple[Any, ...] = (),
     ) -> Problem:
-        """Check everything and state the problem, with the penalty at 0 if still to be chosen.
+        """Validate the settings and data, and return them as a `Problem`.
 
-        `labels` name the classes if `y` holds their codes.
+        Rows that count for nothing are dropped, and the penalty is 0 if it is still to be chosen.
+        `term_groups` gives the indices of the terms that each original column produced. `labels`
+        name the classes if `y` holds their codes.
         """
         extras = extras or Extras()
         classes: tuple[Any, ...] = ()
@@ -234,18 +246,22 @@ class Estimator(BaseEstimator):
         return problem
 
     def _routes_for(self, problem: Problem) -> Routes[Any]:
+        """Return the routes for a problem, with the family that its data call for."""
         variants = (kind for kind in self._variants if kind.is_called_for(problem))
         return self._routes(problem, next(variants, self._family))
 
     def _take_trials(self) -> None:
+        """Prepare to fit successes out of trials. By default, refuse them."""
         raise BayeslinError("Trials are for logistic regression, on a count of successes.")
 
     def _with_priors(self, problem: Problem, names: by_name.Names) -> Problem:
+        """Return the problem with the settings that go by term: here, any penalty factors."""
         if (given := self._settings().penalty_factor) is None:
             return problem
         return replace(problem, factors=by_name.factors(given, names))
 
     def _encode_classes(self, y: Any) -> tuple[tuple[Any, ...], Any]:
+        """Set ``classes_``, and return the classes and each row's index among them."""
         if y.dtype.kind == "f" and np.any(y % 1):
             raise BayeslinError(f"Unknown label type. {frames.not_classes('The response', y)}")
         check_classification_targets(y)
@@ -259,6 +275,7 @@ class Estimator(BaseEstimator):
         return classes, codes
 
     def _choose(self, routes: Routes[Any]) -> Choice:
+        """Return the penalty: as given, or chosen by cross-validation or marginal likelihood."""
         settings = self._settings()
         if not isinstance(rule := settings.lam, str):
             return Choice(float(settings.lam))
@@ -272,6 +289,10 @@ class Estimator(BaseEstimator):
         return routes.solve()
 
     def _fit(self, problem: Problem, needs_mode: bool = True) -> Fit:
+        """Choose the penalty, solve the problem, and set the fitted attributes.
+
+        A problem that has no mode is refused, unless `needs_mode` is false.
+        """
         choice = self._choose(self._routes_for(problem))
         routes = self._routes_for(problem.at(choice.lam))
         solution = self._solve(routes)
@@ -283,9 +304,11 @@ class Estimator(BaseEstimator):
         return Fit(routes, choice, solution)
 
     def _store(self, routes: Any, solution: Solution[Any]) -> None:
+        """Set the fitted attributes, such as ``coef_``, from a solution."""
         raise NotImplementedError
 
     def _rows(self, X: Any) -> Floats:
+        """Validate new rows, and return them as a float array with the columns in fitted order."""
         check_is_fitted(self)
         X = without_columns(frames.native(X), getattr(self, "_sources", {}))
         names = getattr(self, "_labels", [])
@@ -305,6 +328,7 @@ class LinearEstimator(Estimator):
         self.history_ = dict(zip(("objective", "kkt_residual"), solution.history.T, strict=True))
 
     def _linear(self, X: Any, offset: Any = None) -> Floats:
+        """Return the linear predictor for new rows, including any offset."""
         linear = self._rows(X) @ self.coef_.T + self.intercept_
         offset = self._for_new_rows("offset", X, offset, len(linear))
         return np.asarray(linear if offset is None else linear + offset)
@@ -315,6 +339,10 @@ class LinearEstimator(Estimator):
         return float(r2_score(y, self.predict(X, offset=offset), sample_weight=sample_weight))
 
     def _for_new_rows(self, role: str, X: Any, given: Any, rows: int) -> Any:
+        """Return the new rows' "offset" or "trials", as `role` says, or None if the fit had none.
+
+        The values are those `given`, or else come from the column of X that the fit took them from.
+        """
         X, sources, table = frames.native(X), getattr(self, "_sources", {}), None
         if hasattr(X, "iloc") and role in sources:
             from bayeslin._data.table import Table  # Loads pandas.

@@ -1,4 +1,4 @@
-"""Settings that are given by term or by column: penalty factors, and stated priors."""
+"""Resolve settings that are given by term or column name: penalty factors, and stated priors."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,22 +19,32 @@ from bayeslin._priors.scalars import FLAT_IN_LOG, PositivePrior
 
 type Groups = Mapping[str, Sequence[int]]
 
+# The name that stands for every term that has no setting of its own.
 EVERY = "*"
 
 
 @dataclass(frozen=True)
 class Names:
+    """The names that a setting can go by: terms, the columns that produced them, and "*".
+
+    `groups` gives the indices of each column's terms, such as a category's dummies.
+    """
+
     terms: tuple[str, ...]
     groups: Groups
 
     @cached_property
     def _places(self) -> dict[str, Sequence[int]]:
-        """A name that is a term's and a column's is the term's."""
+        """The indices of the terms that each name covers. A term wins over a column of its name."""
         terms = {term: [place] for place, term in enumerate(self.terms)}
         return {EVERY: range(len(self.terms)), **self.groups, **terms}
 
     def spelling(self, name: Any, others: Sequence[str] = ()) -> str:
-        """The known name that is meant. Letter case and spaces count only to tell two apart."""
+        """Return the known name that `name` means, or raise an error with a suggestion.
+
+        Letter case and spaces matter only to tell two names apart. `others` are further valid
+        names.
+        """
         known = list(dict.fromkeys([*self._places, *others]))
         if str(name) in known:
             return str(name)
@@ -52,7 +62,10 @@ class Names:
     def resolved(
         self, given: Sequence[tuple[Any, Any]]
     ) -> Iterator[tuple[str, Sequence[int], Any]]:
-        """Each name, its places and its value. The broadest come first, to be overridden."""
+        """Yield the name, the terms' indices and the value for each (name, value) pair.
+
+        The broadest names come first, so that narrower ones can override them.
+        """
         named: dict[str, Any] = {}
         for key, value in given:
             if (name := key if key in self._places else self.spelling(key)) in named:
@@ -67,11 +80,12 @@ class Names:
 
 
 def _key(name: str) -> str:
-    """Nor does the order of an interaction's parts count."""
+    """Normalise a name, ignoring case, spaces, backticks and the order within an interaction."""
     return ":".join(sorted("".join(cells.key(name).replace("`", "").split()).split(":")))
 
 
 def factors(given: Any, names: Names) -> Floats:
+    """Return each term's penalty factor, from an array or from a mapping with 1 for the rest."""
     size = len(names.terms)
     keys = list(given.keys()) if hasattr(given, "items") else list(range(size))
     is_named = hasattr(given, "items") and {*map(str, keys)} <= {*names.terms}
@@ -105,7 +119,10 @@ def factors(given: Any, names: Names) -> Floats:
 
 
 def check_priors(given: Any) -> Mapping[Any, Any]:
-    """By name. One prior is for every coefficient."""
+    """Validate `GLM`'s `prior` argument, and return it as a mapping from names to priors.
+
+    A single prior applies to every coefficient, and None means a flat one.
+    """
     by_name = given if isinstance(given, Mapping) else {EVERY: Flat() if given is None else given}
     for name, prior in by_name.items():
         is_list = isinstance(prior, list) and all(isinstance(p, CoefficientPrior) for p in prior)
@@ -118,7 +135,10 @@ def check_priors(given: Any) -> Mapping[Any, Any]:
 
 
 def statement(given: Any, problem: Problem, names: Names, scalar: str) -> Statement:
-    """Return the prior of each term, given priors by name. `scalar` is the family's, if any."""
+    """Return the priors of the terms, the intercept and sigma, from `GLM`'s `prior` argument.
+
+    `scalar` is the name of the family's positive scalar, or empty if it has none.
+    """
     terms, intercept = [TermPrior()] * len(problem.terms), TermPrior()
     scalar_prior, scalar_name, on_terms = FLAT_IN_LOG, scalar or "sigma", []
     for key, prior in check_priors(given).items():
@@ -130,7 +150,7 @@ def statement(given: Any, problem: Problem, names: Names, scalar: str) -> Statem
         elif name == scalar_name and name not in (*names.terms, *names.groups):
             raise BayeslinError(f"{prior} is no prior for {name}, which is positive. {supported()}")
         elif name == problem.intercept_name:
-            intercept = TermPrior(_each(prior, INTERCEPT, 1)[0])
+            intercept = TermPrior(_prior_per_term(prior, INTERCEPT, 1)[0])
         else:
             on_terms.append((name, prior))
     resolved = list(names.resolved(on_terms))
@@ -140,7 +160,7 @@ def statement(given: Any, problem: Problem, names: Names, scalar: str) -> Statem
         arrays = [prior] if isinstance(prior, list) else prior._arguments.values()
         if name == EVERY and len(places) not in map(np.size, arrays):
             places = [place for place in places if place not in taken]
-        for place, each in zip(places, _each(prior, name, len(places)), strict=True):
+        for place, each in zip(places, _prior_per_term(prior, name, len(places)), strict=True):
             terms[place] = TermPrior(each)
     if not problem.fit_intercept and intercept.prior != Flat():
         raise BayeslinError("The model has no intercept to put a prior on. Remove that prior.")
@@ -151,7 +171,8 @@ def statement(given: Any, problem: Problem, names: Names, scalar: str) -> Statem
     return Statement(tuple(terms), intercept, scalar_prior)
 
 
-def _each(prior: Any, name: str, size: int) -> list[CoefficientPrior]:
+def _prior_per_term(prior: Any, name: str, size: int) -> list[CoefficientPrior]:
+    """Expand a prior, or a list of priors, into one for each of a name's `size` terms."""
     try:
         if isinstance(prior, list):
             return [each._for_each(1)[0] for each, _ in zip(prior, range(size), strict=True)]

@@ -1,4 +1,4 @@
-"""Logistic regression and Fisher's discriminant."""
+"""The classifiers: logistic regression, and Fisher's linear discriminant."""
 
 from dataclasses import replace
 from typing import Any
@@ -24,25 +24,31 @@ NO_POSITIVE_WITH_TRIALS = "With trials, the response counts the successes. Leave
 
 
 class LinearClassifier(LinearEstimator):
-    """Its linear predictor is the positive class's log odds, or it has one for each class."""
+    """A classifier with a linear predictor for the positive class's log odds, or one per class."""
 
     positive: Any
     _variants = (Binomial(), Multinomial())
 
     def decision_function(self, X: Any, *, offset: Any = None) -> Floats:
-        """The log odds of ``classes_[1]``, whichever is positive; or each class's score."""
+        """Return the log odds of ``classes_[1]``, whichever class is `positive`.
+
+        With three or more classes, return each one's score, with shape (rows, classes).
+        """
         log_odds = self._linear(X, offset)
         return -log_odds if self._reversed else log_odds
 
     def predict_proba(self, X: Any, *, offset: Any = None) -> Floats:
-        """The probability of each of ``classes_``; after a fit to trials, failure and success."""
+        """Return the probability of each of ``classes_``, with shape (rows, classes).
+
+        After a fit to trials, the two columns are failure and success.
+        """
         log_odds = self.decision_function(X, offset=offset)
         if log_odds.ndim == 2:
             return np.asarray(softmax(log_odds, axis=1))
         return np.asarray(expit(np.column_stack([-log_odds, log_odds])))
 
     def predict(self, X: Any, *, offset: Any = None) -> Any:
-        """The most probable class."""
+        """Return the most probable class for each row."""
         scores = self.decision_function(X, offset=offset)
         return self.classes_[
             scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(int)
@@ -58,7 +64,7 @@ class LinearClassifier(LinearEstimator):
         trials: Any = None,
         weights_are: str | None = None,
     ) -> float:
-        """The share of rows, or of trials, that are predicted rightly, whatever `weights_are`."""
+        """Return the share of rows, or of trials, predicted correctly. It ignores `weights_are`."""
         from sklearn.metrics import accuracy_score
 
         predicted = self.predict(X, offset=offset)
@@ -73,11 +79,13 @@ class LinearClassifier(LinearEstimator):
         )
 
     def _take_trials(self) -> None:
+        """Prepare to fit successes out of trials, for which the classes are 0 and 1."""
         if self.positive is not None:
             raise BayeslinError(NO_POSITIVE_WITH_TRIALS)
         self.classes_, self._reversed = np.array([0, 1]), False
 
     def _encode_classes(self, y: Any) -> tuple[tuple[Any, ...], Any]:
+        """Return the classes, with any `positive` one last, and each row's index among them."""
         classes, codes = super()._encode_classes(y)
         if len(classes) > 2 and self.positive is not None:
             raise BayeslinError(
@@ -165,6 +173,7 @@ class Logistic(ClassifierMixin, LinearClassifier):
             raise BayeslinError(f"solver must be 'newton' or 'gradient', not {self.solver!r}.")
 
     def _with_priors(self, problem: Problem, names: by_name.Names) -> Problem:
+        """Return the problem with any penalty factors and class weights."""
         problem = super()._with_priors(problem, names)
         if self.class_weight is None:
             return problem
@@ -175,6 +184,7 @@ class Logistic(ClassifierMixin, LinearClassifier):
 
 
 def _class_weights(given: Any, problem: Problem) -> Floats:
+    """Return each class's weight, from "balanced" or from a dict with 1 for the rest."""
     if not problem.classes:
         raise BayeslinError("class_weight is for classes, not for successes out of trials.")
     if isinstance(given, str) and given == "balanced":
@@ -195,7 +205,7 @@ def _class_weights(given: Any, problem: Problem) -> Floats:
 
 
 class LDA(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, Estimator):
-    """Fisher's axes, which solve ``S_b v = e (S_w + lam I) v``, for two or more classes.
+    """Find Fisher's axes, which solve ``S_b v = e (S_w + lam I) v``, for two or more classes.
 
     They are the MAP when each class is Normal with a shared precision matrix ``P`` whose prior
     is proportional to ``exp(-lam * trace(P) / 2)``.
@@ -241,16 +251,16 @@ class LDA(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, Es
         self.random_state = random_state
 
     def transform(self, X: Any) -> Floats:
-        """Each row's position on the axes, measured from the mean of the training rows."""
+        """Return each row's position on the axes, measured from the mean of the training rows."""
         return np.asarray((self._rows(X) - self.priors_ @ self.means_) @ self.scalings_)
 
     def predict_proba(self, X: Any) -> Floats:
-        """The probability of each of ``classes_``."""
+        """Return the probability of each of ``classes_``, with shape (rows, classes)."""
         scores = class_scores(self._rows(X), self.means_, self._precision, self.priors_)
         return np.asarray(softmax(scores, axis=1))
 
     def predict(self, X: Any) -> Any:
-        """The most probable class."""
+        """Return the most probable class for each row."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 

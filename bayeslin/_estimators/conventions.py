@@ -1,4 +1,4 @@
-"""From another library's statement of a model to the estimator with the same optimum."""
+"""Find the estimator that has the same optimum as a given penalty, or as a call to glmnet."""
 
 from typing import Any
 
@@ -24,10 +24,10 @@ def estimator_for(penalty: Penalty, family: Family, **settings: Any) -> Estimato
         if not settings.keys() <= kind().get_params().keys():
             continue
         taken = {name: value for name, value in wanted.items() if name in kind().get_params()}
-        found = kind(**taken)._settings()
-        same = Penalty(found.lam, found.l1_ratio)
-        is_its_own = type(family) in map(type, (kind._family, *kind._variants))
-        if is_its_own and (same.l1, same.l2) == (penalty.l1, penalty.l2):
+        implied = kind(**taken)._settings()
+        its_penalty = Penalty(implied.lam, implied.l1_ratio)
+        has_family = type(family) in map(type, (kind._family, *kind._variants))
+        if has_family and (its_penalty.l1, its_penalty.l2) == (penalty.l1, penalty.l2):
             return kind(**taken, **settings)
     raise BayeslinError(f"No estimator for {family.noun} has this penalty.")
 
@@ -48,7 +48,7 @@ def from_glmnet(
     groups: Any = None,
     weights_are: str | None = None,
 ) -> Any:
-    """The unfitted estimator whose optimum is that of R's ``glmnet(X, y, lambda=lam, ...)``.
+    """Return the unfitted estimator with the optimum of R's ``glmnet(X, y, lambda=lam, ...)``.
 
     Parameters
     ----------
@@ -94,7 +94,7 @@ def from_glmnet(
             raise BayeslinError("y is constant or has missing values, which glmnet refuses too.")
     penalty = kind.convention("glmnet", alpha).penalty(lam, alpha, float(weights.sum()), y_sd)
     if kind.parameters is ClassCoefficients and len(np.unique(np.asarray(y)[used])) == 2:
-        # Each class has half of the difference, which is the one coefficient that Logistic fits.
+        # With two classes, each of glmnet's coefficients is half of the one that Logistic fits.
         total = penalty.l1 + penalty.l2 / 2
         penalty = Penalty(total, penalty.l1 / total if total else alpha)
     settings: dict[str, Any] = {"fit_intercept": intercept, "standardize": standardize}

@@ -21,12 +21,15 @@ FOLDS = 10
 
 @dataclass(frozen=True)
 class Part:
+    """The training rows or the held-out rows of one fold."""
+
     rows: Indices
-    # How many copies of each it has, if not all of them.
+    # How many copies of each row this part has; None if it has each row's whole weight.
     weights: Floats | None = None
 
     @classmethod
     def of_copies(cls, copies: Any) -> Self:
+        """Return the part with this many copies of each row, omitting rows that have none."""
         rows = np.flatnonzero(copies)
         return cls(rows, copies[rows].astype(float))
 
@@ -35,23 +38,38 @@ type Folds = list[tuple[Part, Part]]
 
 
 def divisible(problem: Problem, cv: Any) -> Problem:
-    """Return the problem in a form that lets single trials be held out, if it has trials."""
-    is_whole = problem.weights is None or is_frequency_table(problem)
-    is_free = problem.groups is None and (cv is None or isinstance(cv, int | np.integer))
-    return problem.by_outcome() if problem.trials is not None and is_whole and is_free else problem
+    """Return the problem in a form that lets single trials be held out, if it has trials.
+
+    Each row becomes a row of successes and a row of failures, weighted by their counts. The problem
+    is unchanged if groups, a splitter or its weights require whole rows to be held out.
+    """
+    has_countable_weights = problem.weights is None or is_frequency_table(problem)
+    is_ungrouped_k_fold = problem.groups is None and (
+        cv is None or isinstance(cv, int | np.integer)
+    )
+    return (
+        problem.by_outcome()
+        if problem.trials is not None and has_countable_weights and is_ungrouped_k_fold
+        else problem
+    )
 
 
 def folds_of(problem: Problem, cv: Any, seed: Any, counts_outcomes: bool) -> Folds:
-    """`counts_outcomes` says that the weights count single outcomes, which folds may divide."""
-    is_plain = cv is None or isinstance(cv, int | np.integer)
+    """Return the training part and the held-out part of each fold.
+
+    `cv` is None, a number of folds or a scikit-learn splitter. `counts_outcomes` says that the
+    weights count single outcomes, which folds may divide. A split is refused if it leaves a class
+    out of training or divides a group.
+    """
+    is_k_fold = cv is None or isinstance(cv, int | np.integer)
     try:
-        if is_plain and problem.groups is None and counts_outcomes:
-            folds = _over_copies(problem, np.asarray(problem.weights, np.int64), cv, seed)
+        if is_k_fold and problem.groups is None and counts_outcomes:
+            folds = _folds_over_copies(problem, np.asarray(problem.weights, np.int64), cv, seed)
         else:
             splits = (
-                _plain(problem, np.arange(problem.rows), cv, seed)
-                if is_plain
-                else _given(problem, cv)
+                _k_fold_splits(problem, np.arange(problem.rows), cv, seed)
+                if is_k_fold
+                else _user_splits(problem, cv)
             )
             folds = [(Part(train), Part(test)) for train, test in splits if len(test)]
     except BayeslinError:
@@ -72,16 +90,20 @@ def folds_of(problem: Problem, cv: Any, seed: Any, counts_outcomes: bool) -> Fol
     return folds
 
 
-def _plain(problem: Problem, rows: Indices, size: Any, seed: Any) -> Any:
-    """Splits of the places in `rows`."""
+def _k_fold_splits(problem: Problem, rows: Indices, size: Any, seed: Any) -> Any:
+    """Return shuffled (train, test) splits as positions in `rows`, which may repeat a row.
+
+    They are stratified by any classes, and keep any groups whole. `size` is the number of folds, or
+    None for up to ten.
+    """
     from sklearn import model_selection
 
-    y, groups, most, splitter = problem.y[rows], problem.groups, len(rows), "KFold"
+    y, groups, limit, splitter = problem.y[rows], problem.groups, len(rows), "KFold"
     if groups is not None:
-        most, splitter = len(np.unique(groups)), "GroupKFold"
-        if most < (size or 2):
+        limit, splitter = len(np.unique(groups)), "GroupKFold"
+        if limit < (size or 2):
             raise BayeslinError(
-                f"Each fold needs a group of its own, and the rows have {count(most, 'group')}. "
+                f"Each fold needs a group of its own, and the rows have {count(limit, 'group')}. "
                 "Check the groups, or give lam a number."
             )
     if problem.classes:
@@ -92,17 +114,21 @@ def _plain(problem: Problem, rows: Indices, size: Any, seed: Any) -> Any:
                 f"Cross-validation needs two rows of each class, and {listing(single)} has one. "
                 "Give lam a number."
             )
-        most = min(most, int(counts.min()))
-    size = min(FOLDS, most) if size is None else size
+        limit = min(limit, int(counts.min()))
+    size = min(FOLDS, limit) if size is None else size
     return getattr(model_selection, splitter)(size, shuffle=True, random_state=seed).split(
         y, y, groups
     )
 
 
-def _over_copies(problem: Problem, weights: Any, size: Any, seed: Any) -> Folds:
+def _folds_over_copies(problem: Problem, weights: Any, size: Any, seed: Any) -> Folds:
+    """Return `size` folds that share out each row's copies, as counted by integer `weights`.
+
+    If the copies are too many to list, each row's are shared out by a multinomial draw.
+    """
     if weights.sum() <= limits.ROWS:
         rows = np.repeat(np.arange(problem.rows), weights)
-        splits = _plain(problem, rows, size, seed)
+        splits = _k_fold_splits(problem, rows, size, seed)
         held_out = [np.bincount(rows[test], minlength=problem.rows) for _, test in splits]
     else:
         size = FOLDS if size is None else size
@@ -111,7 +137,8 @@ def _over_copies(problem: Problem, weights: Any, size: Any, seed: Any) -> Folds:
     return [(Part.of_copies(weights - each), Part.of_copies(each)) for each in held_out]
 
 
-def _given(problem: Problem, cv: Any) -> Any:
+def _user_splits(problem: Problem, cv: Any) -> Any:
+    """Return the (train, test) row indices from a user's splitter or list of splits."""
     from sklearn.model_selection import PredefinedSplit, check_cv
 
     splitter, used = check_cv(cv), problem.used
@@ -119,6 +146,6 @@ def _given(problem: Problem, cv: Any) -> Any:
     splits = splitter.split(problem.X, problem.y, problem.groups if takes_groups else None)
     if used is None or (hasattr(cv, "split") and not isinstance(cv, PredefinedSplit)):
         return splits
-    # Fixed splits count the rows that had no weight, which are gone.
+    # Fixed splits index the original rows, some of which were dropped for having no weight.
     places = np.cumsum(used) - 1
     return ([places[part][used[part]] for part in pair] for pair in splits)

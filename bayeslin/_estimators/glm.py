@@ -1,4 +1,4 @@
-"""The estimator that starts from a prior."""
+"""The `GLM` estimator, which takes priors where the other estimators take a penalty."""
 
 from dataclasses import replace
 from typing import Any
@@ -19,6 +19,7 @@ from bayeslin._model.records import Solution
 
 
 def _classifies(model: "GLM") -> bool:
+    """Say whether a GLM's family has classes. An unknown family counts as having none."""
     try:
         return bool(model._family.has_classes)
     except BayeslinError:  # `fit` refuses the family. Printing the estimator must not.
@@ -26,7 +27,7 @@ def _classifies(model: "GLM") -> bool:
 
 
 class GLM(LinearClassifier):
-    """The mode under priors that you state, found as the penalised fit that they amount to.
+    """Find the mode under priors that you state, as the penalised fit that they amount to.
 
     Parameters
     ----------
@@ -84,19 +85,19 @@ class GLM(LinearClassifier):
         return family_named(self.family)
 
     def predict(self, X: Any, *, offset: Any = None) -> Any:
-        """The expected response for each row, or the more probable class."""
+        """Return the expected response for each row, or its most probable class."""
         if _classifies(self):
             return super().predict(X, offset=offset)
         return self._family.inverse_link(self._linear(X, offset))
 
     @available_if(_classifies)
     def decision_function(self, X: Any, *, offset: Any = None) -> Floats:
-        """The log odds of ``classes_[1]``."""
+        """Return the log odds of ``classes_[1]``, or each class's score if there are more."""
         return super().decision_function(X, offset=offset)
 
     @available_if(_classifies)
     def predict_proba(self, X: Any, *, offset: Any = None) -> Floats:
-        """The probability of each of ``classes_``."""
+        """Return the probability of each of ``classes_``, with shape (rows, classes)."""
         return super().predict_proba(X, offset=offset)
 
     def score(
@@ -109,7 +110,7 @@ class GLM(LinearClassifier):
         trials: Any = None,
         weights_are: str | None = None,
     ) -> float:
-        """R squared, or for classes the accuracy. Both are the same whatever `weights_are`."""
+        """Return R squared, or for classes the accuracy. Neither depends on `weights_are`."""
         if _classifies(self):
             return super().score(X, y, sample_weight, offset=offset, trials=trials)
         return self._r_squared(X, y, sample_weight, offset)
@@ -133,10 +134,12 @@ class GLM(LinearClassifier):
             raise BayeslinError("positive= is for logistic regression.")
 
     def _take_trials(self) -> None:
+        """Prepare to fit successes out of trials if the family is binomial, or else refuse them."""
         takes_them = any(kind.has_counts and kind.name == self.family for kind in self._variants)
         (LinearClassifier if takes_them else Estimator)._take_trials(self)
 
     def _with_priors(self, problem: Problem, names: by_name.Names) -> Problem:
+        """Return the problem with the stated priors, refusing too many classes for the family."""
         if (wanted := self._routes_for(problem).family.name) != self.family:
             raise BayeslinError(
                 f"Only binary classification is supported by the family '{self.family}'. For "

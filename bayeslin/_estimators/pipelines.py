@@ -1,4 +1,4 @@
-"""The steps of a scikit-learn pipeline that come before its model."""
+"""Apply and inspect the steps of a scikit-learn pipeline that come before its model."""
 
 from contextlib import suppress
 from copy import deepcopy
@@ -14,7 +14,7 @@ from bayeslin._data.frames import native
 
 
 def transformed(steps: Any, X: Any) -> Any:
-    """The steps' output, dense, and with names if they give any."""
+    """Return X after the fitted steps: dense, and with column names if the steps give any."""
     import pandas as pd
 
     wanted = list(getattr(steps[0], "feature_names_in_", [])) if len(steps) else []
@@ -27,7 +27,7 @@ def transformed(steps: Any, X: Any) -> Any:
         named = hasattr(step, "feature_names_in_") or not hasattr(step, "n_features_in_")
         X = step.transform(X if named or not hasattr(X, "columns") else X.to_numpy(copy=True))
         before, names = names, getattr(X, "columns", None)
-        with suppress(AttributeError):  # From the step, or from one inside it that gives none.
+        with suppress(AttributeError):  # The step, or one inside it, may give no names.
             names = step.get_feature_names_out(before)
     X = native(X)
     if names is None or hasattr(X, "columns"):
@@ -36,14 +36,20 @@ def transformed(steps: Any, X: Any) -> Any:
 
 
 def refuse_leaks(steps: Any, X: Any, y: Any) -> None:
-    """A step that learns from y may give its training rows other values than `transform` does."""
+    """Refuse steps that would leak the response into the training rows' columns.
+
+    A step that learns from y, such as a target encoder, may give its training rows other values in
+    `transform` than it did in `fit_transform`.
+    """
     inside = [each for each in steps.get_params().values() if isinstance(each, BaseEstimator)]
     supervised = [each for each in inside if get_tags(each).target_tags.required]
     if not supervised:
         return
-    again = clone(steps)
-    trained_on = np.asarray(native(again.fit_transform(deepcopy(X), y)), dtype=float)
-    if not np.allclose(trained_on, np.asarray(native(again.transform(deepcopy(X))), dtype=float)):
+    refitted = clone(steps)
+    trained_on = np.asarray(native(refitted.fit_transform(deepcopy(X), y)), dtype=float)
+    if not np.allclose(
+        trained_on, np.asarray(native(refitted.transform(deepcopy(X))), dtype=float)
+    ):
         raise BayeslinError(
             f"{type(supervised[0]).__name__} learns from the response, and gives the rows that it "
             "was fitted on other values than it trained the model with, so the response would leak "
@@ -52,7 +58,7 @@ def refuse_leaks(steps: Any, X: Any, y: Any) -> None:
 
 
 def standardizes(scaler: Any, X: Any, weights: Any) -> bool:
-    """Whether a step does to these rows what `standardize=True` would."""
+    """Say whether a fitted step scales these rows as `standardize=True` would."""
     if type(scaler) is not StandardScaler or not scaler.with_std:
         return False
     deviations = np.asarray(X, dtype=float) - np.average(np.asarray(X, dtype=float), 0, weights)

@@ -1,4 +1,4 @@
-"""Four names for least squares with a penalty, and Poisson regression."""
+"""The regressors: least squares, ridge, the lasso, the elastic net and Poisson regression."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ class _Regressor(RegressorMixin, LinearEstimator):
     _family: Family = Gaussian()
 
     def predict(self, X: Any, *, offset: Any = None) -> Floats:
-        """The expected response for each row."""
+        """Return the expected response for each row."""
         return np.asarray(self._family.inverse_link(self._linear(X, offset)))
 
     def score(
@@ -28,11 +28,13 @@ class _Regressor(RegressorMixin, LinearEstimator):
         offset: Any = None,
         weights_are: str | None = None,
     ) -> float:
-        """R squared, which is the same whatever `weights_are`."""
+        """Return R squared, which does not depend on `weights_are`."""
         return self._r_squared(X, y, sample_weight, offset)
 
 
 class _PenalisedRegressor(_Regressor):
+    """The constructor that `Ridge` and `Lasso` share."""
+
     def __init__(
         self,
         lam: float | str = 1.0,

@@ -1,4 +1,4 @@
-"""Choosing a penalty by held-out error or by marginal likelihood."""
+"""Choose a penalty by cross-validation or by marginal likelihood."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -16,13 +16,14 @@ from bayeslin._estimators.weights import is_frequency_table
 from bayeslin._model.routes import Routes
 
 GRID_SIZE = 50
-# Each extension of the search goes this many times lower. Thirty leave no float64 digit to find.
-_EXTENSION, _MOST_EXTENSIONS = 100, 30
+# Each extension of the grid reaches penalties this many times smaller. Thirty extensions go far
+# beyond the precision of float64.
+_EXTENSION_FACTOR, _MAX_EXTENSIONS = 100, 30
 
 
 @dataclass(frozen=True)
 class Curve:
-    """A loss at each penalty, from the largest penalty down."""
+    """A loss and its standard error at each penalty, from the largest penalty down."""
 
     lams: Floats
     error: Floats
@@ -31,6 +32,7 @@ class Curve:
 
     @property
     def best(self) -> float:
+        """The penalty with the least error."""
         return float(self.lams[np.argmin(self.error)])
 
     @property
@@ -41,10 +43,12 @@ class Curve:
 
     @property
     def has_turned(self) -> bool:
+        """Whether the smallest penalty's error is over one standard error above the least."""
         best = np.argmin(self.error)
         return bool(self.error[-1] > self.error[best] + self.se[best])
 
     def joined(self, lower: "Curve") -> "Curve":
+        """Return this curve followed by one over smaller penalties."""
         parts = zip(
             (self.lams, self.error, self.se), (lower.lams, lower.error, lower.se), strict=True
         )
@@ -54,37 +58,45 @@ class Curve:
 
 @dataclass(frozen=True)
 class Choice:
+    """The penalty to fit at, and how it was chosen."""
+
     lam: float
     # How the penalty was tuned on these rows; empty if it was given.
     method: str = ""
     notes: tuple[str, ...] = ()
+    # The penalties that were tried and their scores, which become an estimator's `lam_curve_`.
     curve: dict[str, Floats] | None = None
 
 
 def grid(routes: Routes[Any]) -> Floats:
-    """Penalties from one that leaves next to nothing down to one that frees every column."""
+    """Return the penalties to try, decreasing and evenly spaced in their logs.
+
+    They run from one that makes every penalised coefficient 0, or nearly so, down to one that
+    barely shrinks any.
+    """
     problem = routes.problem
     penalised = problem.kept_factors > 0
     if not penalised.any():
         return np.geomspace(1e3, 1e-3, GRID_SIZE)
     scale, factors = problem.columns.penalty_scale[penalised], problem.scaled_factors[penalised]
-    # Each column's size and its square, in units where its penalty is lam.
+    # Each column's spread relative to its L1 penalty, and its square relative to its L2 penalty.
     sizes, squares = 1 / (factors * scale), 1 / (factors * scale**2)
-    share, lightest_ridge = problem.penalty.l1_ratio, 1e-2 * squares.min()
+    l1_ratio, lightest_ridge = problem.penalty.l1_ratio, 1e-2 * squares.min()
     if not (largest := routes.zeroing_penalty()):
         return np.geomspace(100 * problem.count * squares.sum(), lightest_ridge, GRID_SIZE)
-    depth = 1e-4 if problem.rows > problem.width else 1e-2
-    # A column in smaller units enters that much later, and an L2 part ignores the units of y.
-    smallest = depth * largest * sizes.min() / sizes.max()
-    if share < 1:
-        smallest = min(smallest, problem.count * lightest_ridge / (1 - share))
-    size = min(1 + round((GRID_SIZE - 1) * np.log(smallest / largest) / np.log(depth)), 200)
+    min_ratio = 1e-4 if problem.rows > problem.width else 1e-2
+    # A column with a smaller spread enters the path at a penalty that much smaller. An L2 part,
+    # unlike an L1 part, does not scale with the units of y.
+    smallest = min_ratio * largest * sizes.min() / sizes.max()
+    if l1_ratio < 1:
+        smallest = min(smallest, problem.count * lightest_ridge / (1 - l1_ratio))
+    size = min(1 + round((GRID_SIZE - 1) * np.log(smallest / largest) / np.log(min_ratio)), 200)
     return np.geomspace(largest, smallest, size)
 
 
 @dataclass
 class Validation:
-    """Mean squared error or log-loss on rows that the fit did not see."""
+    """Cross-validation of a model's penalty, by its family's loss on held-out rows."""
 
     routes: Routes[Any]
     cv: Any = None
@@ -92,6 +104,7 @@ class Validation:
 
     @cached_property
     def problem(self) -> Problem:
+        """The problem to split, with any trials as rows of successes and failures if possible."""
         return divisible(self.routes.problem, self.cv)
 
     @cached_property
@@ -104,6 +117,11 @@ class Validation:
         return folds_of(self.problem, self.cv, self.seed, self.counts_outcomes)
 
     def curve(self, lams: Floats) -> Curve:
+        """Return the mean held-out loss and its standard error at each penalty.
+
+        Ridge uses the exact leave-one-out formula where that applies. Otherwise each fold is
+        refitted, skipping any whose rows cannot determine the unpenalised terms.
+        """
         routes, problem = self.routes, self.problem
         if (problem.count if self.counts_outcomes else problem.rows) < 3:
             raise BayeslinError(
@@ -124,12 +142,12 @@ class Validation:
                 fold.require_proper()
             except BayeslinError:  # A rare treatment can fall in one class of a fold's rows.
                 continue
-            unseen = problem.on_rows(test.rows)
+            held_out = problem.on_rows(test.rows)
             if test.weights is not None:
-                unseen = replace(unseen, weights=test.weights)
-            design = replace(unseen.design, X=unseen.X[:, fold.problem.kept])
+                held_out = replace(held_out, weights=test.weights)
+            design = replace(held_out.design, X=held_out.X[:, fold.problem.kept])
             errors[number] = [
-                unseen.mean(fold.held_out_losses(solution.estimate, design, unseen.y))
+                held_out.mean(fold.held_out_losses(solution.estimate, design, held_out.y))
                 for solution in fold.solutions(list(lams))
             ]
             del fold  # Or two copies of the data would be alive at once.
@@ -148,10 +166,14 @@ class Validation:
         return Curve(lams, errors.mean(axis=0), se, method)
 
     def search(self) -> tuple[Curve, str]:
-        """The curve, extended until it has turned or can tell no more; and then why it cannot."""
-        return _extended(self.curve, grid(self.routes), self._exhausted)
+        """Return the curve, extended to smaller penalties until its error rises again.
 
-    def _exhausted(self, curve: Curve) -> str:
+        Also return the reason if the search stopped before that, or else "".
+        """
+        return _extended(self.curve, grid(self.routes), self._reason_to_stop)
+
+    def _reason_to_stop(self, curve: Curve) -> str:
+        """Return the reason why smaller penalties are not worth trying, or "" if they are."""
         try:
             if _is_as_good_as_unpenalised(self.routes, curve):
                 return "No penalty was needed: the fit is as good as unpenalised"
@@ -173,33 +195,41 @@ class Validation:
 
 
 def _extended(
-    measure: Callable[[Floats], Curve], lams: Floats, exhausted: Callable[[Curve], str]
+    curve_at: Callable[[Floats], Curve], lams: Floats, reason_to_stop: Callable[[Curve], str]
 ) -> tuple[Curve, str]:
-    curve = measure(lams)
-    for _ in range(_MOST_EXTENSIONS):
+    """Evaluate a curve at `lams`, and extend it to smaller penalties until its error rises again.
+
+    Return the curve, and the reason if the search stopped before that, or else "".
+    """
+    curve = curve_at(lams)
+    for _ in range(_MAX_EXTENSIONS):
         if curve.has_turned:
             return curve, ""
-        if reason := exhausted(curve):
+        if reason := reason_to_stop(curve):
             return curve, reason
-        lower = np.geomspace(curve.lams[-1], curve.lams[-1] / _EXTENSION, GRID_SIZE // 2)[1:]
-        curve = curve.joined(measure(lower))
+        lower = np.geomspace(curve.lams[-1], curve.lams[-1] / _EXTENSION_FACTOR, GRID_SIZE // 2)[1:]
+        curve = curve.joined(curve_at(lower))
     return curve, "The error was still falling at the smallest penalty tried"
 
 
 def _is_as_good_as_unpenalised(routes: Routes[Any], curve: Curve) -> bool:
-    """Of the fit at the curve's end. If there is no unpenalised fit, an error says why."""
+    """Say whether the curve's smallest penalty gives nearly the training loss of no penalty.
+
+    If there is no unpenalised fit, raise an error that says why.
+    """
     problem = routes.problem
     if problem.width + problem.fit_intercept >= max(problem.count, problem.rows):
         raise BayeslinError("There are as many coefficients as rows, or more")
     solutions = list(routes.solutions([curve.lams[-1], 0.0]))
     losses = (routes.held_out_losses(s.estimate, problem.design, problem.y) for s in solutions)
-    here, free = map(problem.mean, losses)
-    # A twentieth of one row's loss, summed over all the rows, is far within chance.
-    limit = 0.05 * free / max(problem.count, problem.rows) + 1e-20 * problem.y.var()
-    return bool(abs(here - free) <= limit)
+    penalised, unpenalised = map(problem.mean, losses)
+    # A difference in the summed loss of a twentieth of one row's loss is well within chance.
+    limit = 0.05 * unpenalised / max(problem.count, problem.rows) + 1e-20 * problem.y.var()
+    return bool(abs(penalised - unpenalised) <= limit)
 
 
 def by_cross_validation(routes: Routes[Any], rule: str, cv: Any, seed: Any) -> Choice:
+    """Choose the penalty by held-out loss, under the rule "cv" or "cv-1se"."""
     curve, reason = Validation(routes, cv, seed).search()
     lam, method = curve.best, curve.method
     if rule == "cv-1se":
@@ -209,6 +239,7 @@ def by_cross_validation(routes: Routes[Any], rule: str, cv: Any, seed: Any) -> C
 
 
 def by_evidence(routes: Routes[Any]) -> Choice:
+    """Choose ridge's penalty to maximise the marginal likelihood, refining the best grid point."""
     from scipy.optimize import minimize_scalar
 
     problem, path = routes.problem, routes.ridge_path()
@@ -218,18 +249,18 @@ def by_evidence(routes: Routes[Any]) -> Choice:
             "Give lam a number."
         )
 
-    def measure(lams: Floats) -> Curve:
+    def curve_at(lams: Floats) -> Curve:
         return Curve(
             lams, -path.log_evidence(lams), np.zeros(len(lams)), "maximum marginal likelihood"
         )
 
-    def exhausted(curve: Curve) -> str:
+    def reason_to_stop(curve: Curve) -> str:
         if curve.error[-2] - curve.error[-1] < 1e-6:
             return "A weaker penalty would not change the evidence"
-        is_lost = curve.lams[-1] < 1e-24 * path.spectrum.singular.max() ** 2
-        return "No penalty was needed: the fit is exact" if is_lost else ""
+        is_negligible = curve.lams[-1] < 1e-24 * path.spectrum.singular.max() ** 2
+        return "No penalty was needed: the fit is exact" if is_negligible else ""
 
-    curve, reason = _extended(measure, grid(routes), exhausted)
+    curve, reason = _extended(curve_at, grid(routes), reason_to_stop)
     lam, best = curve.best, int(curve.error.argmin())
     if 0 < best < len(curve.lams) - 1:
         peak = minimize_scalar(
@@ -243,7 +274,10 @@ def by_evidence(routes: Routes[Any]) -> Choice:
 
 
 def end_notes(lam: float, lams: Floats, reason: str = "") -> tuple[str, ...]:
-    """For a choice at either end. `reason` is why a search stopped; given penalties have none."""
+    """Return a warning if the chosen penalty is the smallest or the largest that was tried.
+
+    `reason` is why the search stopped. It is empty if the user gave the penalties.
+    """
     if len(lams) < 2 or lams.min() < lam < lams.max():
         return ()
     if lam == lams.min() and reason:

@@ -1,4 +1,4 @@
-"""scikit-learn's linear models as the bayeslin estimators with the same optimum."""
+"""Translate scikit-learn's linear models into the bayeslin estimators with the same optimum."""
 
 import warnings
 from collections.abc import Callable
@@ -29,12 +29,15 @@ from bayeslin._families.registry import family_named
 
 @dataclass(frozen=True)
 class Translation:
+    """The bayeslin equivalent of a scikit-learn ("foreign") model, and what that model found."""
+
     estimator: Estimator
     # The columns that the estimator sees, and the pipeline steps that made them, if any.
     X: Any
     steps: Any = None
     name: str = ""
-    # The foreign model's own answer, if it was fitted. `coef` may be terms by axes or classes.
+    # The foreign model's own estimate, if it was fitted. `coef` has shape (terms,), (terms, axes)
+    # or (terms, classes).
     coef: Floats | None = None
     intercept: Any = 0.0
     # How the foreign model tuned its penalty, if it did.
@@ -53,7 +56,7 @@ def translate(
     groups: Any = None,
     weights_are: str | None = None,
 ) -> Any:
-    """The unfitted bayeslin estimator with the same optimum as a scikit-learn model on X and y.
+    """Return the unfitted bayeslin estimator with a scikit-learn model's optimum on X and y.
 
     Parameters
     ----------
@@ -80,14 +83,15 @@ def translate(
     """
     given = row_arguments(sample_weight, offset, trials, groups, weights_are)
     X, extras = Extras.split(native(X), y := native(y), given)
-    found = translation(foreign, X, y, extras)
-    warn(found.notes)
-    if found.steps is None:
-        return found.estimator
-    return Pipeline([*deepcopy(found.steps.steps), ("bayeslin", found.estimator)])
+    translated = translation(foreign, X, y, extras)
+    warn(translated.notes)
+    if translated.steps is None:
+        return translated.estimator
+    return Pipeline([*deepcopy(translated.steps.steps), ("bayeslin", translated.estimator)])
 
 
 def translation(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
+    """Translate a model, a fitted search or a pipeline, or refuse one that has no equivalent."""
     if extras.values:
         extras.informative(np.asarray(y))
     if hasattr(foreign, "best_estimator_"):
@@ -128,6 +132,7 @@ def translation(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
     )
 
 
+# The scikit-learn options that have no equivalent here, each with the reason.
 _REFUSED = {
     "positive": "constrains the coefficients, which no prior here does",
     "priors": "sets the class shares, which here come from the data",
@@ -138,6 +143,7 @@ _REFUSED = {
 
 
 def _refuse(foreign: Any, option: str, reason: str) -> None:
+    """Raise the error for a scikit-learn option that has no equivalent here."""
     raise BayeslinError(
         f"{type(foreign).__name__} with {option} has no equivalent here: it {reason}. "
         "Refit without that option."
@@ -153,7 +159,7 @@ def _is_fitted(model: Any) -> bool:
 
 
 def _setting(foreign: Any, name: str) -> float:
-    """A `*CV` model keeps the value it chose under the name with an underscore."""
+    """Return a model's numeric setting, preferring any tuned value, such as ``alpha_``."""
     value = np.ravel(getattr(foreign, f"{name}_", getattr(foreign, name, []))).tolist()
     if len(value) != 1 or not limits.is_number(value[0]):
         raise BayeslinError(f"{type(foreign).__name__}'s {name} must be one number, not {value}.")
@@ -163,17 +169,20 @@ def _setting(foreign: Any, name: str) -> float:
 def _linear(
     foreign: Any, X: Any, penalty: Penalty, family: str = "gaussian", **settings: Any
 ) -> Translation:
-    found = Translation(
+    """Return the translation of a linear model with this penalty, with any fitted coefficients."""
+    translated = Translation(
         estimator_for(
             penalty, family_named(family), fit_intercept=foreign.fit_intercept, **settings
         ),
         X,
     )
     if not _is_fitted(foreign):
-        return found
+        return translated
     if np.ndim(foreign.coef_) == 2 and len(foreign.coef_) > 1:
-        return replace(found, coef=foreign.coef_.T, intercept=foreign.intercept_)
-    return replace(found, coef=np.ravel(foreign.coef_), intercept=np.ravel(foreign.intercept_)[0])
+        return replace(translated, coef=foreign.coef_.T, intercept=foreign.intercept_)
+    return replace(
+        translated, coef=np.ravel(foreign.coef_), intercept=np.ravel(foreign.intercept_)[0]
+    )
 
 
 def _least_squares(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
@@ -185,10 +194,12 @@ def _ridge(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
 
 
 def _bayesian_ridge(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
+    """Translate a fitted BayesianRidge, whose penalty is its prior precision over its noise's."""
     return _linear(foreign, X, Penalty(foreign.lambda_ / foreign.alpha_))
 
 
 def _elastic_net(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
+    """Translate a lasso or an elastic net. Its loss is a mean over n rows, so lam = n * alpha."""
     share = 1.0 if "Lasso" in type(foreign).__name__ else _setting(foreign, "l1_ratio")
     return _linear(
         foreign, X, Penalty(extras.frequencies(len(y)).sum() * _setting(foreign, "alpha"), share)
@@ -196,6 +207,7 @@ def _elastic_net(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
 
 
 def _logistic(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
+    """Translate a logistic regression, for which lam = 1 / C, or ``alpha`` if it has no C."""
     if "liblinear" in (foreign.solver, getattr(foreign, "solver_", None)):
         _refuse(foreign, "solver='liblinear'", "penalises the intercept")
     if getattr(foreign, "refit", True) is False:
@@ -209,7 +221,10 @@ def _logistic(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
 
 
 def _poisson(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
-    """It takes no offset, so its users fit rates and give the exposures as weights."""
+    """Translate a PoissonRegressor, for which lam is alpha times the total exposure.
+
+    It takes no offset, so its users fit rates and give the exposures as weights.
+    """
     values = extras.values
     weights = extras.frequencies(len(y))
     total = weights @ np.exp(np.minimum(values.get("offset", 0 * weights), 300))
@@ -218,6 +233,10 @@ def _poisson(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
 
 
 def _discriminant(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
+    """Translate scikit-learn's LDA, with a note on how far the two models' predictions differ.
+
+    Its shrinkage s becomes lam = s / (1 - s) times the mean diagonal of the within-class scatter.
+    """
     if extras.values.keys() - {"groups"}:
         raise BayeslinError("scikit-learn's LDA takes no weights, offset or trials. Use bl.LDA.")
     share = foreign.shrinkage or 0
@@ -229,16 +248,16 @@ def _discriminant(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
     parts = (columns[labels == label] for label in np.unique(labels))
     mean_scatter = sum(len(part) * part.var(axis=0).mean() for part in parts)
     estimator = LDA(float(share / (1 - share) * mean_scatter)) if share else LDA()
-    with warnings.catch_warnings(action="ignore"):  # Those of the data come with the real fit.
+    with warnings.catch_warnings(action="ignore"):  # The real fit will warn about the data.
         ours = clone(estimator).fit(columns, labels).predict_proba(columns)
-        chances = theirs.predict_proba(X)
+        their_prob = theirs.predict_proba(X)
     cause = "divides the scatter by n, and bayeslin by n - K"
     if share:
         cause = f"scales the covariance down by 1 - shrinkage = {1 - share:g} and {cause}"
     notes = [
         f"The axes have the same directions, but scikit-learn {cause}. On these rows their "
-        f"probabilities differ by up to {np.abs(ours - chances).max():.2g}, and the predicted "
-        f"class on {np.sum(ours.argmax(axis=1) != chances.argmax(axis=1)):,} of {len(labels):,}."
+        f"probabilities differ by up to {np.abs(ours - their_prob).max():.2g}, and the predicted "
+        f"class on {np.sum(ours.argmax(axis=1) != their_prob.argmax(axis=1)):,} of {len(labels):,}."
     ]
     if foreign.n_components and foreign.n_components < min(ours.shape[1] - 1, columns.shape[1]):
         notes.append(
@@ -271,6 +290,11 @@ _READERS: dict[type, Callable[[Any, Any, Any, Extras], Translation]] = {
 
 
 def _pipeline(pipeline: Any, X: Any, y: Any, extras: Extras) -> Translation:
+    """Translate a pipeline's last step, keeping the earlier steps that make its columns.
+
+    A final StandardScaler is replaced by ``standardize=True`` where that is equivalent, and any
+    fitted coefficients are then converted to the unscaled columns.
+    """
     last = pipeline.steps[-1][1]
     steps = [pair for pair in pipeline.steps[:-1] if pair[1] not in (None, "passthrough")]
     if not steps:
@@ -281,20 +305,21 @@ def _pipeline(pipeline: Any, X: Any, y: Any, extras: Extras) -> Translation:
         if not _is_fitted(last):
             head.fit(deepcopy(X), y)
         scaler, before = head[-1], transformed(head[:-1], X)
-        found = translation(last, transformed(head[-1:], before), y, extras)
-    settings = found.estimator._settings()
+        translated = translation(last, transformed(head[-1:], before), y, extras)
+    settings = translated.estimator._settings()
     # Centring the columns changes what a stated prior on the intercept is about.
-    is_foldable = settings.fit_intercept and "prior" not in found.estimator.get_params()
-    is_foldable &= getattr(found.estimator, "class_weight", None) is None
-    ratio = extras.as_counts(y, found.estimator._family.denominator_role)
-    is_alike = standardizes(scaler, before, (ratio[1] if ratio else extras).frequencies(len(y)))
-    if found.steps or not (is_alike and is_foldable):
+    is_foldable = settings.fit_intercept and "prior" not in translated.estimator.get_params()
+    is_foldable &= getattr(translated.estimator, "class_weight", None) is None
+    ratio = extras.as_counts(y, translated.estimator._family.denominator_role)
+    scales_alike = standardizes(scaler, before, (ratio[1] if ratio else extras).frequencies(len(y)))
+    if translated.steps or not (scales_alike and is_foldable):
         return replace(
-            found, steps=Pipeline(head.steps + (found.steps.steps if found.steps else []))
+            translated,
+            steps=Pipeline(head.steps + (translated.steps.steps if translated.steps else [])),
         )
-    if found.coef is not None:
-        coef = (found.coef.T / scaler.scale_).T
+    if translated.coef is not None:
+        coef = (translated.coef.T / scaler.scale_).T
         shift = scaler.mean_ @ coef if scaler.with_mean else 0
-        found = replace(found, coef=coef, intercept=found.intercept - shift)
-    found.estimator.set_params(standardize=True)
-    return replace(found, X=before, steps=head[:-1] if len(head) > 1 else None)
+        translated = replace(translated, coef=coef, intercept=translated.intercept - shift)
+    translated.estimator.set_params(standardize=True)
+    return replace(translated, X=before, steps=head[:-1] if len(head) > 1 else None)

@@ -1,4 +1,4 @@
-"""What a problem's weights mean: how often each row was seen, or only how much it matters."""
+"""Decide whether a problem's weights are frequencies, which count rows, or only relative."""
 
 from dataclasses import replace
 from typing import Any
@@ -11,20 +11,24 @@ from bayeslin._core.problem import Problem
 from bayeslin._model.routes import Routes
 
 # From this median on, whole weights could as well come from a survey as count identical rows.
-_SURVEY_SIZED = 10
+_SURVEY_MEDIAN_WEIGHT = 10
 # A column is continuous if it has more values than this, or nearly as many as there are rows.
-_MOST_DISCRETE_VALUES = 100
+_MAX_DISCRETE_VALUES = 100
 
 
 def interpreted(routes: Routes[Any], weights_are: str | None) -> Problem:
-    """Return the problem with the meaning of its weights: as stated, or inferred."""
+    """Return the problem with the meaning of its weights, as stated or else as inferred.
+
+    Fractional weights are relative. Whole ones are frequencies if they are typically small or the
+    rows form a frequency table, and are otherwise "unknown".
+    """
     problem, weights = routes.problem, routes.problem.weights
     if weights is None:
         return problem
     if weights_are is None:
         if np.any(weights % 1):
             weights_are = "relative"
-        elif np.median(weights) < _SURVEY_SIZED or is_frequency_table(problem):
+        elif np.median(weights) < _SURVEY_MEDIAN_WEIGHT or is_frequency_table(problem):
             weights_are = "frequencies"
         else:
             weights_are = "unknown"
@@ -37,7 +41,11 @@ def interpreted(routes: Routes[Any], weights_are: str | None) -> Problem:
 
 
 def is_frequency_table(problem: Problem) -> bool:
-    """Whether the rows are the cells of a table: discrete, and listed by response for each X."""
+    """Say whether the rows look like the cells of a contingency table, weighted by their counts.
+
+    The response and every column must be discrete, each cell must be listed equally often, and
+    patterns of X must recur.
+    """
     if problem.weights is None or problem.has_relative_weights or np.any(problem.weights % 1):
         return False
     if any(map(_is_continuous, (problem.y, *problem.X.T))):
@@ -51,10 +59,11 @@ def is_frequency_table(problem: Problem) -> bool:
 
 
 def _is_continuous(column: Floats) -> bool:
-    return len(np.unique(column)) > min(max(0.75 * len(column), 5), _MOST_DISCRETE_VALUES)
+    return len(np.unique(column)) > min(max(0.75 * len(column), 5), _MAX_DISCRETE_VALUES)
 
 
-def _doubt(problem: Problem) -> str:
+def _ambiguity_note(problem: Problem) -> str:
+    """Return the sentence that says why the meaning of the weights is in doubt."""
     assert problem.weights is not None
     column = problem.naming.columns.get("sample_weight")
     return (
@@ -70,15 +79,15 @@ _WAY_OUT = (
 
 
 def require_meaning(problem: Problem) -> None:
-    """Refuse a posterior whose width would rest on a guess."""
+    """Refuse weights of unknown meaning, since a posterior's width would rest on a guess."""
     if problem.weights_are == "unknown":
         raise BayeslinError(
-            f"{_doubt(problem)} The intervals depend on what the weights mean. {_WAY_OUT}"
+            f"{_ambiguity_note(problem)} The intervals depend on what the weights mean. {_WAY_OUT}"
         )
 
 
 def guess_notes(problem: Problem) -> list[str]:
-    """Say what was assumed, for a point estimate that depends on the weights' meaning."""
+    """Return a warning that weights of unknown meaning were taken as relative, if they were."""
     if problem.weights_are != "unknown":
         return []
-    return [f"{_doubt(problem)} They are taken as relative. {_WAY_OUT}"]
+    return [f"{_ambiguity_note(problem)} They are taken as relative. {_WAY_OUT}"]

@@ -1,1 +1,1 @@
-"""The two routes for Fisher's discriminant, and all that only they need."""
+"""Linear discriminant analysis (LDA): Fisher's axes as a point estimate and as a posterior."""

@@ -1,4 +1,4 @@
-"""What Fisher's axes are, given class means and a precision matrix; and their signs."""
+"""Fisher's axes and the class scores, computed from class means and a precision matrix."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,11 @@ from bayeslin._core.parameters import Parameters
 
 @dataclass(frozen=True)
 class Discriminants(Parameters):
-    """Normal classes with a shared precision matrix, and Fisher's axes for them."""
+    """The parameters of Normal classes that share a precision matrix, with Fisher's axes.
+
+    After any leading axes, `scalings` has shape (terms, axes), `eigenvalues` (axes,), `class_mean`
+    (classes, terms) and `precision` (terms, terms).
+    """
 
     scalings: Floats
     eigenvalues: Floats
@@ -19,25 +23,29 @@ class Discriminants(Parameters):
 
 
 def discriminants(means: Floats, root: Floats, counts: Floats) -> Discriminants:
-    """Solve S_b v = e (n P^-1) v for P = root root', over any leading axes.
+    """Return Fisher's axes v, which solve S_b v = e (n P^-1) v for the precision P = root root'.
 
-    The axes are scaled so that v'(n P^-1)v = n - K. On each, the last class that is off the
-    centre is on the positive side.
+    S_b is the between-class scatter of K classes with n rows in all. `means` has shape
+    (..., classes, terms) and `root` (..., terms, terms). The axes are scaled so that v'(n P^-1)v =
+    n - K. Each one's sign puts the last class that is off the centre on the positive side.
     """
     rows, classes = counts.sum(), len(counts)
     centred = means - (counts @ means / rows)[..., None, :]
     between = np.sqrt(counts / rows)[:, None] * centred @ root
     positions, singular, directions = np.linalg.svd(between, full_matrices=False)
-    size = min(classes - 1, means.shape[-1])
-    positions = positions[..., ::-1, :size]
+    axes = min(classes - 1, means.shape[-1])
+    positions = positions[..., ::-1, :axes]
     last = np.argmax(np.abs(positions) > 1e-6, axis=-2)[..., None, :]
     signs = np.sign(np.take_along_axis(positions, last, axis=-2))
-    scalings = root @ directions[..., :size, :].mT * signs * np.sqrt(1 - classes / rows)
-    return Discriminants(scalings, singular[..., :size] ** 2, means, root @ root.mT)
+    scalings = root @ directions[..., :axes, :].mT * signs * np.sqrt(1 - classes / rows)
+    return Discriminants(scalings, singular[..., :axes] ** 2, means, root @ root.mT)
 
 
 def class_scores(X: Floats, means: Floats, precision: Floats, shares: Floats) -> Floats:
-    """log p(class | x) up to a constant in each row, with rows and classes last."""
+    """Return log p(class | x), up to a constant in each row, with shape (..., rows, classes).
+
+    The classes are Normal with one precision matrix, and `shares` are their prior probabilities.
+    """
     centre = (shares @ means)[..., None, :]
     weights = (means - centre) @ precision
     offsets = np.log(shares) - np.sum((means + centre) / 2 * weights, axis=-1)

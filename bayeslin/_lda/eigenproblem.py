@@ -1,6 +1,7 @@
-"""Fisher's discriminant: the generalised eigenproblem  S_b v = e (S_w + lam I) v.
+"""LDA's point estimate, from the generalised eigenproblem  S_b v = e (S_w + lam I) v.
 
-With R'R = S_w + lam I it is an ordinary singular value problem in the coordinates R v.
+S_b and S_w are the scatter matrices between and within the classes. With R'R = S_w + lam I, this is
+an ordinary singular value problem in the coordinates R v.
 """
 
 from collections.abc import Iterator, Sequence
@@ -24,6 +25,7 @@ from bayeslin._model.records import Solution
 
 
 def solutions(problem: Problem, lams: Sequence[float]) -> Iterator[Solution[Discriminants]]:
+    """Yield Fisher's axes at each shrinkage in `lams`, factorising the data only once."""
     counts, rows = problem.counts, problem.count
     if not problem.width:
         raise BayeslinError("Every column is constant, so nothing can tell the classes apart.")
@@ -49,7 +51,12 @@ def solutions(problem: Problem, lams: Sequence[float]) -> Iterator[Solution[Disc
 
 
 def _within_classes(problem: Problem) -> tuple[Floats, Floats, Columns, bool]:
-    """The class means, and a factor of S_w: from cross-products if that is safe, else by QR."""
+    """Summarise the rows by their class means and their within-class scatter S_w.
+
+    Return the means, with shape (classes, terms); a triangular R with R'R = S_w; the columns'
+    centres and spreads; and whether S_w was well conditioned. If it was, R is its Cholesky factor.
+    Otherwise R comes from a QR factorisation of the rows, which loses fewer digits.
+    """
     X, labels, counts = problem.X, problem.labels, problem.counts
     slices = list(tall_blocks(*X.shape))
     members = np.eye(len(counts))
@@ -68,6 +75,11 @@ def _within_classes(problem: Problem) -> tuple[Floats, Floats, Columns, bool]:
 
 
 def _scatter(problem: Problem, means: Floats, slices: Sequence[slice]) -> Floats:
+    """Return the within-class scatter matrix S_w, with shape (terms, terms).
+
+    For tall, unweighted data it subtracts the class means from X'X, if that loses few digits.
+    Otherwise it centres the rows first, one slice at a time.
+    """
     X, labels, counts = problem.X, problem.labels, problem.counts
     sample = sampled_rows(problem.rows)
     is_worth_trying = len(slices) > 1 and problem.frequencies is None
@@ -85,11 +97,19 @@ def _scatter(problem: Problem, means: Floats, slices: Sequence[slice]) -> Floats
 
 
 def _constant_within(problem: Problem, within: Floats, columns: Columns) -> np.ndarray:
+    """Mark the columns that are constant within every class, up to rounding error.
+
+    `within` is a triangular factor of the within-class scatter.
+    """
     sd = np.linalg.norm(within, axis=0) / np.sqrt(problem.count)
     return np.asarray(sd <= EPS * max(problem.rows, 100) * columns.spread * columns.noise)
 
 
 def _require_full_rank(problem: Problem, within: Floats, columns: Columns) -> None:
+    """Raise an error that names the cause if the within-class scatter is singular.
+
+    `within` is its triangular factor. Without shrinkage, Fisher's axes need its inverse.
+    """
     way_out = "Use shrinkage (lam > 0)"
     constant = _constant_within(problem, within, columns)
     if constant.any():

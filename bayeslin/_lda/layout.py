@@ -1,4 +1,4 @@
-"""The table of Fisher's axes, and the gap between two answers, whose signs and rotations are free."""
+"""The table of Fisher's axes, and the gap between two sets of axes up to sign and rotation."""
 
 from collections.abc import Sequence
 
@@ -13,6 +13,8 @@ from bayeslin._model.scaling import Scaling
 
 
 class DiscriminantLayout(TableLayout[Discriminants]):
+    """The layout of LDA's table, which has a row for each term on each axis."""
+
     def __init__(self, problem: Problem, scaling: Scaling) -> None:
         size = min(len(problem.classes) - 1, problem.width)
         super().__init__(problem, scaling, 0, "axis", [f"LD{k + 1}" for k in range(size)])
@@ -23,7 +25,11 @@ class DiscriminantLayout(TableLayout[Discriminants]):
     def foreign_column(
         self, coef: Floats, intercept: float, estimate: Discriminants
     ) -> Floats | None:
-        """Libraries differ in the length and sign of an axis."""
+        """Return another library's axes as a column of the table, or None if it has too few.
+
+        Libraries differ in the length and sign of an axis, so each is rescaled to lie as near to
+        the estimate's as it can. `coef` has shape (terms, axes).
+        """
         spread, ours = self.scaling.spread[:, None], estimate.scalings
         theirs = coef[self.problem.kept, : len(self.groups)]
         if theirs.shape != ours.shape:
@@ -34,14 +40,18 @@ class DiscriminantLayout(TableLayout[Discriminants]):
     def agreement(
         self, estimate: Discriminants, other: Discriminants, tied: Sequence[str]
     ) -> Agreement:
-        """Return the largest gap in the axes, the class means and the precision."""
+        """Measure the largest gap between two answers in their axes, class means and precision.
+
+        The other answer's axes are first given the estimate's signs and rotation, which are
+        arbitrary.
+        """
         spread, noise = self.scaling.spread[:, None], self.scaling.noise.max()
         ours, theirs = estimate.scalings * spread, other.scalings * spread
         roots, notes, compared = np.sqrt(estimate.eigenvalues), [], len(self.groups)
-        # Below this, an axis comes from the rounding of the class means.
+        # An axis whose root eigenvalue is below this is only rounding error in the class means.
         floor = 1e-7 * roots[0] + 1e4 * EPS * noise * np.abs(ours).max()
-        apart = np.flatnonzero(-np.diff(roots) > 1e-6 * roots[0]) + 1
-        for group in np.split(np.arange(len(self.groups)), apart):
+        breaks = np.flatnonzero(-np.diff(roots) > 1e-6 * roots[0]) + 1
+        for group in np.split(np.arange(len(self.groups)), breaks):
             if roots[group[0]] <= floor:
                 compared = group[0]
                 notes.append(
@@ -49,7 +59,8 @@ class DiscriminantLayout(TableLayout[Discriminants]):
                     "their directions are arbitrary and are not compared."
                 )
                 break
-            # Axes with equal eigenvalues can turn within their subspace, so the other's are turned.
+            # Axes with equal eigenvalues can rotate within their subspace. Rotate the other's to
+            # match the estimate's, by orthogonal Procrustes.
             left, _, right = np.linalg.svd(theirs[:, group].T @ ours[:, group])
             theirs[:, group] = theirs[:, group] @ left @ right
             if len(group) > 1:

@@ -1,7 +1,7 @@
-"""Make `pm.find_MAP` land on the mode of Normal classes, starting where they do not differ.
+"""Find LDA's posterior mode with `pm.find_MAP`, from a start at which the class means are equal.
 
-Each pass runs on the model over a summary of the rows, whitened by the precision that the pass
-before it reached. There the mode of the precision is near the identity.
+Each pass runs on a PyMC model of a summary of the rows, whitened by the precision that the previous
+pass reached. In those coordinates the mode of the precision is near the identity.
 """
 
 from functools import partial
@@ -21,10 +21,14 @@ from bayeslin._pymc.log_density import LogDensity
 from bayeslin._pymc.models import repeat
 from bayeslin._pymc.optimiser import Optimiser
 
-_MOST_PASSES = 30
+_MAX_PASSES = 30
 
 
 def search(posterior: WishartPosterior) -> Mode[Discriminants]:
+    """Return the mode of the class means and the precision, without using the point estimate.
+
+    It optimises the means once, and then the precision until its gradient stops falling.
+    """
     problem, optimiser = posterior.problem, Optimiser()
     rows, width, weights = problem.count, problem.width, np.sqrt(problem.counts)[:, None]
     total = triangular_factor([posterior.factor, weights * posterior.means])
@@ -44,12 +48,12 @@ def search(posterior: WishartPosterior) -> Mode[Discriminants]:
     class_mean = optimiser.polish(density, over_means, means.size, rounding=0)["class_mean"]
     means = np.linalg.solve(root.T, class_mean.T).T
     at_means = partial(over_precision, class_mean=class_mean)
-    found = optimiser.maximise(density, at_means, origin["precision"], gtol=1e-7, maxiter=200)
-    root, residual = root @ unpacked(found["precision"], width), np.inf
-    while optimiser.passes < _MOST_PASSES:
+    optimum = optimiser.maximise(density, at_means, origin["precision"], gtol=1e-7, maxiter=200)
+    root, residual = root @ unpacked(optimum["precision"], width), np.inf
+    while optimiser.passes < _MAX_PASSES:
         density, root = _whitened(posterior, root, means)
-        found = optimiser.polish(density, over_precision, len(steps), EPS * rows * width)
-        root = root @ unpacked(found["precision"], width)
+        optimum = optimiser.polish(density, over_precision, len(steps), EPS * rows * width)
+        root = root @ unpacked(optimum["precision"], width)
         previous, residual = residual, optimiser.last_gradient / np.sqrt(rows)
         if residual < 1e-12 or 1e-6 > residual > previous / 2:
             break
@@ -66,13 +70,15 @@ def search(posterior: WishartPosterior) -> Mode[Discriminants]:
 def _whitened(
     posterior: WishartPosterior, root: Floats, means: Floats
 ) -> tuple[LogDensity, Floats]:
-    """The model for the columns  (x - means) @ root,  with root turned to make the prior diagonal.
+    """Return the log density of the model for the columns  (x - means) @ root,  and that root.
 
-    Rotated, each class's rows become one row at its mean and rows of mean zero.
+    The root is first rotated to make the prior diagonal. The rows are replaced by a few that have
+    the same likelihood: one at each class's mean, a factor of the within-class scatter, and a row
+    of zeros that is repeated to make up their number.
     """
     problem, weights = posterior.problem, np.sqrt(posterior.problem.counts)[:, None]
-    _, column_scale, turn = np.linalg.svd(posterior.prior_scale[:, None] * root)
-    root, column_scale = root @ turn.T, np.maximum(column_scale, EPS * column_scale[0])
+    _, column_scale, rotation = np.linalg.svd(posterior.prior_scale[:, None] * root)
+    root, column_scale = root @ rotation.T, np.maximum(column_scale, EPS * column_scale[0])
     observed = np.vstack([weights * (posterior.means - means), posterior.within]) @ root
     design = weights.T * np.eye(len(observed), len(weights))
     terms = range(problem.width)

@@ -24,18 +24,23 @@ from bayeslin._model.scaling import Scaling
 
 @dataclass(frozen=True, eq=False)
 class WishartPosterior:
+    """The conjugate posterior of LDA's class means and precision, held for the scaled columns."""
+
     problem: Problem
     scaling: Scaling
-    # Of the scaled columns: the class means, and a factor of the scatter within the classes.
+    # For the scaled columns: the class means, with shape (classes, terms), and a triangular factor
+    # of the within-class scatter S_w.
     means: Floats
     within: Floats
 
     @property
     def prior_scale(self) -> Floats:
+        """The scale on which each scaled column is shrunk: its shrinkage goes as the square."""
         return self.scaling.column_scale / self.scaling.spread
 
     @cached_property
     def factor(self) -> Floats:
+        """The upper triangular R with R'R = S_w + lam I, carried over to the scaled columns."""
         root = np.sqrt(shrinkage(self.problem, self.prior_scale))
         return triangular_factor([self.within, np.diag(root)])
 
@@ -45,42 +50,56 @@ class WishartPosterior:
 
     @property
     def freedom(self) -> Floats:
-        """Of each diagonal entry of the Bartlett factor; the first is the Wishart's."""
+        """The degrees of freedom of each squared diagonal entry of the Bartlett factor.
+
+        The first is also the Wishart's own.
+        """
         problem = self.problem
         return (
             problem.count - len(problem.counts) + 1 + np.arange(problem.width, 0, -1, dtype=float)
         )
 
     def to_user(self, means: Floats, root: Floats) -> Discriminants:
-        """For P = root root', over any leading axes."""
+        """Return the parameters and Fisher's axes in the user's units, over any leading axes.
+
+        `means` and the precision P = root root' are those of the scaled columns.
+        """
         centre, spread = self.scaling.centre, self.scaling.spread
-        found = discriminants(means * spread, root / spread[:, None], self.problem.counts)
-        return replace(found, class_mean=centre + found.class_mean)
+        uncentred = discriminants(means * spread, root / spread[:, None], self.problem.counts)
+        return replace(uncentred, class_mean=centre + uncentred.class_mean)
 
     def direct(self, sampling: Sampling) -> Draws[Discriminants]:
+        """Return independent draws from the exact posterior, by the Bartlett decomposition."""
         rng, freedom = np.random.default_rng(sampling.seed), self.freedom
         positions = rng.standard_normal((*sampling.shape, self._size))
         squares = rng.chisquare(freedom, (*sampling.shape, len(freedom)))
         positions[..., : len(freedom)] = np.log(squares / freedom) * np.sqrt(freedom / 2)
-        # The density of the random numbers themselves, so that what is made of them is certified.
+        # Take the density from the random numbers themselves, so that certifying it against PyMC
+        # tests their transformation into parameters.
         normals, squares = positions[sampling.probes][:, len(freedom) :], squares[sampling.probes]
         log_density = np.log(squares) @ freedom - squares.sum(axis=1) - np.sum(normals**2, axis=1)
         return self._draws(positions, log_density / 2, sampling)
 
     def nuts(self, sampling: Sampling) -> Draws[Discriminants]:
+        """Return draws from NUTS, run on coordinates that are independent with sds near 1."""
         from bayeslin._sampling import nuts  # Loads numba.
 
         data = np.append(self.problem.width + 1, self.freedom)
         positions, statistics = nuts.run(nuts.compiled(_log_density), data, self._size, sampling)
-        found = self._draws(positions, statistics["logp"][sampling.probes], sampling)
-        return replace(found, statistics=statistics)
+        draws = self._draws(positions, statistics["logp"][sampling.probes], sampling)
+        return replace(draws, statistics=statistics)
 
     @property
     def _size(self) -> int:
-        """A position holds the scaled logs of L's diagonal, its other entries, and the noise."""
+        """The length of a position, which is the vector that the samplers draw.
+
+        It holds the scaled logs of the Bartlett factor's diagonal, then the entries below that
+        diagonal, and then a standard normal for each entry of the class means.
+        """
         return self.problem.width * (self.problem.width + 1) // 2 + self.means.size
 
     def _parameters(self, positions: Floats) -> Discriminants:
+        """Convert the samplers' positions, with shape (draws, size), to the user's parameters."""
         width, freedom, counts = self.problem.width, self.freedom, self.problem.counts
         logs, below, noise = np.split(positions, [width, self._size - self.means.size], axis=1)
         lower = np.zeros((len(positions), width, width))
@@ -92,8 +111,15 @@ class WishartPosterior:
         means = self.means + offsets @ self.factor / np.sqrt(counts)[:, None]
         return self.to_user(means, self.inverse_factor @ lower)
 
-    def _draws(self, positions: Floats, log_density: Floats, how: Sampling) -> Draws[Discriminants]:
-        """A block at a time, since each step would otherwise take as much room as the draws."""
+    def _draws(
+        self, positions: Floats, log_density: Floats, sampling: Sampling
+    ) -> Draws[Discriminants]:
+        """Convert positions, with shape (chains, draws, size), to draws of the parameters.
+
+        `log_density` is that of the positions at the probe draws, and has its Jacobian removed. The
+        work goes a block at a time, since each step would otherwise take as much memory as the
+        draws.
+        """
         width, pooled = self.problem.width, positions.reshape(-1, self._size)
         whole = self._parameters(pooled[:1]).map(
             lambda one: np.empty((len(pooled), *one.shape[1:]))
@@ -101,13 +127,17 @@ class WishartPosterior:
         for block in blocks(len(pooled), width**2, cells=1 << 21):
             for name, values in self._parameters(pooled[block]).arrays().items():
                 getattr(whole, name)[block] = values
-        log_diagonal = positions[how.probes][:, :width] / np.sqrt(2 * self.freedom)
+        log_diagonal = positions[sampling.probes][:, :width] / np.sqrt(2 * self.freedom)
         log_jacobian = log_diagonal @ (np.arange(width + 1, 1, -1) - len(self.problem.classes))
-        chains = whole.map(lambda values: values.reshape(*how.shape, *values.shape[1:]))
+        chains = whole.map(lambda values: values.reshape(*sampling.shape, *values.shape[1:]))
         return Draws(chains, log_density - log_jacobian)
 
     def exact_quantiles(self, chains: Discriminants) -> Floats:
-        """P's diagonal entries are scaled chi-squares, and the class means are Student's t."""
+        """Return the exact marginal CDF at each draw, with shape (chains, draws, parameters).
+
+        The parameters are the precision's diagonal entries, which are scaled chi-squares, and then
+        the class means, which are Student's t.
+        """
         scaling, counts = self.scaling, self.problem.counts
         diagonal = np.diagonal(chains.precision, axis1=-2, axis2=-1) * scaling.spread**2
         precision = chdtr(self.freedom[0], diagonal / np.sum(self.inverse_factor**2, axis=1))
@@ -117,7 +147,11 @@ class WishartPosterior:
 
 
 def _log_density(position: Floats, data: Floats, out: Floats, *_: Any) -> float:
-    """Logs of chi variables, scaled to sd 1, and then standard normals. `data` holds freedoms."""
+    """Return the log density that NUTS samples, and write its gradient into `out`.
+
+    The position starts with logs of chi variables, scaled to an sd near 1, and the rest are
+    standard normals. `data` holds its own length, and then each chi variable's degrees of freedom.
+    """
     total = 0.0
     for j in range(len(position)):
         if j + 1 < len(data):
@@ -132,13 +166,14 @@ def _log_density(position: Floats, data: Floats, out: Floats, *_: Any) -> float:
 
 
 def packed(lower: Floats) -> Floats:
-    """A Cholesky factor as PyMC's transform holds it: by rows, with the log of the diagonal."""
+    """Flatten a lower Cholesky factor as PyMC's transform does: by rows, with a log diagonal."""
     logged = lower.copy()
     np.fill_diagonal(logged, np.log(np.diag(lower)))
     return logged[np.tril_indices(len(lower))]
 
 
 def unpacked(entries: Floats, width: int) -> Floats:
+    """Return the lower Cholesky factor, with shape (width, width), that `packed` flattened."""
     lower = np.zeros((width, width))
     lower[np.tril_indices(width)] = entries
     np.fill_diagonal(lower, np.exp(np.diag(lower)))

@@ -16,8 +16,8 @@ from bayeslin._pymc.models import data, data_by_row, new_model, observe_rows, ov
 
 
 def observe(name: str, mean: Any, precision: Any, **options: Any) -> Any:
-    """Add rows that are multivariate Normal to the PyMC model that is open."""
-    # This is `tau=precision`, whose general inverse loses twice as many digits.
+    """Add rows that are multivariate Normal with that precision to the current PyMC model."""
+    # This equals passing `tau=precision`, but PyMC's general inverse loses twice as many digits.
     root = pt.linalg.solve_triangular(
         pt.linalg.cholesky(precision), pt.eye(precision.shape[0]), lower=True
     )
@@ -25,10 +25,13 @@ def observe(name: str, mean: Any, precision: Any, **options: Any) -> Any:
 
 
 def precision_variable(name: str, dims: Any, shrinkage: Floats, sds: Floats) -> Any:
-    """Add the precision matrix. Under a flat prior, samplers start from the columns' `sds`."""
+    """Add the precision matrix to the current PyMC model, with a Wishart or a flat prior.
+
+    The prior is flat if there is no shrinkage. Samplers then start from diag(1 / sds^2).
+    """
     if shrinkage.any():
         return pm.Wishart(name, nu=len(sds) + 1, V=np.diag(1 / shrinkage), dims=dims)
-    # `pm.Flat` would start them at a matrix of zeros, which is no precision.
+    # `pm.Flat` would start samplers at a matrix of zeros, which is not positive definite.
     return pm.CustomDist(
         name,
         np.diag(sds**-2),

@@ -1,4 +1,4 @@
-"""The routes of Normal classes with one precision matrix, whose estimates are Fisher's axes."""
+"""What `compare` needs of LDA: its point estimate, PyMC model, posterior and predictions."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 
 class NormalClasses(ResponseKind):
+    """LDA's stand-in for a family: the columns are multivariate Normal within each class."""
+
     noun, parameters, has_classes = "LDA", Discriminants, True
     no_offset = "LDA has no linear predictor to add it to. Use logistic regression."
     figures = ("projection", "calibration")
@@ -38,6 +40,10 @@ class NormalClasses(ResponseKind):
         limits.check(len(problem.terms), limits.LDA_TERMS, "terms for LDA", "Use fewer columns.")
 
     def change_words(self, problem: Problem, response: str, change: Floats) -> tuple[str, str]:
+        """Describe a move along Fisher's axis in words, and return its interval as text too.
+
+        `change` holds the median, and the lower and upper ends of the interval.
+        """
         middle, ends = change[0], np.sort(change[1:] * np.sign(change[0]))
         way = f"towards '{problem.classes[-1 if middle > 0 else 0]}'"
         words = f"moves a row {way} on Fisher's axis by {rounded(abs(middle), 2)} within-class sds"
@@ -45,6 +51,8 @@ class NormalClasses(ResponseKind):
 
 
 class DiscriminantRoutes(Routes[Discriminants]):
+    """The routes from an LDA problem to its point estimate, and to its mode and posterior."""
+
     script = "discriminant"
     _summaries = ("scaling", "_summary")
 
@@ -66,7 +74,10 @@ class DiscriminantRoutes(Routes[Discriminants]):
         return bool(self.problem.penalty.lam and self.problem.width)
 
     def penalty_by_term(self, estimate: Discriminants) -> Floats:
-        """l2 is what the shrinkage adds to the diagonal of the scatter within the classes."""
+        """Return l1, l2 and the centre, with shape (3, kept terms), of which only l2 is not 0.
+
+        l2 is what the shrinkage adds to the diagonal of the within-class scatter.
+        """
         strengths = self.problem.penalty_strengths(self.problem.columns.column_scale)
         return np.pad(strengths, ((0, 1), (0, 0)))
 
@@ -76,22 +87,26 @@ class DiscriminantRoutes(Routes[Discriminants]):
         return eigenproblem.solutions(self.problem, lams)
 
     def unbiased(self, estimate: Discriminants) -> Discriminants:
-        """A point estimate predicts with the covariance (S_w + lam I) / (n - K)."""
+        """Return the estimate with the covariance (S_w + lam I) / (n - K), for prediction.
+
+        The mode divides by the n rows alone, without allowing for the K class means.
+        """
         correction = 1 - len(self.problem.classes) / self.problem.count
         return replace(estimate, precision=correction * estimate.precision)
 
     def _scores(self, X: Floats, values: Discriminants) -> Floats:
+        """Return log p(class | x), up to a constant by row, with shape (..., rows, classes)."""
         return class_scores(X, values.class_mean, values.precision, self.shares)
 
     def held_out_losses(self, estimate: Discriminants, design: Design, y: Floats) -> Floats:
-        log_chances = log_softmax(self._scores(design.X, self.unbiased(estimate)), axis=1)
-        return np.asarray(-log_chances[np.arange(len(y)), y.astype(int)])
+        log_probabilities = log_softmax(self._scores(design.X, self.unbiased(estimate)), axis=1)
+        return np.asarray(-log_probabilities[np.arange(len(y)), y.astype(int)])
 
     # The Bayesian route.
 
     @cached_property
     def _summary(self) -> tuple[Floats, Floats]:
-        """Of the scaled columns: the class means, and a factor of the scatter within classes."""
+        """The scaled columns' class means, and a triangular factor of their scatter S_w."""
         problem, scaled, way_out = self.problem, self.scaling, "Use fewer columns, or only fit."
         limits.check(
             problem.width, limits.LDA_POSTERIOR_TERMS, "terms for LDA's posterior", way_out
@@ -100,8 +115,8 @@ class DiscriminantRoutes(Routes[Discriminants]):
         slices = list(tall_blocks(*X.shape))
         totals = sum(problem.weighted(members[labels[b]], b).T @ scaled(X[b]) for b in slices)
         means = totals / problem.counts[:, None]
-        misses = (problem.weighted(scaled(X[b]) - means[labels[b]], b, 0.5) for b in slices)
-        return means, triangular_factor(misses)
+        residuals = (problem.weighted(scaled(X[b]) - means[labels[b]], b, 0.5) for b in slices)
+        return means, triangular_factor(residuals)
 
     @property
     def posterior(self) -> WishartPosterior:
@@ -135,16 +150,22 @@ class DiscriminantRoutes(Routes[Discriminants]):
         mode: Mode[Discriminants],
         prior_weights: Sequence[int],
     ) -> Iterator[float]:
-        """With P = L L' and G the gradient in P, the mode is  L (I - 2 L'GL / n)^-1 L'."""
+        """Yield the gap from the estimate to the mode that PyMC's gradient there implies.
+
+        There is one gap for each weight on the log prior. With the precision P = L L' and G the
+        gradient in P, the precision's mode is  L (I - 2 L'GL / n)^-1 L'.
+        """
         problem, point, identity = self.problem, self.point(estimate), np.eye(self.problem.width)
         likelihood, prior = density.likelihood_gradient(point), density.prior_gradient(point)
-        root, in_root = np.linalg.cholesky(estimate.precision), np.zeros_like(identity)
+        root, root_gradient = np.linalg.cholesky(estimate.precision), np.zeros_like(identity)
         for weight in prior_weights:
             gradient = {name: likelihood[name] + weight * prior[name] for name in point}
-            in_root[np.tril_indices(problem.width)] = gradient["precision"]
-            np.fill_diagonal(in_root, np.diag(in_root) / np.diag(root))  # PyMC holds its log.
+            root_gradient[np.tril_indices(problem.width)] = gradient["precision"]
+            np.fill_diagonal(
+                root_gradient, np.diag(root_gradient) / np.diag(root)
+            )  # PyMC holds its log.
             # The gradient in L is the lower triangle of 2 G L, which fixes all of 2 L'GL.
-            whitened = np.tril(root.T @ in_root) / problem.count
+            whitened = np.tril(root.T @ root_gradient) / problem.count
             scatter = identity - whitened - np.tril(whitened, -1).T
             shift = np.linalg.solve(root.T, np.linalg.solve(root, gradient["class_mean"].T)).T
             implied = discriminants(
@@ -155,7 +176,11 @@ class DiscriminantRoutes(Routes[Discriminants]):
             yield self.layout.agreement(estimate, implied, ()).gap
 
     def rounding_errors(self, mode: Mode[Discriminants]) -> tuple[float, float]:
-        """The model inverts the precision matrix, and its gradient inverts that again."""
+        """Return the errors that rounding can leave in a gap to the mode, and in the log density.
+
+        The first grows with the condition number once more, since the PyMC model inverts the
+        precision matrix and its gradient inverts the result again.
+        """
         condition = self.problem.count * np.sum(self.posterior.inverse_factor**2)
         return float(
             mode.attainable * condition
@@ -177,6 +202,7 @@ class DiscriminantRoutes(Routes[Discriminants]):
         return lambda estimate, sampling: self.posterior.direct(sampling)
 
     def oriented(self, chains: Discriminants, estimate: Discriminants) -> Discriminants:
+        """Return the draws with each axis's sign flipped, if need be, to match the estimate's."""
         metric = self.posterior.factor * self.scaling.spread
         overlap = np.sum(chains.scalings * (metric.T @ metric @ estimate.scalings), axis=-2)
         return replace(
@@ -187,6 +213,7 @@ class DiscriminantRoutes(Routes[Discriminants]):
         return self.posterior.exact_quantiles(chains)
 
     def caveats(self, estimate: Discriminants, draws: Discriminants, prob: float) -> list[str]:
+        """Return warnings if the intervals are too narrow, or two axes are about equally strong."""
         problem = self.problem
         notes: list[str] = []
         if 1 - (coverage := self.coverage(prob)) > 1.5 * (1 - prob):
@@ -211,9 +238,10 @@ class DiscriminantRoutes(Routes[Discriminants]):
         return notes
 
     def coverage(self, prob: float) -> float:
-        """About how often an axis's intervals hold the truth, by `benchmarks/coverage.py`.
+        """Return roughly how often an axis's intervals of probability `prob` cover the truth.
 
-        With m = n - K, the estimate has about (m + p + 1) / (m - p) times the posterior's variance.
+        With p columns and m = n - K, the estimate's sampling variance is about (m + p + 1) / (m -
+        p) times the posterior variance. See `benchmarks/coverage.py`.
         """
         width, freedom = self.problem.width, self.problem.count - len(self.problem.classes)
         ratio = (freedom + width + 1) / max(freedom - width, 1)
@@ -230,30 +258,35 @@ class DiscriminantRoutes(Routes[Discriminants]):
         return "x", ("row", "term"), self.problem.X
 
     def log_joint(self, draws: Discriminants) -> Callable[[Any], Floats]:
+        """Return a function from some rows to log p(x | class), with shape (rows, draws)."""
         log_det = np.linalg.slogdet(draws.precision)[1] - self.problem.width * np.log(2 * np.pi)
 
         def of_rows(rows: Any) -> Floats:
-            misses = self.problem.X[rows] - draws.class_mean[:, self.problem.labels[rows]]
-            distances = np.einsum("sij,sij->is", misses @ draws.precision, misses)
+            residuals = self.problem.X[rows] - draws.class_mean[:, self.problem.labels[rows]]
+            distances = np.einsum("sij,sij->is", residuals @ draws.precision, residuals)
             return np.asarray((log_det - distances) / 2)
 
         return of_rows
 
     def log_predictive(self, design: Design, y: Floats, draws: Discriminants) -> Floats:
-        log_chances = log_softmax(self._scores(design.X, draws), axis=-1)
-        return np.asarray(log_chances[:, np.arange(len(y)), y.astype(int)].T)
+        log_probabilities = log_softmax(self._scores(design.X, draws), axis=-1)
+        return np.asarray(log_probabilities[:, np.arange(len(y)), y.astype(int)].T)
 
-    def _chances(self, X: Floats, values: Discriminants) -> Floats:
+    def _probabilities(self, X: Floats, values: Discriminants) -> Floats:
+        """Return the class probabilities, with shape (..., rows, classes).
+
+        With two classes, return only the second one's, with shape (..., rows).
+        """
         scores = self._scores(X, values)
         if len(self.problem.classes) == 2:
             return np.asarray(expit(scores[..., 1] - scores[..., 0]))
         return np.asarray(softmax(scores, axis=-1))
 
     def expected(self, design: Design, draws: Discriminants) -> Floats:
-        return np.swapaxes(self._chances(design.X, draws), 0, 1)
+        return np.swapaxes(self._probabilities(design.X, draws), 0, 1)
 
     def fitted(self, design: Design, estimate: Discriminants) -> Floats:
-        return self._chances(design.X, self.unbiased(estimate))
+        return self._probabilities(design.X, self.unbiased(estimate))
 
     def by_class(self, expected: Floats) -> Floats:
         return (
@@ -266,6 +299,7 @@ class DiscriminantRoutes(Routes[Discriminants]):
         return {"class_mean": np.zeros_like(draws.class_mean), "precision": precision}
 
     def replicate(self, rows: Any, draws: Discriminants, rng: np.random.Generator) -> Floats:
+        """Draw X afresh for some rows, given their classes, with shape (draws, rows, terms)."""
         expected = draws.class_mean[:, self.problem.labels[rows]]
         covariance_root = np.linalg.inv(np.linalg.cholesky(draws.precision))
         return np.asarray(expected + rng.standard_normal(expected.shape) @ covariance_root)

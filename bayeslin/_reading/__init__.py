@@ -1,1 +1,1 @@
-"""Reading somebody else's PyMC model as a problem of ours. It is never changed or approximated."""
+"""Read a user's PyMC or Bambi model as a bayeslin problem, without changing or approximating it."""

@@ -1,4 +1,4 @@
-"""The estimator, and other libraries' calls, that have the same optimum as a penalty by term."""
+"""Find the estimator, and other libraries' calls, whose optimum is that of a per-term penalty."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -23,18 +23,23 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Factored:
-    """A penalty on the columns as one `lam`, and a factor for each."""
+    """A penalty on the columns, written as one `Penalty` times a factor for each column."""
 
     penalty: Penalty
     factors: Floats
 
     @property
     def is_even(self) -> bool:
+        """Whether every column has the same penalty, with a factor of 1."""
         return bool(np.all(self.factors == 1))
 
 
 def factored(l1: Floats, l2: Floats, centres: Floats) -> Factored | None:
-    """None if it mixes L1 and L2 unevenly, or is not least at zero."""
+    """Write each column's l1 and l2 as one penalty times factors, the largest of which is 1.
+
+    Return None if the penalised columns differ in their mix of L1 and L2, or any is shrunk towards
+    a centre other than 0.
+    """
     total = l1 + l2
     if not total.any():
         return Factored(Penalty(0.0), np.ones(len(total)))
@@ -49,34 +54,42 @@ def factored(l1: Floats, l2: Floats, centres: Floats) -> Factored | None:
 def estimator_with(
     routes: LinearRoutes, l1: Floats, l2: Floats, centres: Floats, sigma: float | None
 ) -> Estimator:
-    """By row of the table. A penalised class if one will do, and otherwise a GLM at that sigma."""
-    problem, first = routes.problem, int(routes.problem.fit_intercept)
+    """Return an unfitted estimator that has this penalty on each term, any intercept first.
+
+    It is a penalised class such as `Ridge` if one can express the penalty. Otherwise it is a `GLM`
+    with the matching priors at that sigma.
+    """
+    problem, intercepts = routes.problem, int(routes.problem.fit_intercept)
     settings: dict[str, Any] = {"fit_intercept": problem.fit_intercept}
-    found = factored(l1[first:], l2[first:], centres[first:])
-    if found and not (l1 + l2)[:first].any():
+    as_factors = factored(l1[intercepts:], l2[intercepts:], centres[intercepts:])
+    if as_factors and not (l1 + l2)[:intercepts].any():
         settings |= problem.known_scalars
-        if not found.is_even:
-            settings["penalty_factor"] = found.factors.tolist()
-        return estimator_for(found.penalty, routes.family, **settings)
+        if not as_factors.is_even:
+            settings["penalty_factor"] = as_factors.factors.tolist()
+        return estimator_for(as_factors.penalty, routes.family, **settings)
     priors = [_prior(each, sigma or 1.0) for each in np.transpose([l1, l2, centres]).tolist()]
-    by_name: dict[str, Any] = {"*": priors[first:]}
-    if len(set(priors[first:])) == 1:
-        by_name["*"] = priors[first]
-    if first:
+    by_name: dict[str, Any] = {"*": priors[intercepts:]}
+    if len(set(priors[intercepts:])) == 1:
+        by_name["*"] = priors[intercepts]
+    if intercepts:
         by_name["Intercept"] = priors[0]
     settings |= {routes.family.scalar: sigma} if routes.family.scalar else {}
     return GLM(routes.family.name, by_name, **settings)
 
 
 def same_posterior(reading: "ReadModel") -> tuple[Estimator, Problem]:
-    """A penalised class where the model is one, so that its report can follow the penalty."""
+    """Return an estimator and a problem that have the same posterior as a model that was read.
+
+    The estimator is a penalised class such as `Ridge` if the model is one, so that its report can
+    vary the penalty. Otherwise it is a `GLM`, and the problem carries the model's priors.
+    """
     routes, solution = reading.solved
     problem, sigma = reading.routes.problem, float(scalar_in(routes.model, solution.estimate))
     low, high = reading.noise.bounds
-    # The samplers know no bounds on sigma. Ten of its posterior sds are as good as none.
+    # The samplers cannot bound sigma, so any bounds must be ten posterior sds of log(sigma) away.
     freedom = max(problem.rows - problem.width - 1, 1)
-    reach, bias = np.exp(10 / np.sqrt(2 * freedom)), np.sqrt(problem.rows / freedom)
-    if not low * reach <= sigma * (1 + 1e-9) <= high / (reach * bias):
+    margin, bias = np.exp(10 / np.sqrt(2 * freedom)), np.sqrt(problem.rows / freedom)
+    if not low * margin <= sigma * (1 + 1e-9) <= high / (margin * bias):
         raise BayeslinError(
             f"The prior of '{reading.noise.variable.name}' cuts sigma off near its mode, "
             f"{sigma:.4g}, which bayeslin's samplers cannot follow. Widen that prior."
@@ -92,39 +105,50 @@ def same_posterior(reading: "ReadModel") -> tuple[Estimator, Problem]:
 
 
 def _prior(penalty: list[float], sigma: float) -> CoefficientPrior:
+    """Return the prior that matches one term's penalty, [l1, l2, centre], at that sigma."""
     l1, l2, centre = penalty
     if l1:
         return Laplace(centre, float(f"{sigma**2 / l1:.14g}"))
     return Normal(centre, float(f"{sigma / l2**0.5:.14g}")) if l2 else Flat()
 
 
-def calls(routes: LinearRoutes, found: Factored, standardize: bool) -> dict[str, str]:
-    """By library. scikit-learn has no call that leaves some columns unpenalised."""
-    problem, made = routes.problem, {}
+def calls(routes: LinearRoutes, as_factored: Factored, standardize: bool) -> dict[str, str]:
+    """Return the source code of the equivalent scikit-learn and glmnet calls, by library.
+
+    A library is left out if it cannot express the model. For example, scikit-learn cannot leave
+    only some columns unpenalised.
+    """
+    problem, by_library = routes.problem, {}
     y = problem.y_less_offset
     y_sd = float(np.sqrt(problem.mean((y - problem.mean(y) * problem.fit_intercept) ** 2)))
     for library, write in (("sklearn", _scikit_learn), ("glmnet", _glmnet)):
-        penalty = found.penalty
-        if library == "glmnet" and len(found.factors):  # It rescales the factors to average 1.
-            penalty = Penalty(penalty.lam * found.factors.mean(), penalty.l1_ratio)
+        penalty = as_factored.penalty
+        if library == "glmnet" and len(
+            as_factored.factors
+        ):  # It rescales the factors to average 1.
+            penalty = Penalty(penalty.lam * as_factored.factors.mean(), penalty.l1_ratio)
         try:
             convention = routes.family.convention(library, penalty.l1_ratio)
         except BayeslinError:
             continue
         strength, share = convention.arguments(penalty, problem.total_weight, y_sd or 1.0)
         call = convention.call.format(strength=f"{strength:.10g}", share=f"{share:.10g}")
-        if call := write(call, found, problem, standardize):
-            made[library] = call
-    return made
+        if call := write(call, as_factored, problem, standardize):
+            by_library[library] = call
+    return by_library
 
 
 def _numbers(values: Floats) -> str:
     return ", ".join(f"{value:.10g}" for value in values)
 
 
-def _scikit_learn(call: str, found: Factored, problem: Problem, standardize: bool) -> str:
-    """Any weights go to its `fit`. It takes no offset, and a pipeline's scaler sees no weights."""
-    share, fit_intercept, steps = found.penalty.l1_ratio, problem.fit_intercept, []
+def _scikit_learn(call: str, as_factored: Factored, problem: Problem, standardize: bool) -> str:
+    """Complete a scikit-learn call with its options and scaling steps; return "" if none will do.
+
+    Any weights go to its `fit`, and so are not in the call. It takes no offset, and a pipeline's
+    scaler sees no weights. Penalty factors are imitated by dividing the columns.
+    """
+    share, fit_intercept, steps = as_factored.penalty.l1_ratio, problem.fit_intercept, []
     is_weighted = problem.row_weights is not None
     if (
         problem.offset is not None
@@ -132,7 +156,7 @@ def _scikit_learn(call: str, found: Factored, problem: Problem, standardize: boo
         or (is_weighted and standardize)
     ):
         return ""
-    if not found.is_even and not (found.factors.all() and share in (0, 1)):
+    if not as_factored.is_even and not (as_factored.factors.all() and share in (0, 1)):
         return ""
     if call == "Ridge(alpha=0)":
         return f"LinearRegression({'' if fit_intercept else 'fit_intercept=False'})"
@@ -140,21 +164,22 @@ def _scikit_learn(call: str, found: Factored, problem: Problem, standardize: boo
         call = call[:-1] + ", tol=1e-12, max_iter=1_000_000)"
     if not fit_intercept:
         call = call[:-1] + ", fit_intercept=False)"
-    if standardize and found.penalty.lam:
+    if standardize and as_factored.penalty.lam:
         steps.append("StandardScaler()" if fit_intercept else "StandardScaler(with_mean=False)")
-    if not found.is_even:
-        divisors = found.factors if share else np.sqrt(found.factors)
+    if not as_factored.is_even:
+        divisors = as_factored.factors if share else np.sqrt(as_factored.factors)
         steps.append(f"FunctionTransformer(lambda X: X / [{_numbers(divisors)}])")
     return f"make_pipeline({', '.join([*steps, call])})" if steps else call
 
 
-def _glmnet(call: str, found: Factored, problem: Problem, standardize: bool) -> str:
+def _glmnet(call: str, as_factored: Factored, problem: Problem, standardize: bool) -> str:
+    """Complete a glmnet call with its options, or return "" if the model has class weights."""
     if problem.class_weights is not None:
         return ""
     more = [] if problem.fit_intercept else ["intercept = FALSE"]
     more += [
         f"{name} = {name}" for name in ("weights", "offset") if getattr(problem, name) is not None
     ]
-    more += [] if found.is_even else [f"penalty.factor = c({_numbers(found.factors)})"]
+    more += [] if as_factored.is_even else [f"penalty.factor = c({_numbers(as_factored.factors)})"]
     call = call.replace("standardize = FALSE", "standardize = TRUE") if standardize else call
     return ", ".join([call[:-1], *more]) + ")"

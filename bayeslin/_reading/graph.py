@@ -1,4 +1,4 @@
-"""Questions about the expressions in a PyMC model, answered without compiling."""
+"""Inspect and evaluate the PyTensor expressions in a PyMC model, without compiling them."""
 
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NoReturn
@@ -21,31 +21,42 @@ WHAT_IS_READ = (
 
 
 def refuse(cause: str) -> NoReturn:
+    """Raise the error for a model that cannot be read, adding which models can be."""
     raise BayeslinError(f"{cause} {WHAT_IS_READ}")
 
 
 def uses(expression: Any, variables: Collection[Any]) -> list[Any]:
-    """Those of the variables that an expression depends on directly, in their own order."""
-    found = set(ancestors([expression], blockers=variables))
-    return [variable for variable in variables if variable in found]
+    """Return those of the variables that an expression depends on, in their given order.
+
+    A dependence that runs only through another of the variables does not count.
+    """
+    upstream = set(ancestors([expression], blockers=variables))
+    return [variable for variable in variables if variable in upstream]
 
 
 def function(inputs: Sequence[Any], outputs: Sequence[Any]) -> Callable[..., list[Floats]]:
-    """From values for some nodes of the graph to the values of others."""
-    plain = [node.type() for node in inputs]
-    replaced = graph_replace(list(outputs), dict(zip(inputs, plain, strict=True)), strict=False)
-    compiled = pytensor.function(plain, replaced, mode=INTERPRETED, on_unused_input="ignore")
+    """Return a function from values of the `inputs` nodes to a list of the `outputs`' values.
+
+    The inputs may be any nodes of the graph, including random variables.
+    """
+    placeholders = [node.type() for node in inputs]
+    replaced = graph_replace(
+        list(outputs), dict(zip(inputs, placeholders, strict=True)), strict=False
+    )
+    compiled = pytensor.function(placeholders, replaced, mode=INTERPRETED, on_unused_input="ignore")
 
     def evaluate(*values: Any) -> list[Floats]:
-        typed = (np.asarray(value, node.dtype) for value, node in zip(values, plain, strict=True))
+        typed = (
+            np.asarray(value, node.dtype) for value, node in zip(values, placeholders, strict=True)
+        )
         with np.errstate(all="ignore"):
-            return [np.array(found, dtype=float) for found in compiled(*typed)]
+            return [np.array(output, dtype=float) for output in compiled(*typed)]
 
     return evaluate
 
 
 def shapes(variables: Sequence[Any]) -> list[tuple[int, ...]]:
-    """Inferred, since a flat variable cannot be drawn to see."""
+    """Return each variable's shape, by inference, since a flat variable cannot be drawn from."""
     inferred: Any = rewrite_graph(
         [variable.shape for variable in variables], include=("ShapeOpt", "canonicalize"), clone=True
     )
@@ -53,17 +64,18 @@ def shapes(variables: Sequence[Any]) -> list[tuple[int, ...]]:
 
 
 def family(variable: Any) -> str:
-    """Its distribution's name in PyMC."""
+    """Return the name that PyMC gives to a random variable's distribution."""
     name = type(variable.owner.op).__name__.removesuffix("RV")
     return {"InvGamma": "InverseGamma", "WeibullBeta": "Weibull"}.get(name, name)
 
 
 def parameters(variable: Any) -> list[Any]:
+    """Return the expressions for a random variable's parameters, as PyTensor holds them."""
     return list(variable.owner.op.dist_params(variable.owner))
 
 
 def power_of(at: Callable[[float], Floats]) -> float | None:
-    """k, if the values are those at 1 times the argument to the power k."""
+    """Return the k for which at(x) = at(1) * x^k at a few test points, or None if there is none."""
     one, two = at(1.0), at(2.0)
     with np.errstate(all="ignore"):
         power = round(float(np.log2(np.ravel(two / one)[0])), 9)

@@ -1,4 +1,4 @@
-"""A PyMC or Bambi model as a problem, confirmed against that model's own log density."""
+"""Read a PyMC or Bambi model as a problem, and confirm that against its own log density."""
 
 import copy
 import sys
@@ -31,24 +31,29 @@ from bayeslin._reading.variables import ModelVariable, check_coefficient
 
 @dataclass(frozen=True, eq=False)
 class ReadModel:
-    """Entries are those of `variables`, in a row. Terms are any intercept, and then the rest."""
+    """A user's PyMC model, the linear model that it was read as, and the map between them.
+
+    "Entries" are the elements of `variables`, flattened and joined in order. "Terms" are the same
+    coefficients in bayeslin's order, with any intercept first.
+    """
 
     model: Any
     routes: LinearRoutes
     variables: list[ModelVariable]
     noise: Noise
-    # For each term, its place among the entries.
+    # Each term's index among the entries.
     order: Any
-    # What was taken off each column before the model saw it, as Bambi takes the mean.
+    # What was subtracted from each column before the model saw it. Bambi subtracts the mean.
     column_shift: Floats
     notes: tuple[str, ...]
 
     @classmethod
     def of(cls, given: Any) -> Self:
+        """Read a PyMC or Bambi model, or raise an error that says which part cannot be read."""
         model, shifts = _unwrapped(given)
         observed, free = _the_observed(model), list(model.free_RVs)
-        kind, (mean, *spread), trials = predictor.family_and_parameters(observed, free)
-        noise = Noise.of(spread[0], observed.name, free) if spread else Noise()
+        kind, (mean, *noise_sd), trials = predictor.family_and_parameters(observed, free)
+        noise = Noise.of(noise_sd[0], observed.name, free) if noise_sd else Noise()
         for variable in noise.inputs:
             transform = getattr(model.rvs_to_transforms[variable], "name", "log")
             if transform != "log" and noise.bounds == (0, np.inf):
@@ -56,8 +61,8 @@ class ReadModel:
         coefficients = [each for each in graph.uses(mean, free) if each not in noise.inputs]
         for variable in coefficients:
             check_coefficient(variable, model, noise)
-        if idle := [each.name for each in free if each not in (*coefficients, *noise.inputs)]:
-            graph.refuse(f"{listing(idle)} enters neither the mean nor the noise sd.")
+        if unused := [each.name for each in free if each not in (*coefficients, *noise.inputs)]:
+            graph.refuse(f"{listing(unused)} enters neither the mean nor the noise sd.")
         if not coefficients:
             graph.refuse(f"The mean of '{observed.name}' has no coefficient.")
         (y,) = graph.function([], [model.rvs_to_values[observed]])()
@@ -87,12 +92,12 @@ class ReadModel:
                 "prediction for the average row. An estimator with that prior needs them centred."
             )
         if not problem.kept.all():
-            unseen = [
+            zero_columns = [
                 term for term, kept in zip(problem.terms, problem.kept, strict=True) if not kept
             ]
             notes.append(
-                f"No row depends on {listing(unseen)}. The mode is at its prior's centre, where "
-                "bayeslin's estimators and comparisons give 0."
+                f"No row depends on {listing(zero_columns)}. The mode is at its prior's centre, "
+                "where bayeslin's estimators and comparisons give 0."
             )
         shifts = shifts if shifts.any() else np.zeros(len(problem.terms))
         routes: Any = GLM(kind.name)._routes_for(problem)
@@ -100,14 +105,16 @@ class ReadModel:
 
     @property
     def observed(self) -> str:
+        """The name of the model's observed variable."""
         return str(self.model.observed_RVs[0].name)
 
     @property
     def extra_sigma_power(self) -> float:
-        """The power of sigma in the model's density beyond the problem's.
+        """The power of sigma by which the model's density differs from the problem's.
 
-        A variable that is multiplied by sigma has no sigma in its normaliser, as its coefficient
-        has. And the problem sets aside a column of zeros with its normaliser.
+        It has two sources. In a non-centred model, a variable that is multiplied by sigma lacks the
+        sigma that its coefficient's prior has in its normalising constant. Also, the problem drops
+        any column of zeros, and that prior's normalising constant with it.
         """
         own = self._prior.powers_of("sigma").sum()
         own -= sum(variable.power * variable.size for variable in self.variables)
@@ -115,7 +122,7 @@ class ReadModel:
 
     @property
     def comparison_notes(self) -> tuple[str, ...]:
-        """How the model that a comparison builds differs from this one."""
+        """Sentences on how the model that a comparison builds differs from this one."""
         notes = []
         if self.extra_sigma_power and self.noise.inputs:
             notes.append(
@@ -126,11 +133,17 @@ class ReadModel:
 
     @cached_property
     def solved(self) -> tuple[LinearRoutes, Solution[Coefficients]]:
-        """The mode in the model's own variables, once its own density bears the reading out."""
+        """The routes and the solution for the mode in the model's own parameterisation.
+
+        If sigma's mode lies beyond its prior's bounds, sigma is fixed at the nearer bound. The
+        reading is confirmed against the model's own log density before anything is returned.
+        """
         routes, problem = self.routes, self.routes.problem
         if self.extra_sigma_power and self.noise.inputs:
-            own = replace(self.noise.prior, extra_power=self.extra_sigma_power)
-            routes = routes.on(replace(problem, stated=replace(problem.stated, scalar_prior=own)))
+            sigma_prior = replace(self.noise.prior, extra_power=self.extra_sigma_power)
+            routes = routes.on(
+                replace(problem, stated=replace(problem.stated, scalar_prior=sigma_prior))
+            )
         solution, (low, high) = routes.solve(), self.noise.bounds
         sigma = float(solution.estimate.scalars.get("sigma", 0))
         if self.noise.inputs and not low <= sigma <= high:
@@ -140,46 +153,56 @@ class ReadModel:
                 f"The mode of sigma is at the edge of its prior, {rounded(edge)}. Widen the prior "
                 f"of '{self.noise.variable.name}'."
             )
-            solution = replace(found := routes.solve(), notes=(*found.notes, note))
+            solution = replace(at_edge := routes.solve(), notes=(*at_edge.notes, note))
         if solution.missing or not scalar_in(routes.model, solution.estimate):
             raise BayeslinError(solution.missing or solution.notes[-1])
         self._confirm(routes, solution.estimate)
         return routes, solution
 
     def terms(self, routes: LinearRoutes, estimate: Coefficients) -> Floats:
-        """A term whose column is all zeros stays at its prior's centre."""
+        """Return every term's estimate, which is its prior's centre if its column is zero."""
         kept = np.append([True] * routes.problem.fit_intercept, routes.problem.kept)
         return np.where(kept, routes.layout.column(estimate), self._prior.centres)
 
     def parts(self, terms: Any) -> list[Floats]:
-        """By variable."""
+        """Split an array over the terms into one flat array for each of `variables`."""
         edges = np.cumsum([variable.size for variable in self.variables])
         return np.split(terms[np.argsort(self.order)], edges[:-1])
 
     def point(self, terms: Floats, sigma: float) -> dict[Any, Floats]:
+        """Return the value of each of the model's free variables, given the terms and sigma."""
         pairs = zip(self.variables, self.parts(terms), strict=True)
         point = {variable.free: variable.values(part, sigma) for variable, part in pairs}
         return point | dict(zip(self.noise.inputs, self.noise.values(sigma), strict=True))
 
     def by_name(self, point: dict[Any, Floats]) -> dict[str, Any]:
-        """With the deterministics, as `pm.find_MAP` has them; but not those with a value by row."""
+        """Return a point's values by variable name, with the deterministics, as `pm.find_MAP` does.
+
+        It omits deterministics that depend on the response, and those with one value for each row
+        unless they are coefficients.
+        """
         free, derived = self.model.free_RVs, self.model.deterministics
         derived = [each for each in derived if not graph.uses(each, self.model.observed_RVs)]
         values = graph.function(free, derived)(*(point[each] for each in free))
-        found = {variable.name: np.asarray(point[variable], dtype=float) for variable in free}
-        rows, own = self.routes.problem.rows, {variable.name for variable in self.variables}
+        named_values = {
+            variable.name: np.asarray(point[variable], dtype=float) for variable in free
+        }
+        rows, coefficient_names = (
+            self.routes.problem.rows,
+            {variable.name for variable in self.variables},
+        )
         for variable, value in zip(derived, values, strict=True):
-            if value.size != rows or variable.name in own:
-                found[variable.name] = value
-        return {name: value if value.ndim else float(value) for name, value in found.items()}
+            if value.size != rows or variable.name in coefficient_names:
+                named_values[variable.name] = value
+        return {name: value if value.ndim else float(value) for name, value in named_values.items()}
 
     def penalty(self, sigma: float) -> pd.DataFrame:
         """Return every term's l1, l2 and centre at that sigma."""
         strengths = penalty_strengths(
             self.routes.model, self._prior, {self.routes.family.scalar: sigma}
         )
-        found = dict(zip(("l1", "l2", "centre"), (*strengths, self._prior.centres), strict=True))
-        return self.routes.layout.labels().assign(**found)
+        columns = dict(zip(("l1", "l2", "centre"), (*strengths, self._prior.centres), strict=True))
+        return self.routes.layout.labels().assign(**columns)
 
     @cached_property
     def _prior(self) -> JointPrior:
@@ -189,7 +212,10 @@ class ReadModel:
         return cast(JointPrior, problem.stated.joint(whole))
 
     def _confirm(self, routes: LinearRoutes, estimate: Coefficients) -> None:
-        """The two log densities must differ by one constant, at the mode and around it."""
+        """Refuse the model unless its log density matches the reading's, at and around the mode.
+
+        The log-likelihoods may differ only by a constant, and so may the log priors.
+        """
         density, model, rng = LogDensity(self.model), self.model, np.random.default_rng(0)
         values = [model.rvs_to_values[each] for each in model.free_RVs]
         theirs = graph.function(values, [density.likelihood, density.prior])
@@ -211,9 +237,9 @@ class ReadModel:
             sigma = at_mode * (1 + size * rng.uniform(-0.05, 0.05) * bool(self.noise.inputs))
             sigma = sigma if low < sigma < high else at_mode
             point = self.point(terms, sigma)
-            found = np.ravel(theirs(*transformed(*(point[each] for each in model.free_RVs))))
+            actual = np.ravel(theirs(*transformed(*(point[each] for each in model.free_RVs))))
             ours = self._log_density(terms, sigma)
-            differences.append(found - ours)
+            differences.append(actual - ours)
             scale = np.maximum(scale, np.abs(ours))
         rounding = 1e-14 * np.sqrt(problem.rows) * np.abs(problem.y).max() / at_mode
         if not np.all(np.ptp(differences, axis=0) <= 1e-8 * scale + rounding):
@@ -223,7 +249,7 @@ class ReadModel:
             )
 
     def _log_density(self, terms: Floats, sigma: float) -> Floats:
-        """The likelihood's part and the prior's, by the reading."""
+        """Return the log-likelihood and the log prior that the reading implies, with shape (2,)."""
         routes, problem = self.routes, self.routes.problem
         intercept, coef = np.split(terms, [int(problem.fit_intercept)])
         linear = intercept.sum() + problem.X @ coef[problem.kept]
@@ -236,27 +262,29 @@ class ReadModel:
 
 
 def _forward(model: Any, variable: Any) -> Any:
+    """Return the expression for a variable on PyMC's transformed scale, such as its log."""
     transform = model.rvs_to_transforms[variable]
     return variable if transform is None else transform.forward(variable, *variable.owner.inputs)
 
 
 def _unwrapped(given: Any) -> tuple[Any, Floats]:
-    """The PyMC model, and the means that Bambi took off its columns."""
+    """Return the PyMC model, and the column means that Bambi subtracted, which may be empty."""
     if isinstance(given, sys.modules["pymc"].Model):
         return given, np.zeros(0)
     built = copy.copy(given)
-    built.build()  # On a copy, and afresh, since its priors may have been set since the last time.
+    built.build()  # Rebuild a copy, since the priors may have changed since the last build.
     parent = built.backend.components[built.family.likelihood.parent]
     columns = getattr(parent, "design_matrix_without_intercept", None)
     return built.backend.model, np.zeros(0) if columns is None else np.mean(columns, axis=0)
 
 
 def _the_observed(model: Any) -> Any:
+    """Return the one observed variable, refusing a model with Potentials or imputed responses."""
     if model.potentials:
         graph.refuse(f"The model has the Potential {listing(v.name for v in model.potentials)}.")
-    if gaps := [rv.name for rv in model.free_RVs if rv.name.endswith("_unobserved")]:
+    if imputed := [rv.name for rv in model.free_RVs if rv.name.endswith("_unobserved")]:
         graph.refuse(
-            f"The response has missing values, which PyMC imputes as {listing(gaps)}. "
+            f"The response has missing values, which PyMC imputes as {listing(imputed)}. "
             "Drop those rows."
         )
     if len(model.observed_RVs) != 1:
@@ -275,30 +303,37 @@ def _problem(
     priors: list[TermPrior],
     extras: Extras,
 ) -> tuple[Problem, Any]:
-    """And each term's place among the entries. A lone constant column of ones is the intercept."""
+    """Return the problem with the model's priors, and each term's index among the entries.
+
+    `design` has shape (rows, entries), and `priors` has one prior for each entry. A column of ones
+    becomes the intercept if no other column is a non-zero constant.
+    """
     constant = np.flatnonzero((np.ptp(design, axis=0) == 0) & (design[0] != 0))
     has_intercept = len(constant) == 1 and design[0, constant[0]] == 1
-    first = constant.tolist() if has_intercept else []
-    others = [place for place in range(design.shape[1]) if place not in first]
+    intercept_places = constant.tolist() if has_intercept else []
+    others = [place for place in range(design.shape[1]) if place not in intercept_places]
     names = _entry_names(model, variables)
     estimator = GLM(kind.name, sigma=noise.scale if kind.scalar and not noise.inputs else None)
     estimator.set_params(fit_intercept=bool(has_intercept))
     problem = estimator._problem(
         design[:, others], y, [names[place] for place in others], extras=extras
     )
-    unseen = [place for place in others if not design[:, place].any()]
-    if flat := [names[place] for place in unseen if isinstance(priors[place].prior, Flat)]:
+    zero_columns = [place for place in others if not design[:, place].any()]
+    if flat := [names[place] for place in zero_columns if isinstance(priors[place].prior, Flat)]:
         raise BayeslinError(
             f"No row depends on {listing(flat)}, and its prior is flat, so it has no mode. "
             "Give it a prior, or leave it out."
         )
-    intercept = priors[first[0]] if first else TermPrior()
+    intercept = priors[intercept_places[0]] if intercept_places else TermPrior()
     stated = Statement(tuple(priors[place] for place in others), intercept, noise.prior)
-    return replace(problem, stated=stated), np.array([*first, *others])
+    return replace(problem, stated=stated), np.array([*intercept_places, *others])
 
 
 def _entry_names(model: Any, variables: list[ModelVariable]) -> list[str]:
-    """Bare coordinates where one variable holds all the columns, as a table would name them."""
+    """Return a name for each entry of the variables, such as "beta[age]".
+
+    If one labelled variable holds all the columns, the names are its bare labels, such as "age".
+    """
     labels = [variable.labels(model) for variable in variables]
     several = [each for each in labels if each != [""]]
     is_bare = len(several) == 1 and len(variables) <= 2 and not any(map(str.isdigit, several[0]))

@@ -1,4 +1,4 @@
-"""The noise sd of a model: a number, or a function of one variable with a prior."""
+"""Read the noise sd of a PyMC model: a number, or a function of one variable that has a prior."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -10,21 +10,24 @@ from bayeslin._core.errors import listing
 from bayeslin._priors.scalars import FLAT_IN_LOG, LOG_DENSITIES, ScalarPrior
 from bayeslin._reading import graph
 
-# From the parameters that PyTensor holds to PyMC's arguments, where those differ.
+# These convert PyTensor's parameters to PyMC's arguments, where the two differ.
 _ARGUMENTS: dict[str, Any] = {
     "HalfNormal": lambda location, scale: [scale],
     "Exponential": lambda scale: [1 / scale],
     "Gamma": lambda shape, scale: [shape, 1 / scale],
     "TruncatedNormal": lambda mu, sd, lower, upper: [mu, sd, lower, min(upper, limits.MAGNITUDE)],
 }
-_ON_SIGMA = tuple(name for name in LOG_DENSITIES if name not in ("Normal", "Flat"))
+_SIGMA_PRIORS = tuple(name for name in LOG_DENSITIES if name not in ("Normal", "Flat"))
 
 
 @dataclass(frozen=True)
 class Noise:
-    """sigma = scale * u ** power, where u is the model's variable, or its exponential."""
+    """A model's noise sd, as  sigma = scale * u ** power.
 
-    # None if sigma is known, and so is `scale`.
+    u is the model's `variable`, or the exponential of that if `is_log`.
+    """
+
+    # The free variable that sets sigma. It is None if sigma is known, and `scale` is then sigma.
     variable: Any = None
     scale: float = 1.0
     power: float = 1.0
@@ -35,18 +38,25 @@ class Noise:
 
     @property
     def inputs(self) -> list[Any]:
+        """The free variable that sets sigma, in a list that is empty if sigma is known."""
         return [] if self.variable is None else [self.variable]
 
     def values(self, sigma: float) -> list[Any]:
-        """For `inputs`."""
+        """Return the value of each of `inputs` that gives this sigma."""
         own = (sigma / self.scale) ** (1 / self.power)
         return [np.full(v.type.shape, np.log(own) if self.is_log else own) for v in self.inputs]
 
     def sigma(self, values: Any) -> Any:
+        """Return the sigma that these values of the model's variable give."""
         return self.scale * (np.exp(values) if self.is_log else values) ** self.power
 
     @classmethod
     def of(cls, expression: Any, observed: str, free: list[Any]) -> Self:
+        """Read the expression for the noise sd of the variable named `observed`, or refuse it.
+
+        It must be the same in every row: a constant, or a multiple of a power or an exponential of
+        one free scalar.
+        """
         variables = graph.uses(expression, free)
         names = listing([variable.name for variable in variables])
         if len(variables) > 1 or any(set(v.type.shape) - {1} for v in variables):
@@ -61,19 +71,20 @@ class Noise:
         if not variables:
             return cls(scale=float(at(1.0).flat[0]))
         if power := graph.power_of(at):
-            found = cls(variables[0], float(at(1.0).flat[0]), power)
+            noise = cls(variables[0], float(at(1.0).flat[0]), power)
         elif power := graph.power_of(lambda value: at(np.log(value))):
-            found = cls(variables[0], float(at(0.0).flat[0]), power, is_log=True)
+            noise = cls(variables[0], float(at(0.0).flat[0]), power, is_log=True)
         else:
             graph.refuse(f"The noise sd of '{observed}' is no power or exponential of {names}.")
-        return found._with_prior(free)
+        return noise._with_prior(free)
 
     def _with_prior(self, free: list[Any]) -> Self:
+        """Return a copy that has the variable's prior, and the bounds that this puts on sigma."""
         name, family = self.variable.name, graph.family(self.variable)
-        if family not in (("Normal", "Uniform", "Flat") if self.is_log else _ON_SIGMA):
+        if family not in (("Normal", "Uniform", "Flat") if self.is_log else _SIGMA_PRIORS):
             graph.refuse(
                 f"'{name}' sets the noise sd, and has a {family} prior. That can be "
-                f"{', '.join(_ON_SIGMA)}; or on its log, Normal, Uniform or Flat."
+                f"{', '.join(_SIGMA_PRIORS)}; or on its log, Normal, Uniform or Flat."
             )
         parameters = graph.parameters(self.variable)
         if others := [v.name for each in parameters for v in graph.uses(each, free)]:
@@ -91,6 +102,10 @@ class Noise:
         return replace(self, prior=prior, bounds=(low, high))
 
     def _with_prior_on_log(self, family: str, numbers: list[float]) -> Self:
+        """Return a copy with the prior on log(sigma), for a variable that is on the log scale.
+
+        `numbers` are the parameters of that variable's Normal, Uniform or Flat prior.
+        """
         logs = [np.log(self.scale) + self.power * number for number in numbers]
         if family == "Normal":
             return replace(self, prior=ScalarPrior(family, (logs[0], abs(self.power) * numbers[1])))

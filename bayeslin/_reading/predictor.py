@@ -1,4 +1,4 @@
-"""A model's likelihood, and its linear predictor as a design matrix and an offset."""
+"""Read a PyMC model's likelihood, and its linear predictor as a design matrix and an offset."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -21,7 +21,11 @@ from bayeslin._reading.variables import ModelVariable
 def family_and_parameters(
     observed: Any, free: list[Any]
 ) -> tuple[Family, list[Any], Floats | None]:
-    """The parameters are the mean and then any noise sd. Last come any trials."""
+    """Identify an observed variable's distribution, or refuse it.
+
+    Return its family; the expressions for its mean and then any noise sd; and its binomial trials,
+    or None if there are none or all are 1.
+    """
     family, parameters = graph.family(observed), graph.parameters(observed)
     trials = None
     if family == "Binomial" and not graph.uses(parameters[0], free):
@@ -44,7 +48,11 @@ def family_and_parameters(
 
 
 def inside_link(mean: Any, family: Family, free: list[Any], shapes: list[Any]) -> Any:
-    """The expression whose inverse link is the mean, however that was written; else None."""
+    """Return the expression for the linear predictor, or None if the link is not the family's.
+
+    The candidates are the mean itself, and plus or minus the argument of each exp or sigmoid in it.
+    One is accepted if its inverse link equals the mean at some random points.
+    """
     inner = [
         node.owner.inputs[0]
         for node in ancestors([mean], blockers=free)
@@ -52,11 +60,11 @@ def inside_link(mean: Any, family: Family, free: list[Any], shapes: list[Any]) -
     ]
     candidates = [mean, *inner, *(-each for each in inner)]
     evaluate, rng = graph.function(free, candidates), np.random.default_rng(0)
-    # At one of these sizes the mean is neither at rest nor saturated, whatever the units.
-    trials = [evaluate(*(size * rng.random(s) for s in shapes)) for size in (1e-8, 1e-4, 1e-2, 1)]
+    # Whatever the units, at one of these sizes the mean varies and is not saturated.
+    probes = [evaluate(*(size * rng.random(s) for s in shapes)) for size in (1e-8, 1e-4, 1e-2, 1)]
 
     def gives_mean(place: int, offset: Any) -> bool:
-        pairs = [(family.inverse_link(found[place] + offset), found[0]) for found in trials]
+        pairs = [(family.inverse_link(probe[place] + offset), probe[0]) for probe in probes]
         return all(
             ours.shape == theirs.shape
             and np.allclose(
@@ -72,7 +80,7 @@ def inside_link(mean: Any, family: Family, free: list[Any], shapes: list[Any]) -
         # A factor outside the link, as in exposure * exp(...), is an offset inside it.
         for place, candidate in enumerate(inner, 1):
             with suppress(ValueError):  # Its shape is not the mean's.
-                offset = family.link(trials[0][0]) - trials[0][place]
+                offset = family.link(probes[0][0]) - probes[0][place]
                 if np.isfinite(offset).all() and gives_mean(place, offset):
                     return candidate + offset
     return None
@@ -81,7 +89,11 @@ def inside_link(mean: Any, family: Family, free: list[Any], shapes: list[Any]) -
 def design_and_offset(
     predictor: Any, variables: list[ModelVariable], noise: Noise, y: Floats, observed: str
 ) -> tuple[Floats, Floats]:
-    """Its values at zero and at each unit vector, once random points show that it is affine."""
+    """Return the predictor's design matrix, with shape (rows, entries), and its offset.
+
+    The offset is the predictor's value at zero, and each column is its slope in one entry of the
+    variables. It is refused if it depends on the noise sd, or random points show it is not affine.
+    """
     evaluate = graph.function([*(v.node for v in variables), *noise.inputs], [predictor])
     edges = np.cumsum([0, *(variable.size for variable in variables)])
     limits.check_shape(y.size, int(edges[-1]))
@@ -89,22 +101,24 @@ def design_and_offset(
     def at(coef: Floats, sigma: float = 1.0) -> Floats:
         parts = zip(variables, np.split(coef, edges[1:]), strict=False)
         values = [(v.signs * part).reshape(v.node_shape) for v, part in parts]
-        (found,) = evaluate(*values, *noise.values(sigma))
-        if np.prod(np.broadcast_shapes(found.shape, y.shape)) != y.size:
+        (linear,) = evaluate(*values, *noise.values(sigma))
+        if np.prod(np.broadcast_shapes(linear.shape, y.shape)) != y.size:
             graph.refuse(
-                f"The mean of '{observed}' has the shape {found.shape} and its data {y.shape}, so "
+                f"The mean of '{observed}' has the shape {linear.shape} and its data {y.shape}, so "
                 "every row is compared with every other. Flatten one of them."
             )
-        return np.broadcast_to(found, np.broadcast_shapes(found.shape, y.shape)).ravel()
+        return np.broadcast_to(linear, np.broadcast_shapes(linear.shape, y.shape)).ravel()
 
     offset, design = at(np.zeros(edges[-1])), np.empty((y.size, edges[-1]))
-    # A power of two scales exactly, and beside so large a one the offset leaves no trace.
+    # Scaling by a power of two is exact, and beside so large a step the offset rounds away.
     step = 2.0**200 if offset.any() else 1.0
     for place in range(edges[-1]):
         design[:, place] = (at(step * (np.arange(edges[-1]) == place)) - offset) / step
     owners = np.repeat(np.arange(len(variables)), np.diff(edges))
     if not _is_affine(at, design, offset, owners >= 0):
-        names = [variables[place].free.name for place in _culprits(at, design, offset, owners)]
+        names = [
+            variables[place].free.name for place in _nonlinear_variables(at, design, offset, owners)
+        ]
         graph.refuse(
             f"The mean of '{observed}' is not linear in {listing(names)}, or its data have gaps."
         )
@@ -113,19 +127,29 @@ def design_and_offset(
     return design, offset
 
 
-def _is_affine(at: Callable[..., Floats], design: Floats, offset: Floats, moving: Any) -> bool:
+def _is_affine(at: Callable[..., Floats], design: Floats, offset: Floats, is_varied: Any) -> bool:
+    """Say whether at(coef) equals offset + design @ coef at random points of many sizes.
+
+    Only the entries that `is_varied` marks are non-zero at those points.
+    """
     rng = np.random.default_rng(0)
     for size in (1e-3, -1e-3, 1, -1, 1e3, -1e3, 1e8, -1e8):
-        coef = size * rng.uniform(-0.5, 1, len(moving)) * moving
+        coef = size * rng.uniform(-0.5, 1, len(is_varied)) * is_varied
         with np.errstate(all="ignore"):
-            miss = np.abs(at(coef) - offset - design @ coef)
-            if not np.all(miss <= 1e-9 * (np.abs(design) @ np.abs(coef) + np.abs(offset))):
+            error = np.abs(at(coef) - offset - design @ coef)
+            if not np.all(error <= 1e-9 * (np.abs(design) @ np.abs(coef) + np.abs(offset))):
                 return False
     return True
 
 
-def _culprits(at: Callable[..., Floats], design: Floats, offset: Floats, owners: Any) -> list[int]:
-    """The variables that fail alone, or else those that the rest would do without."""
+def _nonlinear_variables(
+    at: Callable[..., Floats], design: Floats, offset: Floats, owners: Any
+) -> list[int]:
+    """Return the indices of the variables to blame for a predictor that is not affine.
+
+    They are those in which it is non-linear on their own; failing that, those without which it is
+    affine; and failing that, all of them. `owners` gives each entry's variable.
+    """
     places, finite = np.unique(owners).tolist(), np.nan_to_num(design, nan=0, posinf=0, neginf=0)
     alone = [place for place in places if not _is_affine(at, finite, offset, owners == place)]
     return alone or [p for p in places if _is_affine(at, finite, offset, owners != p)] or places

@@ -1,4 +1,4 @@
-"""A model's free variables as coefficients: their priors, their labels, and any rescaling."""
+"""Read a PyMC model's free variables as coefficients: their priors, labels and any rescaling."""
 
 import itertools
 from dataclasses import dataclass
@@ -17,13 +17,17 @@ from bayeslin._priors.coefficients import Flat, Laplace, Normal
 from bayeslin._reading import graph
 from bayeslin._reading.noise import Noise
 
+# The positions of a Normal's or a Laplace's parameters.
+_CENTRE, _SCALE = 0, 1
+
 
 @dataclass(frozen=True, eq=False)
 class ModelVariable:
-    """coefficient = shift + multiplier * sigma ** power * the variable, with its entries in a row.
+    """A free variable of a PyMC model, and the coefficients that it determines.
 
-    That is the identity unless the model is not centred. `node` is the coefficient in the graph,
-    times `signs`.
+    Over its flattened entries,  coefficient = shift + multiplier * sigma ** power * variable. That
+    is the identity unless the model is non-centred. `free` is the variable in the graph, and `node`
+    is the expression that equals the coefficients times `signs`.
     """
 
     free: Any
@@ -39,13 +43,17 @@ class ModelVariable:
 
     @classmethod
     def of(cls, free: Any, shape: Any, predictor: Any, others: list[Any], noise: Noise) -> Self:
-        """Follow the variable towards the predictor for as long as it is only rescaled."""
+        """Read a free variable, following it towards the predictor for as long as it is rescaled.
+
+        The last node that is an entrywise affine function of it is taken for the coefficients.
+        `others` are the other coefficients' free variables.
+        """
         shape, size = tuple(map(int, shape)), int(np.prod(shape))
         ones = np.ones(size)
-        found = cls(free, shape, free, shape, free.name, ones, 0 * ones, ones, 0.0)
+        variable = cls(free, shape, free, shape, free.name, ones, 0 * ones, ones, 0.0)
         chain = _entrywise_chain(free, predictor, others)
         if not chain:
-            return found
+            return variable
         evaluate = graph.function([free, *noise.inputs], chain)
         for place, node in enumerate(chain):
 
@@ -60,28 +68,29 @@ class ModelVariable:
             if power is None or not is_affine or not np.array_equal(at(0, 2.0), at(0)):
                 break
             signs, multiplier = np.sign(slope), np.abs(slope)
-            before = np.hstack([found.shift, found.multiplier, found.power])
+            before = np.hstack([variable.shift, variable.multiplier, variable.power])
             is_same = np.array_equal(np.hstack([signs * shift, multiplier, power]), before)
-            name = (node.name if signs.min() > 0 else "") or (found.name if is_same else "")
-            found = cls(
+            name = (node.name if signs.min() > 0 else "") or (variable.name if is_same else "")
+            variable = cls(
                 free, shape, node, at(0).shape, name, signs, signs * shift, multiplier, power
             )
-        return found
+        return variable
 
     @property
     def size(self) -> int:
         return len(self.signs)
 
     def coefficients(self, values: Any, sigma: Any) -> Floats:
-        """From the variable's values, with its entries along the last axis."""
+        """Convert the variable's values, with its entries on the last axis, to coefficients."""
         return np.asarray(self.shift + self.multiplier * sigma**self.power * values)
 
     def values(self, coefficients: Floats, sigma: float) -> Floats:
-        found = (coefficients - self.shift) / (self.multiplier * sigma**self.power)
-        return np.asarray(found).reshape(self.shape)
+        """Convert flat coefficients to the variable's values, in the variable's own shape."""
+        entries = (coefficients - self.shift) / (self.multiplier * sigma**self.power)
+        return np.asarray(entries).reshape(self.shape)
 
     def labels(self, model: Any) -> list[str]:
-        """Of each entry: its coordinates, or its position. Empty text for a single number."""
+        """Return each entry's label: its coordinates, or else its index. A scalar's label is ""."""
         dims = model.named_vars_to_dims.get(self.name) or model.named_vars_to_dims.get(
             self.free.name
         )
@@ -93,7 +102,11 @@ class ModelVariable:
         return [", ".join(map(str, entry)) for entry in itertools.product(*axes)]
 
     def priors(self, free: list[Any], noise: Noise) -> list[TermPrior]:
-        """On the coefficients."""
+        """Return the prior that the variable's own implies for each of its coefficients.
+
+        A prior is refused if it correlates the entries, if its centre depends on sigma, or if its
+        scale is not a supported power of sigma.
+        """
         name, family = self.free.name, graph.family(self.free)
         if (kind := coefficient_kind(self.free)) is Flat:
             return [TermPrior()] * self.size
@@ -108,25 +121,26 @@ class ModelVariable:
                 values = np.sqrt(np.diagonal(values, axis1=-2, axis2=-1))
             return np.broadcast_to(values, self.shape).ravel()
 
-        power, centres = graph.power_of(lambda sigma: at(sigma, 1)), at(1.0, 0)
-        if np.any(at(2.0, 0) != centres) or (self.power and centres.any()):
+        power, centres = graph.power_of(lambda sigma: at(sigma, _SCALE)), at(1.0, _CENTRE)
+        if np.any(at(2.0, _CENTRE) != centres) or (self.power and centres.any()):
             graph.refuse(f"The centre of '{name}' depends on the noise sd.")
         if power is None or not 0 <= (power + self.power) * kind._degree <= 2:
             graph.refuse(
                 f"The scale of '{name}' depends on the noise sd, but not as a power of it up to "
                 f"{2 / kind._degree:g}. PyMC's Normal takes an sd, not a variance."
             )
-        pairs = zip(self.coefficients(centres, 1.0), self.multiplier * at(1.0, 1), strict=True)
+        pairs = zip(self.coefficients(centres, 1.0), self.multiplier * at(1.0, _SCALE), strict=True)
         return [TermPrior(kind(*pair), power + self.power) for pair in pairs]
 
 
 def coefficient_kind(variable: Any) -> Any:
-    """None if it is no prior that a coefficient can have."""
+    """Return the class of a variable's prior if it is Normal, Laplace or Flat, or else None."""
     kind = {**KINDS, "MvNormal": Normal}.get(graph.family(variable))
     return kind if kind in (Normal, Laplace, Flat) else None
 
 
 def check_coefficient(variable: Any, model: Any, noise: Noise) -> None:
+    """Refuse a coefficient whose prior is of an unsupported kind, transformed or hierarchical."""
     name = variable.name
     if not coefficient_kind(variable):
         graph.refuse(
@@ -143,7 +157,11 @@ def check_coefficient(variable: Any, model: Any, noise: Noise) -> None:
 
 
 def _entrywise_chain(free: Any, predictor: Any, others: list[Any]) -> list[Any]:
-    """The nodes that the variable passes through entry by entry, before it meets another."""
+    """Return the successive nodes that transform a variable entry by entry, towards the predictor.
+
+    The chain ends where the graph branches, an operation is not entrywise, or one of the `others`
+    enters.
+    """
     clients: dict[Any, set[Any]] = {}
     for node in ancestors([predictor], blockers=[free, *others]):
         if node.owner and node is not free and node not in others:
