@@ -1,1 +1,1 @@
-"""The command: it parses, calls and prints."""
+"""The command line, which parses options, calls the library and prints the results."""

@@ -1,4 +1,7 @@
-"""Answers as other languages write them: a list of numbers, or a file with one or many."""
+"""Read the answers that the `check` command judges, as other programs write them.
+
+An answer is one set of coefficients. It comes as a list of numbers, or in a file with one or many.
+"""
 
 import re
 from dataclasses import dataclass, replace
@@ -15,6 +18,8 @@ from bayeslin._core.progress import notice
 from bayeslin._data import cells, files
 from bayeslin._data.table import Table
 
+# These are the headings of a column of estimates, the cells that a failed fit leaves, and the
+# headings of a column that labels the answers.
 _ESTIMATES = {"estimate", "coef", "coefficient", "coefficients", "coeff"}
 _FAILED = {"nan", "na", "inf", "-inf", "null", "none", "#n/a"}
 _LABELS = {"id", "student", "studentid", "name", "group", "label", "row"}
@@ -22,6 +27,8 @@ _LABELS = {"id", "student", "studentid", "name", "group", "label", "row"}
 
 @dataclass(frozen=True)
 class Entry:
+    """One answer, with the label by which it is reported."""
+
     label: str
     # A list of numbers, or a dict by name.
     answer: Any
@@ -34,7 +41,11 @@ def read(
     direction: str | None,
     header_row: str | None,
 ) -> list[Entry]:
-    """`direction` is "rows" or "columns", or None to tell from the file."""
+    """Return the answers in `source`, which is a list of numbers or the path of a file.
+
+    `direction` is "rows" if each row is an answer, "columns" if each column is, or None to infer
+    that from the file. `header_row` is the value of --answer-header.
+    """
     if (numbers := _as_list(source)) is not None:
         return [Entry("answer", numbers)]
     try:
@@ -71,7 +82,10 @@ def read(
 
 
 def _as_list(source: str) -> list[float] | None:
-    """With or without the brackets of R, MATLAB or Python."""
+    """Parse text as a list of numbers, or return None if it is not one.
+
+    The list may have the brackets of R, MATLAB or Python.
+    """
     inside = re.sub(r"^(c|array|np\.array)?[(\[]+|[)\]]+$", "", source.strip().replace("−", "-"))
     # Beside semicolons, a comma is a decimal mark.
     parts = inside.replace(",", ".").split(";") if ";" in inside else re.split(r"[,\s]+", inside)
@@ -84,7 +98,10 @@ def _as_list(source: str) -> list[float] | None:
 def _cells(
     table: Table, layout: AnswerLayout, row: str | None
 ) -> tuple[pd.Series, pd.DataFrame, pd.DataFrame]:
-    """The header, which may be blank, and the rows under it as text and as numbers."""
+    """Return a file's header, which may be blank, and the rows under it as text and as numbers.
+
+    `row` is the value of --answer-header. A cell that is not a number is NaN among the numbers.
+    """
     text = pd.DataFrame({name: table.text(name) for name in table.names})
     # glmnet prints a banner, and a zero as a full stop.
     text = text[~text.eq("sparse").any(axis=1)].dropna(axis=1, how="all").replace(".", "0")
@@ -111,6 +128,12 @@ def _cells(
 def _header_row(
     text: pd.DataFrame, is_number: pd.DataFrame, layout: AnswerLayout, row: str | None
 ) -> Any:
+    """Return the number of the row that is the header, or None if there is none.
+
+    Unless the user gave it as `row`, it is a row of pandas' column numbers, or else a well-filled
+    row above the first numbers: the first that names the model's terms, or failing that the
+    fullest.
+    """
     if row is not None:
         if row.lower() != "none" and not (row.isdecimal() and int(row) in text.index):
             raise BayeslinError(f"--header takes 'none' or the number of a row, not '{row}'.")
@@ -133,18 +156,19 @@ def _header_row(
 
 
 def _names_terms(labels: pd.Series, layout: AnswerLayout) -> bool:
+    """Say whether enough of the labels match the model's terms for them to be the terms' names."""
     named = [label for label in labels if not cells.is_number(label)]
-    found = sum(term_place(label, layout) is not None or is_intercept(label) for label in named)
-    return 2 * found > max(len(named) - 1, len(layout.names) - layout.has_intercept)
+    matches = sum(term_place(label, layout) is not None or is_intercept(label) for label in named)
+    return 2 * matches > max(len(named) - 1, len(layout.names) - layout.has_intercept)
 
 
 def _value_columns(header: pd.Series, numbers: pd.DataFrame) -> list[str]:
-    """Those that hold numbers, but for a first one that only counts or names the rows."""
+    """Return the columns that hold numbers, except a first one that only labels the rows."""
     columns = [name for name in numbers if numbers[name].notna().any()]
     first, is_first = numbers[columns[0]].to_numpy(), columns[0] == numbers.columns[0]
-    counts = first[0] in (0, 1) and np.all(np.diff(first) == 1)
+    is_consecutive = first[0] in (0, 1) and np.all(np.diff(first) == 1)
     is_unnamed = header.any() and not header[columns[0]]
-    is_index = counts and (len(first) > 2 or is_unnamed) and is_first
+    is_index = is_consecutive and (len(first) > 2 or is_unnamed) and is_first
     if len(columns) > 1 and (is_index or key(header[columns[0]]) in _LABELS):
         return columns[1:]
     return columns
@@ -153,6 +177,7 @@ def _value_columns(header: pd.Series, numbers: pd.DataFrame) -> list[str]:
 def _by_rows(
     header: pd.Series, text: pd.DataFrame, numbers: pd.DataFrame, layout: AnswerLayout
 ) -> list[Entry]:
+    """Return one answer for each row, keyed by term if the header names terms, or else a list."""
     named = [
         c for c in text if term_place(header[c], layout) is not None or is_intercept(header[c])
     ]
@@ -174,6 +199,10 @@ def _by_rows(
 
 
 def _by_columns(header: pd.Series, names: pd.Series | None, numbers: pd.DataFrame) -> list[Entry]:
+    """Return one answer for each column of numbers, keyed by term if `names` labels the rows.
+
+    If exactly one column has a heading such as "Estimate", it is the only answer.
+    """
     columns = _value_columns(header, numbers)
     estimates = [column for column in columns if key(header[column]) in _ESTIMATES]
     if len(estimates) == 1 < len(columns):

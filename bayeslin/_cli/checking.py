@@ -24,7 +24,13 @@ _VERDICT = ("agrees", "gap", "cause", "implied_lam", "explanation")
 
 
 def check(answer: str, answers_in: str | None, tol: float, as_json: bool, **options: Any) -> None:
-    how = {name: options.pop(f"answer_{name}") for name in ("sep", "decimal", "sheet", "encoding")}
+    """Run the `check` command: judge each answer against one model's optimum.
+
+    It exits with code 0 if all of them agree, and otherwise with 1.
+    """
+    answer_format = {
+        name: options.pop(f"answer_{name}") for name in ("sep", "decimal", "sheet", "encoding")
+    }
     header = options.pop("answer_header")
     request = Request(**options)
     check_tolerance(tol)
@@ -37,17 +43,17 @@ def check(answer: str, answers_in: str | None, tol: float, as_json: bool, **opti
     (estimator,) = request.estimators(dataset).values()
     examiner = examiner_of(Inputs.of_dataset(estimator, dataset), tol)
     warnings = examiner.facts["warnings"]
-    unsaid = [each for each in warnings if each not in minor(dataset.notices)]
-    printing.warnings(estimator._name, unsaid, in_results=not as_json)
-    reading = Reading(**how, header="none", all_rows=True, na=("",))
+    not_yet_printed = [each for each in warnings if each not in minor(dataset.notices)]
+    printing.warnings(estimator._name, not_yet_printed, in_results=not as_json)
+    reading = Reading(**answer_format, header="none", all_rows=True, na=("",))
     entries = answer_files.read(answer, examiner.layout, reading, answers_in, header)
     by_label = {entry.label: entry.answer for entry in entries}
     if (gathered := examiner.gathered(by_label)) is not by_label:
         entries = [Entry(*each) for each in gathered.items()]
     if len(entries) == 1 and not as_json:
-        found = examiner.judge(entries[0].answer)
-        printing.say(repr(replace(found, warnings=found.warnings[len(warnings) :])))
-        sys.exit(0 if found.agrees else CHECK_FAILED)
+        result = examiner.judge(entries[0].answer)
+        printing.say(repr(replace(result, warnings=result.warnings[len(warnings) :])))
+        sys.exit(0 if result.agrees else CHECK_FAILED)
     verdicts = [_verdict(examiner, entry, alone=len(entries) == 1) for entry in entries]
     wrong = sum(not verdict["agrees"] for verdict in verdicts)
     if as_json:
@@ -75,22 +81,27 @@ def check(answer: str, answers_in: str | None, tol: float, as_json: bool, **opti
 
 
 def _has_penalty(request: Request) -> bool:
+    """Say whether the requested model has a nonzero penalty, or one to be tuned."""
     return bool(request.estimator(request.models[0]).get_params().get("lam"))
 
 
 def _verdict(examiner: Examiner, entry: Entry, alone: bool) -> dict[str, Any]:
-    """Among several, an answer that cannot be read is wrong, and the rest are still judged."""
+    """Judge one answer, and return its entry for the JSON.
+
+    An answer that cannot be read is an error if it is `alone`. Among several it counts as wrong, so
+    that the rest are still judged.
+    """
     announce(f"Checking {entry.label}" if alone else "Checking the answers")
     try:
-        found = examiner.judge(entry.answer)
+        result = examiner.judge(entry.answer)
     except BayeslinError as error:
         if alone:
             raise
         unread = {"agrees": False, "cause": "unknown", "explanation": str(error), "warnings": ()}
         return {"label": entry.label, **dict.fromkeys(_VERDICT), **unread}
-    own = found.warnings[len(examiner.facts["warnings"]) :]
+    own_warnings = result.warnings[len(examiner.facts["warnings"]) :]
     return {
         "label": entry.label,
-        **{name: getattr(found, name) for name in _VERDICT},
-        "warnings": own,
+        **{name: getattr(result, name) for name in _VERDICT},
+        "warnings": own_warnings,
     }

@@ -43,6 +43,10 @@ def compare(
     short: bool,
     **options: Any,
 ) -> None:
+    """Run the `compare` command: compare, print and rank each model, and write any files.
+
+    It exits with code 1 if any model fails its checks.
+    """
     request = Request(**options)
     sampling = Sampling.checked(sampler, draws, chains, request.seed, learn_lam)
     limits.check_probability(prob)
@@ -52,7 +56,7 @@ def compare(
     if save:
         check_writable(save)
     dataset = request.dataset()
-    unseen = files.read(test, request.reading) if test else None
+    test_table = files.read(test, request.reading) if test else None
     estimators = request.estimators(dataset)
     saved_as = _saved_as(save, list(estimators)) if save else {}
     check_distinct([request.data, test], [out, *saved_as.values()])
@@ -60,17 +64,18 @@ def compare(
         raise BayeslinError(CANNOT_LEARN)
 
     def run(inputs: Inputs) -> Comparison:
-        how = replace(sampling, learn_lam=learn_lam and inputs.estimator._can_learn_lam)
-        if how != sampling:
+        """Compare one model and print it, learning the penalty only if that model can."""
+        this_sampling = replace(sampling, learn_lam=learn_lam and inputs.estimator._can_learn_lam)
+        if this_sampling != sampling:
             notice(f"--learn-lam does not apply to {inputs.estimator._name}.")
-        return shown(compare_inputs(inputs, how, prob), as_json)
+        return print_comparison(compare_inputs(inputs, this_sampling, prob), as_json)
 
     results, skipped = request.each(estimators, dataset, run)
     content = Content(records_of(results), skipped, command=_command(request, sampling, prob))
     content.short = short
-    if unseen:
+    if test_table:
         content.command += f" --test {shlex.quote(Path(test or '').name)}"
-        tables = dict.fromkeys(content.records, unseen)
+        tables = dict.fromkeys(content.records, test_table)
         content.tests, content.test_notes = scores_on(content.records, tables, as_json)
     show_ranking(content, as_json)
     if as_json:
@@ -92,7 +97,8 @@ def _saved_as(save: Path, models: list[str]) -> dict[str, Path]:
     }
 
 
-def shown(result: Comparison, as_json: bool) -> Comparison:
+def print_comparison(result: Comparison, as_json: bool) -> Comparison:
+    """Print a comparison and return it. With `as_json`, only its warnings are printed."""
     printing.comparison(result._record, as_json)
     return result
 
@@ -100,8 +106,12 @@ def shown(result: Comparison, as_json: bool) -> Comparison:
 def scores_on(
     records: Mapping[str, Record], tables: Mapping[str, Table], quiet: bool
 ) -> tuple[dict[str, pd.Series], list[str]]:
-    found = {label: scoring.on_file(record, tables[label]) for label, record in records.items()}
-    scores, notes = scoring.gathered(found)
+    """Score each model on its test table, and print the scores unless `quiet`.
+
+    Return the scores by label, and the notes on the test rows.
+    """
+    scored = {label: scoring.on_file(record, tables[label]) for label, record in records.items()}
+    scores, notes = scoring.combine_scores(scored)
     for note in notes:
         notice(note)
     if not quiet:
@@ -113,6 +123,7 @@ def scores_on(
 
 
 def show_ranking(content: Content, as_json: bool) -> None:
+    """Print each LOO ranking with its warnings. With `as_json`, only the warnings are printed."""
     for table in content.rankings:
         printing.warnings("ranking", table.attrs["warnings"], in_results=not as_json)
         if not as_json:
@@ -136,7 +147,10 @@ def flag_words(options: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _command(request: Request, sampling: Sampling, prob: float) -> str:
-    """With files by name alone, since a report is handed on."""
+    """Return the command line that repeats this run, for a report to quote.
+
+    The data file is given without its folder, since a report may be passed to other people.
+    """
     flags = flag_words(vars(request) | {"data": None, "seed": None})
     words = ["bayeslin", "compare", Path(request.data).name, *flags]
     words += [

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from bayeslin._cli.comparing import show_ranking, shown
+from bayeslin._cli.comparing import print_comparison, show_ranking
 from bayeslin._cli.session import CHECK_FAILED
 from bayeslin._comparison import summaries
 from bayeslin._comparison.functions import compare
@@ -22,6 +22,10 @@ from bayeslin._report.content import Content
 
 
 def run(out: Path, report: bool, as_json: bool) -> None:
+    """Run the `demo` command, and with `report` write the reports and the lesson to `out`.
+
+    It exits with code 1 if any model fails its checks.
+    """
     if report:
         output.make_folder(out)
         output.check_writable(out / "index.html")
@@ -48,19 +52,22 @@ def run(out: Path, report: bool, as_json: bool) -> None:
 
 
 def _links(here: str) -> dict[str, str]:
+    """Return the address of each of the demo's pages by title, with "" for the page `here`."""
     titles = {"index": "The lesson"} | {n: n.replace("-", " ").capitalize() for n in EXAMPLES}
     return {title: "" if name == here else f"{name}.html" for name, title in titles.items()}
 
 
 def _reports(as_json: bool) -> dict[str, Content]:
+    """Run and print the demo's comparisons, and return a report's content for each data set."""
     reports = {}
 
     def add(name: str, title: str, models: dict[str, tuple[Any, str]], rows: str = "") -> None:
+        """Compare models on one example data set, or on the rows that the query `rows` selects."""
         frame, code = example(name), loading(name)
         if rows:
             frame, code = frame.query(rows), f"{code}\ndata = data.query({rows!r})"
         results = {
-            label: shown(compare(estimator, frame, response, seed=1), as_json)
+            label: print_comparison(compare(estimator, frame, response, seed=1), as_json)
             for label, (estimator, response) in models.items()
         }
         reports[name] = Content(records_of(results), title=title, loading=code, links=_links(name))

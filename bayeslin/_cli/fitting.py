@@ -1,4 +1,4 @@
-"""From options to data and estimators; and the `fit` command."""
+"""Turn the command's options into a data set and estimators, and run the `fit` command."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -29,6 +29,8 @@ from bayeslin._report.document import Skipped
 
 @dataclass(frozen=True)
 class Request:
+    """The options that the `fit`, `compare` and `check` commands share, as click parsed them."""
+
     data: str
     target: str | None
     formula: str | None
@@ -60,6 +62,7 @@ class Request:
 
     @property
     def reading(self) -> files.Reading:
+        """The options for reading the data file, with the names of the columns expected in it."""
         in_formula = re.findall(r"(?<=`)[^`]+(?=`)|[\w.]+", self.formula or "")
         return files.Reading.of(vars(self), [self.target] if self.target else in_formula)
 
@@ -106,6 +109,10 @@ class Request:
         return replace(dataset, reading=files.given_flags(vars(self)))
 
     def estimator(self, name: str) -> Estimator:
+        """Return the named model's estimator, with whichever of the options it takes.
+
+        Without --lam, a penalised model chooses its penalty by cross-validation.
+        """
         kind = estimator_class(name)
         lam: Any = self.lam
         try:
@@ -119,7 +126,10 @@ class Request:
         return kind(**taken, standardize=self.standardize is not False)
 
     def stated(self, dataset: Dataset) -> Estimator:
-        """In the family of a model that is named, or else of one that suits the response."""
+        """Return a `GLM` with the priors that --prior states.
+
+        Its family is that of a model named by --model, or else of one that suits the response.
+        """
         names = [*(name for name in self.models if name != STATED), *_suitable(dataset)]
         name = next(name for name in names if hasattr(estimator_class(name)._family, "name"))
         plain = Inputs.of_dataset(estimator_class(name)(), dataset)
@@ -128,12 +138,13 @@ class Request:
         return GLM(routes.family.name, prior, sigma=self.sigma, standardize=bool(self.standardize))
 
     def estimators(self, dataset: Dataset) -> dict[str, Estimator]:
-        found = {}
+        """Return the estimators to run, by name: those asked for, or else all that suit."""
+        with_priors = {}
         if self.prior or STATED in self.models:
             # A fault in a prior is one in the command, not a reason to go on with other models.
-            found[STATED] = self.stated(dataset)
-            Inputs.of_dataset(found[STATED], dataset)
-        names = self.models if self.models or found else self.default_names(dataset)
+            with_priors[STATED] = self.stated(dataset)
+            Inputs.of_dataset(with_priors[STATED], dataset)
+        names = self.models if self.models or with_priors else self.default_names(dataset)
         others = {name: self.estimator(name) for name in names if name != STATED}
         if self.prior and others:
             notice(f"--prior is for the model '{STATED}', which runs beside {listing(others)}.")
@@ -147,9 +158,10 @@ class Request:
             arguments = estimator.get_params()
             if self.unpenalised and arguments.get("lam") and "penalty_factor" not in arguments:
                 notice(f"--unpenalised does not apply to {name}.")
-        return found | others
+        return with_priors | others
 
     def default_names(self, dataset: Dataset) -> list[str]:
+        """Return the models that suit the response, with a notice if only some are classifiers."""
         names = _suitable(dataset)
         if len({is_classifier(self.estimator(name)) for name in names}) > 1:
             notice(
@@ -161,7 +173,10 @@ class Request:
     def each[T](
         self, estimators: Mapping[str, Estimator], dataset: Dataset, run: Callable[[Inputs], T]
     ) -> tuple[list[T], list[Skipped]]:
-        """Run every model. One that cannot run is skipped with its reason."""
+        """Call `run` on each model's inputs, and return the results and the models skipped.
+
+        A model that cannot run is skipped with its reason. It is an error if none can run.
+        """
         done, skipped = [], []
         for name, estimator in estimators.items():
             announce(f"Fitting {name}")
@@ -200,22 +215,24 @@ def _suitable(dataset: Dataset) -> list[str]:
 
 
 def fit(as_json: bool, **options: Any) -> None:
+    """Run the `fit` command: print each model's point estimate, as a table or as JSON."""
     request = Request(**options)
     dataset = request.dataset()
 
     def estimate(inputs: Inputs) -> document.JSON:
-        found, name = inputs.estimator._fit(inputs.problem), inputs.estimator._name
-        routes = found.routes
+        """Fit one model, print it, and return its JSON entry."""
+        fitted, name = inputs.estimator._fit(inputs.problem), inputs.estimator._name
+        routes = fitted.routes
         table = routes.layout.labels().assign(
-            estimate=routes.layout.column(found.solution.estimate)
+            estimate=routes.layout.column(fitted.solution.estimate)
         )
-        penalty = routes.penalty_table(found.solution.estimate)
-        heading = wording.heading_of(name, routes, inputs.source.response, found.choice.method)
-        printing.model(name, heading, [*found.notes, *serious(inputs.source.notices)], as_json)
+        penalty = routes.penalty_table(fitted.solution.estimate)
+        heading = wording.heading_of(name, routes, inputs.source.response, fitted.choice.method)
+        printing.model(name, heading, [*fitted.notes, *serious(inputs.source.notices)], as_json)
         if not as_json:
             printing.terms(table.join(penalty) if routes.lam is None else table)
             printing.say()
-        notes = [*found.notes, *inputs.source.notices]
+        notes = [*fitted.notes, *inputs.source.notices]
         return document.model_entry(name, routes, table, penalty, notes)
 
     models, skipped = request.each(request.estimators(dataset), dataset, estimate)

@@ -14,6 +14,8 @@ type Decorator = Callable[[Any], Any]
 
 
 def _together(*options: Decorator) -> Decorator:
+    """Combine click decorators into one, so that commands can share a group of options."""
+
     def decorate(command: Any) -> Any:
         for option in reversed(options):
             command = option(command)

@@ -1,4 +1,4 @@
-"""Results on stdout."""
+"""Print results on stdout, and caveats on stderr."""
 
 import sys
 from collections.abc import Sequence
@@ -19,11 +19,13 @@ _MOST_ROWS = 500
 
 
 def say(text: str = "", style: str = "") -> None:
+    """Print one line on stdout in a rich style, with any control characters escaped."""
     erase_progress()
     Console().print(Text(printable(text), style=style), soft_wrap=True)
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Print a table of text on stdout, cut short if it has very many rows."""
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for place, heading in enumerate(headings):
         grid.add_column(heading, justify="right" if place else "left", no_wrap=True)
@@ -36,6 +38,7 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 
 def terms(frame: pd.DataFrame) -> None:
+    """Print a DataFrame that has a row for each term, rounded for reading."""
     text = wording.formatted(frame).reset_index()
     table(list(text.columns), text.to_numpy().tolist())
 
@@ -48,6 +51,7 @@ def model(name: str, heading: str, caveats: Sequence[str], as_json: bool) -> Non
 
 
 def comparison(record: Record, as_json: bool) -> None:
+    """Print a comparison's heading, caveats, table and verdict, or with `as_json` its caveats."""
     caveats = [*record.warnings, *serious(record.source.notices)]
     model(record.name, wording.heading(record), caveats, as_json)
     if as_json:
@@ -63,8 +67,8 @@ def comparison(record: Record, as_json: bool) -> None:
 def warnings(name: str, messages: Sequence[str], in_results: bool = False) -> None:
     """Report caveats on stderr, the serious ones first.
 
-    With `in_results`, the serious ones go to stdout, which neither --quiet nor a redirection parts
-    from the numbers. If stdout is not on the screen, stderr has them too.
+    With `in_results`, the serious ones go to stdout instead, so that neither --quiet nor a
+    redirection separates them from the numbers. If stdout is not a terminal, stderr has them too.
     """
     for message in by_severity(messages):
         is_serious = isinstance(message, Serious)

@@ -1,4 +1,4 @@
-"""The commands that start from saved results."""
+"""The `predict` and `report` commands, which start from saved results."""
 
 import shlex
 from collections.abc import Mapping, Sequence
@@ -34,7 +34,11 @@ def predict(
     use: Sequence[str],
     **reading: Any,
 ) -> None:
-    """The saved result already says which columns are used and which are categories."""
+    """Run the `predict` command: write a saved model's predictions for a file's rows as CSV.
+
+    `categorical` and `use` are accepted but ignored, since the saved result already says which
+    columns are used and which are categories.
+    """
     output.check_distinct([result, data], [out])
     if out:
         output.check_writable(out)
@@ -43,7 +47,7 @@ def predict(
     table = _read_as_fitted(data, record, reading)
     kept = pd.DataFrame({column.name: column for column in map(table.column, keep)})
     extras = prediction.extras_of(record, table, len(table.frame), offset=offset)
-    frame, gaps, faults = prediction.for_table(record, table, extras)
+    frame, missing_notes, faults = prediction.for_table(record, table, extras)
     if faults and invalid == "raise":
         raise BayeslinError(" ".join([*faults, "With --invalid nan, such rows are left empty."]))
     # The predictions are on stdout, so these go to stderr, even under --quiet.
@@ -52,7 +56,7 @@ def predict(
         click.echo(printable(f"Serious warning ({record.name}): {text}"), err=True)
     for text in [*table.notices, *faults]:
         notice(text)
-    if gaps or faults:
+    if missing_notes or faults:
         empty = frame.index[frame.isna().all(axis=1)]
         cause = "missing or invalid" if faults else "missing"
         notice(
@@ -71,10 +75,10 @@ def predict(
     frame = pd.concat(
         [kept.astype(object), frame.astype({"class": object} if "class" in frame else {})], axis=1
     )
-    frame = frame.reindex(rows).rename(columns=_inert)
+    frame = frame.reindex(rows).rename(columns=_escape_formula)
     for place, dtype in enumerate(frame.dtypes):
         if dtype.kind not in "biuf":
-            frame.isetitem(place, frame.iloc[:, place].astype(object).map(_inert))
+            frame.isetitem(place, frame.iloc[:, place].astype(object).map(_escape_formula))
     text = frame.to_csv(index=False, lineterminator="\n")
     if out:
         output.write(out, text)
@@ -84,8 +88,8 @@ def predict(
         click.echo(text.encode(), nl=False)  # As UTF-8, like the file, whatever the console takes.
 
 
-def _inert(cell: Any) -> Any:
-    """A leading apostrophe stops a spreadsheet from running text as a formula."""
+def _escape_formula(cell: Any) -> Any:
+    """Prefix an apostrophe to any text that a spreadsheet would run as a formula."""
     if not isinstance(cell, str) or cells.is_number(cell):
         return cell
     risky = cell.startswith(("\t", "\r", "\n")) or cells.key(cell).startswith(tuple("=+-@"))
@@ -111,21 +115,22 @@ def _read_as_fitted(path: str, record: Record, options: Mapping[str, Any]) -> Ta
             )
         return table
 
-    marks = {name: value for name, value in saved.items() if name == "na"}
-    if saved != marks and path == "-":  # Standard input can be read only once.
+    na_flags = {name: value for name, value in saved.items() if name == "na"}
+    if saved != na_flags and path == "-":  # Standard input can be read only once.
         return read(saved)
     # A header of the file's own comes before the fitted file's names, whose order may differ.
     with_own_header = {k: value for k, value in saved.items() if k not in ("header", "names")}
-    for flags in (with_own_header, saved) if saved != marks else ():
+    for flags in (with_own_header, saved) if saved != na_flags else ():
         with suppress(BayeslinError):
             if all(map((table := read(flags)).has, names)):
                 return table
-    return read(marks)
+    return read(na_flags)
 
 
 def report(
     results: Sequence[Path], out: Path, test: str | None, short: bool, **reading: Any
 ) -> None:
+    """Run the `report` command: write one report on saved results, with any test scores."""
     output.check_distinct([*results, test], [out])
     writing.check_destination(out)
     content = Content(records_of([load(path) for path in results]), short=short)

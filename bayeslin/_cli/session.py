@@ -19,16 +19,21 @@ from bayeslin._core.output import discard_unfinished
 from bayeslin._core.progress import LOGGER
 
 CHECK_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+# Off a terminal, a recent progress message is repeated only after this many seconds.
 _QUIET_SECONDS = 5
 
 
 def printable(text: object) -> str:
-    """Users' text cannot move the cursor or change the terminal."""
+    """Escape control characters, so that a user's text cannot send commands to the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda c: ascii(c[0])[1:-1], str(text))
 
 
 class _Stderr(logging.Handler):
-    """Notices stay. Progress rewrites one line on a terminal, and elsewhere spaces repeats."""
+    """A logging handler that writes notices and progress messages to stderr.
+
+    Each notice gets its own line. On a terminal, progress overwrites one line. Elsewhere, repeats
+    of a progress message are limited to one every few seconds.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -51,11 +56,13 @@ class _Stderr(logging.Handler):
 
 
 def erase_progress() -> None:
+    """Clear the progress line, if stderr is a terminal."""
     if sys.stderr.isatty():
         click.echo("\r\x1b[K", err=True, nl=False)
 
 
 def _interrupted(*_: Any) -> None:
+    """Handle Ctrl-C by removing any unfinished files and ending the process at once."""
     # An exception could be swallowed by a compiler's callback, or wait for a sampler's threads.
     discard_unfinished()
     os.write(2, b"\nInterrupted.\n")
@@ -64,6 +71,10 @@ def _interrupted(*_: Any) -> None:
 
 @contextmanager
 def session(quiet: bool) -> Iterator[None]:
+    """Run a command with its messages on stderr, and turn expected errors into exit code 2.
+
+    With `quiet`, progress and notices are hidden and only errors are logged.
+    """
     os.environ["MPLBACKEND"] = "agg"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -20,7 +20,7 @@ from bayeslin._families.multinomial import Multinomial
 
 @dataclass(frozen=True)
 class GivenNumbers:
-    """The options, each None if it was not given."""
+    """The numeric options of the `translate` command. Each is None if it was not given."""
 
     strength: Any
     inverse_strength: Any
@@ -31,6 +31,7 @@ class GivenNumbers:
     y_sd: Any
 
     def lacking(self, convention: Convention) -> str:
+        """Return the missing flags that a library's scaling of its penalty needs, or ""."""
         needed = {"rows": convention.per_row, "y_sd": convention.scales_response}
         missing = [name for name in needed if needed[name] and getattr(self, name) is None]
         return " and ".join(map(_flag, missing))
@@ -39,6 +40,10 @@ class GivenNumbers:
 def translate(
     source: str, model: str | None, as_json: bool, classes: int | None, **options: Any
 ) -> None:
+    """Run the `translate` command: print one penalty as a prior and as each library's call.
+
+    `source` is the library whose penalty is given, or else the prior, "normal" or "laplace".
+    """
     numbers = GivenNumbers(**options)
     for name in ("scale", "sigma", "y_sd"):
         if options[name] is not None and not limits.is_number(options[name], 1e-60, 1e60):
@@ -70,8 +75,8 @@ def translate(
     ours = f"bl.{type(estimator).__name__}({', '.join(f'{k}={v:.12g}' for k, v in shown.items())})"
     if as_json:
         strengths = {"format": 1, "lam": penalty.lam, "l1": penalty.l1, "l2": penalty.l2}
-        said = {"prior": words, "pymc": code, "bayeslin": ours, "libraries": libraries}
-        click.echo(json.dumps({**strengths, **said}, indent=1))
+        descriptions = {"prior": words, "pymc": code, "bayeslin": ours, "libraries": libraries}
+        click.echo(json.dumps({**strengths, **descriptions}, indent=1))
         return
     for name, text in {"Prior": words, "PyMC": code, "bayeslin": ours}.items():
         click.echo(f"{name:12} {text}")
@@ -86,21 +91,28 @@ def _flag(name: str) -> str:
 
 
 def _has_a_translation(kind: Any) -> bool:
+    """Say whether an estimator class is a linear model with a penalty `lam`."""
     return isinstance(kind._family, Family) and "lam" in kind().get_params()
 
 
 def _from_library(library: str, estimator: Any, family: Family, numbers: GivenNumbers) -> Penalty:
-    strength, share = numbers.strength, numbers.l1_ratio
-    own_share, any_share = estimator._settings().l1_ratio, "l1_ratio" in estimator.get_params()
-    if share is None:
+    """Convert another library's penalty arguments to bayeslin's `Penalty`."""
+    strength, l1_ratio = numbers.strength, numbers.l1_ratio
+    default_ratio, takes_ratio = (
+        estimator._settings().l1_ratio,
+        "l1_ratio" in estimator.get_params(),
+    )
+    if l1_ratio is None:
         # Where the model's name does not say, glmnet and statsmodels default to the lasso.
-        share = 1.0 if any_share and not own_share and library != "sklearn" else own_share
-    if not limits.is_number(share, 0, 1) or not (any_share or share == own_share):
+        l1_ratio = (
+            1.0 if takes_ratio and not default_ratio and library != "sklearn" else default_ratio
+        )
+    if not limits.is_number(l1_ratio, 0, 1) or not (takes_ratio or l1_ratio == default_ratio):
         raise BayeslinError(
             "--l1-ratio runs from 0 to 1, and is for a model that can mix L1 and L2."
         )
     # Unlike Ridge, ElasticNet(l1_ratio=0) uses the mean loss, as it does at any other share.
-    convention = family.convention(library, share or own_share)
+    convention = family.convention(library, l1_ratio or default_ratio)
     if (inverse := numbers.inverse_strength) is not None:
         if not convention.takes_c or strength is not None or not inverse > 0:
             raise BayeslinError("--C is a positive number, for sklearn's logistic model alone.")
@@ -109,10 +121,11 @@ def _from_library(library: str, estimator: Any, family: Family, numbers: GivenNu
         raise BayeslinError(f"--strength must be a number, 0 or more, not {strength}.")
     if lacking := numbers.lacking(convention):
         raise BayeslinError(f"{library} scales this penalty by the data. Give {lacking}.")
-    return convention.penalty(strength, share, numbers.rows, numbers.y_sd)
+    return convention.penalty(strength, l1_ratio, numbers.rows, numbers.y_sd)
 
 
 def _from_prior(family: str, scale: float | None, sigma: float | None) -> Penalty:
+    """Return the penalty whose minimiser is the MAP under a Normal or a Laplace prior."""
     if scale is None:
         raise BayeslinError("Give the prior's width with --scale.")
     if sigma is None:
@@ -143,7 +156,7 @@ def _in_pymc(penalty: Penalty, sigma: float | None) -> tuple[str, str]:
 
 
 def _call(convention: Convention, penalty: Penalty, numbers: GivenNumbers) -> Any:
-    """One library's entry in the JSON."""
+    """Return one library's JSON entry: its call for this penalty, or the flags still needed."""
     if lacking := numbers.lacking(convention):
         return {"call": None, "needs": lacking}
     strength, share = convention.arguments(penalty, numbers.rows, numbers.y_sd)

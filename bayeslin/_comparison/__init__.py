@@ -1,1 +1,4 @@
-"""Joins the two routes: the verdict, diagnostics, prediction, paths, ranking and storage."""
+"""Compare a point estimate with the MAP and the posterior, and derive results from the draws.
+
+That covers the verdict, diagnostics, prediction, penalty paths, ranking and storage.
+"""

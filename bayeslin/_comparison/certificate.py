@@ -1,4 +1,4 @@
-"""Three checks against the PyMC model that the user is handed, from its own log density."""
+"""Check the estimate and the draws against the log density of the PyMC model that users get."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,8 +14,9 @@ from bayeslin._model.routes import Routes
 if TYPE_CHECKING:
     import pymc as pm
 
-# In log density: no draw is favoured over another by more than a part in 10,000.
+# Within this error in log density, no draw is favoured over another by over a part in 10,000.
 DENSITY_TOLERANCE = 1e-4
+# If doubling the penalty opens a smaller gap than this, agreement says nothing about the prior.
 LEAST_POWER = 10 * TOLERANCE
 
 
@@ -55,13 +56,18 @@ def certify(
     draws: Draws[Any],
     sampling: Sampling,
 ) -> Certificate:
+    """Return the three checks that `Certificate` describes, computed from `model`'s log density.
+
+    They ask whether the estimate is that model's mode, whether the sampler's density is that
+    model's, and whether twice the penalty would have been detected.
+    """
     from bayeslin._pymc.log_density import LogDensity  # Loads PyMC.
 
     density, difference = LogDensity(model), np.inf
     sampled = routes.for_sampling(sampling)
     drawn_from = density if sampled is routes else LogDensity(sampled.pymc_model())
     stationarity, power = np.inf, None
-    # A matrix that rounding has made singular leaves a number infinite.
+    # If rounding makes a matrix singular, that check's value stays infinite, and so it fails.
     with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
         probes = (draws.chains.map(itemgetter(at)) for at in zip(*sampling.probes, strict=True))
         exact = [drawn_from(sampled.point(probe)) for probe in probes]

@@ -1,4 +1,4 @@
-"""Checks of the draws: among the chains, and against the exact posterior where there is one."""
+"""Convergence diagnostics, and a test of the draws against the exact posterior if it is known."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,11 +10,12 @@ from scipy.special import ndtri
 from bayeslin._core.arrays import Floats, blocks
 from bayeslin._core.errors import Serious, count
 
-# The first of each pair earns a warning and the second fails the run.
+# In each pair, passing the first threshold gives a warning and passing the second fails the run.
 R_HAT = (1.01, 1.05)
 ESS = (400, 100)
 # The chance that correct draws fail the check against the exact posterior.
 _FALSE_ALARM = 1e-4
+# Each chain is cut into this many batches for the quick batch-means estimate of the ESS.
 _BATCHES = 10
 
 
@@ -53,34 +54,38 @@ class Diagnostics:
         return mixed and not self.divergences and self.matches_exact is not False
 
 
-def complaints(found: Diagnostics) -> list[str]:
+def complaints(diagnostics: Diagnostics) -> list[str]:
     """Return a message for each check that is poor. They are serious if the run has failed."""
     messages = []
-    if not found.r_hat <= R_HAT[0]:
+    if not diagnostics.r_hat <= R_HAT[0]:
         messages.append(
-            f"The chains mixed poorly: R-hat reaches {found.r_hat:.3f}, above {R_HAT[0]}. "
+            f"The chains mixed poorly: R-hat reaches {diagnostics.r_hat:.3f}, above {R_HAT[0]}. "
             "Take more draws, or try another sampler."
         )
-    if not found.ess >= ESS[0]:
+    if not diagnostics.ess >= ESS[0]:
         messages.append(
-            f"The effective sample size (ESS) falls to {found.ess:.0f}, below {ESS[0]}, so the "
-            "ends of the intervals are rough. Take more draws."
+            f"The effective sample size (ESS) falls to {diagnostics.ess:.0f}, below {ESS[0]}, so "
+            "the ends of the intervals are rough. Take more draws."
         )
-    if found.divergences:
+    if diagnostics.divergences:
         messages.append(
-            f"NUTS had {count(found.divergences, 'divergence')}, so it may have missed part of the "
-            "posterior. Use the direct sampler if the model has one, or a larger penalty."
+            f"NUTS had {count(diagnostics.divergences, 'divergence')}, so it may have missed part "
+            "of the posterior. Use the direct sampler if the model has one, or a larger penalty."
         )
-    if found.matches_exact is False:
+    if diagnostics.matches_exact is False:
         messages.append(
-            f"The draws miss the exact posterior by {found.exact_z:.1f} Monte Carlo standard "
-            f"errors, where chance allows {found.exact_limit:.1f}. Use the direct sampler."
+            f"The draws miss the exact posterior by {diagnostics.exact_z:.1f} Monte Carlo standard "
+            f"errors, where chance allows {diagnostics.exact_limit:.1f}. Use the direct sampler."
         )
-    return messages if found.ok else [Serious(message) for message in messages]
+    return messages if diagnostics.ok else [Serious(message) for message in messages]
 
 
 def mixing(draws: Floats) -> tuple[Floats, Floats]:
-    """ArviZ's rank R-hat and bulk ESS for each column of (chain, draw, column)."""
+    """Return ArviZ's rank R-hat and bulk ESS for each column of the draws.
+
+    `draws` has shape (chains, draws, columns). A constant column gets an R-hat of 1 and the total
+    number of draws as its ESS.
+    """
     from arviz_stats.base import array_stats
 
     chains, length, width = draws.shape
@@ -111,22 +116,30 @@ def of_draws(draws: Floats, statistics: Mapping[str, Any], least_ess: float) -> 
 
 
 def _two_chains(draws: Floats) -> Floats:
-    """ArviZ gives no R-hat for one chain, so its halves stand in for two."""
+    """Split a single chain into halves, because ArviZ's R-hat needs at least two chains.
+
+    `draws` has shape (columns, chains, draws), and is returned as it is if it has several chains.
+    """
     half = draws.shape[2] // 2
     return draws if draws.shape[1] > 1 else np.hstack([draws[..., :half], draws[..., -half:]])
 
 
 def against_exact(quantiles: Floats) -> tuple[float, float]:
-    """The largest z-score of any marginal's location or spread, and its limit.
+    """Test the draws against the exact posterior, and return the largest z-score and its limit.
 
-    Under the exact posterior each draw's quantile is uniform, whatever the marginal's tails.
+    `quantiles` has shape (chains, draws, parameters), and holds the exact distribution function at
+    each draw. If the draws are right, each such u is uniform, whatever the marginal's tails. The
+    mean of u tests the location, and the mean of |u - 1/2| the spread. The limit is Bonferroni's,
+    for two two-sided tests on each parameter.
     """
     from arviz_stats.base import array_stats
 
-    size, worst = quantiles[..., 0].size, 0.0
+    size, largest_z = quantiles[..., 0].size, 0.0
     for block in blocks(quantiles.shape[-1], size, cells=1 << 21):
         centred = np.moveaxis(quantiles[..., block], -1, 0) - 1 / 2
         for values, variance in ((centred, 1 / 12), (np.abs(centred) - 1 / 4, 1 / 48)):
             ess = np.fmin(array_stats.ess(values, method="mean"), size)
-            worst = max(worst, np.max(np.abs(values.mean(axis=(1, 2))) * np.sqrt(ess / variance)))
-    return float(worst), float(-ndtri(_FALSE_ALARM / (4 * quantiles.shape[-1])))
+            largest_z = max(
+                largest_z, np.max(np.abs(values.mean(axis=(1, 2))) * np.sqrt(ess / variance))
+            )
+    return float(largest_z), float(-ndtri(_FALSE_ALARM / (4 * quantiles.shape[-1])))

@@ -1,4 +1,7 @@
-"""What a model says of the original columns, whatever terms a formula made of them."""
+"""Effects of the data's original columns, and summaries and contrasts of the coefficients.
+
+A column is a variable as the data have it. A formula or dummy coding makes one or more terms of it.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -19,23 +22,28 @@ from bayeslin._data.encoding import Encoding, not_finite
 from bayeslin._data.extras import columns_of
 from bayeslin._data.table import Table
 
-_GRID = 41
-# A number with no more values than this is shown at each of them.
-_FEW = 8
+# The effect of a continuous column is computed at this many points.
+_GRID_POINTS = 41
+# A numeric column with at most this many distinct values is treated as discrete.
+_MOST_DISCRETE_VALUES = 8
 # Past this many rows, an average is over a random sample of them.
 MOST_ROWS = 5_000
 
 
 @dataclass(frozen=True, eq=False)
 class OriginalColumns:
-    """The fitted rows as they were before any dummy or transform."""
+    """A sample of the fitted rows, as they were before any dummy coding or transform.
+
+    Setting a column with `at` and rebuilding the terms with `design` gives the counterfactual rows
+    over which an effect is averaged.
+    """
 
     record: Record
     encoding: Encoding
-    # By row of the sample and variable: numbers, or positions among levels.
+    # Numbers, or positions among a category's levels, with shape (sampled rows, variables).
     values: Floats
+    # Each sampled row's index among the fitted rows, and its weight in an average.
     rows: Indices
-    # How many observations each stands for.
     observations: Floats
     # The columns that are set to one value in every row.
     settings: Mapping[str, Any] = field(default_factory=dict)
@@ -44,11 +52,12 @@ class OriginalColumns:
 
     @classmethod
     def of(cls, record: Record, most: int = MOST_ROWS) -> Self:
+        """Take the record's fitted rows, or a weighted sample if there are more than `most`."""
         problem, source = record.problem, record.source
-        rows, observations = _sample(problem.observations, most)
+        rows, observations = _weighted_sample(problem.observations, most)
         if source.values is not None:
             return cls(record, source.encoding, source.values[rows], rows, observations)
-        # A result of an earlier format has only its terms.
+        # Either the terms are the columns, or the result is of an earlier format with only terms.
         encoding = (
             source.encoding if source.encoding.is_identity else Encoding.of_numbers(problem.terms)
         )
@@ -56,11 +65,15 @@ class OriginalColumns:
 
     @cached_property
     def terms(self) -> dict[str, list[int]]:
-        """By column, the places of the terms that use it."""
+        """A dict from each column's name to the indices of the terms that use it."""
         return self.encoding.terms_by_column(self.values[:2])
 
     def named(self, name: Any) -> str:
-        """The column of that name, or the first that a term of that name is made from."""
+        """Return the column that a user's name refers to, or raise an error that suggests one.
+
+        Case and spacing are ignored. A term's name refers to the first column that the term is made
+        from.
+        """
         if np.size(name) != 1:
             raise BayeslinError(
                 "Name one column. For its effect at each level of another, give that one as by=."
@@ -68,30 +81,38 @@ class OriginalColumns:
         terms, name = self.record.problem.terms, str(np.ravel(name)[0])
         if name in self.terms:
             return str(name)
-        alike = [column for column in self.terms if cells.key(column) == cells.key(str(name))]
+        matches = [column for column in self.terms if cells.key(column) == cells.key(str(name))]
         if name in terms:
-            alike = [column for column, at in self.terms.items() if terms.index(name) in at]
-        if not alike and name in columns_of(self.record.source.extras):
+            matches = [column for column, at in self.terms.items() if terms.index(name) in at]
+        if not matches and name in columns_of(self.record.source.extras):
             raise BayeslinError(
                 f"'{name}' is not a predictor. To hold the offset at one value, give offset=."
             )
-        if not alike:
+        if not matches:
             raise BayeslinError(
                 f"There is no column '{name}'. {suggestion(str(name), list(self.terms))}"
             )
-        return alike[0]
+        return matches[0]
 
-    def _place(self, column: str) -> int:
-        """Of its variable. If a formula uses it both ways, that is the one with levels."""
+    def _variable_index(self, column: str) -> int:
+        """Return the index of a column's variable in the encoding.
+
+        If a formula uses the column both as a number and as a category, this is the category.
+        """
         places = [k for k, v in enumerate(self.encoding.variables) if v.column == column]
         return max(places, key=lambda k: self.encoding.variables[k].levels is not None)
 
     def levels(self, column: str) -> tuple[str, ...] | None:
-        return self.encoding.variables[self._place(column)].levels
+        """Return a categorical column's levels, or None for a numeric one."""
+        return self.encoding.variables[self._variable_index(column)].levels
 
     def observed(self, column: str) -> Floats:
-        """In every row, and not only the sample's."""
-        place, problem, values = self._place(column), self.record.problem, self.record.source.values
+        """Return a column's values or level codes in every fitted row, not just the sample."""
+        place, problem, values = (
+            self._variable_index(column),
+            self.record.problem,
+            self.record.source.values,
+        )
         if values is not None:
             return values[:, place] + self.encoding.variables[place].shift
         if not problem.kept[place]:
@@ -99,35 +120,44 @@ class OriginalColumns:
         return problem.X[:, problem.kept[:place].sum()] + self.encoding.variables[place].shift
 
     def reference(self, column: str) -> str | None:
+        """Return a column's reference level, or None if it is not coded against one."""
         levels, terms = self.levels(column), self.record.problem.terms
         return levels[0] if levels and any("[T." in terms[k] for k in self.terms[column]) else None
 
     def is_discrete(self, column: str) -> bool:
-        return bool(self.levels(column)) or len(np.unique(self.observed(column))) <= _FEW
+        """Say whether a column is categorical or has only a few distinct values."""
+        return (
+            bool(self.levels(column))
+            or len(np.unique(self.observed(column))) <= _MOST_DISCRETE_VALUES
+        )
 
     def grid(self, column: str) -> list[Any]:
+        """Return the default values for an effect: all of a discrete column's, or an even grid."""
         observed = self.observed(column)
         if levels := self.levels(column):
             return list(levels)
         if self.is_discrete(column):
             return list(np.unique(observed).tolist())
-        return list(np.linspace(observed.min(), observed.max(), _GRID).tolist())
+        return list(np.linspace(observed.min(), observed.max(), _GRID_POINTS).tolist())
 
     def at(self, column: str, value: Any) -> Self:
         """Return the same rows with one column set to a value."""
-        values = _set(self.encoding, self.values, {column: value})
+        values = _with_settings(self.encoding, self.values, {column: value})
         return replace(self, values=values, settings={**self.settings, column: value})
 
     @cached_property
     def design(self) -> Design:
-        """The rows' kept terms and their offset, which follows any column that it is made from."""
+        """The design matrix and offset of these rows, with any columns that were set.
+
+        An offset that is computed from such a column changes with it.
+        """
         problem, source = self.record.problem, self.record.source
         X, terms = self.encoding.expand(self.values)
         offset = None if problem.offset is None else problem.offset[self.rows]
         if self.offset is not None:
             offset = np.full(len(X), self.offset)
         elif source.offset_values is not None and (encoding := source.extras["offset"]):
-            inputs = _set(encoding, source.offset_values[self.rows], self.settings)
+            inputs = _with_settings(encoding, source.offset_values[self.rows], self.settings)
             offset = encoding.expand(inputs)[0][:, 0]
         first = X[:1] if offset is None else np.column_stack([X[:1], offset[:1]])
         if fault := not_finite(first, [*terms, "the offset"], source.rows[self.rows[:1]]):
@@ -136,10 +166,11 @@ class OriginalColumns:
         return Design(X[:, problem.kept], offset)
 
     def designs(self, column: str, values: list[Any]) -> Iterator[tuple[Design, Floats]]:
-        """Yield the rows with the column at each value, and each row's share in their average.
+        """Yield, for each value of a column, the rows' design and their weights in an average.
 
-        Values are compared on the rows that none of them puts in an empty cell. If there are no
-        such rows, each value has its own, and one that has none gets shares of NaN.
+        An empty cell is a combination of levels in an interaction that no fitted row has. Values
+        are compared on the rows that none of them puts in an empty cell. If there are no such rows,
+        each value uses the rows that it can, and one that has none gets weights of NaN.
         """
         usable, cells = np.ones((len(values), len(self.rows)), bool), self.record.source.empty_cells
         if cells.seen:
@@ -153,7 +184,7 @@ class OriginalColumns:
             )
 
 
-def _set(encoding: Encoding, values: Floats, settings: Mapping[str, Any]) -> Floats:
+def _with_settings(encoding: Encoding, values: Floats, settings: Mapping[str, Any]) -> Floats:
     """Return a copy of the variables' values, with each column in `settings` at its value."""
     values = values.copy()
     for place, variable in enumerate(encoding.variables):
@@ -167,11 +198,15 @@ def _set(encoding: Encoding, values: Floats, settings: Mapping[str, Any]) -> Flo
     return values
 
 
-def _sample(observations: Floats, most: int) -> tuple[Indices, Floats]:
-    """Rows with a chance in proportion to their observations, and how often each was drawn."""
+def _weighted_sample(observations: Floats, most: int) -> tuple[Indices, Floats]:
+    """Return the indices and weights of at most `most` rows that represent all of them.
+
+    If there are more rows than that, this is a systematic sample with probabilities proportional to
+    `observations`, and each weight is the number of times that the row was drawn.
+    """
     if len(observations) <= most:
         return np.arange(len(observations)), observations
-    # In their own order, evenly spaced rows could all fall in one arm of a design.
+    # Without a shuffle, evenly spaced rows could all fall in one arm of an experiment.
     order = np.random.default_rng(0).permutation(len(observations))
     edges = np.cumsum(observations[order])
     drawn = order[np.searchsorted(edges, (np.arange(most) + 0.5) * edges[-1] / most)]
@@ -182,11 +217,16 @@ def _sample(observations: Floats, most: int) -> tuple[Indices, Floats]:
 def expected(
     columns: OriginalColumns, column: str, values: list[Any], draws: Any
 ) -> tuple[Floats, Floats]:
-    """The estimate's and each draw's expected response at each value, averaged over the rows."""
+    """Return the expected response at each value of a column, averaged over the rows.
+
+    The first array is under the point estimate, with shape (values,), and the second under each
+    draw, with shape (values, draws). With more than two classes, both have a last axis of classes.
+    """
     routes, point, drawn = columns.record.routes, [], []
     width = len(routes.layout.column(draws)) * routes.cells_per_row
     for design, shares in columns.designs(column, values):
-        if routes.family.is_least_squares:  # Then the mean of the rows gives the rows' mean.
+        # With an identity link, the prediction for the mean row is the mean prediction.
+        if routes.family.is_least_squares:
             design, shares = design.averaged(shares), np.ones(1)
         drawn.append(
             sum(
@@ -199,6 +239,10 @@ def expected(
 
 
 def effect(record: Record, column: Any, values: Any, by: Any, offset: Any) -> pd.DataFrame:
+    """Return the table of `Comparison.effect`: the mean response as one column varies.
+
+    With `by`, there is one such curve for each value of that other, discrete column.
+    """
     if offset is not None and record.problem.offset is None:
         raise BayeslinError("The model was fitted with no offset. Leave it out.")
     if offset is not None and not limits.is_number(offset, -limits.MAGNITUDE, limits.MAGNITUDE):
@@ -208,57 +252,63 @@ def effect(record: Record, column: Any, values: Any, by: Any, offset: Any) -> pd
     values = columns.grid(column) if values is None else np.ravel(np.array(values, object)).tolist()
     limits.check_whole(len(values), "The number of values", 1, 10_000)
     if by is None:
-        return _curve(columns, column, values)
+        return _effect_table(columns, column, values)
     by = columns.named(by)
     if by == column or not columns.is_discrete(by):
         raise BayeslinError(
-            f"by= takes another column, with levels or at most {_FEW} values, unlike '{by}'."
+            f"by= takes another column, with levels or at most {_MOST_DISCRETE_VALUES} values, "
+            f"unlike '{by}'."
         )
-    curves = {level: _curve(columns.at(by, level), column, values) for level in columns.grid(by)}
+    curves = {
+        level: _effect_table(columns.at(by, level), column, values) for level in columns.grid(by)
+    }
     return pd.concat(curves, names=[by])
 
 
-def _curve(columns: OriginalColumns, column: str, values: list[Any]) -> pd.DataFrame:
+def _effect_table(columns: OriginalColumns, column: str, values: list[Any]) -> pd.DataFrame:
+    """Return the estimate, posterior mean and interval of the mean response at each value."""
     record = columns.record
     point, drawn = expected(columns, column, values, record.draws)
     lower, upper = interval(drawn, record.prob, axis=1)
-    found = {"estimate": point, "mean": drawn.mean(axis=1), "lower": lower, "upper": upper}
+    summaries = {"estimate": point, "mean": drawn.mean(axis=1), "lower": lower, "upper": upper}
     index = pd.Index(values, name=column)
     if point.ndim > 1:
         index = pd.MultiIndex.from_product(
             [values, record.problem.classes], names=[column, "class"]
         )
-    return pd.DataFrame({name: each.ravel() for name, each in found.items()}, index)
+    return pd.DataFrame({name: each.ravel() for name, each in summaries.items()}, index)
 
 
 def summary(record: Record) -> pd.DataFrame:
+    """Return the table of `Comparison.summary`: each coefficient's posterior size and sign."""
     routes, problem = record.routes, record.problem
     draws = routes.layout.identified(routes.layout.column(record.draws))
     draws = np.where(record.is_inestimable, np.nan, draws)
     (lower, upper) = interval(draws, record.prob)
     mean = draws.mean(axis=0)
     spreads = routes.layout.spreads()
-    # Without an intercept, the spreads of the gap are root mean squares.
+    # Without an intercept, `spreads` holds root mean squares, so the sds must be computed.
     sd = (
         spreads
         if problem.fit_intercept
         else np.resize(problem.widen(problem.sd(problem.X)), len(mean))
     )
-    found = {
+    summaries = {
         "mean": mean,
         "lower": lower,
         "upper": upper,
         "p_positive": np.heaviside(draws, 0).mean(axis=0),
     }
-    found["per_sd"] = np.where(record.table.index == problem.intercept_name, np.nan, mean * sd)
+    summaries["per_sd"] = np.where(record.table.index == problem.intercept_name, np.nan, mean * sd)
     if routes.family.ratio_name:
         with np.errstate(over="ignore"):
             ratios = np.exp([np.median(draws, axis=0), lower, upper])
-        found |= dict(zip(("ratio", "ratio_lower", "ratio_upper"), ratios, strict=True))
-    return pd.DataFrame(found, routes.layout.row_names())
+        summaries |= dict(zip(("ratio", "ratio_lower", "ratio_upper"), ratios, strict=True))
+    return pd.DataFrame(summaries, routes.layout.row_names())
 
 
 def contrast(record: Record, weights: Any) -> pd.Series:
+    """Summarise the posterior of a weighted sum of coefficients, given a weight for each term."""
     names = list(record.layout.row_names())
     if not isinstance(weights, Mapping | pd.Series) or not len(weights):
         raise BayeslinError(
@@ -283,5 +333,5 @@ def contrast(record: Record, weights: Any) -> pd.Series:
         vector[names.index(name)] = weight
     draws = record.layout.column(record.draws) @ vector
     lower, upper = interval(draws, record.prob)
-    found = {"estimate": record.table["estimate"] @ vector, "mean": draws.mean()}
-    return pd.Series(found | {"lower": lower, "upper": upper, "p_positive": np.mean(draws > 0)})
+    centres = {"estimate": record.table["estimate"] @ vector, "mean": draws.mean()}
+    return pd.Series(centres | {"lower": lower, "upper": upper, "p_positive": np.mean(draws > 0)})

@@ -1,4 +1,4 @@
-"""The two routes: held against each other, or the Bayesian one on its own."""
+"""The public functions `compare`, `pymc_model`, `find_map` and `sample`."""
 
 import gc
 import platform
@@ -52,7 +52,7 @@ def compare(
     groups: Any = None,
     weights_are: str | None = None,
 ) -> Comparison:
-    """Compute the point estimate, the MAP and the posterior, and hold them against each other.
+    """Compute the point estimate, the MAP and the posterior, and check that they agree.
 
     Parameters
     ----------
@@ -102,8 +102,12 @@ def compare(
 
 
 def compare_inputs(inputs: Inputs, sampling: Sampling, prob: float) -> Comparison:
+    """Fit, find the MAP, sample and certify, for inputs that have already been parsed.
+
+    This is the work of `compare`, which the command line shares.
+    """
     _check_request(inputs, sampling)
-    _free_rows(inputs)
+    _collect_garbage(inputs)
     announce("Computing the point estimate")
     fit = _proper_fit(inputs)
     estimate, foreign, routes_on = fit.solution.estimate, inputs.foreign, fit.routes.on
@@ -111,17 +115,19 @@ def compare_inputs(inputs: Inputs, sampling: Sampling, prob: float) -> Compariso
     mode, draws, certificate, exact = _bayesian_route(routes_on(problem), estimate, sampling)
     sampling = draws.as_run(sampling)
     # The result's copy of the rows is made only now that the samplers' copy can go.
-    _free_rows(inputs)
+    _collect_garbage(inputs)
     routes = routes_on(problem.detached())
     sampled = routes.for_sampling(sampling)
     sigmas = draws.chains.scalars.get(routes.family.scalar)
-    by_peak = draws_by_peak(mode.peaks, sigmas, is_exact=sampling.sampler == "direct")
-    theirs = None
+    peak_notes = draws_by_peak(mode.peaks, sigmas, is_exact=sampling.sampler == "direct")
+    foreign_column = None
     if foreign.coef is not None:
-        theirs = routes.layout.foreign_column(foreign.coef, foreign.intercept, estimate)
+        foreign_column = routes.layout.foreign_column(foreign.coef, foreign.intercept, estimate)
     record = Record(
         name=inputs.estimator._name,
-        arguments={name: _plain(value) for name, value in inputs.estimator.get_params().items()},
+        arguments={
+            name: _json_scalar(value) for name, value in inputs.estimator.get_params().items()
+        },
         routes=routes,
         source=inputs.source,
         choice=replace(fit.choice, method=fit.choice.method or foreign.method),
@@ -133,15 +139,18 @@ def compare_inputs(inputs: Inputs, sampling: Sampling, prob: float) -> Compariso
         certificate=certificate,
         exact=exact,
         foreign_name=foreign.name,
-        foreign=theirs,
-        notes=(*notes, *by_peak, *draws.notes),
+        foreign=foreign_column,
+        notes=(*notes, *peak_notes, *draws.notes),
         versions=_versions(),
     )
     return Comparison(record)
 
 
-def _free_rows(inputs: Inputs) -> None:
-    """Discarded rows linger in any PyMC model that held them, since it refers to itself."""
+def _collect_garbage(inputs: Inputs) -> None:
+    """Run the garbage collector if the data are large, to free discarded copies of them.
+
+    A PyMC model has reference cycles, so the data that it holds outlive it until a collection.
+    """
     if inputs.problem.X.nbytes > 1e8:
         gc.collect()
 
@@ -149,7 +158,12 @@ def _free_rows(inputs: Inputs) -> None:
 def _bayesian_route(
     routes: Routes[Any], estimate: Any, sampling: Sampling
 ) -> tuple[Mode[Any], Draws[Any], Certificate, tuple[float, ...]]:
-    """The mode, the draws, their certificate, and any check against the exact posterior."""
+    """Find the MAP, draw from the posterior, and check both against the PyMC model.
+
+    Return the mode, the draws, the certificate, and the z-score and limit of the check against the
+    exact posterior. That last tuple is empty if the direct sampler ran or there is no exact
+    posterior.
+    """
     samplers.check(routes.for_sampling(sampling), estimate, sampling)
     announce("Running pm.find_MAP")
     mode = routes.mode()
@@ -178,7 +192,7 @@ def pymc_model(
     groups: Any = None,
     weights_are: str | None = None,
 ) -> "pm.Model":
-    """The model as a person would write it, for PyMC's own functions or to extend.
+    """Return the model as a person would write it, for PyMC's own functions or to extend.
 
     Parameters
     ----------
@@ -301,17 +315,18 @@ def sample(
         raise BayeslinError(fit.solution.missing)
     routes, problem = fit.routes.for_sampling(sampling), fit.routes.problem
     samplers.check(routes, fit.solution.estimate, sampling)
-    found = samplers.draw(routes, fit.solution.estimate, sampling)
+    sampled = samplers.draw(routes, fit.solution.estimate, sampling)
     warn([*inputs.source.notices, *fit.notes, *cautions.about_intervals(problem)])
-    warn(found.notes)
-    sampling = found.as_run(sampling)
-    monitored = routes.layout.monitored(found.chains)
-    if checked := diagnostics.of_draws(monitored, found.statistics, diagnostics.ESS[0]):
+    warn(sampled.notes)
+    sampling = sampled.as_run(sampling)
+    monitored = routes.layout.monitored(sampled.chains)
+    if checked := diagnostics.of_draws(monitored, sampled.statistics, diagnostics.ESS[0]):
         warn(diagnostics.complaints(checked))
-    return trees.to_tree(routes, found.chains, found.statistics, sampling)
+    return trees.to_tree(routes, sampled.chains, sampled.statistics, sampling)
 
 
 def _check_request(inputs: Inputs, sampling: Sampling) -> None:
+    """Raise an error, before any fitting, if the posterior cannot be sampled as requested."""
     sampling.check_size(inputs.problem.width + 1)
     weights.require_meaning(inputs.problem)
     if sampling.learn_lam:
@@ -319,7 +334,7 @@ def _check_request(inputs: Inputs, sampling: Sampling) -> None:
 
 
 def _proper_fit(inputs: Inputs, needs_mode: bool = True) -> Fit:
-    """The estimate, or an error if a flat prior leaves the posterior improper."""
+    """Fit the point estimate, and raise an error if a flat prior leaves the posterior improper."""
     fit = inputs.estimator._fit(inputs.problem, needs_mode)
     if fit.solution.ambiguity:
         raise BayeslinError(
@@ -330,7 +345,10 @@ def _proper_fit(inputs: Inputs, needs_mode: bool = True) -> Fit:
 
 
 def _at_its_penalty(inputs: Inputs, learn_lam: bool = False) -> Routes[Any]:
-    """Return the routes at the estimator's penalty. No estimate leaves this function."""
+    """Return the routes at the estimator's penalty, tuning that first if necessary.
+
+    No point estimate is returned, so a MAP found from these routes is independent of it.
+    """
     warn([*inputs.source.notices, *inputs.problem.notes])
     routes = inputs.estimator._routes_for(inputs.problem)
     routes.require_proper()
@@ -339,17 +357,19 @@ def _at_its_penalty(inputs: Inputs, learn_lam: bool = False) -> Routes[Any]:
         inputs.require_learnable()
         problem = replace(problem, learn_lam=True)
     elif not routes.is_penalised:
-        # Only a penalty still to be chosen, or none at all, needs the solver's word.
+        # Fitting chooses a penalty that is still to be tuned, or detects an improper posterior.
         problem = _proper_fit(inputs).routes.problem
     return inputs.estimator._routes_for(problem.detached())
 
 
-def _plain(value: Any) -> Any:
+def _json_scalar(value: Any) -> Any:
+    """Return an estimator's argument as a JSON scalar, or else the name of its type."""
     value = value.item() if isinstance(value, np.generic) else value
     return value if isinstance(value, str | int | float | None) else type(value).__name__
 
 
 @cache
 def _versions() -> Mapping[str, str]:
+    """Return the versions of bayeslin, Python and the main libraries, to store with a result."""
     libraries = {name: version(name) for name in _LIBRARIES}
     return {"bayeslin": __version__, "python": platform.python_version(), **libraries}

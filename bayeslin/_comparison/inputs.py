@@ -1,4 +1,4 @@
-"""What the public functions take, as one checked problem."""
+"""Turn the models and data that the public functions accept into one validated problem."""
 
 import sys
 from collections.abc import Mapping
@@ -28,7 +28,8 @@ STEPS_LOST = (
     "A saved result does not hold a pipeline's earlier steps, so it cannot predict. To save one "
     "that can, use a formula, or compare pipeline[-1] on the columns that those steps make."
 )
-# The name of a response that was a ratio to the weights, by the role that those then take.
+# A proportion or a rate is turned into a count, and its weights into trials or an offset. These
+# are the response's new names in the two cases.
 _AS_COUNTS = {"trials": "{} x trials", "offset": "{} x exposure"}
 CANNOT_LEARN = (
     "The penalty can be learned for ridge, the lasso, and logistic regression with an l1_ratio of "
@@ -38,7 +39,7 @@ CANNOT_LEARN = (
 
 @dataclass(frozen=True)
 class Source:
-    """Where the rows came from, and how to treat new ones."""
+    """Where the fitted rows came from, and how to encode new rows in the same way."""
 
     response: str
     rows: pd.Index
@@ -48,21 +49,24 @@ class Source:
     # Fitted pipeline steps. They are code, so they are not saved.
     steps: Any = None
     steps_lost: bool = False
-    # As in `Dataset`. `request` is empty if the columns and the response were given apart.
+    # These mean what they do in `Dataset`. `request` is empty if X and y were given separately.
     values: Floats | None = None
     offset_values: Floats | None = None
     response_encoding: Encoding | None = None
     reading: Mapping[str, Any] = field(default_factory=dict)
     request: str = ""
     from_file: bool = False
+    # How any weights, offset, trials and groups are read from a table; None for one given as an
+    # array.
     extras: Sources = field(default_factory=dict)
 
     @cached_property
     def empty_cells(self) -> EmptyCells:
+        """The combinations of levels in an interaction that no fitted row has."""
         return EmptyCells.of(self.encoding, self.values)
 
     def inestimable(self, routes: Routes[Any]) -> Mask:
-        """Mark the table's rows that no row has information on, for want of an empty cell."""
+        """Mark the table's rows that an empty cell in an interaction makes inestimable."""
         unused = compress(routes.problem.terms, ~routes.problem.kept)
         terms = [term for term in unused if ":" in term and self.encoding.formula]
         if terms and self.values is not None:
@@ -71,6 +75,7 @@ class Source:
 
     @property
     def numbering(self) -> str:
+        """A sentence that tells the reader how the rows are labelled in messages."""
         if self.from_file:
             return "Rows are numbered as in the file, from 1, counting the header."
         if self.rows.dtype.kind in "iu" and self.rows.is_monotonic_increasing and self.rows[0] < 2:
@@ -78,13 +83,18 @@ class Source:
         return "Rows go by their labels in the data."
 
     def require_steps(self) -> None:
-        """Steps often keep the columns' names, so raw rows would pass for transformed ones."""
+        """Raise an error if a pipeline's earlier steps were lost when the result was saved.
+
+        Steps often keep the columns' names, so raw rows would otherwise pass for transformed ones.
+        """
         if self.steps_lost:
             raise BayeslinError(STEPS_LOST)
 
 
 @dataclass(frozen=True)
 class Foreign:
+    """The scikit-learn model that the user gave, if any, with its coefficients if it was fitted."""
+
     name: str = ""
     coef: Floats | None = None
     intercept: Any = 0.0
@@ -94,6 +104,8 @@ class Foreign:
 
 @dataclass(frozen=True)
 class Inputs:
+    """A copy of the estimator, the problem that it is to solve, and where the data came from."""
+
     estimator: Estimator
     problem: Problem
     source: Source
@@ -108,7 +120,11 @@ class Inputs:
         positive: Any = None,
         roles: Mapping[str, Any] | None = None,
     ) -> Self:
-        """`roles` holds any sample_weight, offset, trials and groups that were given."""
+        """Build the inputs from the arguments of a public function such as `compare`.
+
+        The model may be bayeslin's, scikit-learn's, PyMC's or Bambi's. `roles` holds any
+        sample_weight, offset, trials, groups and weights_are that were given.
+        """
         roles = roles or {}
         if is_bayesian_model(estimator, X, y):
             if roles:
@@ -124,14 +140,15 @@ class Inputs:
         if isinstance(y, str):
             return cls._of_table(estimator, X, y, positive, roles)
         columns, extras = Extras.split(X, y, roles)
-        found = cls._of_columns(estimator, columns, y, positive, extras)
-        notes = found.estimator._input_notes(X, y, found.problem, roles)
-        return replace(found, source=replace(found.source, notices=found.source.notices + notes))
+        inputs = cls._of_columns(estimator, columns, y, positive, extras)
+        notes = inputs.estimator._input_notes(X, y, inputs.problem, roles)
+        return replace(inputs, source=replace(inputs.source, notices=inputs.source.notices + notes))
 
     @classmethod
     def _of_table(
         cls, estimator: Any, X: Any, y: str, positive: Any, roles: Mapping[str, Any]
     ) -> Self:
+        """Build the inputs from a DataFrame, where `y` is a column's name or a formula."""
         if not isinstance(X, pd.DataFrame):
             raise BayeslinError("y can be a column name or a formula only if X is a DataFrame.")
         table = Table(X)
@@ -139,8 +156,8 @@ class Inputs:
         dataset = build(
             table, target=y if is_name else None, formula=None if is_name else y, roles=roles
         )
-        paired = (frames.pairing_notes(X, each, role) for role, each in roles.items())
-        dataset = replace(dataset, notices=sum(paired, dataset.notices))
+        pairing_notes = (frames.pairing_notes(X, each, role) for role, each in roles.items())
+        dataset = replace(dataset, notices=sum(pairing_notes, dataset.notices))
         if positive is not None:
             dataset = replace(dataset, positive=str(positive))
         if isinstance(estimator, Estimator):
@@ -148,14 +165,20 @@ class Inputs:
         from bayeslin._estimators.translation import translation
 
         columns = pd.DataFrame(dataset.X, columns=dataset.terms)
-        found = translation(estimator, columns, dataset.y, dataset.extras)
-        if found.steps or found.coef is not None:
+        translated = translation(estimator, columns, dataset.y, dataset.extras)
+        if translated.steps or translated.coef is not None:
             raise BayeslinError("Give a fitted model or a pipeline its own X and y.")
-        dataset = replace(dataset, notices=dataset.notices + found.notes)
-        return replace(cls.of_dataset(found.estimator, dataset), foreign=Foreign(found.name))
+        dataset = replace(dataset, notices=dataset.notices + translated.notes)
+        return replace(
+            cls.of_dataset(translated.estimator, dataset), foreign=Foreign(translated.name)
+        )
 
     @classmethod
     def _of_columns(cls, estimator: Any, X: Any, y: Any, positive: Any, extras: Extras) -> Self:
+        """Build the inputs from numeric columns `X` and the response's values `y`.
+
+        A scikit-learn model or pipeline is first translated to the equivalent bayeslin estimator.
+        """
         notes: tuple[str, ...] = ()
         steps, foreign, response = None, Foreign(), str(getattr(y, "name", None) or "y")
         if isinstance(estimator, Estimator):
@@ -163,9 +186,16 @@ class Inputs:
         else:
             from bayeslin._estimators.translation import translation
 
-            found = translation(estimator, X, y, extras)
-            estimator, X, steps, notes = found.estimator, found.X, found.steps, found.notes
-            foreign = Foreign(found.name, found.coef, found.intercept, found.method)
+            translated = translation(estimator, X, y, extras)
+            estimator, X, steps, notes = (
+                translated.estimator,
+                translated.X,
+                translated.steps,
+                translated.notes,
+            )
+            foreign = Foreign(
+                translated.name, translated.coef, translated.intercept, translated.method
+            )
         role = estimator._family.denominator_role
         if ratio := extras.as_counts(y, role):
             y, extras, note = ratio
@@ -174,7 +204,7 @@ class Inputs:
             if "positive" not in estimator.get_params():
                 raise BayeslinError("positive= is for logistic regression.")
             estimator.set_params(positive=positive)
-        problem = estimator._problem(*_arrays(X, y), extras=extras)
+        problem = estimator._problem(*_with_column_names(X, y), extras=extras)
         if foreign.coef is not None and getattr(estimator, "_reversed", False):
             foreign = replace(foreign, coef=-foreign.coef, intercept=-foreign.intercept)
         rows = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(y))
@@ -190,11 +220,17 @@ class Inputs:
 
     @classmethod
     def of_dataset(cls, estimator: Estimator, data: Dataset) -> Self:
+        """Build the inputs from a bayeslin estimator and a table that is already encoded.
+
+        This reconciles the estimator's settings with the data's, on the intercept and the positive
+        class.
+        """
         data = _as_counts(data, estimator._family.denominator_role)
         estimator, notices = clone(estimator), list(data.notices)
         arguments = estimator.get_params()
         if not (arguments.get("lam") or arguments.get("prior")):
-            # With no prior to share an effect out, an empty reference cell costs one term.
+            # An empty cell can make an interaction's terms collinear. With no prior to identify
+            # them, the aliased ones are zeroed, and so left out of the fit.
             aliased = EmptyCells.of(data.encoding, data.values).aliased(
                 data.X, data.terms, data.intercept and arguments.get("fit_intercept", True)
             )
@@ -228,7 +264,7 @@ class Inputs:
         )
         if "positive" in arguments and data.positive is not None and len(classes) == 2:
             estimator.set_params(positive=classes[1])
-        kept = {
+        carried_over = {
             name: getattr(data, name)
             for name in (
                 "values",
@@ -246,12 +282,13 @@ class Inputs:
             data.dropped,
             tuple(notices),
             extras=data.extras.sources,
-            **kept,
+            **carried_over,
         )
         return cls(estimator, problem, source)
 
     @classmethod
     def of_model(cls, model: Any) -> Self:
+        """Build the inputs from a PyMC or Bambi model, as an estimator with the same posterior."""
         from bayeslin._reading.equivalents import same_posterior
         from bayeslin._reading.model import ReadModel  # Loads PyMC.
 
@@ -265,6 +302,7 @@ class Inputs:
         return cls(estimator, problem, replace(source, extras=dict.fromkeys(roles)))
 
     def require_learnable(self) -> None:
+        """Raise an error unless the model has a penalty that the posterior can average over."""
         if not (self.estimator._can_learn_lam and self.problem.kept_factors.any()):
             raise BayeslinError(CANNOT_LEARN)
 
@@ -293,21 +331,29 @@ def _as_counts(data: Dataset, role: str) -> Dataset:
 
 
 def is_bayesian_model(model: Any, X: Any, y: Any) -> bool:
-    """Whether it is PyMC's or Bambi's. Such a model holds its data, and any other needs them."""
+    """Say whether the model is PyMC's or Bambi's.
+
+    Such a model holds its own data, so it is an error to give `X` or `y` with one, or to leave them
+    out with any other.
+    """
     libraries = [sys.modules[name] for name in ("pymc", "bambi") if name in sys.modules]
-    is_theirs = any(isinstance(model, library.Model) for library in libraries)
-    if is_theirs and not (X is None and y is None):
+    is_bayesian = any(isinstance(model, library.Model) for library in libraries)
+    if is_bayesian and not (X is None and y is None):
         raise BayeslinError("A PyMC or Bambi model holds its own data. Leave out X and y.")
-    if not is_theirs and (X is None or y is None):
+    if not is_bayesian and (X is None or y is None):
         raise BayeslinError(
             f"Give a PyMC or Bambi model, or an estimator with X and y. This is a "
             f"{type(model).__name__} without them."
         )
-    return is_theirs
+    return is_bayesian
 
 
-def _arrays(X: Any, y: Any) -> tuple[Any, Any, list[str] | None]:
-    """The columns without their labels, which may be of any type, and the labels as text."""
+def _with_column_names(X: Any, y: Any) -> tuple[Any, Any, list[str] | None]:
+    """Return `X`, `y` and the columns' names as text, after checking a DataFrame's columns.
+
+    They must be numeric and have distinct names. The names are None for an array, or empty if it
+    has no columns.
+    """
     if not isinstance(X, pd.DataFrame):
         return X, y, [] if np.ndim(X) == 2 and not np.shape(X)[1] else None
     names = [str(name) for name in X.columns]

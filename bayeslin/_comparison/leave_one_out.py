@@ -1,6 +1,7 @@
-"""Each row under the posterior that did not see it: by importance sampling or a refit.
+"""Leave-one-out (LOO) predictive densities, by importance sampling or by refitting.
 
-A row with a frequency is left out once, and one with a relative weight is left out whole.
+A row with a frequency weight loses one of its copies, and a row with a relative weight is left out
+whole.
 """
 
 from contextlib import suppress
@@ -21,36 +22,47 @@ from bayeslin._core.progress import announce
 
 # Pareto smoothing takes milliseconds a row, and matters only where a row has influence.
 _SMOOTHED_ROWS = 1_000
-_ROUGH_CELLS = 100_000_000
+# With more rows than that, the unsmoothed pass thins the draws to about this many rows x draws.
+_UNSMOOTHED_CELLS = 100_000_000
 LEAST_DRAWS = 100
 MOST_REFITS = 20
-# Rows x terms past which each refit would take many seconds.
+# With more rows x terms than this, each refit would take many seconds, so none is done.
 _REFIT_CELLS = 100_000
-# A density that rests on this many draws is good to about 0.3 in its log.
-_LEAST_WORTH = 10
+# A density estimated from this many effective draws has an error of about 0.3 in its log.
+_LEAST_ESS = 10
+# These index the first axis of the statistics that `_importance_sample` returns.
+_ELPD, _IN_SAMPLE, _PARETO_K = range(3)
 
 
 @dataclass(frozen=True)
 class Pointwise:
+    """One model's leave-one-out results. Each array has an entry for each fitted row."""
+
+    # The row's log predictive density given the other rows, and given all the rows.
     elpd: Floats
     in_sample: Floats
+    # The Pareto shape of the row's importance weights; NaN if they were not smoothed.
     pareto_k: Floats
-    # The row's expected response without it, as `Routes.expected` gives it.
+    # The row's expected response for one trial, given the other rows.
     expected: Floats
+    # Whether `elpd` and `expected` come from a refit or a formula, not from importance sampling.
     refitted: Mask
     draws: int
     method: str
 
     @property
     def good_k(self) -> float:
+        """The largest Pareto k at which importance sampling is reliable with this many draws."""
         return float(min(1 - 1 / np.log10(self.draws), 0.7))
 
     @property
     def influential(self) -> Mask:
+        """A mask of the rows whose Pareto k is too high for importance sampling."""
         return self.pareto_k > self.good_k
 
     @property
     def unreliable(self) -> Mask:
+        """A mask of the rows whose Pareto k is too high and that were not refitted."""
         return self.influential & ~self.refitted
 
 
@@ -62,137 +74,180 @@ def score_weights(problem: Problem) -> Floats | None:
 
 
 def pointwise(record: Record, refits: int = MOST_REFITS) -> Pointwise:
-    """If no more than `refits` rows have a high Pareto k, or a formula exists, theirs are exact."""
+    """Return each row's leave-one-out results, and cache them on the record.
+
+    They come from Pareto-smoothed importance sampling (PSIS). Rows with a high Pareto k are then
+    computed exactly, provided that the data are small and that either there are at most `refits`
+    such rows or the model has a closed form. `refits=0` turns that off.
+    """
     if refits not in record.leave_one_out:
-        found = _by_importance_sampling(record)
-        rows = np.flatnonzero(found.influential)
-        is_wanted = refits > 0 and rows.size > 0 and record.problem.X.size <= _REFIT_CELLS
-        if is_wanted and (rows.size <= refits or _by_formula(record, int(rows[0]))):
-            found = _with_refits(record, found)
-        record.leave_one_out[refits] = found
+        loo = _by_importance_sampling(record)
+        rows = np.flatnonzero(loo.influential)
+        may_refit = refits > 0 and rows.size > 0 and record.problem.X.size <= _REFIT_CELLS
+        if may_refit and (rows.size <= refits or _closed_form(record, int(rows[0]))):
+            loo = _with_refits(record, loo)
+        record.leave_one_out[refits] = loo
     return cast(Pointwise, record.leave_one_out[refits])
 
 
 def _by_importance_sampling(record: Record) -> Pointwise:
-    """No rows-by-draws array is ever whole."""
+    """Estimate every row's leave-one-out results by reweighting the posterior draws.
+
+    With many rows, all of them first get plain importance sampling on thinned draws. Only those
+    whose log weights vary most then get Pareto smoothing on every draw.
+    """
     announce(f"Estimating leave-one-out accuracy for {record.name}")
     rows, draws = record.problem.rows, record.sampling.chains * record.sampling.draws
     if draws < LEAST_DRAWS:
         raise BayeslinError(f"LOO needs at least {LEAST_DRAWS} draws in all. Take more draws.")
     method = "PSIS-LOO on every row, in blocks"
     if rows <= _SMOOTHED_ROWS:
-        found, expected = _weigh(record, np.arange(rows), None)
+        statistics, expected = _importance_sample(record, np.arange(rows), None)
     else:
-        most = max(_ROUGH_CELLS // (rows * record.routes.cells_per_row), LEAST_DRAWS)
-        found, expected = _weigh(record, np.arange(rows), most)
-        chosen = np.argsort(-found[2])[:_SMOOTHED_ROWS]
-        found[2] = np.nan
-        found[:, chosen], expected[chosen] = _weigh(record, chosen, None)
+        most_draws = max(_UNSMOOTHED_CELLS // (rows * record.routes.cells_per_row), LEAST_DRAWS)
+        statistics, expected = _importance_sample(record, np.arange(rows), most_draws)
+        chosen = np.argsort(-statistics[_PARETO_K])[:_SMOOTHED_ROWS]
+        statistics[_PARETO_K] = np.nan
+        statistics[:, chosen], expected[chosen] = _importance_sample(record, chosen, None)
         method = (
             f"PSIS-LOO on the {_SMOOTHED_ROWS:,} most influential rows, and plain importance "
-            f"sampling on the rest with about {min(most, draws):,} draws, in blocks"
+            f"sampling on the rest with about {min(most_draws, draws):,} draws, in blocks"
         )
-    return Pointwise(found[0], found[1], found[2], expected, np.zeros(rows, bool), draws, method)
+    return Pointwise(
+        statistics[_ELPD],
+        statistics[_IN_SAMPLE],
+        statistics[_PARETO_K],
+        expected,
+        np.zeros(rows, bool),
+        draws,
+        method,
+    )
 
 
-def _weigh(record: Record, rows: Indices, most: int | None) -> tuple[Floats, Floats]:
-    """By row: elpd, the in-sample density and Pareto k (if thinned, the weights' spread)."""
-    routes, draws = record.routes, record.chains.pooled(most)
+def _importance_sample(
+    record: Record, rows: Indices, most_draws: int | None
+) -> tuple[Floats, Floats]:
+    """Return leave-one-out statistics and expected responses for `rows`, by importance sampling.
+
+    The statistics have shape (3, rows): the elpd, the in-sample log density and Pareto k. If
+    `most_draws` is given, the draws are thinned to about that many, the weights are not smoothed,
+    and the variance of the log weights takes the place of k. The rows are taken in blocks, to bound
+    the memory used.
+    """
+    routes, draws = record.routes, record.chains.pooled(most_draws)
     size, log_joint = len(routes.layout.column(draws)), routes.log_joint(draws)
-    found, expected = np.empty((3, len(rows))), []
+    statistics, expected = np.empty((3, len(rows))), []
     for block in blocks(len(rows), size * routes.cells_per_row, BLOCK):
-        # The weights undo what the posterior was multiplied by; the score is for the response.
+        # The importance weights divide out the row's whole likelihood, which for LDA is that of
+        # its columns. The density that is scored is always that of the response.
         design, y = record.problem.design[rows[block]], record.problem.y[rows[block]]
-        score = routes.log_predictive(design, y, draws)
-        joint = log_joint(rows[block]) if log_joint else score
-        if (shares := record.problem.left_out_weights) is not None:
-            joint = joint * shares[rows[block], None]
-        if most is None:
-            log_weights, shape = zip(*map(_smoothed, joint), strict=True)
-            weights, found[2, block] = np.exp(log_weights), shape
+        log_predictive = routes.log_predictive(design, y, draws)
+        log_likelihood = log_joint(rows[block]) if log_joint else log_predictive
+        if (left_out_weights := record.problem.left_out_weights) is not None:
+            log_likelihood = log_likelihood * left_out_weights[rows[block], None]
+        if most_draws is None:
+            log_weights, pareto_k = zip(*map(_pareto_smoothed, log_likelihood), strict=True)
+            weights, statistics[_PARETO_K, block] = np.exp(log_weights), pareto_k
         else:
-            weights = np.exp(joint.min(axis=1, keepdims=True) - joint)
-            found[2, block] = joint.var(axis=1)
+            weights = np.exp(log_likelihood.min(axis=1, keepdims=True) - log_likelihood)
+            statistics[_PARETO_K, block] = log_likelihood.var(axis=1)
         weights /= weights.sum(axis=1, keepdims=True)
-        peak = score.max(axis=1)
-        density = np.exp(score - peak[:, None])
+        largest_log = log_predictive.max(axis=1)
+        density = np.exp(log_predictive - largest_log[:, None])
         held_out = np.einsum("ij,ij->i", weights, density)
-        found[:2, block] = peak + np.log(np.maximum([held_out, density.mean(axis=1)], 1e-300))
+        statistics[[_ELPD, _IN_SAMPLE], block] = largest_log + np.log(
+            np.maximum([held_out, density.mean(axis=1)], 1e-300)
+        )
         by_draw = routes.expected(design, draws)
         expected.append(np.einsum("ij,ij...->i...", weights, by_draw))
-    return found, np.concatenate(expected)
+    return statistics, np.concatenate(expected)
 
 
-def _smoothed(log_likelihood: Floats) -> tuple[Floats, float]:
+def _pareto_smoothed(log_likelihood: Floats) -> tuple[Floats, float]:
+    """Return one row's Pareto-smoothed log weights and Pareto k, from its log-likelihoods."""
     from arviz_stats.base import array_stats
 
-    # A row that every draw all but predicts has equal weights, and no tail to fit.
+    # If the likelihood barely varies over the draws, the weights have no tail to fit.
     if np.ptp(log_likelihood) < 1e-2:
         return -log_likelihood - logsumexp(-log_likelihood), 0.0
     with np.errstate(all="ignore"):
-        log_weights, shape = array_stats.psislw(log_likelihood)
-    return log_weights, float(shape)
+        log_weights, pareto_k = array_stats.psislw(log_likelihood)
+    return log_weights, float(pareto_k)
 
 
-def _with_refits(record: Record, found: Pointwise) -> Pointwise:
-    elpd, expected, refitted = found.elpd.copy(), found.expected.copy(), found.refitted.copy()
-    for row in np.flatnonzero(found.influential):
+def _with_refits(record: Record, loo: Pointwise) -> Pointwise:
+    """Return `loo` with exact values for each row of high Pareto k that can be refitted."""
+    elpd, expected, refitted = loo.elpd.copy(), loo.expected.copy(), loo.refitted.copy()
+    for row in np.flatnonzero(loo.influential):
         announce(f"Refitting {record.name} without each influential row")
-        # Without the row there may be no posterior, and then its warning stands.
+        # Without the row there may be no posterior. The row then stays marked as unreliable.
         with suppress(BayeslinError, np.linalg.LinAlgError):
-            elpd[row], expected[row] = _left_out(record, int(row))
+            elpd[row], expected[row] = _refit_row(record, int(row))
             refitted[row] = True
-    method = found.method
+    method = loo.method
     if refitted.any():
         method += "; exact refits where Pareto k is high"
-    return replace(found, elpd=elpd, expected=expected, refitted=refitted, method=method)
+    return replace(loo, elpd=elpd, expected=expected, refitted=refitted, method=method)
 
 
-def _by_formula(record: Record, row: int) -> tuple[float, Any] | None:
+def _closed_form(record: Record, row: int) -> tuple[float, Any] | None:
+    """Return a row's leave-one-out log density and mean in closed form, or None without one."""
     if not record.sampling.learn_lam:
         with suppress(np.linalg.LinAlgError):
             return record.routes.left_out_exactly(row, record.estimate)
     return None
 
 
-def _left_out(record: Record, row: int) -> tuple[float, Any]:
-    """The row's log density and its expected response."""
+def _refit_row(record: Record, row: int) -> tuple[float, Any]:
+    """Return a row's log predictive density and expected response, given only the other rows.
+
+    This uses the closed form if there is one, and otherwise samples the posterior without the row.
+    It raises `BayeslinError` if too few draws are effective for the density.
+    """
     routes, X, y = record.routes, record.problem.design[[row]], record.problem.y[[row]]
-    shares = record.problem.left_out_weights
-    rest, estimate = _without(record, row)
-    if exact := _by_formula(record, row):
+    left_out_weights = record.problem.left_out_weights
+    routes_without, estimate = _fit_without_row(record, row)
+    if exact := _closed_form(record, row):
         return exact
-    how = replace(record.sampling, sampler="direct" if rest.direct else "nuts")
-    samplers.check(rest, estimate, how)
-    draws = samplers.draw(rest, estimate, how).chains.pooled()
-    logs = routes.log_predictive(X, y, draws)[0]
-    if routes.log_joint(draws) is None and (shares is None or shares[row] == 1):
-        density, worth = _bridged(logs, routes.log_predictive(X, y, record.draws)[0])
+    sampling = replace(record.sampling, sampler="direct" if routes_without.direct else "nuts")
+    samplers.check(routes_without, estimate, sampling)
+    draws = samplers.draw(routes_without, estimate, sampling).chains.pooled()
+    log_densities = routes.log_predictive(X, y, draws)[0]
+    # Bridge sampling applies only if the two posteriors differ by exactly this predictive density.
+    if routes.log_joint(draws) is None and (left_out_weights is None or left_out_weights[row] == 1):
+        elpd, ess = _bridge_sample(log_densities, routes.log_predictive(X, y, record.draws)[0])
     else:
-        density = logsumexp(logs) - np.log(len(logs))
-        worth = np.exp(2 * logsumexp(logs) - logsumexp(2 * logs))
-    if worth < _LEAST_WORTH:
+        elpd = logsumexp(log_densities) - np.log(len(log_densities))
+        ess = np.exp(2 * logsumexp(log_densities) - logsumexp(2 * log_densities))
+    if ess < _LEAST_ESS:
         raise BayeslinError("The row lies too far out for the draws to give its density.")
-    return density, routes.expected(X, draws)[0].mean(axis=0)
+    return elpd, routes.expected(X, draws)[0].mean(axis=0)
 
 
-def _bridged(without: Floats, given: Floats) -> tuple[float, float]:
-    """Bridge sampling (Meng and Wong, 1996), and how many draws the two posteriors share.
+def _bridge_sample(without: Floats, given: Floats) -> tuple[float, float]:
+    """Estimate a row's leave-one-out log density by bridge sampling (Meng and Wong, 1996).
 
-    The row's density is the ratio of their normalising constants. A plain mean over the draws
-    without the row would miss the tail that holds an outlier's density.
+    `without` and `given` are the row's log-likelihood at equally many draws from the posteriors
+    without it and with it. Its density is the ratio of their normalising constants. A plain mean
+    over the draws without the row would miss the tail that holds an outlier's density.
+
+    Return the log density, and the effective number of draws in which the two posteriors overlap.
     """
     both = np.concatenate([without, given])
-    density = brentq(
+    elpd = brentq(
         lambda at: logsumexp(log_expit(without - at)) - logsumexp(log_expit(at - given)),
         both.min() - 1,
         both.max() + 1,
     )
-    return float(density), float(expit(without - density).sum())
+    return float(elpd), float(expit(without - elpd).sum())
 
 
-def _without(record: Record, row: int) -> tuple[Any, Any]:
-    """Under the same prior, and so with the columns' sds as all the rows gave them."""
+def _fit_without_row(record: Record, row: int) -> tuple[Any, Any]:
+    """Return the routes and the point estimate for the data without one row, or one copy of it.
+
+    The prior must stay the same, so the columns keep the scaling that all the rows gave them. An
+    error is raised if the remaining rows cannot identify the model.
+    """
     problem, others = record.problem, np.arange(record.problem.rows) != row
     if (
         problem.weights is not None
@@ -206,8 +261,8 @@ def _without(record: Record, row: int) -> tuple[Any, Any]:
     if loses_a_column or (problem.classes and not rest.counts.all()):
         raise BayeslinError("Only this row shows one of the columns or classes.")
     routes = record.routes.on(rest)
-    own_scale = record.routes.scaling.column_scale
-    routes.scaling = replace(routes.scaling, column_scale=own_scale)
+    full_data_scale = record.routes.scaling.column_scale
+    routes.scaling = replace(routes.scaling, column_scale=full_data_scale)
     if (solution := routes.solve()).ambiguity:
         raise BayeslinError(solution.ambiguity)
     return routes.for_sampling(record.sampling), solution.estimate

@@ -38,7 +38,10 @@ def upgrade_facts(version: int, facts: Any, tree: xr.DataTree) -> None:
 
 
 def _name_the_scalars(facts: Any) -> None:
-    """Before format 5 the one scalar was sigma, and its prior was [class name, arguments]."""
+    """Rewrite a known sigma, and any prior on sigma, in `facts` as format 5 stores scalars.
+
+    Before format 5 the only scalar was sigma, and its prior was saved as [class name, arguments].
+    """
     sigma = facts["problem"].pop("sigma")
     facts["problem"]["known_scalars"] = {} if sigma is None else {"sigma": sigma}
     if facts["stated"]:
@@ -61,7 +64,11 @@ def _add_offset_variables(facts: Any, tree: xr.DataTree) -> None:
 
 
 def upgrade_format_1(tree: xr.DataTree, facts: Any, routes: Routes[Any]) -> None:
-    """Format 1 has no certificate, and holds other answers by variable and not as table columns."""
+    """Bring a format 1 file's `tree` and `facts` up to date, in place.
+
+    That format has no certificate. It holds scikit-learn's answer and the default MAP as arrays
+    named by parameter, and not as columns of the table.
+    """
     facts.update(certificate=None, foreign_name=facts["foreign"]["name"])
     saved = trees.arrays_in(tree, "estimate")
     if saved.pop("class_weights", None) is not None:
@@ -76,7 +83,7 @@ def upgrade_format_1(tree: xr.DataTree, facts: Any, routes: Routes[Any]) -> None
                 coef, answer.get("intercept", 0.0), estimate
             )
     tree["estimate"], tree["columns"] = trees.group_of(saved), trees.group_of(columns)
-    # Its draws lack some of the model's variables and labels.
+    # Format 1's draws lack some of the model's variables and labels.
     chains, statistics = trees.from_tree(routes, tree), trees.arrays_in(tree, "sample_stats")
     whole = trees.to_tree(routes, chains, statistics, Sampling(**facts["sampling"]))
     tree.update({name: whole[name].copy() for name in trees.SAVED_GROUPS})

@@ -1,4 +1,4 @@
-"""The estimate, the posterior and the held-out error along the penalty."""
+"""Regularisation paths: the estimate, the posterior and the held-out error at many penalties."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -21,8 +21,9 @@ from bayeslin._model.records import Sampling
 from bayeslin._model.routes import Routes
 
 SUMMARIES = ("estimate", "mean", "lower", "upper")
+# The number of penalties on the short path that a report's slider moves along.
 _SLIDER_STOPS = 11
-# Rows x terms past which sampling at every stop would take minutes.
+# With more rows x terms than this, sampling at each of those penalties would take minutes.
 _SLIDER_WORK = 150_000
 
 
@@ -125,18 +126,20 @@ def path(
         name = type(inputs.estimator).__name__
         raise BayeslinError(f"{name} has no penalty to follow. Use Ridge or Lasso.")
     validation = selection.Validation(routes, settings.cv, settings.random_state)
-    curve, reason = validation.search() if lams is None else (validation.curve(_checked(lams)), "")
+    curve, reason = (
+        validation.search() if lams is None else (validation.curve(_checked_penalties(lams)), "")
+    )
     lams = curve.lams
-    stops = _follow(routes, lams, sampling, prob, prefer_direct=sampler is None)
+    stops = _summarise_path(routes, lams, sampling, prob, prefer_direct=sampler is None)
     index, names = pd.Index(lams, name="lam"), routes.layout.row_names()
     error = pd.DataFrame({"error": curve.error, "se": curve.se}, index)
     if lams.min() > 0 and (ridge := routes.ridge_path()):
         error["log_evidence"] = ridge.log_evidence(lams)
     notes = [*inputs.source.notices, *problem.notes, *selection.end_notes(curve.best, lams, reason)]
     notes += cautions.about_intervals(problem)
-    if rough := int(stops.rough.sum()):
+    if poorly_mixed := int(stops.rough.sum()):
         notes.append(
-            Serious(f"The chains mixed poorly at {rough} of the penalties. Take more draws.")
+            Serious(f"The chains mixed poorly at {poorly_mixed} of the penalties. Take more draws.")
         )
     warn(notes)
     frames = {name: pd.DataFrame(getattr(stops, name), index, names) for name in SUMMARIES}
@@ -157,7 +160,8 @@ def path(
     )
 
 
-def _checked(lams: Any) -> Floats:
+def _checked_penalties(lams: Any) -> Floats:
+    """Validate the user's penalties, and return the distinct ones from the largest down."""
     values = np.ravel(lams).tolist()
     limits.check(len(values), limits.PENALTIES, "penalties", "Use a coarser grid.")
     if not values or not all(limits.is_number(value, 0, 1e100) for value in values):
@@ -165,31 +169,44 @@ def _checked(lams: Any) -> Floats:
     return np.unique(np.array(values, dtype=float))[::-1]
 
 
-def _follow(
+def _summarise_path(
     routes: Routes[Any], lams: Floats, sampling: Sampling, prob: float, prefer_direct: bool
 ) -> Stops:
-    here = routes
+    """Fit and sample the model at each penalty in turn, and return the summaries.
+
+    With `prefer_direct`, the direct sampler replaces the requested one wherever the model has it.
+    """
+    current = routes
     rows: list[tuple[Any, ...]] = []
     for lam, solution in zip(lams, routes.solutions(list(lams)), strict=True):
         if solution.ambiguity:
             raise BayeslinError(f"{solution.ambiguity} Leave 0 out of the penalties.")
-        # From the stop before, which has already summarised the rows.
-        here, estimate = here.at(lam), solution.estimate
-        how = replace(sampling, sampler="direct") if prefer_direct and here.direct else sampling
-        samplers.check(here, estimate, how)
-        draws = samplers.draw(here, estimate, how)
+        # Starting from the previous penalty's routes reuses their summary of the data.
+        current, estimate = current.at(lam), solution.estimate
+        this_sampling = (
+            replace(sampling, sampler="direct") if prefer_direct and current.direct else sampling
+        )
+        samplers.check(current, estimate, this_sampling)
+        draws = samplers.draw(current, estimate, this_sampling)
         announce(f"Following the penalty, {len(rows) + 1} of {len(lams)}")
-        chains, sigma = here.layout.column(draws.chains), here.typical_scalar(draws.chains.pooled())
+        chains, sigma = (
+            current.layout.column(draws.chains),
+            current.typical_scalar(draws.chains.pooled()),
+        )
         pooled = chains.reshape(-1, chains.shape[-1])
         checked = diagnostics.of_draws(chains, draws.statistics, diagnostics.ESS[1])
-        rough = checked is not None and not checked.ok
-        summaries = (here.layout.column(estimate), pooled.mean(axis=0), *interval(pooled, prob))
-        rows.append((lam, *summaries, sigma or 1.0, float(rough)))
+        mixed_poorly = checked is not None and not checked.ok
+        summaries = (current.layout.column(estimate), pooled.mean(axis=0), *interval(pooled, prob))
+        rows.append((lam, *summaries, sigma or 1.0, float(mixed_poorly)))
     return Stops(*map(np.array, zip(*rows, strict=True)))
 
 
 def _entry_order(routes: Routes[Any], lams: Floats) -> list[str]:
-    """Read from a finer grid, since several terms can enter between two penalties."""
+    """Return the penalised terms in the order in which they leave zero as an L1 penalty falls.
+
+    This uses a finer grid than `lams`, since several terms can enter between two of those. The list
+    is empty if there is no L1 penalty.
+    """
     problem, positive = routes.problem, lams[lams > 0]
     largest = routes.zeroing_penalty() if problem.width else None
     if not (largest and positive.size):
@@ -204,7 +221,7 @@ def _entry_order(routes: Routes[Any], lams: Floats) -> list[str]:
 
 
 def cross_validated(record: Record) -> float | None:
-    """The penalty with the least held-out error; None if there are too few rows to hold any out."""
+    """Return the penalty with the least held-out error, or None if no rows can be held out."""
     if "error" in (curve := record.choice.curve or {}):
         return float(curve["lam"][np.argmin(curve["error"])])
     with suppress(BayeslinError):
@@ -213,35 +230,42 @@ def cross_validated(record: Record) -> float | None:
 
 
 def slider(record: Record) -> Slider | None:
-    """None if the model is unpenalised, or the path would be too costly."""
+    """Return a short path around the comparison's own penalty, and cache it on the record.
+
+    Return None if the model has no single penalty, or the path is too costly or cannot be computed.
+    """
     problem = record.problem
     rows = min(problem.rows, problem.width) if record.family.is_least_squares else problem.rows
     affordable = 0 < rows * problem.width <= _SLIDER_WORK and problem.width <= 500
     if record.slider is None and affordable and record.lam and record.routes.is_penalised:
         # There can be too few rows to hold any out, or a perfect fit at a small penalty.
         with suppress(BayeslinError):
-            record.slider = _slider(record)
+            record.slider = _compute_slider(record)
     return record.slider
 
 
-def _slider(record: Record) -> Slider:
+def _compute_slider(record: Record) -> Slider:
+    """Compute the short path, with the comparison's own penalty as one of its points.
+
+    The cross-validation curve that chose the penalty is reused if there is one.
+    """
     routes, lam = record.routes, record.problem.penalty.lam
     grid = selection.grid(routes)
-    if "error" in (chosen_by := record.choice.curve or {}):
-        curve = selection.Curve(chosen_by["lam"], chosen_by["error"], chosen_by["se"], "")
+    if "error" in (tuning_curve := record.choice.curve or {}):
+        curve = selection.Curve(tuning_curve["lam"], tuning_curve["error"], tuning_curve["se"], "")
     else:
         wide = np.geomspace(max(grid[0], lam), min(grid[-1], lam), 30)
         curve = selection.Validation(routes).curve(wide)
     lams = np.geomspace(max(grid[0], lam), min(max(grid[-1], lam / 30), lam), _SLIDER_STOPS)
-    here = np.argmin(np.abs(np.log(lams / lam)))
-    lams[here] = lam
+    own_index = np.argmin(np.abs(np.log(lams / lam)))
+    lams[own_index] = lam
     sampling = replace(record.sampling, sampler="auto", draws=500, chains=2, learn_lam=False)
     # After NUTS, compiling the Gibbs sampler too would take longer than all the stops.
     prefer_direct = record.sampling.sampler == "direct" or not record.problem.penalty.l1
-    stops = _follow(routes, lams, sampling, record.prob, prefer_direct)
+    stops = _summarise_path(routes, lams, sampling, record.prob, prefer_direct)
     if not record.sampling.learn_lam:
         # At its own penalty the page shows the comparison's own numbers.
         for name in SUMMARIES:
-            getattr(stops, name)[here] = record.table[name]
-        stops.sigma[here] = record.scalar or 1.0
+            getattr(stops, name)[own_index] = record.table[name]
+        stops.sigma[own_index] = record.scalar or 1.0
     return Slider(stops, curve)

@@ -1,4 +1,4 @@
-"""Predictions for new rows, a block at a time."""
+"""Encode and validate new rows, and predict them with intervals, a block of rows at a time."""
 
 import re
 from collections.abc import Mapping
@@ -17,33 +17,38 @@ from bayeslin._data.frames import native, pairing_notes
 from bayeslin._data.table import Table
 from bayeslin._estimators.base import own_errors
 
-# Rows x draws held at once: 16 MB.
+# This many rows x draws are held in memory at once, which is 16 MB.
 BLOCK = 1 << 21
-# So many times a term's fitted range from its middle, a value is more likely a slip than not.
-_FAR = 5
-# As a log, this is 500,000,000 times the largest exposure.
-_LARGEST_LOG = 20
+# A value this many times a term's fitted range from the middle of that range is probably a mistake.
+_FAR_RANGES = 5
+# An offset this far above those fitted means 500,000,000 times the exposure, so it is refused.
+_LARGEST_OFFSET_EXCESS = 20
 
 
 def predict(record: Record, X: Any, invalid: str, offset: Any = None) -> pd.DataFrame:
+    """Return the table of `Comparison.predict`: predictions with intervals for new rows.
+
+    A row with a missing or invalid value raises an error, or gets NaN if `invalid` is "nan".
+    """
     if invalid not in ("raise", "nan"):
         raise BayeslinError(f"invalid must be 'raise' or 'nan', not {invalid!r}.")
     table = table_of(record, X := native(X))
-    own = Table(X) if isinstance(X, pd.DataFrame) else None
-    extras = extras_of(record, own, len(table.frame), offset=offset)
+    raw_table = Table(X) if isinstance(X, pd.DataFrame) else None
+    extras = extras_of(record, raw_table, len(table.frame), offset=offset)
     table.notices += pairing_notes(X, offset, "offset")
-    frame, gaps, faults = for_table(record, table, extras)
-    if invalid == "raise" and (gaps or faults):
+    frame, missing_notes, faults = for_table(record, table, extras)
+    if invalid == "raise" and (missing_notes or faults):
         way_out = "With invalid='nan', such rows get NaN and the rest are predicted."
-        raise BayeslinError(" ".join([*faults, *gaps, way_out]))
+        raise BayeslinError(" ".join([*faults, *missing_notes, way_out]))
     warn(table.notices)
     return frame
 
 
 def table_of(record: Record, X: Any) -> Table:
-    """After any steps of a pipeline."""
+    """Return new rows as a `Table` of predictors, after any earlier steps of a pipeline."""
     record.source.require_steps()
-    if not record.source.encoding.formula:  # A formula may use such a column as a predictor too.
+    # Columns of weights, offsets and the like are dropped, unless a formula may use them too.
+    if not record.source.encoding.formula:
         X = without_columns(X, record.source.extras)
     if record.source.steps is not None:
         from bayeslin._estimators.pipelines import transformed
@@ -54,7 +59,11 @@ def table_of(record: Record, X: Any) -> Table:
 
 
 def extras_of(record: Record, table: Table | None, rows: int, **given: Any) -> dict[str, Floats]:
-    """Each of those roles that the model has, for new rows."""
+    """Return the new rows' offset or trials, for each of those in `given` that the model has.
+
+    One given as None is read from `table`, from the column that it was fitted with. It is an error
+    to name a bare column when the model's offset is a transform of it, such as its log.
+    """
     sources, name = record.source.extras, given.get("offset")
     fitted = sources.get("offset")
     column = table and isinstance(name, str) and table.has(name) and table.column(name).name
@@ -71,36 +80,45 @@ def extras_of(record: Record, table: Table | None, rows: int, **given: Any) -> d
 def design_of(
     record: Record, table: Table, extras: Mapping[str, Floats]
 ) -> tuple[Design, Indices, list[str], list[str]]:
-    """The kept terms of the rows that have them, and their places; missing cells; other faults."""
+    """Encode new rows as the model's terms, and leave out those that cannot be predicted.
+
+    Return the design of the usable rows, their positions in `table`, messages about missing cells,
+    and messages about invalid values such as unseen levels. A warning about extrapolation is added
+    to `table.notices`.
+    """
     encoding, rows = record.source.encoding, table.frame.index
     values = encoding.read(table)
-    found, absent = encoding.faults(table, values), np.isnan(values)
+    invalid, is_missing = encoding.faults(table, values), np.isnan(values)
     if (unseen := record.source.empty_cells.rows_in(values)).any():
         interactions = listing(record.source.empty_cells.interactions)
         where = f"has a combination of levels in {rows_named(rows[unseen])}"
-        found.append(
+        invalid.append(
             (unseen, f"The interaction {interactions} {where}, which the model never saw.")
         )
     names = [variable.column for variable in encoding.variables]
     for role, each in extras.items():
         source = record.source.extras.get(role)
         names.append(source.variables[0].column if source else role)
-        absent = np.column_stack([absent, np.isnan(each)])
+        is_missing = np.column_stack([is_missing, np.isnan(each)])
         if (infinite := np.isinf(each)).any():
-            found.append((infinite, f"The {role} is not finite in {rows_named(rows[infinite])}."))
+            invalid.append((infinite, f"The {role} is not finite in {rows_named(rows[infinite])}."))
     if record.family.ratio_name and record.problem.offset is not None:
         highest = record.problem.offset.max()
-        vast = np.isfinite(extras["offset"]) & (extras["offset"] > max(highest, 0) + _LARGEST_LOG)
-        cause = f"The offset is far above those fitted in {rows_named(rows[vast])}."
-        found += [(vast, f"{cause} For an exposure, give its log.")] * bool(vast.any())
-    faulty = np.any([np.zeros(len(rows), dtype=bool), *(where for where, _ in found)], axis=0)
-    gaps = [
+        is_too_large = np.isfinite(extras["offset"]) & (
+            extras["offset"] > max(highest, 0) + _LARGEST_OFFSET_EXCESS
+        )
+        cause = f"The offset is far above those fitted in {rows_named(rows[is_too_large])}."
+        invalid += [(is_too_large, f"{cause} For an exposure, give its log.")] * bool(
+            is_too_large.any()
+        )
+    faulty = np.any([np.zeros(len(rows), dtype=bool), *(where for where, _ in invalid)], axis=0)
+    missing_notes = [
         f"The column '{name}' is missing (NaN) in {rows_named(rows[missing])}."
-        for name, missing in zip(names, absent.T & ~faulty, strict=True)
+        for name, missing in zip(names, is_missing.T & ~faulty, strict=True)
         if missing.any()
     ]
-    places = np.flatnonzero(~(faulty | absent.any(axis=1)))
-    faults, design = [reason for _, reason in found], np.empty((0, len(record.problem.terms)))
+    places = np.flatnonzero(~(faulty | is_missing.any(axis=1)))
+    faults, design = [reason for _, reason in invalid], np.empty((0, len(record.problem.terms)))
     if places.size:
         design, terms = encoding.expand(values if len(places) == len(rows) else values[places])
         if tuple(terms) != record.problem.terms:
@@ -111,16 +129,22 @@ def design_of(
             finite = np.isfinite(design).all(axis=1)
             faults, design, places = [*faults, fault], design[finite], places[finite]
     design = design[:, record.problem.kept]
-    table.notices += _far_outside(record, design, rows[places])
+    table.notices += _extrapolation_notes(record, design, rows[places])
     by_row = {role: each[places] for role, each in extras.items()}
-    return Design(design, **by_row), places, list(dict.fromkeys(gaps))[:8], faults
+    return Design(design, **by_row), places, list(dict.fromkeys(missing_notes))[:8], faults
 
 
 def for_table(
     record: Record, table: Table, extras: Mapping[str, Floats]
 ) -> tuple[pd.DataFrame, list[str], list[str]]:
-    """Predictions, with NaN for rows that have none; where cells are missing; and other faults."""
-    (design, places, gaps, faults), rows = design_of(record, table, extras), table.frame.index
+    """Predict every row of a table, with NaN for the rows that cannot be predicted.
+
+    Return the predictions, messages about missing cells, and messages about invalid values.
+    """
+    (design, places, missing_notes, faults), rows = (
+        design_of(record, table, extras),
+        table.frame.index,
+    )
     frame = for_design(record, design).set_axis(places)
     if "class" in frame and len(places) < len(rows):
         frame = frame.astype({"class": object})  # Or whole numbers would become floats.
@@ -128,12 +152,13 @@ def for_table(
     frame.attrs = {"method": "every draw, in blocks of rows", "response": record.source.response}
     if re.fullmatch(r"\w+\(.*\)", record.source.response):
         frame.columns.name = record.source.response  # The scale is a transform's, as in log(y).
-    return frame, gaps, faults
+    return frame, missing_notes, faults
 
 
-def _far_outside(record: Record, X: Floats, rows: pd.Index) -> list[str]:
+def _extrapolation_notes(record: Record, X: Floats, rows: pd.Index) -> list[str]:
+    """Return a warning about the first term that has new values far outside its fitted range."""
     low, high = record.problem.X.min(axis=0), record.problem.X.max(axis=0)
-    far = np.abs(X - (low + high) / 2) > _FAR * (high - low)
+    far = np.abs(X - (low + high) / 2) > _FAR_RANGES * (high - low)
     if not far.any():
         return []
     term = int(far.any(axis=0).argmax())
@@ -147,30 +172,39 @@ def for_design(record: Record, design: Design) -> pd.DataFrame:
     """Return the predictions for rows that are already terms."""
     width = record.sampling.chains * record.sampling.draws * record.routes.cells_per_row
     parts = list(blocks(len(design), width, BLOCK)) or [slice(0)]
-    return pd.concat([_for_block(record, design[part]) for part in parts], ignore_index=True)
+    return pd.concat([_predict_block(record, design[part]) for part in parts], ignore_index=True)
 
 
-def _for_block(record: Record, design: Design) -> pd.DataFrame:
+def _predict_block(record: Record, design: Design) -> pd.DataFrame:
+    """Return the estimate, posterior mean and interval of the mean response for a block of rows.
+
+    Where each class is shown, those come for every class, with the likeliest class. Numbers and
+    counts without trials also get a predictive interval.
+    """
     routes, prob, classes = record.routes, record.prob, record.problem.classes
     point = routes.by_class(routes.fitted(design, record.estimate))
     drawn = routes.by_class(routes.expected(design, record.draws))
     summaries = (point, drawn.mean(axis=1), *interval(drawn, prob, axis=1))
-    found = dict(zip(("estimate", "mean", "lower", "upper"), summaries, strict=True))
+    columns = dict(zip(("estimate", "mean", "lower", "upper"), summaries, strict=True))
     if point.ndim > 1:
         by_class = {
-            f"{k}[{label}]": found[k][:, j] for j, label in enumerate(classes) for k in found
+            f"{k}[{label}]": columns[k][:, j] for j, label in enumerate(classes) for k in columns
         }
         return pd.DataFrame({"class": np.array(classes)[point.argmax(axis=1)], **by_class})
     if not classes and record.problem.trials is None:
         ends: Any = routes.predictive_interval(
             design, drawn, record.draws, prob, record.sampling.seed
         )
-        found["pred_lower"], found["pred_upper"] = ends
-    return pd.DataFrame(found)
+        columns["pred_lower"], columns["pred_upper"] = ends
+    return pd.DataFrame(columns)
 
 
 def _as_table(record: Record, X: Any) -> Table:
-    """A DataFrame is matched by name, and an array by position."""
+    """Return new rows as a `Table`, matching a DataFrame by name and an array by position.
+
+    If the model was fitted on unnamed columns, a DataFrame that lacks the names x0, x1 and so on is
+    matched by position too.
+    """
     encoding = record.source.encoding
     names = [variable.column for variable in encoding.variables]
     unnamed = names == [f"x{place}" for place in range(len(names))]

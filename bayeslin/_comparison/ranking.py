@@ -15,12 +15,12 @@ from bayeslin._core import limits
 from bayeslin._core.errors import BayeslinError, Serious, listing, warn
 from bayeslin._core.problem import Problem
 
-# ArviZ takes no weights, so it stacks this many rows, repeated in proportion to theirs.
+# ArviZ takes no row weights, so it is given up to this many rows, repeated in proportion to them.
 _STACKED_ROWS = 50_000
 
 
 def rank(comparisons: Any, *, refits: int = MOST_REFITS) -> pd.DataFrame:
-    """ArviZ's LOO comparison of models of the same response and rows, the best first.
+    """Rank models of the same response and rows by ArviZ's LOO comparison, the best first.
 
     Parameters
     ----------
@@ -51,18 +51,18 @@ def rank(comparisons: Any, *, refits: int = MOST_REFITS) -> pd.DataFrame:
 
 
 def _same_rows(first: Source, second: Source) -> bool:
-    """Whether the labels of two equally long sets of rows allow them to be the same rows."""
+    """Say whether the labels of two equally long sets of rows allow them to be the same rows."""
     numbered = [each.rows.dtype.kind in "iu" for each in (first, second)]
     for each, is_numbered in zip((first, second), numbered, strict=True):
         if is_numbered and not each.dropped and np.all(np.diff(each.rows) == 1):
-            return True  # Rows that are only counted could be any rows.
+            return True  # Consecutive numbers do not identify the rows, so they could match.
     if all(numbered):  # A file's numbers and a DataFrame's start at different places.
         return bool(np.array_equal(np.diff(first.rows), np.diff(second.rows)))
     return any(numbered) or list(map(str, first.rows)) == list(map(str, second.rows))
 
 
 def same_response(first: Record, second: Record) -> bool:
-    """Whether two models describe one response, on the same rows with the same weights."""
+    """Say whether two models describe one response, on the same rows with the same weights."""
     a, b = first.problem, second.problem
     if a.rows != b.rows or len(a.classes) != len(b.classes):
         return False
@@ -78,6 +78,11 @@ def same_response(first: Record, second: Record) -> bool:
 
 
 def ranked(records: dict[str, Record], refits: int = MOST_REFITS) -> pd.DataFrame:
+    """Return the table of `rank` for labelled records, without issuing its warnings.
+
+    They are left in ``attrs["warnings"]``. It is an error if the models differ in their response or
+    rows.
+    """
     from arviz_stats import compare
 
     (label, first), *others = records.items()
@@ -96,26 +101,26 @@ def ranked(records: dict[str, Record], refits: int = MOST_REFITS) -> pd.DataFram
                 f"'{label}' and '{other_label}' do not model the same response on the same rows, "
                 "so LOO cannot rank them. Fit them to the same y, with the same weights and rows."
             )
-    found = {label: pointwise(record, refits) for label, record in records.items()}
+    loos = {label: pointwise(record, refits) for label, record in records.items()}
     weights = first.problem.weights
     rows = slice(None) if weights is None else first.problem.copies(_STACKED_ROWS)
     with warnings.catch_warnings(action="ignore"):  # Its warnings are reworded below.
-        table = compare({k: _for_arviz(each, rows) for k, each in found.items()}, round_to="none")
+        table = compare({k: _for_arviz(each, rows) for k, each in loos.items()}, round_to="none")
     table = table[["rank", "elpd", "se", "elpd_diff", "dse", "p", "weight"]].rename_axis("model")
     if weights is not None:
-        table = _weighted(table, found, first.problem)
+        table = _weighted(table, loos, first.problem)
     influential, unreliable = (
         {
             name: records[name].source.rows[getattr(each, kind)].tolist()
-            for name, each in found.items()
+            for name, each in loos.items()
         }
         for kind in ("influential", "unreliable")
     )
-    table["max_k"] = [np.nanmax(found[name].pareto_k) for name in table.index]
+    table["max_k"] = [np.nanmax(loos[name].pareto_k) for name in table.index]
     table["reliable"] = [not unreliable[name] for name in table.index]
     notes: list[str] = [
         Serious(
-            f"The ranking is unreliable for '{name}': Pareto k is above {found[name].good_k:.2g} "
+            f"The ranking is unreliable for '{name}': Pareto k is above {loos[name].good_k:.2g} "
             f"in row{'s' * (len(rows) > 1)} {listing(rows)}, where the posterior changes too much "
             "when the row is left out. Look at those rows, score the models on a test set, or "
             f"allow more exact refits with bl.rank(refits=...). {records[name].source.numbering}"
@@ -136,43 +141,46 @@ def ranked(records: dict[str, Record], refits: int = MOST_REFITS) -> pd.DataFram
             "A density for a number is ranked beside probabilities of counts. That is fair only if "
             "its noise sd is well above 1, so that it varies little from one count to the next."
         )
-    method = max((each.method for each in found.values()), key=len)
+    method = max((each.method for each in loos.values()), key=len)
     table.attrs = {"warnings": notes, "influential": influential, "method": method}
     return table
 
 
-def _weighted(table: pd.DataFrame, found: dict[str, Pointwise], problem: Problem) -> pd.DataFrame:
+def _weighted(table: pd.DataFrame, loos: dict[str, Pointwise], problem: Problem) -> pd.DataFrame:
     """Replace ArviZ's sums and standard errors by those for weighted rows."""
     weights: Any = score_weights(problem)
     total = weights.sum()
     # Copies of a row vary independently, whereas a relative weight multiplies one row's variation.
-    in_variance = weights**2 if problem.has_relative_weights else weights
+    variance_weights = weights**2 if problem.has_relative_weights else weights
 
-    def error(values: pd.DataFrame) -> pd.Series:
+    def standard_error(values: pd.DataFrame) -> pd.Series:
         squares = (values - weights @ values / total) ** 2
-        return (in_variance @ squares * total / max(total - 1, 1)) ** 0.5
+        return (variance_weights @ squares * total / max(total - 1, 1)) ** 0.5
 
-    elpd = pd.DataFrame({name: each.elpd for name, each in found.items()})
-    in_sample = pd.DataFrame({name: each.in_sample for name, each in found.items()})
-    behind = elpd.sub(elpd[(weights @ elpd).idxmax()], axis=0)
-    table = table.assign(elpd=weights @ elpd, se=error(elpd), p=weights @ (in_sample - elpd))
-    table = table.assign(elpd_diff=weights @ behind, dse=error(behind))
+    elpd = pd.DataFrame({name: each.elpd for name, each in loos.items()})
+    in_sample = pd.DataFrame({name: each.in_sample for name, each in loos.items()})
+    differences = elpd.sub(elpd[(weights @ elpd).idxmax()], axis=0)
+    table = table.assign(
+        elpd=weights @ elpd, se=standard_error(elpd), p=weights @ (in_sample - elpd)
+    )
+    table = table.assign(elpd_diff=weights @ differences, dse=standard_error(differences))
     return table.sort_values("elpd", ascending=False).assign(rank=range(len(table)))
 
 
-def _for_arviz(found: Pointwise, rows: Any) -> Any:
+def _for_arviz(loo: Pointwise, rows: Any) -> Any:
+    """Return the leave-one-out results for `rows` as the object that ArviZ's `compare` takes."""
     from arviz_stats.utils import ELPDDataLOO
 
-    elpd = found.elpd[rows]
+    elpd = loo.elpd[rows]
     return ELPDDataLOO(
         elpd=elpd.sum(),
         se=float(np.sqrt(len(elpd) * elpd.var(ddof=1))),
-        p=(found.in_sample[rows] - elpd).sum(),
-        n_samples=found.draws,
+        p=(loo.in_sample[rows] - elpd).sum(),
+        n_samples=loo.draws,
         n_data_points=len(elpd),
         scale="log",
         warning=False,
-        good_k=found.good_k,
+        good_k=loo.good_k,
         elpd_i=xr.DataArray(elpd, dims="row"),
-        pareto_k=xr.DataArray(np.nan_to_num(found.pareto_k[rows]), dims="row"),
+        pareto_k=xr.DataArray(np.nan_to_num(loo.pareto_k[rows]), dims="row"),
     )

@@ -1,4 +1,4 @@
-"""All that a comparison computed. Everything it shows is derived from this, and this is saved."""
+"""The record of one comparison, from which every table, figure and report is derived."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -30,21 +30,26 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Stops:
-    """The table's columns, and the typical sigma, with a row for each penalty."""
+    """The estimate and the posterior's summaries at each penalty of a path.
+
+    `estimate`, `mean`, `lower` and `upper` have shape (penalties, table rows). The other fields
+    have one value for each penalty.
+    """
 
     lam: Floats
     estimate: Floats
     mean: Floats
     lower: Floats
     upper: Floats
+    # The family's scalar, as given or else its posterior median. It is 1 if there is none.
     sigma: Floats
-    # Whether the chains mixed poorly.
+    # This is 1 where the chains mixed poorly, and otherwise 0.
     rough: Floats
 
 
 @dataclass(frozen=True)
 class Slider:
-    """A short path through a comparison's own penalty, and the held-out error around it."""
+    """A short path through a comparison's own penalty, and the cross-validation curve around it."""
 
     stops: Stops
     curve: Curve
@@ -52,8 +57,15 @@ class Slider:
 
 @dataclass(eq=False)
 class Record:
+    """Everything that one comparison computed. `Comparison` is the public view of it.
+
+    The fields hold the results of the two routes, and the properties are derived from them. "The
+    table" is `table`, which has a row for each term (in each class or on each axis, if there are
+    several).
+    """
+
     name: str
-    # The estimator's arguments, those that JSON can hold.
+    # The estimator's arguments. One that JSON cannot hold is replaced by the name of its type.
     arguments: Mapping[str, str | float | None]
     routes: Routes[Any]
     source: Source
@@ -64,23 +76,23 @@ class Record:
     sampling: Sampling
     prob: float
     certificate: Certificate | None
-    # The check against the exact posterior: its z-score and its limit.
+    # The z-score of the check against the exact posterior, and its limit; empty if not checked.
     exact: tuple[float, ...]
-    # A fitted scikit-learn model's name, and its answer by row of the table.
+    # A fitted scikit-learn model's name, and its coefficient for each row of the table.
     foreign_name: str
     foreign: Floats | None
     notes: tuple[str, ...]
     versions: Mapping[str, str]
-    # These two are computed when a figure first needs them. The second is what `pm.find_MAP`
-    # gives at its defaults, by row of the table.
+    # These two are computed when a figure first needs them. `default_map` is what `pm.find_MAP`
+    # gives at its default settings, for each row of the table.
     slider: Slider | None = None
     default_map: Floats | None = None
-    # Kept once they have been needed, and not saved. The second is by the number of refits.
+    # These two are caches, and are not saved. `leave_one_out` is keyed by the refits allowed.
     sensitivity: pd.DataFrame | None = None
     leave_one_out: dict[int, Any] = field(default_factory=dict)
 
     def __getstate__(self) -> object:
-        """A PyMC model cannot be pickled, and is built again when it is wanted."""
+        """Leave out the cached PyMC model, which cannot be pickled and is rebuilt on demand."""
         return {name: value for name, value in vars(self).items() if name != "model"}
 
     @property
@@ -97,7 +109,7 @@ class Record:
 
     @cached_property
     def sampled(self) -> Routes[Any]:
-        """The routes with the prior that the draws are under."""
+        """The routes that made the draws. They differ from `routes` if the penalty was learned."""
         return self.routes.for_sampling(self.sampling)
 
     @property
@@ -111,6 +123,7 @@ class Record:
 
     @cached_property
     def penalty(self) -> pd.DataFrame:
+        """The table of each term's `l1`, `l2` and `centre`, in the user's units."""
         return self.routes.penalty_table(self.estimate)
 
     @cached_property
@@ -119,10 +132,12 @@ class Record:
 
     @cached_property
     def chains(self) -> Any:
+        """The posterior draws of the parameters, with leading axes (chains, draws)."""
         return trees.from_tree(self.sampled, self.tree)
 
     @cached_property
     def draws(self) -> Any:
+        """The posterior draws of the parameters, with the chains pooled on one leading axis."""
         return self.chains.pooled()
 
     @cached_property
@@ -136,6 +151,7 @@ class Record:
 
     @cached_property
     def agreement(self) -> Agreement:
+        """The distance between the MAP and the point estimate."""
         return self.layout.agreement(self.estimate, self.mode.parameters, self.mode.tied)
 
     @cached_property
@@ -144,6 +160,7 @@ class Record:
 
     @cached_property
     def mixing(self) -> tuple[Floats, Floats]:
+        """The R-hat and the bulk ESS of each row of the table, and then of any scalars."""
         return diagnostics.mixing(self.layout.monitored(self.chains))
 
     @cached_property
@@ -154,11 +171,12 @@ class Record:
 
     @cached_property
     def is_inestimable(self) -> Mask:
-        """Mark the table's rows that are held at 0 for want of data, and so have no interval."""
+        """A mask of the table's rows that the data cannot estimate, which get no interval."""
         return self.source.inestimable(self.routes)
 
     @cached_property
     def table(self) -> pd.DataFrame:
+        """Each term's estimate, MAP, posterior summaries and convergence diagnostics."""
         labels, draws = self.layout.labels(), self.layout.column(self.draws)
         lower, upper = interval(draws, self.prob)
         r_hat, ess = (part[: len(labels)] for part in self.mixing)
@@ -176,13 +194,18 @@ class Record:
         return table if self.foreign is None else table.assign(foreign=self.foreign)
 
     def relative_to_estimate(self, column: Floats) -> Floats:
-        """The distance of each row of the table from the estimate, in the units of the gap."""
+        """Return how far other coefficients are from the estimate, for each row of the table.
+
+        As in the gap, each difference is multiplied by its column's spread and divided by the
+        largest coefficient on that scale.
+        """
         spreads, estimate = self.layout.spreads(), self.layout.column(self.estimate)
         size = self.layout.reference_size(estimate * spreads)
         return np.abs(column - estimate) * spreads / size
 
     @cached_property
     def foreign_gap(self) -> float | None:
+        """The largest relative distance of a fitted scikit-learn model from the estimate."""
         return (
             None if self.foreign is None else float(self.relative_to_estimate(self.foreign).max())
         )
@@ -215,7 +238,7 @@ class Record:
         return by_severity([*self.warnings, *self.source.notices])
 
     def _tuning_caveats(self) -> list[str]:
-        """Warn where taking a tuned penalty as known makes the intervals far too narrow."""
+        """Return a warning if taking a tuned penalty as known makes the intervals too narrow."""
         if not self.is_tuned:
             return []
         if self.choice.curve and self.problem.width and self.lam == self.choice.curve["lam"].max():

@@ -1,4 +1,4 @@
-"""The public face of a comparison."""
+"""The public result classes, `Comparison` and `MAP`, and the function that loads a result."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
@@ -56,11 +56,14 @@ class MAP:
 
     @classmethod
     def _of(cls, problem: Problem, mode: Mode[Any]) -> Self:
-        found = trees.with_constant_columns(problem, mode.parameters)
+        """Build the public record from a mode, with zeros put back for constant columns."""
+        arrays = trees.with_constant_columns(problem, mode.parameters)
         return cls(
-            **{name: found.get(name) for name in ("coef", "scalings", "class_mean", "precision")},
+            **{name: arrays.get(name) for name in ("coef", "scalings", "class_mean", "precision")},
             intercept=getattr(mode.parameters, "level", None),
-            sigma=float(found["sigma"]) if "sigma" in found else problem.known_scalars.get("sigma"),
+            sigma=float(arrays["sigma"])
+            if "sigma" in arrays
+            else problem.known_scalars.get("sigma"),
             kkt_residual=mode.kkt_residual,
             converged=mode.kkt_residual <= 1e-8,
             passes=mode.passes,
@@ -95,7 +98,7 @@ class Comparison:
 
     @property
     def penalty(self) -> pd.DataFrame:
-        """By term and in the user's units: ``l1``, ``l2`` and ``centre``.
+        """Each term's penalty in the user's units: ``l1``, ``l2`` and ``centre``.
 
         The estimate minimises the loss plus ``l1 |w - centre| + l2 (w - centre)^2 / 2`` for each
         term. Under stated priors an unknown sigma is at its joint mode.
@@ -118,12 +121,12 @@ class Comparison:
 
     @property
     def verdict(self) -> str:
-        """One of "agrees", "disagrees" and "ill-conditioned" (rounding explains the gap)."""
+        """The outcome: "agrees", "disagrees" or "ill-conditioned" (rounding explains the gap)."""
         return self._record.verdict.word
 
     @property
     def certificate(self) -> Certificate | None:
-        """What `model` says of the estimate and the draws; None if saved without one."""
+        """The checks of the estimate and the draws against `model`; None if saved without them."""
         return self._record.certificate
 
     @property
@@ -133,7 +136,7 @@ class Comparison:
 
     @property
     def table(self) -> pd.DataFrame:
-        """By term: estimate, map, mean, sd, lower, upper, r_hat and ess.
+        """Each term's estimate, map, mean, sd, lower, upper, r_hat and ess.
 
         LDA adds ``axis``, a multinomial model ``class``, and a fitted scikit-learn model its
         coefficients as ``foreign``.
@@ -195,12 +198,12 @@ class Comparison:
 
     @property
     def sampler(self) -> str:
-        """The one that ran: "nuts", "direct" or "pymc"."""
+        """The sampler that ran: "nuts", "direct" or "pymc"."""
         return self._record.sampling.sampler
 
     @property
     def sampler_reason(self) -> str:
-        """Why that one ran; empty if it was asked for by name."""
+        """The reason why that sampler ran; empty if it was asked for by name."""
         return self._record.sampling.reason
 
     def predict(self, X: Any, *, invalid: str = "raise", offset: Any = None) -> pd.DataFrame:
@@ -239,13 +242,16 @@ class Comparison:
 
     @property
     def extras(self) -> pd.DataFrame:
-        """By fitted row, any ``sample_weight``, ``offset``, ``trials`` and codes of ``groups``."""
+        """Each fitted row's ``sample_weight``, ``offset``, ``trials`` and ``groups``, if given.
+
+        The groups are given as integer codes.
+        """
         problem, rows = self._record.problem, self._record.source.rows
-        found = given_only(**{role: getattr(problem, name) for role, name in ROLES.items()})
-        return pd.DataFrame(found, rows, copy=True)
+        columns = given_only(**{role: getattr(problem, name) for role, name in ROLES.items()})
+        return pd.DataFrame(columns, rows, copy=True)
 
     def summary(self) -> pd.DataFrame:
-        """Each term's direction and size.
+        """Summarise the direction and size of each term's coefficient.
 
         Returns
         -------
@@ -260,7 +266,7 @@ class Comparison:
     def effect(
         self, column: str, values: Any = None, *, by: str | None = None, offset: float | None = None
     ) -> pd.DataFrame:
-        """The expected response as one original column varies, averaged over the fitted rows.
+        """Return the expected response as one original column varies, averaged over the rows.
 
         Parameters
         ----------
@@ -284,7 +290,7 @@ class Comparison:
         return effects.effect(self._record, column, values, by, offset)
 
     def contrast(self, weights: Any) -> pd.Series:
-        """A weighted sum of coefficients, such as the difference between two levels.
+        """Summarise a weighted sum of coefficients, such as the difference between two levels.
 
         Parameters
         ----------
@@ -308,7 +314,7 @@ class Comparison:
         trials: Any = None,
         weights_are: str | None = None,
     ) -> pd.Series:
-        """How well the posterior predicts some rows. Incomplete ones are left out, with a warning.
+        """Score the predictions for some rows. Incomplete ones are left out, with a warning.
 
         Parameters
         ----------
@@ -333,7 +339,7 @@ class Comparison:
         return scoring.score(self._record, X, y, **roles)
 
     def sensitivity(self) -> pd.DataFrame:
-        """ArviZ's power-scaling sensitivity of each term, and of any sigma.
+        """Return ArviZ's power-scaling sensitivity of each term, and of any sigma.
 
         Returns
         -------
@@ -377,7 +383,10 @@ def load(path: PathLike) -> Comparison:
 
 
 def records_of(comparisons: Any) -> dict[str, Record]:
-    """By label, from one comparison, a list of them, or a dict from label to comparison."""
+    """Return a dict from label to `Record`, given one comparison, a list or a dict of them.
+
+    Unless a dict gives the labels, they are made from the models' names.
+    """
     if isinstance(comparisons, dict):
         labels, items = [str(label) for label in comparisons], list(comparisons.values())
     else:

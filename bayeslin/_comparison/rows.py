@@ -1,4 +1,4 @@
-"""How each fitted row fares when it is left out: the accuracy, and the rows that stand out."""
+"""Leave-one-out accuracy and residuals, and the fitted rows that are outlying or influential."""
 
 import numpy as np
 import pandas as pd
@@ -8,65 +8,76 @@ from bayeslin._comparison import leave_one_out, scoring
 from bayeslin._comparison.record import Record
 from bayeslin._core.arrays import Floats
 
-# A class that a model gives less than this is a surprise.
-_SURPRISING = 0.01
-# A row that uses this much of a parameter, and four times the average, has its own say in the fit.
-_LEVERAGE = 0.5
+# A row is an outlier if its own class has a lower leave-one-out probability than this.
+_OUTLIER_PROBABILITY = 0.01
+# A row is influential if its part of the effective number of parameters (p_loo) is above this, and
+# above four times the average.
+_INFLUENTIAL_P_LOO = 0.5
+# No accuracy is reported if more than this share of the rows have unreliable leave-one-out values.
 _MOST_UNRELIABLE = 0.1
 
 
 def has_enough_draws(record: Record) -> bool:
+    """Say whether there are enough posterior draws for leave-one-out estimates."""
     return record.sampling.chains * record.sampling.draws >= leave_one_out.LEAST_DRAWS
 
 
 def unreliable(record: Record) -> int:
-    """How many rows' predictions could not be freed of their own influence."""
+    """Count the rows whose Pareto k is too high and that were not refitted."""
     return int(leave_one_out.pointwise(record).unreliable.sum())
 
 
 def accuracy(record: Record) -> pd.Series | None:
-    """None if it would be closer to the fit to the rows themselves than to an honest figure."""
-    found, problem = leave_one_out.pointwise(record), record.problem
-    if found.unreliable.mean() > _MOST_UNRELIABLE:
+    """Return leave-one-out measures of accuracy, such as R², RMSE or log-loss.
+
+    Return None if so many rows are unreliable that these would be closer to in-sample figures.
+    """
+    loo, problem = leave_one_out.pointwise(record), record.problem
+    if loo.unreliable.mean() > _MOST_UNRELIABLE:
         return None
-    expected = problem.design.totals(found.expected)
+    expected = problem.design.totals(loo.expected)
     weights = leave_one_out.score_weights(problem)
     return pd.Series(
-        scoring.measures(record, problem.design, problem.y, expected, found.elpd, weights)
+        scoring.measures(record, problem.design, problem.y, expected, loo.elpd, weights)
     )
 
 
 def residuals(record: Record) -> Floats:
+    """Return the leave-one-out residuals, scaled to be about standard normal under the model."""
     expected = leave_one_out.pointwise(record).expected
     return np.asarray(record.family.scaled_residuals(record.problem, expected, record.prior.sigma))
 
 
 def outlier_limit(record: Record) -> float:
-    """What the largest of this many Normal residuals passes one time in twenty."""
+    """Return the Bonferroni limit for an absolute residual, at 5% over all the fitted rows."""
     return float(-ndtri(0.025 / record.problem.rows))
 
 
 def unusual(record: Record) -> pd.DataFrame:
-    """By the row's label, the worst predicted first."""
-    found, problem = leave_one_out.pointwise(record), record.problem
-    used = found.in_sample - found.elpd
+    """Return the outlying and influential rows, indexed by label, with the worst predicted first.
+
+    The columns give what was observed and predicted, the flags `outlier` and `influential`, and the
+    row's position, `place`.
+    """
+    loo, problem = leave_one_out.pointwise(record), record.problem
+    p_loo = loo.in_sample - loo.elpd
     # A high Pareto k is a false alarm where the refit shows that the row changes little.
-    influential = found.unreliable | (found.influential & (used > 0.05))
-    influential |= used > max(_LEVERAGE, 4 * used.mean())
+    influential = loo.unreliable | (loo.influential & (p_loo > 0.05))
+    influential |= p_loo > max(_INFLUENTIAL_P_LOO, 4 * p_loo.mean())
     if problem.classes:
-        outlying = np.exp(found.elpd) < _SURPRISING
+        outlying = np.exp(loo.elpd) < _OUTLIER_PROBABILITY
         shown = {
             "class": np.array(problem.classes)[problem.labels],
-            "its probability": np.exp(found.elpd),
+            "its probability": np.exp(loo.elpd),
         }
     else:
         # A row far out in the columns has a wide prediction, which its density allows for.
         limit = outlier_limit(record)
         outlying = (np.abs(residuals(record)) > limit) & (
-            np.median(found.elpd) - found.elpd > limit**2 / 4
+            np.median(loo.elpd) - loo.elpd > limit**2 / 4
         )
-        shown = {"observed": problem.y, "predicted": problem.design.totals(found.expected)}
+        shown = {"observed": problem.y, "predicted": problem.design.totals(loo.expected)}
     flags = {"outlier": outlying, "influential": influential, "place": np.arange(problem.rows)}
     table = pd.DataFrame(shown | flags, record.source.rows.to_flat_index().rename("row"))
-    order = np.argsort(found.elpd)
+    order = np.argsort(loo.elpd)
     return table.iloc[order[(outlying | influential)[order]]]

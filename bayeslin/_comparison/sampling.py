@@ -1,4 +1,4 @@
-"""Choose a sampler or run the one that was asked for, and fall back on another where it cannot."""
+"""Choose a sampler or run the one that was asked for, and fall back on another if it cannot run."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,12 +8,14 @@ from bayeslin._core.progress import notice
 from bayeslin._model.records import Draws, Sampling, Unsuited
 from bayeslin._model.routes import Routes
 
+# With more terms than this, a user who asks for NUTS is told if the direct sampler is far quicker.
 _SLOW_WIDTH = 500
-# The samplers' names for the statistics in ArviZ's schema.
-_SCHEMA = {"maxdepth_reached": "reached_max_treedepth", "depth": "tree_depth"}
+# This maps the samplers' names for their statistics to ArviZ's.
+_ARVIZ_NAMES = {"maxdepth_reached": "reached_max_treedepth", "depth": "tree_depth"}
 
 
 def check(routes: Routes[Any], estimate: Any, sampling: Sampling) -> None:
+    """Raise an error if the requested sampler does not exist or the posterior cannot be sampled."""
     if sampling.sampler == "direct" and not routes.direct:
         message = "This model has no direct sampler. Use NUTS (sampler 'nuts')."
         if routes.lam is None and routes.family.is_least_squares:
@@ -23,48 +25,59 @@ def check(routes: Routes[Any], estimate: Any, sampling: Sampling) -> None:
 
 
 def draw(routes: Routes[Any], estimate: Any, sampling: Sampling) -> Draws[Any]:
-    found = _SAMPLERS[sampling.sampler](routes, estimate, sampling)
-    # nutpie's "logp" is over the sampler's own coordinates.
+    """Draw from the posterior with the requested sampler.
+
+    The sampler's statistics get ArviZ's names, and any arbitrary signs (those of LDA's axes) are
+    made to match the estimate's.
+    """
+    draws = _SAMPLERS[sampling.sampler](routes, estimate, sampling)
+    # nutpie's "logp" is dropped, because it is a density over the sampler's own coordinates.
     statistics = {
-        _SCHEMA.get(name, name): each for name, each in found.statistics.items() if name != "logp"
+        _ARVIZ_NAMES.get(name, name): each
+        for name, each in draws.statistics.items()
+        if name != "logp"
     }
-    return replace(found, chains=routes.oriented(found.chains, estimate), statistics=statistics)
+    return replace(draws, chains=routes.oriented(draws.chains, estimate), statistics=statistics)
 
 
-def _automatically(routes: Routes[Any], estimate: Any, sampling: Sampling) -> Draws[Any]:
-    slow, reason = routes.slows_nuts, "NUTS suits this size."
+def _sample_auto(routes: Routes[Any], estimate: Any, sampling: Sampling) -> Draws[Any]:
+    """Use the direct sampler if NUTS would be slow and it suits, or else NUTS. Record why."""
+    why_slow, reason = routes.slows_nuts, "NUTS suits this size."
     if not routes.direct:
         reason = "This model has no direct sampler."
-    elif slow:
+    elif why_slow:
         try:
-            found = routes.direct(estimate, sampling)
-            return replace(found, sampler="direct", reason=f"NUTS would be slow, as {slow}.")
+            draws = routes.direct(estimate, sampling)
+            return replace(draws, sampler="direct", reason=f"NUTS would be slow, as {why_slow}.")
         except Unsuited as cause:
             reason = f"The direct sampler does not suit, as {cause}."
-    found = _nuts(routes, estimate, sampling)
-    return replace(found, reason=found.reason or reason)
+    draws = _nuts_with_fallback(routes, estimate, sampling)
+    return replace(draws, reason=draws.reason or reason)
 
 
-def _directly(routes: Routes[Any], estimate: Any, sampling: Sampling) -> Draws[Any]:
+def _sample_direct(routes: Routes[Any], estimate: Any, sampling: Sampling) -> Draws[Any]:
+    """Run the direct sampler, and fall back on NUTS if it proves not to suit this posterior."""
     assert routes.direct
     try:
         return replace(routes.direct(estimate, sampling), sampler="direct")
     except Unsuited as cause:
         reason = f"The direct sampler does not suit, as {cause}, so the draws come from NUTS."
-    found = _nuts(routes, estimate, sampling)
-    return replace(found, reason=found.reason or reason, is_fallback=True)
+    draws = _nuts_with_fallback(routes, estimate, sampling)
+    return replace(draws, reason=draws.reason or reason, is_fallback=True)
 
 
-def _by_nuts(routes: Routes[Any], estimate: Any, sampling: Sampling) -> Draws[Any]:
+def _sample_nuts(routes: Routes[Any], estimate: Any, sampling: Sampling) -> Draws[Any]:
+    """Run NUTS at the user's request, with a notice if the direct sampler would be far quicker."""
     if routes.direct and routes.slows_nuts and routes.problem.width > _SLOW_WIDTH:
         notice(
             f"With {routes.problem.width:,} terms NUTS can take many minutes. The sampler "
             "'direct' draws from the same posterior, and is much quicker where it suits."
         )
-    return _nuts(routes, estimate, sampling)
+    return _nuts_with_fallback(routes, estimate, sampling)
 
 
-def _nuts(routes: Routes[Any], estimate: Any, sampling: Sampling) -> Draws[Any]:
+def _nuts_with_fallback(routes: Routes[Any], estimate: Any, sampling: Sampling) -> Draws[Any]:
+    """Run nutpie's NUTS, and fall back on `pm.sample` if the installed nutpie is unsuitable."""
     from bayeslin._sampling.nuts import NoFastPath  # Loads numba.
 
     try:
@@ -75,23 +88,24 @@ def _nuts(routes: Routes[Any], estimate: Any, sampling: Sampling) -> Draws[Any]:
             "from the slower pm.sample, as with sampler='pymc'. nutpie 0.16 has the fast one."
         )
     notice(reason)
-    found = _by_pymc(routes, estimate, sampling, nuts_sampler="pymc")
-    return replace(found, reason=reason, is_fallback=True)
+    draws = _sample_pymc(routes, estimate, sampling, nuts_sampler="pymc")
+    return replace(draws, reason=reason, is_fallback=True)
 
 
-def _by_pymc(
+def _sample_pymc(
     routes: Routes[Any], estimate: Any, sampling: Sampling, nuts_sampler: Any = None
 ) -> Draws[Any]:
+    """Run `pm.sample` on the PyMC model, starting from the point estimate."""
     from bayeslin._pymc import sampler  # Loads PyMC.
 
     start = routes.free_values(estimate)
-    found = sampler.sample(routes.pymc_model(), start, sampling, nuts_sampler)
-    return Draws(routes.from_free_values(found[0]), *found[1:], sampler="pymc")
+    sampled = sampler.sample(routes.pymc_model(), start, sampling, nuts_sampler)
+    return Draws(routes.from_free_values(sampled[0]), *sampled[1:], sampler="pymc")
 
 
 _SAMPLERS: dict[str, Any] = {
-    "auto": _automatically,
-    "direct": _directly,
-    "nuts": _by_nuts,
-    "pymc": _by_pymc,
+    "auto": _sample_auto,
+    "direct": _sample_direct,
+    "nuts": _sample_nuts,
+    "pymc": _sample_pymc,
 }

@@ -1,4 +1,4 @@
-"""How well a model predicts rows whose response is known."""
+"""Score a model's predictions on rows whose response is known."""
 
 import zlib
 from collections.abc import Mapping
@@ -23,12 +23,20 @@ from bayeslin._model.summary import null_predictor
 
 
 def score(record: Record, X: Any, y: Any = None, **roles: Any) -> pd.Series:
-    found, notes = with_notes(record, X, y, **roles)
+    """Return the scores of `Comparison.score`, and issue any notes on the rows as warnings."""
+    scores, notes = score_with_notes(record, X, y, **roles)
     warn(notes)
-    return found
+    return scores
 
 
-def with_notes(record: Record, X: Any, y: Any = None, **roles: Any) -> tuple[pd.Series, list[str]]:
+def score_with_notes(
+    record: Record, X: Any, y: Any = None, **roles: Any
+) -> tuple[pd.Series, list[str]]:
+    """Return the scores on new rows, and notes on those rows, without issuing warnings.
+
+    `y` is the response's values or its column's name, or None to use the column that was fitted.
+    `roles` holds any sample_weight, offset, trials and weights_are.
+    """
     X, y = frames.native(X), frames.native(y)
     table = prediction.table_of(record, X)
     if y is None or isinstance(y, str):
@@ -46,16 +54,19 @@ def with_notes(record: Record, X: Any, y: Any = None, **roles: Any) -> tuple[pd.
                 f"out, and give a table that has {listing(columns)}."
             )
         responses = _responses(record, Table(pd.DataFrame({name: np.ravel(y)})), name)
-    own = Table(X) if isinstance(X, pd.DataFrame) else None
+    raw_table = Table(X) if isinstance(X, pd.DataFrame) else None
     for name, each in {"y": y, **roles}.items():
         table.notices += frames.pairing_notes(X, each, name)
-    return on_table(record, table, responses, _extras(record, own, table, **roles))
+    return on_table(record, table, responses, _extras(record, raw_table, table, **roles))
 
 
-def gathered(
+def combine_scores(
     scored: Mapping[str, tuple[pd.Series, list[str]]],
 ) -> tuple[dict[str, pd.Series], list[str]]:
-    """Several models' scores on one test set, and each note once."""
+    """Return several models' scores on one test set by label, and their notes without repeats.
+
+    A note is added if the models were scored on different rows.
+    """
     notes = [note for _, each in scored.values() for note in each]
     if len({scores.attrs["places"] for scores, _ in scored.values()}) > 1:
         notes.insert(0, "The models can use different rows, so their scores are not comparable.")
@@ -64,40 +75,58 @@ def gathered(
 
 
 def on_file(record: Record, table: Table) -> tuple[pd.Series, list[str]]:
+    """Return the scores and notes for a table from a file, which has the response's column too."""
     record.source.require_steps()
     return on_table(record, table, _responses(record, table, None), _extras(record, table, table))
 
 
 def _extras(
     record: Record,
-    own: Table | None,
+    raw_table: Table | None,
     table: Table,
     sample_weight: Any = None,
     offset: Any = None,
     trials: Any = None,
     weights_are: str | None = None,
 ) -> dict[str, Floats]:
-    """`own` is the table as it was given, before any steps of a pipeline."""
+    """Return the new rows' offset, trials and weights, where they have them.
+
+    Relative weights are scaled to a mean of 1. `raw_table` is the table as it was given, and
+    `table` is the same after any steps of a pipeline.
+    """
     rows, fitted = len(table.frame), record.source.extras.get("sample_weight")
-    found = prediction.extras_of(record, own, rows, offset=offset, trials=trials)
-    if sample_weight is None and fitted and not (own and own.has(fitted.variables[0].column)):
+    extras = prediction.extras_of(record, raw_table, rows, offset=offset, trials=trials)
+    if (
+        sample_weight is None
+        and fitted
+        and not (raw_table and raw_table.has(fitted.variables[0].column))
+    ):
         table.notices.append(f"There is no column '{fitted.label}', so each row counts once.")
     elif fitted or sample_weight is not None:
         sources = {"sample_weight": fitted}
-        weights = for_new_rows("sample_weight", sources, own, sample_weight, rows)
+        weights = for_new_rows("sample_weight", sources, raw_table, sample_weight, rows)
         is_relative = (weights_are or record.problem.weights_are) != "frequencies"
-        counted = weights[weights > 0]
-        found["sample_weight"] = weights / (counted.mean() if is_relative and counted.size else 1)
-    return found
+        positive = weights[weights > 0]
+        extras["sample_weight"] = weights / (
+            positive.mean() if is_relative and positive.size else 1
+        )
+    return extras
 
 
 def _responses(record: Record, table: Table, name: str | None) -> Floats:
-    """On the model's scale, or as positions among its classes; NaN where missing."""
+    """Read the response from column `name` of a table, or by default from the fitted column.
+
+    Any transform in the formula is applied, and classes become their positions among the model's. A
+    missing value is NaN, and an unknown class is an error.
+    """
     encoding, classes = record.source.response_encoding, record.problem.classes
-    own = [variable.column for variable in encoding.variables] if encoding else []
-    if encoding and encoding.formula and (name is None or [name] == own):
-        found = encoding.one_column(table)
-        table, name = Table(pd.DataFrame({"y": np.where(np.isfinite(found), found, np.nan)})), "y"
+    response_columns = [variable.column for variable in encoding.variables] if encoding else []
+    if encoding and encoding.formula and (name is None or [name] == response_columns):
+        transformed = encoding.one_column(table)
+        table, name = (
+            Table(pd.DataFrame({"y": np.where(np.isfinite(transformed), transformed, np.nan)})),
+            "y",
+        )
     name = name or record.source.response
     if not classes:
         return Encoding((Variable(name),)).read(table)[:, 0]
@@ -114,6 +143,11 @@ def _responses(record: Record, table: Table, name: str | None) -> Floats:
 def on_table(
     record: Record, table: Table, responses: Floats, extras: dict[str, Floats]
 ) -> tuple[pd.Series, list[str]]:
+    """Score the model on the complete and valid rows of a table, and return the scores and notes.
+
+    The scores' `attrs` hold the number of `rows` used, and in `places` a checksum of their
+    positions, which shows whether two models used the same rows.
+    """
     weights = extras.pop("sample_weight", np.ones(len(responses)))
     design, places, _, faults = prediction.design_of(record, table, extras)
     known = ~np.isnan(responses + weights)[places]
@@ -122,21 +156,28 @@ def on_table(
         raise BayeslinError(" ".join([*faults, "No row has both its predictors and its response."]))
     if lost := len(responses) - len(places):
         notes.append(f"The score leaves out {count(lost, 'row')} with missing or invalid values.")
-    used = _checked(record, design, responses[places], weights[places], table.frame.index[places])
+    used = _rows_to_score(
+        record, design, responses[places], weights[places], table.frame.index[places]
+    )
     design, places = design[used], places[used]
     y, weights = responses[places], weights[places]
     expected, log_densities, covered = _predictions(record, design, y)
-    found = measures(record, design, y, expected, log_densities, weights)
+    by_name = measures(record, design, y, expected, log_densities, weights)
     if covered is not None:
-        found["coverage"] = np.average(covered, weights=weights)
+        by_name["coverage"] = np.average(covered, weights=weights)
     order = ("r2", "rmse", "coverage", "accuracy", "log_loss", "elpd", "auc")
-    scores = pd.Series({name: float(found[name]) for name in order if name in found})
+    scores = pd.Series({name: float(by_name[name]) for name in order if name in by_name})
     scores.attrs |= {"rows": len(y), "places": zlib.crc32(places.tobytes())}
     return scores, notes
 
 
-def _checked(record: Record, design: Design, y: Floats, weights: Floats, rows: pd.Index) -> Mask:
-    """The rows that count for something. It refuses what a fit would."""
+def _rows_to_score(
+    record: Record, design: Design, y: Floats, weights: Floats, rows: pd.Index
+) -> Mask:
+    """Validate the responses, weights and trials as a fit would, and mark the rows to score.
+
+    Those are the rows whose weight and number of trials are above 0.
+    """
     values = given_only(sample_weight=weights, trials=design.trials)
     extras = Extras(values, naming=Naming({"y": record.source.response}, rows))
     used = extras.informative(y)
@@ -148,7 +189,10 @@ def _checked(record: Record, design: Design, y: Floats, weights: Floats, rows: p
 
 
 def _predictions(record: Record, design: Design, y: Floats) -> tuple[Floats, Floats, Mask | None]:
-    """By row: the expected response, the log density, and whether a predictive interval holds y."""
+    """Return each row's posterior mean response, log predictive density, and interval coverage.
+
+    The last is a mask of the rows whose predictive interval contains y, or None for classes.
+    """
     routes = record.routes
     draws, size = record.draws, len(routes.layout.column(record.draws))
     expected, log_densities, covered = [], [], []
@@ -165,12 +209,15 @@ def _predictions(record: Record, design: Design, y: Floats) -> tuple[Floats, Flo
     return np.concatenate(expected), np.concatenate(log_densities) - np.log(size), inside
 
 
-def _without_columns(record: Record, design: Design, y: Floats, weights: Floats | None) -> Floats:
-    """The best prediction from an intercept and any offset and trials, which earns no credit."""
+def _null_predictions(record: Record, design: Design, y: Floats, weights: Floats | None) -> Floats:
+    """Return the fitted values of the null model, which is the baseline for R².
+
+    It has only an intercept, fitted to these rows, and any offset and trials.
+    """
     by_row: dict[str, Any] = {**vars(design), "y": y, "weights": weights}
-    level = null_predictor(replace(record.problem, **by_row, fit_intercept=True), record.family)
+    intercept = null_predictor(replace(record.problem, **by_row, fit_intercept=True), record.family)
     offset = np.zeros(len(y)) if design.offset is None else design.offset
-    return design.totals(record.family.inverse_link(level + offset)) if y.any() else y
+    return design.totals(record.family.inverse_link(intercept + offset)) if y.any() else y
 
 
 def measures(
@@ -181,18 +228,27 @@ def measures(
     log_densities: Floats,
     weights: Floats | None,
 ) -> dict[str, Any]:
-    """`expected` is each row's predicted mean, or its probability of the last or of every class."""
+    """Return the measures of accuracy by name, given each row's prediction and log density.
+
+    They are r2, rmse and elpd for numbers and counts, and accuracy, log_loss and elpd for classes,
+    with auc if there are two. `expected` is each row's predicted mean, its probability of the last
+    of two classes, or its probability of every class.
+    """
     from sklearn.metrics import roc_auc_score
 
     mean = partial(np.average, weights=weights)
     elpd = log_densities.sum() if weights is None else weights @ log_densities
     if not record.problem.classes:
         error = mean((y - expected) ** 2)
-        variance = mean((y - _without_columns(record, design, y, weights)) ** 2)
+        variance = mean((y - _null_predictions(record, design, y, weights)) ** 2)
         r2 = 1 - error / variance if variance > 1e-28 * mean(y**2) else np.nan
         return {"r2": r2, "rmse": np.sqrt(error), "elpd": elpd}
-    chosen = expected > 0.5 if expected.ndim == 1 else expected.argmax(axis=1)
-    found = {"accuracy": mean(chosen == y), "log_loss": -mean(log_densities), "elpd": elpd}
+    predicted_class = expected > 0.5 if expected.ndim == 1 else expected.argmax(axis=1)
+    scores = {
+        "accuracy": mean(predicted_class == y),
+        "log_loss": -mean(log_densities),
+        "elpd": elpd,
+    }
     if expected.ndim == 1:
-        found["auc"] = roc_auc_score(y, expected, sample_weight=weights) if np.ptp(y) else np.nan
-    return found
+        scores["auc"] = roc_auc_score(y, expected, sample_weight=weights) if np.ptp(y) else np.nan
+    return scores

@@ -1,4 +1,4 @@
-"""What the prior does: the data that it expects, and how much of the posterior it decides."""
+"""Measure the prior's influence, by power-scaling sensitivity and prior predictive simulation."""
 
 import warnings
 from dataclasses import replace
@@ -18,26 +18,31 @@ from bayeslin._model.model import scalar_in
 from bayeslin._model.profile import summed_log_constant
 from bayeslin._priors.scalars import FLAT_IN_LOG
 
-# ArviZ's own.
+# A sensitivity counts from this value, which is ArviZ's own threshold.
 THRESHOLD = 0.05
 CONFLICT, DECIDES = "conflict", "prior decides"
 LEAST_DRAWS = 100
 MOST_TERMS = 200
-# Draws x rows x terms.
+# With more draws x rows x terms than this, a report leaves the sensitivity out.
 _MOST_WORK = 20_000_000_000
 
 
-def _linear(record: Record) -> LinearRoutes:
+def _linear_routes(record: Record) -> LinearRoutes:
+    """Return the routes that made the draws, or raise an error if the model is not a linear one."""
     if not isinstance(sampled := record.sampled, LinearRoutes):
         raise BayeslinError(f"This is for models with a linear predictor, not {record.name}.")
     return sampled
 
 
 def table(record: Record, places: Indices | None = None) -> pd.DataFrame:
-    """For the table's rows, or some of them, and any sigma."""
+    """Return the power-scaling sensitivity to the prior and to the likelihood, with a diagnosis.
+
+    There is a row for each row of the comparison's table, or only for those in `places`, and one
+    for the family's scalar (such as sigma) if that is unknown.
+    """
     from arviz_stats import psense
 
-    routes, draws, shape = _linear(record), record.draws, record.sampling.shape
+    routes, draws, shape = _linear_routes(record), record.draws, record.sampling.shape
     if np.prod(shape) < LEAST_DRAWS:
         raise BayeslinError(f"Sensitivity needs at least {LEAST_DRAWS} draws. Take more draws.")
     values, names = routes.layout.identified(routes.layout.column(draws)), routes.layout.row_names()
@@ -48,7 +53,7 @@ def table(record: Record, places: Indices | None = None) -> pd.DataFrame:
         names = names.insert(len(names), f"({scalar})" if scalar in names else scalar)
     varying = np.ptp(values, axis=0) > 0
     posterior = values[:, varying].reshape(*shape, -1)
-    found = pd.DataFrame(0.0, names, ["prior", "likelihood"])
+    sensitivities = pd.DataFrame(0.0, names, ["prior", "likelihood"])
     totals = {
         "prior": _log_prior(routes, draws),
         "likelihood": _log_likelihood(routes, draws),
@@ -62,15 +67,18 @@ def table(record: Record, places: Indices | None = None) -> pd.DataFrame:
             # ArviZ calls xarray by names that xarray has deprecated.
             with warnings.catch_warnings(action="ignore", category=FutureWarning):
                 by_term = psense(xr.DataTree.from_dict(groups), group=group)["w"]
-            found.loc[varying, group] = by_term.to_numpy()
-    by_prior, by_rows = (found[group] >= THRESHOLD for group in totals)
-    return found.assign(
-        diagnosis=np.select([by_prior & by_rows, by_prior], [CONFLICT, DECIDES], "")
+            sensitivities.loc[varying, group] = by_term.to_numpy()
+    by_prior, by_likelihood = (sensitivities[group] >= THRESHOLD for group in totals)
+    return sensitivities.assign(
+        diagnosis=np.select([by_prior & by_likelihood, by_prior], [CONFLICT, DECIDES], "")
     )
 
 
 def of_leading_terms(record: Record) -> pd.DataFrame | None:
-    """For a report; None if there is no prior to scale, or it would take minutes."""
+    """Return the sensitivity table of the largest terms, for a report, and cache it on the record.
+
+    Return None if there is no prior to scale, there are too few draws, or it would take minutes.
+    """
     routes, draws = record.sampled, int(np.prod(record.sampling.shape))
     if record.sensitivity is None and isinstance(routes, LinearRoutes):
         has_prior = routes.is_penalised or (routes.model.scalar_prior or FLAT_IN_LOG).is_proper
@@ -78,12 +86,16 @@ def of_leading_terms(record: Record) -> pd.DataFrame | None:
         if has_prior and draws >= LEAST_DRAWS and work <= _MOST_WORK:
             weights = summaries.importance(record)
             weights[: routes.model.prior.intercepts] = np.inf
-            record.sensitivity = table(record, summaries.leading(weights, MOST_TERMS))
+            record.sensitivity = table(record, summaries.largest_indices(weights, MOST_TERMS))
     return record.sensitivity
 
 
 def _log_prior(routes: LinearRoutes, draws: Any) -> Floats:
-    """Of a hierarchy, only the top is the analyst's choice (Kallioinen and others, 2024)."""
+    """Return, for each draw, the log prior that power-scaling perturbs.
+
+    With a learned penalty that is only the prior on its scale, tau, since only the top of a
+    hierarchy is the analyst's choice (Kallioinen and others, 2024).
+    """
     parts = routes.log_prior(draws)
     if "tau" in parts:
         return np.asarray(parts["tau"])
@@ -108,12 +120,13 @@ def _log_likelihood(routes: LinearRoutes, draws: Any) -> Floats:
 
 
 def has_proper_prior(record: Record) -> bool:
+    """Say whether the model is linear with a proper prior on everything, so it can be simulated."""
     return isinstance(record.routes, LinearRoutes) and not _improper_part(record)
 
 
 def _improper_part(record: Record) -> str:
-    """What keeps the prior from being a distribution; empty if nothing does."""
-    routes = _linear(record)
+    """Return the quoted names of the parameters whose priors are improper, or "" if none is."""
+    routes = _linear_routes(record)
     prior, problem = routes.model.prior, routes.problem
     names = [problem.intercept_name] * prior.intercepts + list(problem.named())
     flat = [name for name, is_flat in zip(names, prior.is_flat, strict=True) if is_flat]
@@ -122,7 +135,10 @@ def _improper_part(record: Record) -> str:
 
 
 def prior_replicates(record: Record, rows: Indices, size: int) -> Floats:
-    """Responses for those rows by draw and row, from the PyMC model's own prior."""
+    """Draw `size` data sets from the prior predictive distribution, with shape (size, rows).
+
+    The parameters are drawn from the PyMC model's own prior, which must be proper.
+    """
     import pymc as pm
 
     from bayeslin._pymc.log_density import INTERPRETED
@@ -132,7 +148,7 @@ def prior_replicates(record: Record, rows: Indices, size: int) -> Floats:
             f"The prior is flat for {flat}, so nothing can be drawn from it. State a prior for "
             "every term, the intercept and sigma, with bl.GLM."
         )
-    routes, rng = _linear(record), np.random.default_rng([record.sampling.seed, 2])
+    routes, rng = _linear_routes(record), np.random.default_rng([record.sampling.seed, 2])
     variables = routes.pymc_model().free_RVs
     drawn = pm.draw(variables, size, random_seed=rng, mode=INTERPRETED)
     free = {rv.name.removeprefix(VARYING): each for rv, each in zip(variables, drawn, strict=True)}

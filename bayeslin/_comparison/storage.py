@@ -1,4 +1,7 @@
-"""A comparison as one netCDF file: ArviZ's groups, arrays, and one JSON attribute."""
+"""Save a comparison as one netCDF file, and load it again.
+
+The file has ArviZ's groups, further groups of arrays, and one JSON attribute for everything else.
+"""
 
 import json
 from dataclasses import asdict
@@ -24,8 +27,10 @@ from bayeslin._model.records import Mode, Sampling
 from bayeslin._model.routes import Routes
 from bayeslin._model.statement import Statement
 
+# The version of the file's layout. `migrations` upgrades files that have an earlier one.
 FORMAT = 5
-_PROBLEM = (
+# These name the fields of `Problem`, `Mode`, `Record` and `Source` that go into the JSON unchanged.
+_PROBLEM_FIELDS = (
     "terms",
     "classes",
     "fit_intercept",
@@ -34,25 +39,30 @@ _PROBLEM = (
     "weights_are",
     "weight_unit",
 )
-_MODE = ("kkt_residual", "passes", "evaluations", "attainable", "tied")
-_PLAIN = ("name", "prob", "exact", "foreign_name", "versions")
-_SOURCE = ("response", "dropped", "reading", "request", "from_file")
+_MODE_FIELDS = ("kkt_residual", "passes", "evaluations", "attainable", "tied")
+_RECORD_FIELDS = ("name", "prob", "exact", "foreign_name", "versions")
+_SOURCE_FIELDS = ("response", "dropped", "reading", "request", "from_file")
+# This maps the saved arrays' names to the fields of the slider's `Curve`.
 _CURVE = {"curve_lam": "lams", "curve_error": "error", "curve_se": "se"}
 
 
 def save(record: Record, path: PathLike) -> None:
+    """Write a record, with its data and draws, to a netCDF file.
+
+    A pipeline's earlier steps cannot be saved, and a warning says so.
+    """
     check_writable(path)
     problem, source, slider = record.problem, record.source, record.slider
     facts = {
-        **{name: getattr(record, name) for name in _PLAIN},
-        **{name: getattr(source, name) for name in _SOURCE},
+        **{name: getattr(record, name) for name in _RECORD_FIELDS},
+        **{name: getattr(source, name) for name in _SOURCE_FIELDS},
         "settings": record.arguments,
-        "problem": {name: getattr(problem, name) for name in _PROBLEM},
+        "problem": {name: getattr(problem, name) for name in _PROBLEM_FIELDS},
         "penalty": asdict(problem.penalty),
         "factors": None if problem.factors is None else problem.factors.tolist(),
         "stated": problem.stated and problem.stated.to_json(),
         "method": record.choice.method,
-        "mode": {name: getattr(record.mode, name) for name in _MODE},
+        "mode": {name: getattr(record.mode, name) for name in _MODE_FIELDS},
         "sampling": asdict(record.sampling),
         "certificate": record.certificate and asdict(record.certificate),
         "notes": record.notes,
@@ -97,11 +107,13 @@ def save(record: Record, path: PathLike) -> None:
         warn([STEPS_LOST])
 
 
-def _frozen(saved: Any) -> Any:
+def _with_tuples(saved: Any) -> Any:
+    """Return a dict read from JSON with its top-level lists turned back into tuples."""
     return {key: tuple(each) if isinstance(each, list) else each for key, each in saved.items()}
 
 
 def load(path: PathLike) -> Record:
+    """Read a record from a netCDF file, upgrading it if an earlier release wrote it."""
     if not Path(path).is_file():
         raise BayeslinError(f"Cannot read '{path}': there is no such file.")
     try:
@@ -120,20 +132,21 @@ def load(path: PathLike) -> Record:
             "Upgrade bayeslin."
         )
     try:
-        facts = _frozen(json.loads(tree.attrs["bayeslin"]))
+        facts = _with_tuples(json.loads(tree.attrs["bayeslin"]))
         migrations.upgrade_facts(int(version), facts, tree)
-        routes = _routes(tree, facts)
+        routes = _read_routes(tree, facts)
         if version == 1:
             migrations.upgrade_format_1(tree, facts, routes)
-        return _record(tree, facts, routes)
+        return _read_record(tree, facts, routes)
     except (KeyError, TypeError, ValueError) as error:
         raise BayeslinError(
             f"'{path}' is damaged or incomplete ({error}). Save it again."
         ) from error
 
 
-def _routes(tree: xr.DataTree, facts: Any) -> Any:
-    data, settings = trees.arrays_in(tree, "constant_data"), _frozen(facts["problem"])
+def _read_routes(tree: xr.DataTree, facts: Any) -> Any:
+    """Rebuild the problem and its routes from a file's arrays and its JSON attribute, `facts`."""
+    data, settings = trees.arrays_in(tree, "constant_data"), _with_tuples(facts["problem"])
     problem = Problem(
         X=data["X"],
         y=tree["observed_data"]["y"].to_numpy(),
@@ -143,19 +156,22 @@ def _routes(tree: xr.DataTree, facts: Any) -> Any:
         stated=facts["stated"] and Statement.from_json(facts["stated"]),
         class_weights=None if facts["class_weights"] is None else np.array(facts["class_weights"]),
         **{name: data.get(name) for name in BY_ROW},
-        **{name: settings[name] for name in _PROBLEM},
+        **{name: settings[name] for name in _PROBLEM_FIELDS},
     )
     family = {"family": facts["settings"]["family"]} if problem.stated else {}
     return estimator_class(facts["name"])(**family)._routes_for(problem)
 
 
-def _record(tree: xr.DataTree, facts: Any, routes: Routes[Any]) -> Record:
+def _read_record(tree: xr.DataTree, facts: Any, routes: Routes[Any]) -> Record:
+    """Rebuild the record from a file's arrays and its JSON attribute, `facts`."""
+
     def with_severity(messages: tuple[str, ...]) -> tuple[str, ...]:
+        """Mark the serious messages again, since JSON holds them as plain strings."""
         return tuple(Serious(each) if each in facts["serious"] else each for each in messages)
 
     data = trees.arrays_in(tree, "constant_data")
     source = Source(
-        **{name: facts[name] for name in _SOURCE},
+        **{name: facts[name] for name in _SOURCE_FIELDS},
         rows=pd.Index(data["row_label"]),
         encoding=Encoding.from_json(facts["encoding"]),
         notices=with_severity(facts["notices"]),
@@ -171,7 +187,7 @@ def _record(tree: xr.DataTree, facts: Any, routes: Routes[Any]) -> Record:
         slider = Slider(Stops(**stops), curve)
     columns, lam = trees.arrays_in(tree, "columns"), routes.problem.penalty.lam
     return Record(
-        **{name: facts[name] for name in _PLAIN},
+        **{name: facts[name] for name in _RECORD_FIELDS},
         notes=with_severity(facts["notes"]),
         arguments=facts["settings"],
         routes=routes,
@@ -180,7 +196,7 @@ def _record(tree: xr.DataTree, facts: Any, routes: Routes[Any]) -> Record:
         estimate=routes.family.parameters.from_arrays(trees.arrays_in(tree, "estimate")),
         mode=Mode(
             routes.family.parameters.from_arrays(trees.arrays_in(tree, "mode")),
-            **_frozen(facts["mode"]),
+            **_with_tuples(facts["mode"]),
         ),
         tree=xr.DataTree.from_dict({name: tree[name].to_dataset() for name in trees.SAVED_GROUPS}),
         sampling=Sampling(**facts["sampling"]),

@@ -1,4 +1,4 @@
-"""The numbers behind the figures."""
+"""Compute the numbers that the figures draw, and choose the rows and terms that they show."""
 
 from dataclasses import dataclass
 from typing import Any, cast
@@ -17,53 +17,71 @@ _SHOWN_ROWS = 1_500
 _SHOWN_DRAWS = 60
 
 
-def some_rows(record: Record, most: int = _SHOWN_ROWS) -> Indices:
+def sample_rows(record: Record, most: int = _SHOWN_ROWS) -> Indices:
+    """Return the sorted indices of at most `most` fitted rows, sampled with a fixed seed."""
     rows = record.problem.rows
     return np.sort(np.random.default_rng(0).choice(rows, min(rows, most), replace=False))
 
 
-def some_copies(record: Record, most: int = _SHOWN_ROWS) -> Indices:
-    """For a figure of how often things happen: rows as often as they were seen."""
+def sample_rows_by_weight(record: Record, most: int = _SHOWN_ROWS) -> Indices:
+    """Return the indices of at most `most` fitted rows, repeated in proportion to any weights.
+
+    Figures of frequencies need this, so that a row appears as often as it was observed.
+    """
     return (
-        some_rows(record, most) if record.problem.weights is None else record.problem.copies(most)
+        sample_rows(record, most) if record.problem.weights is None else record.problem.copies(most)
     )
 
 
 def importance(record: Record) -> Floats:
-    """The size of each row of the table per sd of its column; 0 for the intercept."""
+    """Return a size by which to rank the table's rows: (|estimate| + |mean|) x column spread.
+
+    It is 0 for the intercept and for constant columns, and positive for every other row.
+    """
     size = record.table[["estimate", "mean"]].abs().sum(axis=1).to_numpy()
     spreads = record.layout.spreads()
     return np.asarray(size * spreads + 1e-300 * (spreads > 0))
 
 
-def leading(weights: Floats, most: int) -> Indices:
-    """The places of the largest positive weights, in their own order."""
+def largest_indices(weights: Floats, most: int) -> Indices:
+    """Return the indices, in ascending order, of up to `most` of the largest nonzero weights."""
     return np.sort(np.argsort(-weights, kind="stable")[: min(most, np.count_nonzero(weights))])
 
 
-def zeroed(record: Record) -> Indices:
-    """The table's rows that a kink holds at zero or another centre, the least certain first."""
+def zeroed_terms(record: Record) -> Indices:
+    """Return the table's rows that an L1 penalty holds exactly at zero, or at another centre.
+
+    The rows whose intervals reach furthest from the estimate, per sd of the column, come first.
+    """
     table, spreads = record.table, record.layout.spreads()
-    misses = table[["lower", "upper"]].sub(table["estimate"], axis=0)
-    reach = misses.abs().max(axis=1).to_numpy() * spreads
+    to_interval_ends = table[["lower", "upper"]].sub(table["estimate"], axis=0)
+    reach = to_interval_ends.abs().max(axis=1).to_numpy() * spreads
     places = np.flatnonzero(record.layout.is_at_prior_centre(record.estimate) & (spreads > 0))
     return places[np.argsort(-reach[places])]
 
 
-def telling(record: Record, most: int) -> Indices:
-    """The largest coefficients, with up to a third of the places kept for zeroed ones."""
-    zeros, weights = zeroed(record), importance(record)
+def terms_to_show(record: Record, most: int) -> Indices:
+    """Return up to `most` rows of the table for a figure to show.
+
+    They are the largest coefficients, except that up to a third of the places (and at least one) go
+    to coefficients that an L1 penalty set to zero.
+    """
+    zeros, weights = zeroed_terms(record), importance(record)
     weights[zeros[: max(most // 3, 1)]] = np.inf
-    return leading(weights, most)
+    return largest_indices(weights, most)
 
 
 def column_of(record: Record, place: int) -> int:
-    """The column of the problem's X behind a row of a linear model's table."""
+    """Return the index in `problem.X` of the column for row `place` of a linear model's table."""
     return int(np.count_nonzero(record.layout.spreads()[:place])) % record.problem.width
 
 
 def prior_curve(record: Record, place: int, grid: Floats, lam: float, scalar: Any) -> Floats | None:
-    """The prior density of one coefficient in the user's units, if it has one of its own."""
+    """Return the prior density on `grid` of the coefficient in row `place` of the table.
+
+    The prior is that at penalty `lam`, in the user's units, with the family's scalar (such as
+    sigma) at `scalar`. Return None if it is flat, or for LDA.
+    """
     routes = record.routes.at(lam)
     if not isinstance(routes, LinearRoutes):
         return None
@@ -75,6 +93,7 @@ def prior_curve(record: Record, place: int, grid: Floats, lam: float, scalar: An
 
 
 def posterior_curve(record: Record, place: int) -> tuple[Floats, Floats]:
+    """Return a grid, and on it a kernel density estimate for row `place` of the table."""
     from arviz_stats.base import array_stats
 
     grid, density, _ = array_stats.kde(record.layout.column(record.draws)[:, place], bw="scott")
@@ -82,13 +101,19 @@ def posterior_curve(record: Record, place: int) -> tuple[Floats, Floats]:
 
 
 def default_map(record: Record) -> Floats:
-    """What `pm.find_MAP` gives at its defaults, which stall at a Laplace prior's kink."""
+    """Return what `pm.find_MAP` gives at its default settings, for each row of the table.
+
+    Figures show it because that optimiser stalls at a Laplace prior's kink. It is cached on the
+    record.
+    """
     if record.default_map is None:
         from bayeslin._pymc.optimiser import run_find_map  # Loads PyMC.
 
         model, start = record.routes.pymc_model(), np.log(record.problem.y_less_offset.std() or 1.0)
-        found = run_find_map(model, initvals={"log_sigma": start} if "log_sigma" in model else None)
-        coef = found.posterior["coef"].to_numpy()[0, 0, record.problem.kept]
+        result = run_find_map(
+            model, initvals={"log_sigma": start} if "log_sigma" in model else None
+        )
+        coef = result.posterior["coef"].to_numpy()[0, 0, record.problem.kept]
         record.default_map = record.layout.column(
             Coefficients(coef, 0.0 if record.problem.fit_intercept else None)
         )
@@ -96,9 +121,10 @@ def default_map(record: Record) -> Floats:
 
 
 def likelihood_slice(record: Record, columns: list[int], x: Floats, y: Floats) -> Floats:
-    """Minus the log-likelihood over two coefficients, relative to the estimate's.
+    """Return minus the log-likelihood over two coefficients, less its value at the estimate.
 
-    The other coefficients stay at the estimate. Past 1,000 rows it is taken to be quadratic.
+    `x` and `y` are grids of one shape, with values for the coefficients of `columns`. The other
+    coefficients stay at the estimate. Past 1,000 rows a quadratic approximation is used.
     """
     scaled = cast(LinearRoutes, record.routes).scaled(record.scalar)
     centre, chosen = scaled.from_user(record.estimate), np.add(columns, scaled.prior.intercepts)
@@ -106,8 +132,8 @@ def likelihood_slice(record: Record, columns: list[int], x: Floats, y: Floats) -
     steps = (points - record.estimate.coef[columns]) * scaled.scaling.spread[columns]
     design = scaled.rows.design
     if len(design) <= 1_000:
-        moved = scaled.linear_predictor(centre) + steps @ design[:, chosen].T
-        losses = scaled.rows.losses(moved).sum(axis=1) - scaled.loss(centre)
+        linear_predictors = scaled.linear_predictor(centre) + steps @ design[:, chosen].T
+        losses = scaled.rows.losses(linear_predictors).sum(axis=1) - scaled.loss(centre)
     else:
         root = np.linalg.qr(scaled.hessian_root(centre, chosen), mode="r")
         gradient = scaled.row_gradients(centre) @ design[:, chosen]
@@ -116,53 +142,70 @@ def likelihood_slice(record: Record, columns: list[int], x: Floats, y: Floats) -
 
 
 def replicates(record: Record) -> tuple[Floats, Floats]:
-    """Some responses, and data sets drawn from the fitted model for the same rows."""
-    rows, rng = some_copies(record), np.random.default_rng([record.sampling.seed, 1])
+    """Return a sample of the observed responses, and posterior predictive replicates of them.
+
+    The shapes are (rows,) and (data sets, rows), with about 20 data sets.
+    """
+    rows, rng = sample_rows_by_weight(record), np.random.default_rng([record.sampling.seed, 1])
     return record.problem.y[rows], record.routes.replicate(rows, record.chains.pooled(20), rng)
 
 
 def calibration(record: Record) -> pd.DataFrame:
-    """By bin of predicted probability: how often the class came true, with a Jeffreys interval."""
+    """Return a calibration table, with a row for each bin of predicted probability.
+
+    It has the mean `predicted` probability, the `observed` share, the number of `rows`, and a
+    Jeffreys interval for the share. With more than two classes, all the classes' probabilities are
+    pooled.
+    """
     from scipy.special import betaincinv
 
-    problem, rows = record.problem, some_copies(record, 3_000)
-    chances = prediction.for_design(record, problem.design[rows]).filter(regex="^mean").to_numpy()
+    problem, rows = record.problem, sample_rows_by_weight(record, 3_000)
+    probabilities = (
+        prediction.for_design(record, problem.design[rows]).filter(regex="^mean").to_numpy()
+    )
     classes = np.arange(len(problem.classes))
     if len(classes) == 2:
-        chances, classes = chances[:, -1:], classes[-1:]
+        probabilities, classes = probabilities[:, -1:], classes[-1:]
     pairs = pd.DataFrame(
-        {"predicted": chances.ravel(), "observed": (problem.y[rows, None] == classes).ravel()}
+        {"predicted": probabilities.ravel(), "observed": (problem.y[rows, None] == classes).ravel()}
     )
     groups = pairs.groupby(np.digitize(pairs["predicted"], [0.05, 0.2, 0.4, 0.6, 0.8, 0.95]))
     bins = groups.mean().assign(rows=groups.size())
-    hits = bins["observed"] * bins["rows"]
+    successes = bins["observed"] * bins["rows"]
     for name, tail in (("lower", (1 - record.prob) / 2), ("upper", (1 + record.prob) / 2)):
-        bins[name] = betaincinv(hits + 0.5, bins["rows"] - hits + 0.5, tail)
+        bins[name] = betaincinv(successes + 0.5, bins["rows"] - successes + 0.5, tail)
     return bins
 
 
 def boundary(record: Record, columns: list[int], x: Floats, y: Floats) -> dict[str, Floats]:
-    """The log odds over two columns. The others take their expected values given these two."""
+    """Return the log odds on the grid (`x`, `y`) of two columns' values, for a decision boundary.
+
+    The keys are "estimate", "mean", "lower" and "upper", and each array has the shape of `x`. The
+    other columns are set to their least-squares predictions from these two.
+    """
     problem = record.problem
-    X = problem.X[some_copies(record, 20_000)]
+    X = problem.X[sample_rows_by_weight(record, 20_000)]
     offset = 0 if problem.offset is None else problem.mean(problem.offset)
-    shown = np.column_stack([np.ones(len(X)), X[:, columns] - X[:, columns].mean(axis=0)])
-    sizes = np.maximum(np.linalg.norm(shown, axis=0), 1e-300)
-    mapping = np.linalg.lstsq(shown / sizes, X)[0] / sizes[:, None]
+    regressors = np.column_stack([np.ones(len(X)), X[:, columns] - X[:, columns].mean(axis=0)])
+    norms = np.maximum(np.linalg.norm(regressors, axis=0), 1e-300)
+    regression_coef = np.linalg.lstsq(regressors / norms, X)[0] / norms[:, None]
     points = np.column_stack([x.ravel(), y.ravel()]) - X[:, columns].mean(axis=0)
 
     def log_odds(values: Coefficients) -> Floats:
-        level, slopes = values.linear_predictor(mapping[0]), mapping[1:] @ values.coef.T
-        return np.asarray(offset + level + points @ slopes)
+        intercept, slopes = (
+            values.linear_predictor(regression_coef[0]),
+            regression_coef[1:] @ values.coef.T,
+        )
+        return np.asarray(offset + intercept + points @ slopes)
 
     drawn = log_odds(record.chains.pooled(500))
     lower, upper = interval(drawn, record.prob, axis=1)
-    found = {"estimate": log_odds(record.estimate), "mean": drawn.mean(axis=1)}
-    return {k: v.reshape(x.shape) for k, v in (found | {"lower": lower, "upper": upper}).items()}
+    centres = {"estimate": log_odds(record.estimate), "mean": drawn.mean(axis=1)}
+    return {k: v.reshape(x.shape) for k, v in (centres | {"lower": lower, "upper": upper}).items()}
 
 
 def histories(record: Record) -> dict[str, Floats]:
-    """The KKT residual at each step of Newton's method and of gradient descent."""
+    """Refit by Newton's method and by gradient descent, and return each step's KKT residual."""
     steps = int(np.clip(2e8 / max(record.problem.X.size, 1), 20, 5_000))
     return {
         method: record.routes.solve(method=method, steps=steps).history[:, 1]
@@ -172,23 +215,31 @@ def histories(record: Record) -> dict[str, Floats]:
 
 @dataclass(frozen=True)
 class Projection:
+    """A sample of the rows, and draws of the axes, projected on a plane for LDA's figure."""
+
+    # Each row's class, as a position among the classes.
     labels: Indices
-    # The rows on Fisher's plane; with one axis, on that and the way it is least sure of.
+    # The rows' coordinates in the plane, with shape (rows, 2), or (rows, 1) with one column.
     points: Floats
-    # By draw and axis: where the axis points within that plane.
+    # Each drawn axis as a unit vector in the plane, with shape (draws, axes, coordinates).
     directions: Floats
 
 
 def projection(record: Record) -> Projection:
-    problem, rows = record.problem, some_copies(record)
+    """Project the rows and some posterior draws of the axes on Fisher's first two axes.
+
+    Distances are in within-class standard deviations. If there is only one axis, the second
+    direction is the one, orthogonal to it, in which the draws of that axis vary most.
+    """
+    problem, rows = record.problem, sample_rows_by_weight(record)
     routes = cast(DiscriminantRoutes, record.routes)
     factor = routes.posterior.factor * routes.scaling.spread
     metric = factor / np.sqrt(problem.count - len(problem.classes))
     plane = metric @ record.estimate.scalings[:, :2]
     drawn = metric @ record.chains.pooled(_SHOWN_DRAWS).scalings[..., :2]
     if len(routes.layout.groups) == 1 < problem.width:
-        sideways = drawn[..., 0] - drawn[..., 0] @ plane @ plane.T
-        plane = np.column_stack([plane, np.linalg.svd(sideways, full_matrices=False)[2][0]])
+        orthogonal_part = drawn[..., 0] - drawn[..., 0] @ plane @ plane.T
+        plane = np.column_stack([plane, np.linalg.svd(orthogonal_part, full_matrices=False)[2][0]])
     points = (problem.X[rows] - problem.columns.centre) @ np.linalg.solve(metric, plane)
     directions = drawn.mT @ plane
     directions /= np.linalg.norm(directions, axis=-1, keepdims=True)

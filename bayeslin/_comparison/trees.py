@@ -1,4 +1,4 @@
-"""Draws as an ArviZ DataTree, and back."""
+"""Convert posterior draws to and from ArviZ's DataTree."""
 
 from collections.abc import Mapping
 from typing import Any, cast
@@ -13,10 +13,11 @@ from bayeslin._model.model import TAU
 from bayeslin._model.records import Sampling
 from bayeslin._model.routes import Routes
 
-_SAMPLE = ("chain", "draw")
-# Draws x rows past which the groups with a value for each would take gigabytes.
+_SAMPLE_DIMS = ("chain", "draw")
+# With more draws x rows than this, the pointwise groups would take gigabytes, and are left out.
 MOST_POINTWISE = 20_000_000
 
+# This maps each variable's name to its dimensions and its values, as xarray takes them.
 type Variables = Mapping[str, tuple[tuple[str, ...], Any]]
 
 # ArviZ's groups that a saved result holds. The others are computed again when they are wanted.
@@ -24,7 +25,10 @@ SAVED_GROUPS = ("posterior", "sample_stats", "observed_data")
 
 
 def _dataset(routes: Routes[Any], variables: Variables) -> xr.Dataset:
-    """Users' names are labels, never the names of variables."""
+    """Return the variables as a Dataset whose dimensions are labelled by term, class and axis.
+
+    Users' names appear only as labels, never as the names of variables.
+    """
     problem = routes.problem
     sizes: dict[str, int] = {}
     for dims, values in variables.values():
@@ -44,11 +48,13 @@ def _dataset(routes: Routes[Any], variables: Variables) -> xr.Dataset:
 
 
 def _term_axes(name: str) -> list[int]:
+    """Return the axes of a parameter that run over terms, as negative indices."""
     dims = DIMS.get(name, ())
     return [axis - len(dims) for axis, dim in enumerate(dims) if dim.startswith("term")]
 
 
 def with_constant_columns(problem: Problem, parameters: Parameters) -> dict[str, Floats]:
+    """Return each parameter's array by name, with zeros put back for the constant columns."""
     arrays = parameters.arrays()
     for name in arrays:
         for axis in _term_axes(name):
@@ -57,19 +63,23 @@ def with_constant_columns(problem: Problem, parameters: Parameters) -> dict[str,
 
 
 def _as_in_the_model(routes: Routes[Any], free: Mapping[str, Floats]) -> Variables:
-    """Free variables under the names and dimensions that the PyMC model gives them."""
+    """Return draws of the free variables under the PyMC model's own names and dimensions."""
     variables, dims = {}, routes.family.parameters.dims
     for name, values in free.items():
         if name in DIMS and not routes.problem.kept.all():
-            variables[VARYING + name] = (_SAMPLE + varying(dims[name]), values)
+            variables[VARYING + name] = (_SAMPLE_DIMS + varying(dims[name]), values)
         elif name.endswith("_coef"):
-            variables[name] = ((*_SAMPLE, *dims["coef"][:-1], name.replace("coef", "term")), values)
+            variables[name] = (
+                (*_SAMPLE_DIMS, *dims["coef"][:-1], name.replace("coef", "term")),
+                values,
+            )
         else:
-            variables[name] = (_SAMPLE + dims.get(name, ()), values)
+            variables[name] = (_SAMPLE_DIMS + dims.get(name, ()), values)
     return variables
 
 
 def _observed(routes: Routes[Any]) -> tuple[str, tuple[str, ...], Floats]:
+    """Return the name, dimensions and values of the PyMC model's observed variable."""
     name, dims, values = routes.observed
     if not routes.problem.kept.all():
         dims = tuple(VARYING + dim if dim == "term" else dim for dim in dims)
@@ -77,56 +87,62 @@ def _observed(routes: Routes[Any]) -> tuple[str, tuple[str, ...], Floats]:
 
 
 def to_tree(
-    routes: Routes[Any], chains: Parameters, statistics: Mapping[str, Any], how: Sampling
+    routes: Routes[Any], chains: Parameters, statistics: Mapping[str, Any], sampling: Sampling
 ) -> xr.DataTree:
-    """Every variable of the PyMC model, with zeros put back for constant columns."""
+    """Return the draws as ArviZ's groups `posterior`, `sample_stats` and `observed_data`.
+
+    The posterior has every variable of the PyMC model, with zeros put back for constant columns.
+    """
     problem = routes.problem
     arrays = with_constant_columns(problem, chains)
     variables = {
-        name: (_SAMPLE + chains.dims.get(name, ()), values) for name, values in arrays.items()
+        name: (_SAMPLE_DIMS + chains.dims.get(name, ()), values) for name, values in arrays.items()
     }
     variables |= _as_in_the_model(routes, routes.free_values(chains))
     if "coef" in arrays and not problem.kept.all():
         variables |= _as_in_the_model(routes, {"coef": chains.arrays()["coef"]})
-    statistics = {"diverging": np.zeros(how.shape, dtype=bool), **statistics}
+    statistics = {"diverging": np.zeros(sampling.shape, dtype=bool), **statistics}
     name, dims, observed = _observed(routes)
     groups: dict[str, Variables] = {
         "posterior": variables,
-        "sample_stats": {name: (_SAMPLE, values) for name, values in statistics.items()},
+        "sample_stats": {name: (_SAMPLE_DIMS, values) for name, values in statistics.items()},
         "observed_data": {"y": (("row",), problem.y), name: (dims, observed)},
     }
     tree = xr.DataTree.from_dict({k: _dataset(routes, each) for k, each in groups.items()})
     if name != "y":  # The classes are no variable of the model, and ArviZ would look for them.
         tree["observed_data"] = tree["observed_data"].to_dataset().set_coords("y")
     tree["posterior"].attrs = {
-        "sampler": how.sampler,
-        "sampler_reason": how.reason,
-        "seed": how.seed,
+        "sampler": sampling.sampler,
+        "sampler_reason": sampling.reason,
+        "seed": sampling.seed,
     }
     return tree
 
 
 def from_tree[P: Parameters](routes: Routes[P], tree: xr.DataTree) -> P:
-    kept, found = routes.problem.kept, {}
+    """Return the chains in a tree that `to_tree` made, without the constant columns."""
+    kept, arrays = routes.problem.kept, {}
     names = (*DIMS, "intercept", routes.family.scalar, TAU, "lam")
     for name in (name for name in names if name in tree["posterior"].data_vars):
-        found[name] = tree["posterior"][name].to_numpy()
+        arrays[name] = tree["posterior"][name].to_numpy()
         for axis in () if kept.all() else _term_axes(name):
-            found[name] = found[name].compress(kept, axis)
-    return cast(P, routes.family.parameters.from_arrays(found))
+            arrays[name] = arrays[name].compress(kept, axis)
+    return cast(P, routes.family.parameters.from_arrays(arrays))
 
 
-def add_pointwise(tree: xr.DataTree, routes: Routes[Any], draws: Parameters, how: Sampling) -> None:
+def add_pointwise(
+    tree: xr.DataTree, routes: Routes[Any], draws: Parameters, sampling: Sampling
+) -> None:
     """Add the groups that ArviZ's LOO, sensitivity and predictive checks read."""
-    problem, total = routes.problem, how.chains * how.draws
+    problem, total = routes.problem, sampling.chains * sampling.draws
 
     def by_chain(values: Floats) -> Floats:
-        return values.reshape(how.chains, len(values) // how.chains, *values.shape[1:])
+        return values.reshape(sampling.chains, len(values) // sampling.chains, *values.shape[1:])
 
     log_prior = {name: by_chain(values) for name, values in routes.log_prior(draws).items()}
     if not any(np.ptp(values) for values in log_prior.values() if values.size):
         # `az.psense` refuses a constant. With this much noise it gives the right answer, 0.
-        noise = 1e-9 * np.random.default_rng(0).random(how.shape)
+        noise = 1e-9 * np.random.default_rng(0).random(sampling.shape)
         name = max(log_prior, key=lambda name: log_prior[name].size)
         log_prior[name] = (log_prior[name].T + noise.T).T
     # A density over a whole matrix has one value for each draw.
@@ -138,18 +154,19 @@ def add_pointwise(tree: xr.DataTree, routes: Routes[Any], draws: Parameters, how
         pointwise = np.vstack(list(map(routes.log_likelihood(draws), parts))).T
         if problem.row_weights is not None:
             pointwise *= problem.row_weights
-        groups["log_likelihood"] = {name: ((*_SAMPLE, "row"), by_chain(pointwise))}
+        groups["log_likelihood"] = {name: ((*_SAMPLE_DIMS, "row"), by_chain(pointwise))}
         # A row of several columns takes that much more room, so fewer draws replicate it.
-        each = min(max(MOST_POINTWISE // (how.chains * observed.size), 1), how.draws)
-        chosen = (how.draws * np.arange(how.chains)[:, None] + np.arange(each)).ravel()
-        rng = np.random.default_rng([how.seed, 1])  # Not the stream that made the draws.
+        each = min(max(MOST_POINTWISE // (sampling.chains * observed.size), 1), sampling.draws)
+        chosen = (sampling.draws * np.arange(sampling.chains)[:, None] + np.arange(each)).ravel()
+        rng = np.random.default_rng([sampling.seed, 1])  # Not the stream that made the draws.
         replicates = routes.replicate(slice(None), draws.map(lambda a: a[chosen]), rng)
-        groups["posterior_predictive"] = {name: (_SAMPLE + dims, by_chain(replicates))}
+        groups["posterior_predictive"] = {name: (_SAMPLE_DIMS + dims, by_chain(replicates))}
     for name, group in groups.items():
         tree[name] = _dataset(routes, group)
 
 
 def group_of(arrays: Mapping[str, Any]) -> xr.Dataset:
+    """Return named arrays as a Dataset for saving, and leave out any that are None."""
     return xr.Dataset(
         {
             name: ([f"{name}_dim_{axis}" for axis in range(np.ndim(value))], value)
@@ -160,4 +177,5 @@ def group_of(arrays: Mapping[str, Any]) -> xr.Dataset:
 
 
 def arrays_in(tree: xr.DataTree, group: str) -> Any:
+    """Return the arrays in one group of a tree, by name. It is the inverse of `group_of`."""
     return {name: value.to_numpy()[()] for name, value in tree[group].data_vars.items()}

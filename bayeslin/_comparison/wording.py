@@ -1,4 +1,4 @@
-"""A comparison in a few sentences and a table, for a terminal or a notebook."""
+"""Describe a comparison in a few sentences and a table, for a terminal, notebook or report."""
 
 import html
 from collections.abc import Sequence
@@ -21,14 +21,14 @@ _SAMPLERS = {"nuts": "NUTS", "direct": "Direct sampler", "pymc": "NUTS by pm.sam
 
 
 def title(name: str, routes: Routes[Any]) -> str:
-    """With the kind of penalty, if the model's name leaves that open."""
+    """Return a model's title, with the kind of penalty if its name leaves that open."""
     kind, label = estimator_class(name), routes.prior_words.label
     penalty = f", {label} penalty" if label else ""
     return kind._title.format(penalty=penalty, noun=routes.family.noun.capitalize())
 
 
 def setup(routes: Routes[Any], method: str) -> str:
-    """The penalty and where it came from, and the positive class."""
+    """Return a phrase that gives the penalty, how it was chosen, and any positive class."""
     penalty, classes = routes.problem.penalty, routes.problem.classes
     parts = [f"lam = {rounded(penalty.lam)}" if penalty.lam else "no penalty"]
     if routes.lam is None:
@@ -43,6 +43,7 @@ def setup(routes: Routes[Any], method: str) -> str:
 
 
 def distinct_labels(records: Sequence[Record]) -> list[str]:
+    """Return a unique label for each record: its name, with its penalty or position if needed."""
     labels = [record.name for record in records]
     for detail in ("{0} (lam={1})", "{0} #{2}"):
         labels = [
@@ -55,53 +56,59 @@ def distinct_labels(records: Sequence[Record]) -> list[str]:
 
 
 def verdict_sentence(record: Record) -> str:
+    """Say whether the MAP agrees with the estimate, with the gap and any count of exact zeros."""
     verdict, gap = record.verdict, f"gap {record.agreement.gap:.1e}"
     if verdict.word != "agrees":
-        if verdict.lands:
+        if verdict.map_matches:
             reading = f"The MAP is near the estimate ({gap}), but the certificate fails."
             return f"Verdict: {verdict.word}. {reading}"
         cause = ": the problem is ill-conditioned" if verdict.word == "ill-conditioned" else ""
         return f"The MAP disagrees with the estimate ({gap}){cause}."
     if record.mode.tied:
         gap += " in the fitted values"
-    elif (kinked := record.penalty["l1"] > 0).any():
-        held = int(record.layout.is_at_prior_centre(record.estimate).sum())
-        if record.penalty["centre"][kinked].any():
-            gap += f", {count(held, 'term')} held at a prior's centre in both"
+    elif (has_l1 := record.penalty["l1"] > 0).any():
+        at_centre = int(record.layout.is_at_prior_centre(record.estimate).sum())
+        if record.penalty["centre"][has_l1].any():
+            gap += f", {count(at_centre, 'term')} held at a prior's centre in both"
         else:
-            gap += f", {count(held, 'exact zero')} in both"
+            gap += f", {count(at_centre, 'exact zero')} in both"
     return f"The MAP agrees with the estimate ({gap})."
 
 
 def certificate_sentence(record: Record) -> str:
-    if (found := record.certificate) is None:
+    """Report the certificate's checks against the PyMC model, each beside its limit."""
+    if (certificate := record.certificate) is None:
         return "This result was saved without a certificate. Run the comparison again for one."
     sentence = (
-        f"{'Certified' if found.ok else 'Not certified'} against the PyMC model: the estimate is "
-        f"{found.stationarity:.1e} from its mode (limit {TOLERANCE:.0e}), and the sampler's log "
-        f"density is {found.density:.1e} from the model's (limit {DENSITY_TOLERANCE:.0e})."
+        f"{'Certified' if certificate.ok else 'Not certified'} against the PyMC model: the "
+        f"estimate is {certificate.stationarity:.1e} from its mode (limit {TOLERANCE:.0e}), and "
+        f"the sampler's log density is {certificate.density:.1e} from the model's "
+        f"(limit {DENSITY_TOLERANCE:.0e})."
     )
-    if found.ok and found.power is not None:
-        sentence += f" Twice the penalty would have shown as a gap of {found.power:.2g}."
+    if certificate.ok and certificate.power is not None:
+        sentence += f" Twice the penalty would have shown as a gap of {certificate.power:.2g}."
     return sentence
 
 
 def sampling_sentence(record: Record) -> str:
-    found, sampling = record.diagnostics, record.sampling
+    """Report which sampler ran, its diagnostics, and any check against the exact posterior."""
+    diagnostics, sampling = record.diagnostics, record.sampling
     nuts = sampling.sampler != "direct"
     sentence = (
         f"{_SAMPLERS[sampling.sampler]}, {count(sampling.chains, 'chain')} of "
-        f"{sampling.draws:,} draws: R-hat up to {found.r_hat:.3f}, ESS from {found.ess:,.0f}"
-        + (f", {count(found.divergences, 'divergence')}." if nuts else ".")
+        f"{sampling.draws:,} draws: R-hat up to {diagnostics.r_hat:.3f}, "
+        f"ESS from {diagnostics.ess:,.0f}"
+        + (f", {count(diagnostics.divergences, 'divergence')}." if nuts else ".")
     )
     if sampling.reason and sampling.reason not in record.notes:
         sentence += f" {sampling.reason}"
-    if found.matches_exact is not None:
+    if diagnostics.matches_exact is not None:
         sentence += (
-            f" The draws {'match' if found.matches_exact else 'miss'} the exact posterior (worst "
-            f"{found.exact_z:.1f} Monte Carlo standard errors, limit {found.exact_limit:.1f})."
+            f" The draws {'match' if diagnostics.matches_exact else 'miss'} the exact posterior "
+            f"(worst {diagnostics.exact_z:.1f} Monte Carlo standard errors, "
+            f"limit {diagnostics.exact_limit:.1f})."
         )
-    return sentence if found.ok else f"The sampler's diagnostics failed. {sentence}"
+    return sentence if diagnostics.ok else f"The sampler's diagnostics failed. {sentence}"
 
 
 def scalar_sentence(record: Record) -> str:
@@ -114,19 +121,20 @@ def scalar_sentence(record: Record) -> str:
 
 
 def learned_sentence(record: Record) -> str:
+    """Give the posterior median and interval of a learned penalty, or "" if it was fixed."""
     if not record.sampling.learn_lam:
         return ""
     lower, upper = (rounded(end, 3) for end in interval(record.draws.scalars["lam"], record.prob))
     return (
         f"The posterior averages over the penalty: lam has a median of "
-        f"{rounded(np.median(record.draws.scalars['lam']), 3)}, and lies between {lower} and {upper} with "
-        f"{record.prob * 100:g}% probability. The estimate, the MAP and their prior stay at lam = "
-        f"{rounded(record.problem.penalty.lam)}."
+        f"{rounded(np.median(record.draws.scalars['lam']), 3)}, and lies between {lower} and "
+        f"{upper} with {record.prob * 100:g}% probability. The estimate, the MAP and their prior "
+        f"stay at lam = {rounded(record.problem.penalty.lam)}."
     )
 
 
 def penalty_sentence(record: Record) -> str:
-    """What stated priors amount to."""
+    """Give the L1 and L2 penalties that stated priors amount to, or "" if there are none."""
     if not (record.lam is None and record.routes.is_penalised):
         return ""
     groups: dict[str, list[str]] = {}
@@ -144,6 +152,7 @@ def penalty_sentence(record: Record) -> str:
 
 
 def foreign_sentence(record: Record) -> str:
+    """Say how far a fitted scikit-learn model is from the optimum, or "" if none was given."""
     if record.foreign_gap is None:
         return ""
     return (
@@ -157,11 +166,13 @@ def heading(record: Record) -> str:
 
 
 def heading_of(name: str, routes: Routes[Any], response: str, method: str) -> str:
+    """Return the line that names a model, its response, its number of rows and its penalty."""
     rows = rows_phrase(routes.problem)
     return f"{title(name, routes)} for '{response}' on {rows}: {setup(routes, method)}"
 
 
 def rows_phrase(problem: Problem) -> str:
+    """Return a phrase for the number of rows, which mentions any trials or weights."""
     rows, total = count(problem.rows, "row"), problem.observations.sum()
     if problem.trials is not None:
         return f"{rows} of {count(total, 'trial')} in all"
@@ -173,7 +184,7 @@ def rows_phrase(problem: Problem) -> str:
 
 
 def known_by_row(record: Record) -> str:
-    """What sets a row's expected response before any column does; empty if nothing."""
+    """Return a phrase that names the model's offset and trials, or "" if it has neither."""
     sources = record.source.extras
     roles = [role for role in ("offset", "trials") if role in sources]
     named = (
@@ -183,6 +194,7 @@ def known_by_row(record: Record) -> str:
 
 
 def extras_sentence(record: Record) -> str:
+    """Say how any weights and offset enter the model, or return "" if there are none."""
     sources, sentences = record.source.extras, []
     named = {role: f", '{each.label}'," if each else "" for role, each in sources.items()}
     if record.problem.has_relative_weights:
@@ -202,6 +214,7 @@ def extras_sentence(record: Record) -> str:
 
 
 def details(record: Record) -> list[str]:
+    """Return the sentences that go under the table, on the prior, the sampler and the checks."""
     sentences = [
         f"Prior: {record.prior}.",
         penalty_sentence(record),
@@ -232,23 +245,33 @@ def _warning_lines(record: Record) -> tuple[list[str], list[str]]:
 
 
 def as_text(record: Record) -> str:
+    """Return the plain text that a comparison prints as."""
     table = formatted(record.table).to_string(max_rows=60, index_names=False)
-    first, last = _warning_lines(record)
-    lines = [heading(record), *first, verdict_sentence(record), table, *details(record), *last]
+    serious_lines, minor_lines = _warning_lines(record)
+    lines = [
+        heading(record),
+        *serious_lines,
+        verdict_sentence(record),
+        table,
+        *details(record),
+        *minor_lines,
+    ]
     return "\n".join(lines)
 
 
 def as_html(record: Record) -> str:
-    first, last = _warning_lines(record)
+    """Return the HTML that a notebook shows, with a bar coloured by the outcome of the checks."""
+    serious_lines, minor_lines = _warning_lines(record)
     passed = record.verdict.word == "agrees" and record.diagnostics.ok
-    colour = "#C62828" if not passed else "#E69F00" if first else "#009E73"
+    colour = "#C62828" if not passed else "#E69F00" if serious_lines else "#009E73"
     opening = "".join(
-        f"<strong>{html.escape(line)}</strong><br>" for line in [*first, verdict_sentence(record)]
+        f"<strong>{html.escape(line)}</strong><br>"
+        for line in [*serious_lines, verdict_sentence(record)]
     )
     # The two classes keep a notebook from reading dollar signs as mathematics.
     return (
         '<div class="tex2jax_ignore mathjax_ignore">'
         f'<p style="border-left:4px solid {colour};padding-left:.6em">{opening}'
         f"{html.escape(heading(record))}</p>{formatted(record.table).to_html(max_rows=60)}"
-        f"<p>{'<br>'.join(map(html.escape, [*details(record), *last]))}</p></div>"
+        f"<p>{'<br>'.join(map(html.escape, [*details(record), *minor_lines]))}</p></div>"
     )

@@ -17,18 +17,22 @@ from bayeslin._report.section import Section
 
 @dataclass
 class Content:
+    """Everything that a report shows, for the templates and the JSON to read."""
+
     records: dict[str, Record]
     skipped: Sequence[Skipped] = ()
     title: str = ""
     # The command that made the report, if one did.
     command: str = ""
+    # Any message on why the models could not be ranked. Reading `rankings` fills it.
     unranked: list[str] = field(default_factory=list)
     short: bool = False
-    # By label, the scores on rows that the models did not see; and what was said of those rows.
+    # Each model's scores on the test set, by its label, and the notes on that set's rows.
     tests: Mapping[str, pd.Series] = field(default_factory=dict)
     test_notes: Sequence[str] = ()
-    # Python that makes `data`, and the other pages of a set by their titles.
+    # Python code that loads the data into a variable `data`.
     loading: str = ""
+    # The addresses of related pages, by their titles.
     links: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
@@ -38,7 +42,7 @@ class Content:
 
     @cached_property
     def overviews(self) -> list[Overview]:
-        """One for each response."""
+        """One overview for each group of models that share a response and rows."""
         by_label, rankings = {each.label: each for each in self.sections}, iter(self.rankings)
         return [
             Overview(
@@ -58,6 +62,7 @@ class Content:
 
     @property
     def passed(self) -> bool:
+        """Whether every model's MAP agrees with its estimate and its diagnostics pass."""
         return all(section.passed for section in self.sections)
 
     @property
@@ -66,6 +71,7 @@ class Content:
 
     @property
     def verdict(self) -> str:
+        """The sentences that say whether the checks passed, and name any model that failed."""
         if self.passed and self.has_serious_warnings:
             return (
                 "The MAP agrees with the estimate. That checks only the computation, so the "
@@ -102,6 +108,7 @@ class Content:
 
     @cached_property
     def rankings(self) -> list[pd.DataFrame]:
+        """A LOO ranking for each group of several models; empty if any cannot be ranked."""
         try:
             return [ranking.ranked(group) for group in self.groups if len(group) > 1]
         except BayeslinError as error:
@@ -132,6 +139,7 @@ class Content:
         return ", ".join(map(" ".join, self.sections[0].record.versions.items()))
 
     def as_json(self) -> str:
+        """Return the report as JSON text. Its counts of rows are the first model's."""
         first = next(iter(self.records.values()))
         models = [
             document.comparison_entry(record)

@@ -21,6 +21,8 @@ type JSON = dict[str, object]
 
 @dataclass(frozen=True)
 class Skipped:
+    """A model that the command could not run, and the reason."""
+
     name: str
     reason: str
 
@@ -33,6 +35,7 @@ def model_entry(
     warnings: Sequence[str],
     **more: Any,
 ) -> JSON:
+    """Return the JSON entry for one fitted model, with any further fields from `more`."""
     problem, classes = routes.problem, routes.problem.classes
     return {
         "name": name,
@@ -50,7 +53,8 @@ def model_entry(
 
 
 def comparison_entry(record: Record) -> JSON:
-    prior, found, certificate = record.prior, record.diagnostics, record.certificate
+    """Return a model's JSON entry with its verdict, certificate, prior and diagnostics."""
+    prior, diagnostics, certificate = record.prior, record.diagnostics, record.certificate
     return model_entry(
         record.name,
         record.routes,
@@ -62,13 +66,14 @@ def comparison_entry(record: Record) -> JSON:
         verdict=record.verdict.word,
         certificate=certificate and {**asdict(certificate), "ok": certificate.ok},
         prior={**asdict(prior), "text": str(prior)},
-        **({"learned_lam": _learned(record)} if record.sampling.learn_lam else {}),
-        diagnostics={**asdict(found), "ok": found.ok},
+        **({"learned_lam": _learned_lam_entry(record)} if record.sampling.learn_lam else {}),
+        diagnostics={**asdict(diagnostics), "ok": diagnostics.ok},
         sampling={**asdict(record.sampling), "prob": record.prob},
     )
 
 
-def _learned(record: Record) -> JSON:
+def _learned_lam_entry(record: Record) -> JSON:
+    """Return the posterior median and interval of a learned penalty."""
     lower, upper = interval(record.draws.scalars["lam"], record.prob)
     return {"median": np.median(record.draws.scalars["lam"]), "lower": lower, "upper": upper}
 
@@ -81,6 +86,7 @@ def as_json(
     skipped: Sequence[Skipped],
     rankings: Sequence[pd.DataFrame] = (),
 ) -> str:
+    """Return the whole document as JSON text. `dropped` counts the incomplete rows left out."""
     document: JSON = {
         "format": FORMAT,
         "rows": rows,
@@ -96,7 +102,7 @@ def as_json(
 
 
 def finite(value: Any) -> Any:
-    """JSON has no NaN or infinity."""
+    """Return nested dicts and lists with None for NaN and infinity, which JSON cannot hold."""
     if isinstance(value, dict):
         return {key: finite(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -20,8 +20,12 @@ from bayeslin.plots._style import kept_from_pyplot
 
 
 @contextmanager
-def _for_a_page() -> Iterator[None]:
-    """Text stays text, so the browser draws scripts for which matplotlib has no font."""
+def _svg_settings() -> Iterator[None]:
+    """Set matplotlib to write repeatable SVG in which text stays text.
+
+    The browser then draws any characters for which matplotlib has no font, so warnings of those are
+    silenced.
+    """
     settings = {"svg.fonttype": "none", "svg.hashsalt": "bayeslin"}
     with style.context(["default", settings]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|No installed font")
@@ -30,6 +34,8 @@ def _for_a_page() -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Illustration:
+    """A figure with its title and caption, which can be embedded as SVG or saved as PNG."""
+
     name: str
     title: str
     caption: str
@@ -38,11 +44,12 @@ class Illustration:
     def __post_init__(self) -> None:
         # Lay it out once. With an engine in place, each save would first draw it in vain.
         engine: Any = self.figure.get_layout_engine()
-        with _for_a_page():
+        with _svg_settings():
             engine.execute(self.figure)
             self.figure.set_layout_engine(None)
 
     def png(self) -> bytes:
+        """Return the figure as a PNG, reduced to 256 colours to keep it small."""
         from PIL import Image
 
         with style.context("default"):
@@ -51,7 +58,8 @@ class Illustration:
         return small.getvalue()
 
     def svg_url(self) -> str:
-        with _for_a_page():
+        """Return the figure as an SVG data URL, so that a page needs no other file."""
+        with _svg_settings():
             content = self._saved("svg", dpi=130, metadata=dict.fromkeys(("Date", "Creator")))
         return "data:image/svg+xml;base64," + base64.b64encode(content).decode()
 
@@ -61,7 +69,7 @@ class Illustration:
         return buffer.getvalue()
 
 
-# By function: the fewest terms that it needs, its title and its caption.
+# This gives each plotting function's least number of terms, its title and its caption.
 _CATALOGUE: dict[Callable[..., Figure], tuple[int, str, str]] = {
     plots.effects: (
         1,
@@ -164,48 +172,63 @@ _CATALOGUE: dict[Callable[..., Figure], tuple[int, str, str]] = {
 
 
 def illustration(draw: Callable[..., Figure], record: Record) -> Illustration:
+    """Draw one of the catalogue's figures for a model, and add its title and caption."""
     _, title, caption = _CATALOGUE[draw]
     with kept_from_pyplot():
         return Illustration(draw.__name__, title, caption, draw(Comparison(record)))
 
 
-def _particular(record: Record) -> list[Any]:
-    drawn = [getattr(plots, name) for name in record.family.figures]
-    return [each for each in drawn if each is not plots.residuals or rows.has_enough_draws(record)]
+def _family_figures(record: Record) -> list[Any]:
+    """Return the plotting functions that are specific to the model's family.
+
+    The residual plot is left out if there are too few draws for leave-one-out.
+    """
+    functions = [getattr(plots, name) for name in record.family.figures]
+    return [
+        each for each in functions if each is not plots.residuals or rows.has_enough_draws(record)
+    ]
 
 
 def of_the_fit(record: Record) -> Illustration | None:
-    """The one that best shows whether the model suits the rows."""
+    """Return the residual plot, or else the calibration plot, or None if the model has neither."""
     suitable = (
-        each for each in (plots.residuals, plots.calibration) if each in _particular(record)
+        each for each in (plots.residuals, plots.calibration) if each in _family_figures(record)
     )
     return next((illustration(each, record) for each in suitable), None)
 
 
 def for_model(record: Record) -> dict[str, Illustration]:
-    particular = _particular(record)
-    if plots.boundary in particular and record.problem.width > 1:
-        particular.remove(plots.fit)  # It would show one of the boundary's two terms.
-    along = [plots.path] if paths.slider(record) else []
+    """Draw all the figures for one model's section, and return them in order, keyed by name."""
+    of_the_family = _family_figures(record)
+    if plots.boundary in of_the_family and record.problem.width > 1:
+        of_the_family.remove(plots.fit)  # It would show one of the boundary's two terms.
+    path_figure = [plots.path] if paths.slider(record) else []
     of_the_prior = {
         plots.learned_penalty: record.sampling.learn_lam,
         plots.prior_predictive: sensitivity.has_proper_prior(record),
         plots.sensitivity: record.lam is None and sensitivity.of_leading_terms(record) is not None,
     }
-    opening = [plots.forest, *along, plots.prior_posterior, *filter(of_the_prior.get, of_the_prior)]
-    wanted: list[Any] = [*opening, *particular, plots.gap, plots.diagnostics]
+    opening = [
+        plots.forest,
+        *path_figure,
+        plots.prior_posterior,
+        *filter(of_the_prior.get, of_the_prior),
+    ]
+    wanted: list[Any] = [*opening, *of_the_family, plots.gap, plots.diagnostics]
     announce(f"Drawing the figures for {record.name}")
     drawn = (draw for draw in wanted if record.problem.width >= _CATALOGUE[draw][0])
     return {draw.__name__: illustration(draw, record) for draw in drawn}
 
 
 def for_ranking(table: Any) -> Illustration:
+    """Return the figure of a LOO ranking, given its table."""
     caption = "A model whose line crosses zero predicts about as well as the best."
     with kept_from_pyplot():
         return Illustration("ranking", "Which model predicts best", caption, plots.ranking(table))
 
 
 def for_several(records: dict[str, Record]) -> Illustration:
+    """Return a forest plot of several models' coefficients side by side."""
     with kept_from_pyplot():
         figure = plots.forest(
             {label: Comparison(record) for label, record in records.items()}, most=12

@@ -9,17 +9,19 @@ from bayeslin._core.errors import listing, rounded
 
 
 def about(record: Record) -> list[str]:
+    """Return a report's findings on one model's prior and penalty, as short paragraphs."""
     sentences = [
-        _prior(record),
+        _prior_sentence(record),
         wording.learned_sentence(record),
-        _zeros(record),
-        _sensitivity(record),
+        _zeros_sentence(record),
+        _sensitivity_sentence(record),
         wording.foreign_sentence(record),
     ]
     return [sentence for sentence in sentences if sentence]
 
 
-def _prior(record: Record) -> str:
+def _prior_sentence(record: Record) -> str:
+    """Describe the prior that the penalty amounts to, or the penalty that a stated prior does."""
     prior = record.prior
     if record.lam is None:
         return f"The stated prior is {prior}. {wording.penalty_sentence(record)}".strip()
@@ -28,11 +30,12 @@ def _prior(record: Record) -> str:
     return f"The penalty amounts to this prior: {prior}. {record.routes.prior_words.reading}"
 
 
-def _zeros(record: Record) -> str:
-    zeros = summaries.zeroed(record)
+def _zeros_sentence(record: Record) -> str:
+    """Explain that coefficients held at zero or a centre remain uncertain, or "" if none is."""
+    zeros = summaries.zeroed_terms(record)
     if not zeros.size:
         return ""
-    names, worst = record.table.index[zeros], record.table.iloc[zeros[0]]
+    names, widest = record.table.index[zeros], record.table.iloc[zeros[0]]
     opening = f"The penalty sets {listing(names, 5)} to exactly zero, but zero"
     place = "zero"
     if record.table["estimate"].iloc[zeros].any():
@@ -41,12 +44,13 @@ def _zeros(record: Record) -> str:
     return (
         f"{opening} is only the posterior's "
         f"peak. The posterior mean averages over the whole curve, so it is not {place}, and the "
-        f"effect remains uncertain: '{names[0]}' has a mean of {rounded(worst['mean'], 3)} and "
-        f"could lie anywhere from {rounded(worst['lower'], 3)} to {rounded(worst['upper'], 3)}."
+        f"effect remains uncertain: '{names[0]}' has a mean of {rounded(widest['mean'], 3)} and "
+        f"could lie anywhere from {rounded(widest['lower'], 3)} to {rounded(widest['upper'], 3)}."
     )
 
 
-def _sensitivity(record: Record) -> str:
+def _sensitivity_sentence(record: Record) -> str:
+    """Name the terms that the prior decides or that conflict with it, or "" if not computed."""
     if (table := sensitivity.of_leading_terms(record)) is None:
         return ""
     table = table.sort_values("prior", ascending=False)
@@ -71,20 +75,24 @@ def _sensitivity(record: Record) -> str:
 
 
 def about_ranking(table: pd.DataFrame) -> str:
+    """Say which model predicts best, and whether its lead over the next exceeds chance.
+
+    A lead is called real if it is over two standard errors and at least 4 in elpd.
+    """
     best, second = table.index[:2]
-    behind, error = -table["elpd_diff"].iloc[1], table["dse"].iloc[1]
+    lead, standard_error = -table["elpd_diff"].iloc[1], table["dse"].iloc[1]
     if not table["reliable"].all():
         return (
-            f"'{best}' comes first, by {rounded(behind, 2)} in log density, but that may not hold: "
+            f"'{best}' comes first, by {rounded(lead, 2)} in log density, but that may not hold: "
             "this ranking is unreliable, and the warning says why."
         )
-    if behind <= 2 * error:
+    if lead <= 2 * standard_error:
         reading = "is within chance"
-    elif behind < 4:
+    elif lead < 4:
         reading = "is beyond chance but too small to matter"
     else:
         reading = "is real"
     return (
-        f"'{best}' predicts best. Its lead over '{second}' {reading}: {rounded(behind, 2)} in log "
-        f"density, with a standard error of {rounded(error, 2)}."
+        f"'{best}' predicts best. Its lead over '{second}' {reading}: {rounded(lead, 2)} in log "
+        f"density, with a standard error of {rounded(standard_error, 2)}."
     )

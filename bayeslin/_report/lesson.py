@@ -1,4 +1,4 @@
-"""The lesson: one Markdown text, written as it is and as a page with MathML."""
+"""Write the demo's lesson from one template, as Markdown and as an HTML page with MathML."""
 
 import re
 from collections.abc import Mapping
@@ -21,7 +21,11 @@ _FOLDER = "lesson-figures"
 
 
 def write(reports: Mapping[str, Content], links: Mapping[str, str], out: Path) -> None:
-    """`reports` are the demo's, by the name of their data."""
+    """Write the lesson and its figures to the folder `out`.
+
+    `reports` are the demo's, keyed by the name of their data set, and `links` maps the pages'
+    titles to their addresses.
+    """
     steps, (X, y) = lesson_figures.descents(), lesson_figures.irises()
     drawn = {
         "contours": reports["diabetes"].sections[-1].figures["contours"],
@@ -29,6 +33,7 @@ def write(reports: Mapping[str, Content], links: Mapping[str, str], out: Path) -
     }
 
     def picture(name: str, *arguments: Any) -> Illustration:
+        """Return a figure by its name in `lesson_figures`, drawing it on first use."""
         if name not in drawn:
             with kept_from_pyplot():
                 drawn[name] = Illustration(name, "", "", getattr(lesson_figures, name)(*arguments))
@@ -42,7 +47,7 @@ def write(reports: Mapping[str, Content], links: Mapping[str, str], out: Path) -
         "reports": reports,
         "picture": picture,
         "steps": steps,
-        "slip": _slip(reports["diabetes"].records["ridge"]),
+        "slip": _gap_without_sigma(reports["diabetes"].records["ridge"]),
         "angles": angles,
         "irises": {"X": X.tolist(), "y": y.tolist(), "fisher": angles["Fisher"]},
         "wave": {"sigma": lesson_figures.WAVE_SIGMA, "lam": lesson_figures.WAVE_LAM},
@@ -56,15 +61,22 @@ def write(reports: Mapping[str, Content], links: Mapping[str, str], out: Path) -
 
 
 def _typeset(text: str) -> Markup:
-    """The text is ours alone, so it may hold HTML."""
+    """Convert the lesson's Markdown and LaTeX to HTML and MathML.
+
+    No user's text is in it, so any HTML that it holds is left unescaped.
+    """
     text = re.sub(r"\$\$(.+?)\$\$", lambda m: f'<div class="formula">{mathml(m[1])}</div>', text)
     inline = '<span class="unbroken">{}{}</span>'.format
     text = re.sub(r"\$(.+?)\$([.,:]?)", lambda m: inline(mathml(m[1], "inline"), m[2]), text)
     return Markup(MarkdownIt().enable("table").render(text))
 
 
-def _slip(ridge: Any) -> float:
-    """How far the MAP lands from ridge if the penalty is taken for the prior's precision."""
+def _gap_without_sigma(ridge: Any) -> float:
+    """Return how far the MAP is from ridge if lam is mistaken for the prior's precision.
+
+    That mistake multiplies the penalty by sigma². The distance is relative to the largest
+    standardised coefficient.
+    """
     problem, variance = ridge.problem, float(np.median(ridge.draws.scalars["sigma"])) ** 2
     mistaken = Ridge(problem.penalty.lam * variance, standardize=True).fit(problem.X, problem.y)
     return float(ridge.relative_to_estimate(np.append(0, mistaken.coef_)).max())

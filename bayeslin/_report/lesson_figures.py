@@ -1,4 +1,4 @@
-"""The lesson's own figures, and the figures in numbers that its text quotes."""
+"""Draw the lesson's own figures, and compute the numbers that its text quotes."""
 
 from typing import Any
 
@@ -16,17 +16,20 @@ from bayeslin.plots import _style as style
 _ROWS: style.Look = {"color": style.INK, "marker": "o", "ms": 4, "ls": ""}
 _LIKELIHOOD: style.Look = {"color": style.GREY, "lw": 1.6}
 _TRUTH: style.Look = {"color": style.INK, "lw": 1, "ls": ":"}
+# The sine-wave example has this noise sd, ridge penalty and polynomial degree.
 WAVE_SIGMA, WAVE_LAM, DEGREE = 0.25, 0.005, 9
 IRIS_COLUMNS = ("sepal length (cm)", "petal length (cm)")
 
 
 def _line_data() -> tuple[Floats, Floats]:
+    """Return x and y for twelve points around a line of slope 0.8, with standard normal noise."""
     x = np.linspace(-3, 3, 12)
     return x, 0.8 * x + np.random.default_rng(4).standard_normal(12)
 
 
 @style.styled
 def noise() -> Figure:
+    """Plot a least-squares line with its residuals, and the Normal noise around it."""
     (x, y), (figure, axes) = _line_data(), style.panel(None, 3.2)
     fitted = OLS().fit(x[:, None], y).predict(x[:, None])
     axes.vlines(x, fitted, y, **style.GUIDE)
@@ -52,6 +55,7 @@ def noise() -> Figure:
 
 @style.styled
 def likelihood() -> Figure:
+    """Plot the likelihood, its log and the RSS against the slope, to show their common optimum."""
     (x, y), figure = _line_data(), style.canvas(4.2)
     slopes, best = np.linspace(0.2, 1.6, 200), OLS().fit(x[:, None], y)
     residuals = y - best.intercept_ - slopes[:, None] * x
@@ -71,7 +75,10 @@ def likelihood() -> Figure:
 
 
 def _one_coefficient(prior: Any) -> Figure:
-    """The likelihood is Normal around 1 with sd 0.7."""
+    """Plot one coefficient's prior, likelihood and posterior, with its MAP and mean.
+
+    `prior` is a SciPy distribution. The likelihood is Normal around 1 with sd 0.7.
+    """
     w, (figure, axes) = np.arange(-3000, 4001) / 1000, style.panel(None, 2.9)
     of_the_data = stats.norm.pdf(w, 1, 0.7)
     posterior = of_the_data * prior.pdf(w)
@@ -89,16 +96,19 @@ def _one_coefficient(prior: Any) -> Figure:
 
 @style.styled
 def normal_prior() -> Figure:
+    """Plot how a Normal prior shrinks one coefficient."""
     return _one_coefficient(stats.norm(0, 0.6))
 
 
 @style.styled
 def laplace_prior() -> Figure:
+    """Plot how a Laplace prior puts one coefficient's MAP, but not its mean, at zero."""
     return _one_coefficient(stats.laplace(0, 0.4))
 
 
 @style.styled
 def shrinkage() -> Figure:
+    """Plot the ridge and lasso estimates of one coefficient against its least-squares value."""
     z, (figure, axes) = np.linspace(-3, 3, 121), style.panel(None, 3)
     looks = {"Least squares": _TRUTH, "Ridge": style.POSTERIOR, "Lasso": style.ESTIMATE_LINE}
     curves = (z, z / 2, np.sign(z) * np.maximum(np.abs(z) - 1, 0))
@@ -110,10 +120,15 @@ def shrinkage() -> Figure:
 
 
 def _powers(x: Floats) -> Floats:
+    """Return the columns x, x², and so on up to the power `DEGREE`."""
     return x[:, None] ** np.arange(1, DEGREE + 1)
 
 
 def _wave(axes: Any, rows: int) -> dict[str, style.Look]:
+    """Draw polynomial fits to `rows` noisy points on a sine wave, and return the legend's entries.
+
+    One fit is by least squares, and the other is ridge with its 95% posterior band.
+    """
     x, grid = np.linspace(-1, 1, rows), np.linspace(-1, 1, 300)
     y = np.sin(np.pi * x) + WAVE_SIGMA * np.random.default_rng(3).standard_normal(rows)
     axes.plot(x, y, **(_ROWS if rows < 50 else {**style.DOTS, "color": style.GREY}))
@@ -123,9 +138,9 @@ def _wave(axes: Any, rows: int) -> dict[str, style.Look]:
     # With sigma known, the posterior is Normal around ridge.
     design, at = (np.vander(each, DEGREE + 1, increasing=True) for each in (x, grid))
     precision = (design.T @ design + np.diag([0] + [WAVE_LAM] * DEGREE)) / WAVE_SIGMA**2
-    reach = 1.96 * np.sqrt(np.sum(at * np.linalg.solve(precision, at.T).T, axis=1))
+    half_width = 1.96 * np.sqrt(np.sum(at * np.linalg.solve(precision, at.T).T, axis=1))
     axes.plot(grid, mode, **style.POSTERIOR)
-    axes.fill_between(grid, mode - reach, mode + reach, **style.BAND)
+    axes.fill_between(grid, mode - half_width, mode + half_width, **style.BAND)
     axes.set_ylim(-2.6, 2.6)
     return {
         "Rows": _ROWS,
@@ -138,6 +153,7 @@ def _wave(axes: Any, rows: int) -> dict[str, style.Look]:
 
 @style.styled
 def overfitting() -> Figure:
+    """Plot least squares overfitting ten points on a sine wave, beside ridge."""
     figure, axes = style.panel(None, 3.4)
     style.legend(axes, _wave(axes, 10))
     axes.set(xlabel="x", ylabel="y")
@@ -146,6 +162,7 @@ def overfitting() -> Figure:
 
 @style.styled
 def washing_out() -> Figure:
+    """Plot the sine-wave fits at four sample sizes, to show the prior's influence fading."""
     figure = style.canvas(4.2)
     panels = style.panels(figure, 4, sharex=True, sharey=True)
     for axes, rows in zip(panels, (10, 20, 100, 1000), strict=True):
@@ -158,12 +175,13 @@ def washing_out() -> Figure:
 
 
 def irises() -> tuple[Floats, Any]:
-    """Two columns, and whether each row is virginica."""
+    """Return the sepal and petal lengths of two species, and a y that is 1 for virginica."""
     frame = example("iris").query("species != 'setosa'")
     return frame[list(IRIS_COLUMNS)].to_numpy(), (frame["species"] == "virginica").to_numpy(int)
 
 
 def _by_species(axes: Any, x: Floats, height: Floats, y: Any) -> dict[str, style.Look]:
+    """Scatter the irises with a marker for each species, and return the legend's entries."""
     looks = dict(style.class_looks(["versicolor", "virginica"]))
     for code, look in enumerate(looks.values()):
         axes.plot(x[y == code], height[y == code], **look)
@@ -172,6 +190,7 @@ def _by_species(axes: Any, x: Floats, height: Floats, y: Any) -> dict[str, style
 
 @style.styled
 def sigmoid() -> Figure:
+    """Plot the logistic regression of the iris species on petal length."""
     (X, y), (figure, axes) = irises(), style.panel(None, 2.8)
     grid = np.linspace(3, 7, 200)
     chance = Logistic(0).fit(X[:, 1:], y).predict_proba(grid[:, None])[:, 1]
@@ -182,7 +201,10 @@ def sigmoid() -> Figure:
 
 
 def descents() -> dict[str, Floats]:
-    """The largest entry of the gradient at each step, on the breast cancer data at lam = 2."""
+    """Return, for three optimisers, the gradient's largest absolute entry at each step.
+
+    They fit a logistic regression with an L2 penalty of 2 to the standardised breast cancer data.
+    """
     frame, lam = example("breast-cancer"), 2.0
     X = stats.zscore(frame.iloc[:, :-1].to_numpy())
     y = (frame["diagnosis"] == "benign").to_numpy(int)
@@ -201,8 +223,8 @@ def descents() -> dict[str, Floats]:
                     (design.T * p * (1 - p)) @ design + np.diag(penalty), gradient
                 )
             elif method == "Barzilai-Borwein" and last:
-                moved, change = w - last[0], gradient - last[1]
-                step = (moved @ moved) / (moved @ change) * gradient
+                change_in_w, change_in_gradient = w - last[0], gradient - last[1]
+                step = (change_in_w @ change_in_w) / (change_in_w @ change_in_gradient) * gradient
             last, w = (w, gradient), w - step
         return np.array(sizes[1:])
 
@@ -211,6 +233,7 @@ def descents() -> dict[str, Floats]:
 
 @style.styled
 def descent(sizes: dict[str, Floats]) -> Figure:
+    """Plot each optimiser's convergence, given what `descents` returns."""
     figure, axes = style.panel(None, 3.2)
     looks: dict[str, style.Look] = {
         "Fixed step": _LIKELIHOOD,
@@ -227,24 +250,32 @@ def descent(sizes: dict[str, Floats]) -> Figure:
 
 
 def directions() -> dict[str, Floats]:
+    """Return three unit vectors that separate the two irises, by name.
+
+    They are the difference between the class means, Fisher's axis, and the logistic coefficients.
+    """
     X, y = irises()
-    found = {
+    vectors = {
         "Between the means": X[y == 1].mean(axis=0) - X[y == 0].mean(axis=0),
         "Fisher": LDA().fit(X, y).scalings_[:, 0],
         "Logistic": Logistic(0).fit(X, y).coef_,
     }
-    return {name: each / np.linalg.norm(each) for name, each in found.items()}
+    return {name: each / np.linalg.norm(each) for name, each in vectors.items()}
 
 
 @style.styled
 def projections() -> Figure:
-    (X, y), figure, found = irises(), style.canvas(3.6), directions()
+    """Plot the irises projected on the difference of their means and on Fisher's axis.
+
+    Each title gives Fisher's criterion J for that direction.
+    """
+    (X, y), figure, unit_vectors = irises(), style.canvas(3.6), directions()
     colours = {
         name: {"color": look["color"], "alpha": 0.55, "lw": 0}
         for name, look in style.class_looks(["versicolor", "virginica"])
     }
     for axes, name in zip(figure.subplots(2), ("Between the means", "Fisher"), strict=True):
-        z = (X - X.mean(axis=0)) @ found[name]
+        z = (X - X.mean(axis=0)) @ unit_vectors[name]
         for code, look in enumerate(colours.values()):
             axes.hist(z[y == code], np.linspace(z.min(), z.max(), 22), **look)
         criterion = (
@@ -258,6 +289,7 @@ def projections() -> Figure:
 
 @style.styled
 def fisher_and_logistic() -> Figure:
+    """Plot the irises with the three directions that `directions` returns."""
     (X, y), (figure, axes) = irises(), style.panel(None, 4.4)
     keys = _by_species(axes, X[:, 0], X[:, 1], y)
     looks = (_TRUTH, style.POSTERIOR, style.ESTIMATE_LINE)

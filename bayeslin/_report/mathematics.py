@@ -9,6 +9,7 @@ from bayeslin._model.routes import Routes
 
 
 def formulas(routes: Routes[Any]) -> dict[str, str]:
+    """Return the LaTeX for the objective, likelihood and prior, keyed by their opening words."""
     objective, distribution = routes.formulas()
     sigma = dispersion_words(
         routes.family.scalar.replace("sigma", r"\sigma"), routes.family.dispersion_power
@@ -22,6 +23,7 @@ def formulas(routes: Routes[Any]) -> dict[str, str]:
 
 
 def remarks(routes: Routes[Any]) -> str:
+    """Return the paragraph under the formulas, which gives the values of their symbols."""
     problem, parts = routes.problem, []
     penalty = replace(problem.penalty, lam=problem.penalty.lam / problem.weight_unit)
     if penalty.l1 and penalty.l2:

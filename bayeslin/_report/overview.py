@@ -24,52 +24,59 @@ _MOST_NOTES = 2
 
 @dataclass
 class Overview:
+    """A report's opening summary of the models of one response, and their ranking if any."""
+
     sections: list[Section]
     ranking: pd.DataFrame | None
 
     @property
     def best(self) -> Section:
+        """The section of the model that ranks first, or of the first model if none is ranked."""
         if self.ranking is None:
             return self.sections[0]
         return next(each for each in self.sections if each.label == self.ranking.index[0])
 
     @property
     def which(self) -> str:
+        """The text that names the best model, or describes the first if none is ranked."""
         if self.ranking is not None:
             return findings.about_ranking(self.ranking)
         return f"{self.best.title}, fitted to {self.best.setup}"
 
     @property
     def how_well(self) -> str:
+        """The text on the best model's leave-one-out accuracy and its accuracy on any test set."""
         record, sentences = self.best.record, []
         if self.best.accuracy is not None:
             sentences.append(
-                f"On rows left out one at a time, it {_performs(record, self.best.accuracy)}."
+                f"On rows left out one at a time, it {_scores_text(record, self.best.accuracy)}."
             )
             if record.problem.classes:
                 counts = np.bincount(record.problem.labels, record.problem.weights)
                 commonest = counts.max() / counts.sum()
                 sentences.append(f"Always naming the commonest class would get {commonest:.0%}.")
-        if rows.has_enough_draws(record) and (doubtful := rows.unreliable(record)):
+        if rows.has_enough_draws(record) and (unreliable_rows := rows.unreliable(record)):
             outcome = "That may flatter it"
             if self.best.accuracy is None:
                 outcome = "Only a test set can tell how well it predicts"
             sentences.append(
-                f"{outcome}, as {doubtful:,} of the {record.problem.rows:,} rows could not be "
-                "reliably left out of the fit."
+                f"{outcome}, as {unreliable_rows:,} of the {record.problem.rows:,} rows could not "
+                "be reliably left out of the fit."
             )
         if (test := self.best.test) is not None:
             sentences.append(
-                f"On the {count(test.attrs['rows'], 'test row')}, it {_performs(record, test)}."
+                f"On the {count(test.attrs['rows'], 'test row')}, it {_scores_text(record, test)}."
             )
         return " ".join(sentences) or "There are too few draws to tell. Take at least 100."
 
     @cached_property
     def _changes(self) -> list[Change]:
+        """The best model's effects, as one contrast for each important column."""
         return leading_changes(self.best.record) if self.best.record.problem.width else []
 
     @property
     def what_matters(self) -> list[str]:
+        """Sentences on the best model's interactions, clearest effects and large uncertain ones."""
         record, clear = self.best.record, [each for each in self._changes if each.is_clear]
         sentences = [
             f"{listing(names)} interact: the effect of one depends on the other"
@@ -105,7 +112,10 @@ class Overview:
 
     @property
     def distrust(self) -> list[str]:
-        """The serious caveats in full, and then the main ones among the best model's others."""
+        """The reasons for caution: every serious caveat, and the best model's main minor ones.
+
+        They go on to any unusual rows, the prior's influence, and a tuned penalty.
+        """
         record, unusual = self.best.record, self.best.unusual
         notes = minor(record.warnings)
         sentences = [*self.serious_warnings, *notes[:_MOST_NOTES]]
@@ -127,14 +137,17 @@ class Overview:
             if (decided := diagnoses.index[diagnoses == sensitivity.DECIDES]).size:
                 sentences.append(f"The prior, more than the data, decides {listing(decided, 2)}.")
             headlines = [each.column for each in self._changes[:_MOST_CHANGES] if each.is_clear]
-            if doubted := [c for c in headlines if diagnoses.get(c) == sensitivity.CONFLICT]:
-                sentences.append(f"The prior has some pull on the effect of {listing(doubted)}.")
+            if conflicting := [c for c in headlines if diagnoses.get(c) == sensitivity.CONFLICT]:
+                sentences.append(
+                    f"The prior has some pull on the effect of {listing(conflicting)}."
+                )
         if record.is_tuned:
             sentences.append("The penalty was tuned on these rows, which flatters their accuracy.")
         return [*sentences, "Each effect holds the other columns fixed, and need not be a cause."]
 
     @cached_property
     def figure(self) -> "Illustration | None":
+        """The figure of the best model's leading effects; None if it has no terms."""
         from bayeslin import plots  # Loads matplotlib.
         from bayeslin._report import figures
 
@@ -143,12 +156,14 @@ class Overview:
 
     @cached_property
     def fit_figure(self) -> "Illustration | None":
+        """The best model's residual or calibration plot; None if it has neither."""
         from bayeslin._report import figures
 
         return figures.of_the_fit(self.best.record)
 
     @cached_property
     def ranking_figures(self) -> list[Any]:
+        """The ranking's figure, and a joint forest plot if several models have coefficients."""
         from bayeslin._report import figures
 
         records = {each.label: each.record for each in self.sections}
@@ -165,34 +180,41 @@ class Overview:
 
     @property
     def test_grid(self) -> Grid | None:
+        """The table of the models' scores on the test set; None if there is no test set."""
         tests = {each.label: each.test for each in self.sections if each.test is not None}
         return scores_grid(tests, "test set") if tests else None
 
 
-def _performs(record: Record, scores: pd.Series) -> str:
+def _scores_text(record: Record, scores: pd.Series) -> str:
+    """Return a clause on a model's accuracy that follows "it", as in "explains 48% of ..."."""
     if record.problem.classes:
         area = f" (AUC {scores['auc']:.3f})" if pd.notna(scores.get("auc")) else ""
         return f"gets the class right {rounded(100 * scores['accuracy'], 3)}% of the time{area}"
-    miss = f"typically misses by {rounded(scores['rmse'], 3)} (RMSE)"
+    error_text = f"typically misses by {rounded(scores['rmse'], 3)} (RMSE)"
     name, known = record.source.response, wording.known_by_row(record)
     if not scores["r2"] > 0:
-        return f"does no better than the average '{name}'{known and ' given ' + known}, and {miss}"
+        return (
+            f"does no better than the average '{name}'{known and ' given ' + known}, "
+            f"and {error_text}"
+        )
     share = rounded(100 * scores["r2"], 2 if scores["r2"] < 0.99 else 4)
     return (
-        f"explains {share}% of the variance in '{name}'{known and ' left by ' + known}, and {miss}"
+        f"explains {share}% of the variance in '{name}'{known and ' left by ' + known}, "
+        f"and {error_text}"
     )
 
 
 def _change_sentence(record: Record, change: Change) -> str:
+    """Return a sentence that gives one column's effect on the response, with its interval."""
     start, end = (
         f"'{v}'" if isinstance(v, str) else rounded(v, 9) for v in (change.start, change.end)
     )
     if change.classes:
-        middle, low, high = (
-            rounded(100 * v, 2) for v in (change.middle, change.lower, change.upper)
+        median, low, high = (
+            rounded(100 * v, 2) for v in (change.median, change.lower, change.upper)
         )
         return (
-            f"'{change.column}' at {end} rather than {start} makes '{change.classes[0]}' {middle} "
+            f"'{change.column}' at {end} rather than {start} makes '{change.classes[0]}' {median} "
             f"percentage points likelier ({record.prob * 100:g}% interval {low} to {high}), mostly "
             f"at the cost of '{change.classes[1]}'."
         )
@@ -205,7 +227,7 @@ def _change_sentence(record: Record, change: Change) -> str:
     effect, interval = record.family.change_words(
         record.problem,
         record.source.response,
-        np.array([change.middle, change.lower, change.upper]),
+        np.array([change.median, change.lower, change.upper]),
     )
     average = " on average" if change.interacts else ""
     others = f" Also unlike {start}: {listing(change.others, 3)}." if change.others else ""

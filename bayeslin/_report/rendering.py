@@ -1,4 +1,4 @@
-"""The templates, and the filters that keep users' text literal in them."""
+"""Render the Jinja templates, with filters that keep users' text literal in them."""
 
 import re
 import textwrap
@@ -18,7 +18,10 @@ def render(template: str, **values: Any) -> str:
 
 
 def pymc_code(routes: Any, mode: Mode[Any] | None = None) -> str:
-    """Return a script that gets the same MAP from X and y. It holds numbers, never a user's text."""
+    """Return a plain PyMC script that finds the same MAP from X and y.
+
+    The script holds numbers, and never a user's text.
+    """
     # Which peak the optimiser climbs can depend on where the family's scalar starts.
     scalar = mode and mode.parameters.scalars.get(routes.family.scalar)
     start = rounded(scalar, 2) if scalar else "y.std()"
@@ -34,11 +37,12 @@ def _numbers(values: Any) -> str:
 
 
 def _breakable(text: str) -> Markup:
-    """A browser finds no place to break a name such as worst_radius."""
+    """Return text as HTML that can break after each underscore, as in worst_radius."""
     return Markup("_<wbr>").join(text.split("_"))
 
 
-def _markdown(text: object) -> str:
+def _escape_markdown(text: object) -> str:
+    """Return text on one line, escaped so that Markdown makes no markup or links of it."""
     line = " ".join(str(text).split())
     return re.sub(
         r"[\\`*\[\]<>|$&~#]|(?<!\w)_|_(?!\w)|(?<=\w):(?=//)|(?<=www)\.|@", r"\\\g<0>", line
@@ -46,6 +50,7 @@ def _markdown(text: object) -> str:
 
 
 def mathml(latex: str, display: str = "block") -> Markup:
+    """Convert LaTeX to MathML, with added space around operators such as log."""
     from latex2mathml.converter import convert
 
     spaced = re.sub(r"\\(log|exp|det)\b ?", r"\\,\\\1\\,", latex.replace(r"\sim", r"\; ∼ \;"))
@@ -64,7 +69,7 @@ def _environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters.update(
-        md=_markdown,
+        md=_escape_markdown,
         breakable=_breakable,
         mathml=mathml,
         findings=findings.about,

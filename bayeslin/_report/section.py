@@ -21,25 +21,34 @@ MOST_UNUSUAL = 8
 
 
 def _ratio(value: float) -> str:
-    """A unit far larger than the column's spread gives a ratio too vast to read."""
+    """Format an odds or rate ratio, giving only a bound if it is beyond 1e6 or 1e-6.
+
+    Such ratios arise when a column's unit is far larger than its spread.
+    """
     return ">1e6" if value > 1e6 else "<1e-6" if value < 1e-6 else rounded(value, 3)
 
 
 @dataclass
 class Section:
+    """The text, tables and figures that a report shows for one model."""
+
     label: str
+    # The section's id in the page, which also prefixes the names of its figures' files.
     anchor: str
     record: Record
+    # The model's scores on a test set, if there is one.
     test: pd.Series | None = None
 
     @property
     def title(self) -> str:
+        """The model's title, with whatever its label adds to its name."""
         title = wording.title(self.record.name, self.record.routes)
         extra = self.label.removeprefix(self.record.name)
         return title + extra if extra != self.label else f"{title} ({self.label})"
 
     @property
     def passed(self) -> bool:
+        """Whether the MAP agrees with the estimate and the sampler's diagnostics pass."""
         return self.record.verdict.word == "agrees" and self.record.diagnostics.ok
 
     @property
@@ -48,6 +57,7 @@ class Section:
 
     @property
     def setup(self) -> str:
+        """A phrase that gives the response, the number of rows and the penalty."""
         record = self.record
         setup = wording.setup(record.routes, record.choice.method)
         return f"'{record.source.response}' on {wording.rows_phrase(record.problem)}; {setup}."
@@ -58,6 +68,7 @@ class Section:
 
     @property
     def details(self) -> str:
+        """The paragraph under the full table, on its intervals, the sampler and the checks."""
         share = f"Lower and Upper bound the central {self.record.prob * 100:g}% of the posterior."
         share = f"{share} {self.record.routes.table_remark}".strip()
         writers = (
@@ -69,7 +80,7 @@ class Section:
         return " ".join(filter(None, [share, *(write(self.record) for write in writers)]))
 
     def summary(self, most: int) -> Grid:
-        """The largest terms first."""
+        """Return the table of the `most` largest terms, as odds or rate ratios if those apply."""
         record, weights = self.record, summaries.importance(self.record)
         table = effects.summary(record).iloc[
             np.argsort(-weights)[: min(most, np.count_nonzero(weights))]
@@ -86,8 +97,9 @@ class Section:
         return Grid.of(pd.DataFrame(shown))
 
     def summary_note(self, most: int) -> str:
+        """Return the note that explains the `summary` table and names any reference levels."""
         total = int(np.count_nonzero(self.record.layout.spreads()))
-        cut = f"The {most} largest of {total:,} terms. " if total > most else ""
+        truncation = f"The {most} largest of {total:,} terms. " if total > most else ""
         references = [
             f"'{variable.levels[0]}' for '{variable.column}'"
             for variable in self.record.source.encoding.variables
@@ -97,24 +109,31 @@ class Section:
         sign = "P(> 0) is the probability that its coefficient is positive."
         if self.record.routes.table_remark:
             sign += " Each class is measured against the average of all of them."
-        return f"{cut}Each is for one unit of its term; Per sd is for one sd of it. {sign}{levels}"
+        return (
+            f"{truncation}Each is for one unit of its term; Per sd is for one sd of it. "
+            f"{sign}{levels}"
+        )
 
     @cached_property
     def accuracy(self) -> pd.Series | None:
+        """The leave-one-out scores; None if the draws are too few or the scores unreliable."""
         return rows.accuracy(self.record) if rows.has_enough_draws(self.record) else None
 
     @property
     def statistics(self) -> Grid | None:
+        """The table of leave-one-out and test scores; None if there are neither."""
         scores = {"Each row left out": self.accuracy, "Test set": self.test}
-        found = {name: each for name, each in scores.items() if each is not None}
-        return scores_grid(found, "rows") if found else None
+        available = {name: each for name, each in scores.items() if each is not None}
+        return scores_grid(available, "rows") if available else None
 
     @cached_property
     def unusual(self) -> pd.DataFrame:
+        """The outlying and influential rows; empty if there are too few draws to find them."""
         return rows.unusual(self.record) if rows.has_enough_draws(self.record) else pd.DataFrame()
 
     @property
     def unusual_grid(self) -> Grid:
+        """The table of the worst predicted of the unusual rows."""
         table = self.unusual[:MOST_UNUSUAL]
         text = table.drop(columns=["outlier", "influential", "place"]).rename(index=str)
         text = text.map(lambda value: rounded(value, 3) if isinstance(value, float) else value)
@@ -124,28 +143,30 @@ class Section:
     @property
     def unusual_note(self) -> str:
         total = len(self.unusual)
-        cut = f"The {MOST_UNUSUAL} worst predicted of {total:,}. " if total > MOST_UNUSUAL else ""
+        truncation = (
+            f"The {MOST_UNUSUAL} worst predicted of {total:,}. " if total > MOST_UNUSUAL else ""
+        )
         return (
-            f"{cut}An outlier is badly predicted by the other rows, and an influential row moves "
-            f"the fit. {self.record.source.numbering}"
+            f"{truncation}An outlier is badly predicted by the other rows, and an influential row "
+            f"moves the fit. {self.record.source.numbering}"
         )
 
     @property
     def penalty(self) -> Grid | None:
-        """None if one number says it all."""
+        """The table of each term's penalty; None if one `lam` applies to every term alike."""
         if self.record.lam is not None and self.record.problem.factors is None:
             return None
         return Grid.of(wording.formatted(self.record.penalty))
 
     @property
-    def _is_a_model(self) -> bool:
-        """Whether it was read from a PyMC model that no estimator states."""
+    def _needs_pymc_model(self) -> bool:
+        """Whether the priors came from a PyMC model and cannot be written as an estimator's."""
         return self.record.routes.prior_code is None
 
     @property
     def given(self) -> str:
-        """What `call` needs."""
-        if self._is_a_model:
+        """Sentences that say what the variables in `call` must hold, for a comment above it."""
+        if self._needs_pymc_model:
             return "model is the PyMC or Bambi model."
         arrays = [role for role, each in self.record.source.extras.items() if not each]
         return " ".join(
@@ -154,6 +175,7 @@ class Section:
 
     @property
     def _given_data(self) -> str:
+        """The sentence that says what `data`, or `X` and `y`, must hold."""
         source = self.record.source
         if source.steps is not None or source.steps_lost:
             return "X holds the columns that the pipeline's earlier steps make, and y the response."
@@ -163,19 +185,22 @@ class Section:
 
     @property
     def call(self) -> str:
-        record, how = self.record, self.record.sampling
+        """The Python call of `bl.compare` that repeats this comparison."""
+        record, sampling = self.record, self.record.sampling
         data = f"data, {record.source.request!r}" if record.source.request else "X, y"
         settings = (
-            f"sampler={how.sampler!r}, draws={how.draws}, chains={how.chains}, seed={how.seed}"
+            f"sampler={sampling.sampler!r}, draws={sampling.draws}, chains={sampling.chains}, "
+            f"seed={sampling.seed}"
         )
         settings += (
-            f", prob={record.prob}" * (record.prob != 0.95) + ", learn_lam=True" * how.learn_lam
+            f", prob={record.prob}" * (record.prob != 0.95)
+            + ", learn_lam=True" * sampling.learn_lam
         )
         sources = record.source.extras.items()
         extras = [f"{role}={repr(each.request) if each else role}" for role, each in sources]
         if record.problem.weights is not None:
             extras.append(f"weights_are={record.problem.weights_are!r}")
-        arguments = ["model"] if self._is_a_model else [self._estimator, data, *extras]
+        arguments = ["model"] if self._needs_pymc_model else [self._estimator_code, data, *extras]
         return (
             "bl.compare("
             + "".join(f"\n        {each}," for each in [*arguments, settings])
@@ -183,11 +208,12 @@ class Section:
         )
 
     @property
-    def _estimator(self) -> str:
+    def _estimator_code(self) -> str:
+        """Python code for the estimator, with its penalty as chosen and no default arguments."""
         record, kind = self.record, estimator_class(self.record.name)
-        problem, usual = record.problem, {**kind().get_params(), "lam": None}
+        problem, defaults = record.problem, {**kind().get_params(), "lam": None}
         given = {**record.arguments, "lam": problem.penalty.lam}
-        shown = [name for name in record.arguments if given[name] != usual[name]]
+        shown = [name for name in record.arguments if given[name] != defaults[name]]
         code = {name: repr(given[name]) for name in shown if name not in ("cv", "random_state")}
         if problem.factors is not None:
             pairs = zip(problem.terms, problem.factors.tolist(), strict=True)

@@ -53,37 +53,42 @@ def report(
             raise BayeslinError("test must be a DataFrame that has the response, or (X, y).")
         given = () if named else given
         scored = {
-            label: scoring.with_notes(record, *given, **named) for label, record in records.items()
+            label: scoring.score_with_notes(record, *given, **named)
+            for label, record in records.items()
         }
-    tests, notes = scoring.gathered(scored)
+    tests, notes = scoring.combine_scores(scored)
     warn(notes)
     write(Content(records, title=title, short=short, tests=tests, test_notes=notes), Path(path))
     return Path(path)
 
 
 def check_destination(path: PathLike) -> None:
+    """Raise an error unless the path has a report's extension and can be written."""
     if Path(path).suffix.lower() not in _WRITERS:
         raise BayeslinError(f"A report's name must end in .html, .md or .json, unlike '{path}'.")
     output.check_writable(path)
 
 
 def write(content: Content, path: Path) -> None:
+    """Write a report in the format that the path's extension names."""
     with DRAWING:
         _WRITERS[path.suffix.lower()](content, path)
 
 
-def _html(content: Content, path: Path) -> None:
+def _write_html(content: Content, path: Path) -> None:
     output.write(path, render("report.html", content=content))
 
 
-def _json(content: Content, path: Path) -> None:
+def _write_json(content: Content, path: Path) -> None:
     output.write(path, content.as_json() + "\n")
 
 
-def _markdown(content: Content, path: Path) -> None:
+def _write_markdown(content: Content, path: Path) -> None:
+    """Write a Markdown report, with its figures as PNG files in a folder beside it."""
     folder, images = path.with_name(f"{path.stem}-figures"), {}
 
     def link(prefix: str, illustration: Any) -> str:
+        """Keep a figure's PNG to be written later, and return its relative URL."""
         name = f"{prefix}-{illustration.name}.png".replace("_", "-")
         images[name] = illustration.png()
         return quote(f"{folder.name}/{name}")
@@ -105,8 +110,8 @@ def _markdown(content: Content, path: Path) -> None:
 
 
 _WRITERS: dict[str, Callable[[Content, Path], None]] = {
-    ".html": _html,
-    ".htm": _html,
-    ".md": _markdown,
-    ".json": _json,
+    ".html": _write_html,
+    ".htm": _write_html,
+    ".md": _write_markdown,
+    ".json": _write_json,
 }

@@ -16,19 +16,20 @@ from bayeslin._model.layout import TOLERANCE
 from bayeslin.plots import _choosing as choosing
 from bayeslin.plots import _style as style
 
+# A gap of 0 is drawn at this value on the log scale.
 _FLOOR = 1e-18
 _DEFAULTS: style.Look = {"color": style.PINK, "marker": "s", "ms": 5, "ls": ""}
 
 
 @style.styled
 def gap(comparison: Comparison, *, default_map: bool = False, ax: Any = None) -> Figure:
-    """MAP minus estimate for each term, on a log scale, against the tolerance.
+    """Plot each term's gap between the MAP and the estimate, on a log scale, with the tolerance.
 
     ``default_map=True`` adds what `pm.find_MAP` returns at its defaults on `pymc_model`.
     """
     record = choosing.record_of(comparison, terms=1)
     routes, differences = record.routes, np.abs(record.agreement.differences)
-    chosen = summaries.leading((differences + _FLOOR) * (routes.layout.spreads() > 0), 12)
+    chosen = summaries.largest_indices((differences + _FLOOR) * (routes.layout.spreads() > 0), 12)
     labels = [style.label(name, 24) for name in routes.layout.row_names()[chosen]]
     figure, axes, heights = style.rows_panel(ax, labels)
     axes.plot(np.maximum(differences[chosen], _FLOOR), heights, **{**style.MAP, "ms": 8})
@@ -36,8 +37,8 @@ def gap(comparison: Comparison, *, default_map: bool = False, ax: Any = None) ->
     if default_map:
         summaries.default_map(choosing.record_of(comparison, "contours"))
     if record.default_map is not None:
-        plain = record.relative_to_estimate(record.default_map)
-        axes.plot(np.maximum(plain[chosen], _FLOOR), heights, **_DEFAULTS)
+        default_gaps = record.relative_to_estimate(record.default_map)
+        axes.plot(np.maximum(default_gaps[chosen], _FLOOR), heights, **_DEFAULTS)
         entries["find_MAP at its defaults"] = _DEFAULTS
     axes.axvline(TOLERANCE, **style.MARK)
     axes.set(xscale="log", xlim=(_FLOOR / 5, max(5, 5 * differences.max())))
@@ -53,13 +54,13 @@ def gap(comparison: Comparison, *, default_map: bool = False, ax: Any = None) ->
 
 @style.styled
 def diagnostics(comparison: Comparison) -> Figure:
-    """ArviZ's rank plots for the worst-mixing terms, every R-hat and ESS, and the divergences."""
+    """Plot ArviZ's ranks for the worst-mixing terms, every R-hat and ESS, and the divergences."""
     from arviz_plots import plot_rank
 
     record = choosing.record_of(comparison)
     draws, (r_hat, ess) = record.layout.monitored(record.chains), record.mixing
     names = [*record.layout.row_names(), *record.draws.scalars]
-    worst = summaries.leading(r_hat * (np.ptp(draws, axis=(0, 1)) > 0), 2)
+    worst = summaries.largest_indices(r_hat * (np.ptp(draws, axis=(0, 1)) > 0), 2)
     if len(draws) == 1:  # One chain's halves stand in for two.
         draws = np.stack(np.split(draws[0, : draws.shape[1] // 2 * 2], 2))
     coords = {"chain": range(len(draws)), "row": range(len(worst))}
@@ -105,9 +106,9 @@ def diagnostics(comparison: Comparison) -> Figure:
 
 @style.styled
 def ranking(comparisons: Any, *, ax: Any = None) -> Figure:
-    """Each model's LOO accuracy behind the best, with one and two standard errors.
+    """Plot how far each model's LOO accuracy is behind the best, with one and two standard errors.
 
-    Takes comparisons, or the result of `rank`.
+    It takes comparisons, or the result of `rank`.
     """
     table = (
         comparisons if isinstance(comparisons, pd.DataFrame) else ranked(records_of(comparisons))

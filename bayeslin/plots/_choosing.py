@@ -11,7 +11,11 @@ from bayeslin._core.registry import MODELS, estimator_class
 
 
 def record_of(comparison: Any, figure: str = "", terms: int = 0) -> Record:
-    """`figure` is the name of one that only some likelihoods have."""
+    """Return a comparison's record, or raise an error if the figure does not suit its model.
+
+    `figure` names a figure that only some families have, and `terms` is the fewest terms that it
+    needs.
+    """
     if not isinstance(comparison, Comparison):
         raise BayeslinError(f"Give one result of bl.compare, not a {type(comparison).__name__}.")
     record = comparison._record
@@ -27,9 +31,9 @@ def record_of(comparison: Any, figure: str = "", terms: int = 0) -> Record:
 
 
 def places(record: Record, terms: Sequence[str] | str | None, most: int) -> list[int]:
-    """Rows of the table: those named, or the most telling."""
+    """Return the positions in the table of the named terms, or by default of up to `most` terms."""
     if terms is None:
-        return summaries.telling(record, most).tolist()
+        return summaries.terms_to_show(record, most).tolist()
     names = zip(record.layout.row_names(), record.layout.spreads(), strict=True)
     known = {name: place for place, (name, spread) in enumerate(names) if spread}
     terms = [terms] if isinstance(terms, str) else list(dict.fromkeys(terms))
@@ -42,6 +46,7 @@ def places(record: Record, terms: Sequence[str] | str | None, most: int) -> list
 
 
 def pair(record: Record, terms: Sequence[str] | None, default: list[int]) -> list[int]:
+    """Return the positions in the table of exactly two terms: those named, or else `default`."""
     chosen = default if terms is None else places(record, terms, 2)
     if len(chosen) != 2:
         raise BayeslinError(f"This figure takes two terms, not {len(chosen)}.")

@@ -17,7 +17,7 @@ _NAMED_CLASSES = 12
 
 @style.styled
 def calibration(comparison: Comparison, *, ax: Any = None) -> Figure:
-    """Predicted probability against how often the class came true, on the fitted rows."""
+    """Plot the predicted probability against the class's observed share, on the fitted rows."""
     record = choosing.record_of(comparison, "calibration")
     bins, classes = summaries.calibration(record), record.problem.classes
     figure, axes = style.panel(ax, 3.4)
@@ -34,6 +34,7 @@ def calibration(comparison: Comparison, *, ax: Any = None) -> Figure:
 def _scatter_classes(
     axes: Any, points: Any, labels: Any, classes: Sequence[Any]
 ) -> dict[str, style.Look]:
+    """Draw points of shape (rows, 2) with a marker for each class, and return legend entries."""
     looks = list(style.class_looks(classes))
     for code, (_, look) in enumerate(looks):
         axes.plot(*points[labels == code].T, **look)
@@ -44,38 +45,39 @@ def _scatter_classes(
 def boundary(
     comparison: Comparison, terms: Sequence[str] | None = None, *, ax: Any = None
 ) -> Figure:
-    """Logistic regression's decision boundary over two terms, and where it is uncertain.
+    """Plot logistic regression's decision boundary over two terms, and where it is uncertain.
 
     Any other terms take the values expected of them given these two.
     """
     record = choosing.record_of(comparison, "boundary", terms=2)
-    largest = summaries.leading(summaries.importance(record), 2).tolist()
+    largest = summaries.largest_indices(summaries.importance(record), 2).tolist()
     chosen = choosing.pair(record, terms, largest)
     columns = [summaries.column_of(record, place) for place in chosen]
-    problem, rows = record.problem, summaries.some_rows(record)
+    problem, rows = record.problem, summaries.sample_rows(record)
     points = problem.X[rows][:, columns]
     margin = np.ptp(points, axis=0) / 20 + 1e-3 * problem.columns.spread[columns]
     x, y = np.meshgrid(*np.linspace(points.min(axis=0) - margin, points.max(axis=0) + margin, 70).T)
-    odds = summaries.boundary(record, columns, x, y)
+    log_odds = summaries.boundary(record, columns, x, y)
     figure, axes = style.panel(ax, 4.2)
     entries = _scatter_classes(axes, points, problem.labels[rows], problem.classes)
     for name, look in (("lower", None), ("upper", None), ("estimate", style.ESTIMATE_LINE)):
         look = look or {**style.POSTERIOR, "lw": 0.7, "ls": "-"}
-        if odds[name].min() < 0 < odds[name].max():
+        if log_odds[name].min() < 0 < log_odds[name].max():
             axes.contour(
                 x,
                 y,
-                odds[name],
+                log_odds[name],
                 [0],
                 colors=look["color"],
                 linestyles=look["ls"],
                 linewidths=look["lw"],
                 zorder=4,
             )
-    doubt = np.minimum(odds["upper"], -odds["lower"])
-    if doubt.max() > 0:
+    # This is positive where the interval for the log odds contains 0.
+    overlap = np.minimum(log_odds["upper"], -log_odds["lower"])
+    if overlap.max() > 0:
         axes.contourf(
-            x, y, doubt, [0, np.inf], colors=[style.BLUE], alpha=style.BAND["alpha"], zorder=3
+            x, y, overlap, [0, np.inf], colors=[style.BLUE], alpha=style.BAND["alpha"], zorder=3
         )
     first, second = (style.label(record.table.index[place], 34) for place in chosen)
     axes.set(xlabel=first, ylabel=second)
@@ -89,7 +91,7 @@ def boundary(
 
 @style.styled
 def convergence(comparison: Comparison, *, ax: Any = None) -> Figure:
-    """Newton's method against gradient descent with Barzilai-Borwein steps, by iteration."""
+    """Plot the convergence of Newton's method and of gradient descent (Barzilai-Borwein steps)."""
     histories = summaries.histories(choosing.record_of(comparison, "convergence"))
     figure, axes = style.panel(ax, 3.2)
     looks = {
@@ -109,13 +111,13 @@ def convergence(comparison: Comparison, *, ax: Any = None) -> Figure:
 
 @style.styled
 def projection(comparison: Comparison, *, ax: Any = None) -> Figure:
-    """The classes on Fisher's axis or plane, with posterior draws of the axes' directions.
+    """Plot the classes on Fisher's axis or plane, with posterior draws of the axes' directions.
 
     Two classes take two panels. With `ax`, only the first is drawn.
     """
     record = choosing.record_of(comparison, "projection")
-    found, classes = summaries.projection(record), record.problem.classes
-    one_axis, has_plane = found.directions.shape[1] == 1, found.points.shape[1] == 2
+    projected, classes = summaries.projection(record), record.problem.classes
+    one_axis, has_plane = projected.directions.shape[1] == 1, projected.points.shape[1] == 2
     ratios = [height for height, shown in ((1.4, one_axis), (3.2, has_plane)) if shown]
     if ax is None:
         figure = style.canvas(0.9 + sum(ratios))
@@ -125,17 +127,17 @@ def projection(comparison: Comparison, *, ax: Any = None) -> Figure:
         figure, panels, has_plane = style.panel(ax, 0)[0], [ax], not one_axis
     entries: dict[str, style.Look] = {}
     if one_axis:
-        edges = np.histogram_bin_edges(found.points[:, 0], 30)
+        edges = np.histogram_bin_edges(projected.points[:, 0], 30)
         for code, (name, look) in enumerate(style.class_looks(classes)):
             entries[name] = {"color": look["color"], "alpha": 0.6, "lw": 0}
-            along = found.points[found.labels == code, 0]
+            along = projected.points[projected.labels == code, 0]
             panels[0].hist(along, edges, histtype="stepfilled", **entries[name])
         panels[0].set_ylabel("Rows")
     if has_plane:
         axes = panels[-1]
-        entries = _scatter_classes(axes, found.points, found.labels, classes)
-        reach = np.abs(found.points).max(axis=0)[: found.directions.shape[1], None]
-        ends = (found.directions * reach).reshape(-1, 2)
+        entries = _scatter_classes(axes, projected.points, projected.labels, classes)
+        reach = np.abs(projected.points).max(axis=0)[: projected.directions.shape[1], None]
+        ends = (projected.directions * reach).reshape(-1, 2)
         lines = np.stack([-ends, ends], axis=1)
         axes.add_collection(LineCollection(list(lines), color=style.BLUE, alpha=0.18, lw=0.7))
         for end in np.eye(2)[: len(reach)] * reach:

@@ -19,7 +19,7 @@ from bayeslin.plots import _style as style
 
 @style.styled
 def forest(comparisons: Any, *, most: int = 20, scaled: bool = True, ax: Any = None) -> Figure:
-    """Posterior intervals with the estimate and the MAP marked, for one model or several.
+    """Plot posterior intervals with the estimate and the MAP marked, for one model or several.
 
     Coefficients are multiplied by their column's sd unless ``scaled=False``, and only the `most`
     largest are shown.
@@ -54,6 +54,11 @@ def forest(comparisons: Any, *, most: int = 20, scaled: bool = True, ax: Any = N
 
 
 def _forest_rows(records: dict[str, Record], most: int, scaled: bool) -> tuple[pd.DataFrame, str]:
+    """Return the forest plot's rows, and a note for its axis if some terms are left out.
+
+    There is a row for each of the largest terms in each model that has it, with its label, draws,
+    estimate and MAP.
+    """
     weights = (
         pd.concat(
             pd.Series(summaries.importance(r), r.routes.layout.row_names())
@@ -62,8 +67,8 @@ def _forest_rows(records: dict[str, Record], most: int, scaled: bool) -> tuple[p
         .groupby(level=0, sort=False)
         .max()
     )
-    room = max(most // len(records), min(most, 6))
-    terms = weights.index[summaries.leading(weights.to_numpy(), room)]
+    most_terms = max(most // len(records), min(most, 6))
+    terms = weights.index[summaries.largest_indices(weights.to_numpy(), most_terms)]
     if terms.empty:
         raise BayeslinError("This figure needs a model with at least 1 term.")
     rows = []
@@ -92,7 +97,7 @@ def _forest_rows(records: dict[str, Record], most: int, scaled: bool) -> tuple[p
 
 @style.styled
 def prior_posterior(comparison: Comparison, terms: Sequence[str] | None = None) -> Figure:
-    """Prior, posterior, estimate and MAP for each of `terms`; by default for four of them."""
+    """Plot the prior, posterior, estimate and MAP of each of `terms`; by default, of four terms."""
     record = choosing.record_of(comparison, terms=1)
     chosen, sigma = choosing.places(record, terms, 4), record.scalar
     lam, prior_label = record.problem.penalty.lam, "Prior"
@@ -128,12 +133,12 @@ def prior_posterior(comparison: Comparison, terms: Sequence[str] | None = None) 
 def contours(
     comparison: Comparison, terms: Sequence[str] | None = None, *, ax: Any = None
 ) -> Figure:
-    """Two coefficients: the likelihood's contours meet the prior's circle or diamond at the MAP.
+    """Plot two coefficients' likelihood contours meeting the prior's circle or diamond at the MAP.
 
     The other coefficients are held at the estimate.
     """
     record = choosing.record_of(comparison, "contours", terms=2)
-    chosen = choosing.pair(record, terms, summaries.telling(record, 2).tolist())
+    chosen = choosing.pair(record, terms, summaries.terms_to_show(record, 2).tolist())
     columns = [summaries.column_of(record, place) for place in chosen]
     penalty, scale = record.penalty.iloc[chosen], record.problem.columns.column_scale[columns]
     l1, l2, centre = penalty.to_numpy().T * [1 / scale, 1 / scale**2, scale]
@@ -177,12 +182,17 @@ def contours(
 
 
 def _prior_outline(l1: Any, l2: Any, through: Any) -> Any:
-    """The points with the same penalty as a given one, measured from the prior's centre."""
+    """Return the contour of the penalty on two coefficients that passes through a given point.
+
+    The point and the result, of shape (points, 2), are measured from the prior's centre. The result
+    is empty if the penalty at that point is 0.
+    """
     level = l1 @ np.abs(through) + l2 @ through**2 / 2
     if not level:
         return np.empty((0, 2))
 
     def reach(rays: Any) -> Any:
+        """Return the multiple of each ray at which the penalty equals `level`."""
         slope, curvature = np.abs(rays) @ l1, rays**2 @ l2
         return 2 * level / np.maximum(slope + np.sqrt(slope**2 + 2 * curvature * level), 1e-300)
 

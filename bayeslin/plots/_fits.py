@@ -18,13 +18,16 @@ from bayeslin._linear.routes import LinearRoutes
 from bayeslin.plots import _choosing as choosing
 from bayeslin.plots import _style as style
 
+# A figure of an effect uses at most this many rows, and about this many draws.
 _ROWS, _DRAWS = 600, 1_000
 _ROW_DOTS: style.Look = {**style.DOTS, "ms": 5, "color": style.GREY}
 _CREDIBLE: style.Look = {**style.BAND, "alpha": 0.35}
+# A full-width axis labels at most this many levels.
 _NAMED_LEVELS = 12
 
 
 def _response_label(record: Record, most: int) -> str:
+    """Return the axis label for the expected response, wrapped at `most` characters."""
     classes = record.problem.classes
     if len(classes) == 2:
         return style.label(f"Probability of {classes[1]}", most)
@@ -34,9 +37,13 @@ def _response_label(record: Record, most: int) -> str:
 
 
 def _draw_effect(
-    axes: Any, columns: OriginalColumns, column: str, room: int
+    axes: Any, columns: OriginalColumns, column: str, label_width: int
 ) -> tuple[Floats, Floats, dict[str, style.Look]]:
-    """Returns the positions along the axis, the draws there, and the legend's entries."""
+    """Draw the expected response against one column, with its interval.
+
+    `label_width` is the room for the axis's labels, in characters. Return the x positions, the
+    draws of the expected response there with shape (positions, draws), and the legend's entries.
+    """
     record, values, levels = columns.record, columns.grid(column), columns.levels(column)
     point, drawn = expected(columns, column, values, record.chains.pooled(_DRAWS))
     x = np.arange(len(values), dtype=float) if levels else np.array(values)
@@ -67,25 +74,26 @@ def _draw_effect(
         entries[f"{share} interval"] = _CREDIBLE
     reference = columns.reference(column)
     name = column if reference is None else f"{column} (reference: {reference})"
-    axes.set_xlabel(style.label(name, room))
-    if is_discrete and (levels or len(x) <= room // 5):
-        step = -(-len(x) // (_NAMED_LEVELS * room // 40))
+    axes.set_xlabel(style.label(name, label_width))
+    if is_discrete and (levels or len(x) <= label_width // 5):
+        step = -(-len(x) // (_NAMED_LEVELS * label_width // 40))
         labels = [style.label(v if levels else rounded(v, 8), 14) for v in values[::step]]
-        is_crowded = len(labels) * (1 + max(map(len, labels))) > room
+        is_crowded = len(labels) * (1 + max(map(len, labels))) > label_width
         axes.set_xticks(x[::step], labels, rotation=90 if is_crowded else 0)
         axes.margins(x=0.5 / len(x))
     else:
-        style.few_ticks(axes.xaxis, room // 7)
+        style.few_ticks(axes.xaxis, label_width // 7)
     return x, drawn, entries
 
 
 def _leading_columns(record: Record, most: int) -> list[str]:
+    """Return the names of up to `most` columns, in the order in which a report ranks effects."""
     return [change.column for change in changes.leading_changes(record)[:most]]
 
 
 @style.styled
 def effects(comparison: Comparison, columns: Sequence[str] | None = None) -> Figure:
-    """`Comparison.effect` of `columns`, on one scale; by default the four that matter most."""
+    """Plot `Comparison.effect` of `columns` on one scale; by default, the four that matter most."""
     record = choosing.record_of(comparison, terms=1)
     original = OriginalColumns.of(record, _ROWS)
     given = [columns] if isinstance(columns, str) else columns
@@ -106,7 +114,7 @@ def effects(comparison: Comparison, columns: Sequence[str] | None = None) -> Fig
 
 @style.styled
 def fit(comparison: Comparison, term: str | None = None, *, ax: Any = None) -> Figure:
-    """The fit against one original column, averaged over the rows, with the rows themselves.
+    """Plot the fit against one original column, averaged over the rows, with the rows themselves.
 
     `term` names the column, or any term made from it. A regression's rows are drawn as the curve
     plus their residuals.
@@ -117,15 +125,15 @@ def fit(comparison: Comparison, term: str | None = None, *, ax: Any = None) -> F
     figure, axes = style.panel(ax, 3.8)
     x, drawn, entries = _draw_effect(axes, columns, column, 40)
     problem, draws = record.problem, record.chains.pooled(_DRAWS)
-    along, shown = columns.observed(column)[columns.rows], problem.response[columns.rows]
+    row_x, row_y = columns.observed(column)[columns.rows], problem.response[columns.rows]
     label, is_discrete = "Rows", columns.is_discrete(column)
     is_alone = len(columns.terms) == 1 and problem.offset is None
     fitted = routes.expected(problem.design[columns.rows], draws).mean(axis=1)
     adjusted = routes.family.partial_residuals(
-        shown, fitted, np.interp(along, x, drawn.mean(axis=1))
+        row_y, fitted, np.interp(row_x, x, drawn.mean(axis=1))
     )
     if adjusted is not None:
-        shown, label = adjusted, label if is_alone else "Rows, adjusted for the rest"
+        row_y, label = adjusted, label if is_alone else "Rows, adjusted for the rest"
     # Where a row's spread follows its mean, no one band suits rows that differ in other ways.
     if (
         not problem.classes
@@ -142,10 +150,10 @@ def fit(comparison: Comparison, term: str | None = None, *, ax: Any = None) -> F
             axes.fill_between(x, lower, upper, **wide)
         entries[f"{style.percent(record.prob)} for a new row"] = wide
     if is_discrete:
-        along = along + np.random.default_rng(0).uniform(-0.12, 0.12, len(along)) * np.diff(x).min(
+        row_x = row_x + np.random.default_rng(0).uniform(-0.12, 0.12, len(row_x)) * np.diff(x).min(
             initial=1
         )
-    axes.plot(along, shown, **_ROW_DOTS, zorder=1)
+    axes.plot(row_x, row_y, **_ROW_DOTS, zorder=1)
     axes.set_ylabel(_response_label(record, 28))
     style.legend(axes, {**entries, label: _ROW_DOTS})
     return figure
@@ -153,11 +161,11 @@ def fit(comparison: Comparison, term: str | None = None, *, ax: Any = None) -> F
 
 @style.styled
 def residuals(comparison: Comparison, *, ax: Any = None) -> Figure:
-    """Each row's residual when it is left out, against its prediction, with unusual rows named."""
+    """Plot each row's leave-one-out residual against its prediction, and name unusual rows."""
     record = choosing.record_of(comparison, "residuals")
     predicted = record.problem.design.totals(leave_one_out.pointwise(record).expected)
     scaled, has_counts = rows.residuals(record), record.family.has_counts
-    shown, limit = summaries.some_rows(record), rows.outlier_limit(record)
+    shown, limit = summaries.sample_rows(record), rows.outlier_limit(record)
     figure, axes = style.panel(ax, 3.4)
     axes.plot(predicted[shown], scaled[shown], **_ROW_DOTS)
     axes.axhline(0, **style.GUIDE)
@@ -183,13 +191,14 @@ def residuals(comparison: Comparison, *, ax: Any = None) -> Figure:
 
 
 def _density(values: Floats) -> Any:
+    """Return a grid, and the kernel density estimate of the values on it."""
     from arviz_stats.base import array_stats
 
     return array_stats.kde(values, bw="scott", grid_len=128)[:2]
 
 
-def _shares(counts: Floats, most: float) -> Any:
-    """Of each count, or of up to twenty runs of them."""
+def _count_histogram(counts: Floats, most: float) -> Any:
+    """Return the centres of up to about twenty bins from 0 to `most`, and the share in each."""
     step = int(most // 20 + 1)
     edges = np.arange(0, max(most, 1) + step + 1, step) - 0.5
     return edges[:-1] + step / 2, np.histogram(counts, edges)[0] / len(counts)
@@ -197,7 +206,7 @@ def _shares(counts: Floats, most: float) -> Any:
 
 @style.styled
 def predictive_check(comparison: Comparison, *, ax: Any = None) -> Figure:
-    """The response's distribution beside data sets simulated from the posterior."""
+    """Plot the response's distribution beside data sets simulated from the posterior."""
     record = choosing.record_of(comparison, "predictive_check")
     observed, simulated = summaries.replicates(record)
     figure, axes = style.panel(ax, 3.0)
@@ -207,7 +216,7 @@ def predictive_check(comparison: Comparison, *, ax: Any = None) -> Figure:
     }
     has_counts = record.family.has_counts
     curve = (
-        partial(_shares, most=np.quantile([observed, *simulated], 0.995))
+        partial(_count_histogram, most=np.quantile([observed, *simulated], 0.995))
         if has_counts
         else _density
     )

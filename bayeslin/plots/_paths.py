@@ -18,16 +18,22 @@ _ONE_SE: style.Look = {"color": style.GREY, "ls": "-.", "lw": 1}
 
 @style.styled
 def path(result: Path | Comparison, terms: Sequence[str] | None = None) -> Figure:
-    """Estimates and posterior bands along the penalty, above the held-out error.
+    """Plot the estimates and posterior bands along the penalty, above the held-out error.
 
-    Takes the result of `bl.path`, or a comparison, for which it computes a short path.
+    It takes the result of `bl.path`, or a comparison, for which it computes a short path.
     """
     if isinstance(result, Path):
         lams, curve = result.lams, (result.lams, result.error["error"], result.error["se"])
-        found = {name: getattr(result, name).to_numpy() for name in paths.SUMMARIES}
+        by_summary = {name: getattr(result, name).to_numpy() for name in paths.SUMMARIES}
         names, prob, loss = list(result.estimate.columns), result._prob, result._loss
-        sizes = (np.abs(found["estimate"]) + np.abs(found["mean"])).sum(axis=0) * result._spreads
-        chosen = summaries.leading(sizes, 4).tolist() if terms is None else _named(names, terms)
+        sizes = (np.abs(by_summary["estimate"]) + np.abs(by_summary["mean"])).sum(
+            axis=0
+        ) * result._spreads
+        chosen = (
+            summaries.largest_indices(sizes, 4).tolist()
+            if terms is None
+            else _term_indices(names, terms)
+        )
         marks = {"Least error": (result.best, style.MARK), "One-SE rule": (result.one_se, _ONE_SE)}
     else:
         record = choosing.record_of(result, terms=1)
@@ -36,7 +42,7 @@ def path(result: Path | Comparison, terms: Sequence[str] | None = None) -> Figur
                 "This model has no lam, or is tiny or large. Plot bl.path(...) instead."
             )
         lams, curve = slider.stops.lam, (slider.curve.lams, slider.curve.error, slider.curve.se)
-        found = {name: getattr(slider.stops, name) for name in paths.SUMMARIES}
+        by_summary = {name: getattr(slider.stops, name) for name in paths.SUMMARIES}
         names, prob = list(record.layout.row_names()), record.prob
         loss = record.family.held_out_loss
         chosen, marks = choosing.places(record, terms, 4), {"Chosen": (result.lam, style.MARK)}
@@ -46,9 +52,11 @@ def path(result: Path | Comparison, terms: Sequence[str] | None = None) -> Figur
     top, bottom = map(figure.add_subfigure, (halves[0], halves[1]))
     panels = style.panels(top, len(chosen))
     for axes, place in zip(panels, chosen, strict=True):
-        axes.fill_between(lams, found["lower"][:, place], found["upper"][:, place], **style.BAND)
-        axes.plot(lams, found["mean"][:, place], **style.POSTERIOR)
-        axes.plot(lams, found["estimate"][:, place], **style.ESTIMATE_LINE)
+        axes.fill_between(
+            lams, by_summary["lower"][:, place], by_summary["upper"][:, place], **style.BAND
+        )
+        axes.plot(lams, by_summary["mean"][:, place], **style.POSTERIOR)
+        axes.plot(lams, by_summary["estimate"][:, place], **style.ESTIMATE_LINE)
         axes.axhline(0, **style.GUIDE)
         axes.set_title(style.label(names[place], 18))
         style.few_ticks(axes.yaxis)
@@ -77,7 +85,8 @@ def path(result: Path | Comparison, terms: Sequence[str] | None = None) -> Figur
     return figure
 
 
-def _named(names: list[str], terms: Sequence[str]) -> list[int]:
+def _term_indices(names: list[str], terms: Sequence[str]) -> list[int]:
+    """Return each term's position in `names`, or raise an error that suggests a close name."""
     for term in terms:
         if term not in names:
             raise BayeslinError(f"There is no term '{term}'. {suggestion(str(term), names)}")

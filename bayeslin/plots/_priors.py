@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
 from bayeslin._comparison import paths, summaries
-from bayeslin._comparison import sensitivity as of_the_prior
+from bayeslin._comparison import sensitivity as prior_checks
 from bayeslin._comparison.result import Comparison
 from bayeslin._core.arrays import interval
 from bayeslin._core.errors import BayeslinError, rounded
@@ -20,7 +20,7 @@ _OBSERVED: style.Look = {"color": style.INK, "lw": 2}
 
 @style.styled
 def learned_penalty(comparison: Comparison, *, ax: Any = None) -> Figure:
-    """The posterior of `lam` after ``learn_lam=True``, with the cross-validated value marked."""
+    """Plot the posterior of `lam` after ``learn_lam=True``, and mark the cross-validated value."""
     from arviz_stats.base import array_stats
 
     record = choosing.record_of(comparison, terms=1)
@@ -51,14 +51,14 @@ def learned_penalty(comparison: Comparison, *, ax: Any = None) -> Figure:
 
 @style.styled
 def prior_predictive(comparison: Comparison, *, ax: Any = None) -> Figure:
-    """The response beside data sets drawn from the prior, which must be proper.
+    """Plot the response beside data sets drawn from the prior, which must be proper.
 
     For classes it shows the share of the last one, and otherwise cumulative distributions.
     """
     record = choosing.record_of(comparison)
-    rows, classes = summaries.some_copies(record, 500), record.problem.classes
+    rows, classes = summaries.sample_rows_by_weight(record, 500), record.problem.classes
     observed = record.problem.y[rows]
-    simulated = of_the_prior.prior_replicates(record, rows, 1_000 if classes else _DATA_SETS)
+    simulated = prior_checks.prior_replicates(record, rows, 1_000 if classes else _DATA_SETS)
     figure, axes = style.panel(ax, 3.2)
     if classes:
         last = len(classes) - 1
@@ -86,12 +86,12 @@ def prior_predictive(comparison: Comparison, *, ax: Any = None) -> Figure:
 
 @style.styled
 def sensitivity(comparison: Comparison, *, ax: Any = None) -> Figure:
-    """Power-scaling sensitivity to the prior and the likelihood, for the terms most sensitive."""
+    """Plot the most sensitive terms' power-scaling sensitivity to the prior and the likelihood."""
     record = choosing.record_of(comparison, terms=1)
-    whole = of_the_prior.of_leading_terms(record)
+    whole = prior_checks.of_leading_terms(record)
     if whole is None:
-        whole = of_the_prior.table(record)
-    table = whole.iloc[summaries.leading(whole["prior"].to_numpy() + 1e-300, 14)]
+        whole = prior_checks.table(record)
+    table = whole.iloc[summaries.largest_indices(whole["prior"].to_numpy() + 1e-300, 14)]
     figure, axes, heights = style.rows_panel(ax, [style.label(name, 24) for name in table.index])
     looks: dict[str, style.Look] = {
         "prior": {"color": style.GREEN, "marker": "o", "ms": 6, "ls": ""},
@@ -100,7 +100,7 @@ def sensitivity(comparison: Comparison, *, ax: Any = None) -> Figure:
     axes.hlines(heights, 0, table[list(looks)].max(axis=1), color="#dddddd", lw=0.8, zorder=0)
     for name, look in looks.items():
         axes.plot(table[name], heights, **look, clip_on=False)
-    axes.axvline(of_the_prior.THRESHOLD, **style.MARK)
+    axes.axvline(prior_checks.THRESHOLD, **style.MARK)
     note = f"\nThe {len(table)} most sensitive to the prior" if len(table) < len(whole) else ""
     axes.set(xlabel="Sensitivity" + note, xlim=(0, None))
     entries = {f"To the {name}": look for name, look in looks.items()}

@@ -1,4 +1,4 @@
-"""One look for every figure, applied without touching the user's settings."""
+"""Colours, layout and labelling that all the figures share. The user's settings are not changed."""
 
 import io
 import itertools
@@ -31,7 +31,7 @@ BLUE, SKY, ORANGE, AMBER, GREEN, PINK = (
 )
 INK, GREY = "#1a1a1a", "#808080"
 
-# Keyword arguments for matplotlib.
+# A look is the keyword arguments with which matplotlib draws one kind of mark.
 type Look = Mapping[str, Any]
 ESTIMATE: Look = {"color": ORANGE, "marker": "x", "ms": 6, "mew": 1.6, "ls": "", "zorder": 6}
 ESTIMATE_LINE: Look = {"color": ORANGE, "ls": "--", "lw": 1.6, "zorder": 5}
@@ -44,12 +44,13 @@ GUIDE: Look = {"color": GREY, "lw": 0.8, "zorder": 1}
 MARK: Look = {"color": INK, "ls": ":", "lw": 1.2}
 DOTS: Look = {"marker": ".", "ms": 3.5, "ls": "", "alpha": 0.45, "mew": 0, "rasterized": True}
 
-# Narrow, so that text stays legible where a page shrinks the figure.
+# Figures are narrow (this is in inches), so that text stays legible where a page shrinks them.
 WIDTH = 4.8
 NO_FONT = (
     "No installed font has some characters of the names, so they show as boxes. Install one such "
     "as Noto Sans CJK, or write an HTML report, whose text the browser draws."
 )
+# These begin the names of fonts that have Chinese, Japanese or Korean characters.
 _CJK = (
     "Noto Sans CJK",
     "Noto Sans SC",
@@ -77,7 +78,7 @@ class Picture(Figure):
     """A figure that a notebook shows once, whether or not pyplot holds it."""
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
-        """With one warning for all the characters that no font has, and not one for each."""
+        """Save the figure, with one warning in all if no font has some of its characters."""
         with DRAWING, warnings.catch_warnings(record=True) as caught:
             warnings.filterwarnings("always", "Glyph .* missing")
             super().savefig(*arguments, **options)
@@ -100,30 +101,40 @@ class Picture(Figure):
         display({"image/png": self._repr_png_(), "text/plain": repr(self)}, raw=True)
 
 
-_ON_A_PAGE = ContextVar("on_a_page", default=False)
+_IS_FOR_REPORT = ContextVar("on_a_page", default=False)
 
 
 @contextmanager
 def kept_from_pyplot() -> Iterator[None]:
-    token = _ON_A_PAGE.set(True)
+    """Keep the figures made in this context out of pyplot, so that a report's are never shown."""
+    token = _IS_FOR_REPORT.set(True)
     try:
         yield
     finally:
-        _ON_A_PAGE.reset(token)
+        _IS_FOR_REPORT.reset(token)
 
 
 def _is_for_pyplot() -> bool:
-    """A window can only belong to the main thread."""
-    return not _ON_A_PAGE.get() and threading.current_thread() is threading.main_thread()
+    """Say whether pyplot should manage a new figure.
+
+    It should not for a report's figure, or off the main thread, where no window can be opened.
+    """
+    return not _IS_FOR_REPORT.get() and threading.current_thread() is threading.main_thread()
 
 
 @cache
 def _fonts() -> list[str]:
+    """Return the font families to try, with up to two installed CJK fonts as fallbacks."""
     installed = sorted({font.name for font in font_manager.fontManager.ttflist})
     return ["DejaVu Sans", *[name for name in installed if name.startswith(_CJK)][:2], "sans-serif"]
 
 
 def styled[**P](draw: Callable[P, Figure]) -> Callable[P, Figure]:
+    """Decorate a plotting function so that it draws in bayeslin's style and fonts.
+
+    It holds a lock while it draws, because matplotlib's settings are shared between threads.
+    """
+
     @wraps(draw)
     def with_style(*args: P.args, **kwargs: P.kwargs) -> Figure:
         import matplotlib.style
@@ -138,6 +149,7 @@ def styled[**P](draw: Callable[P, Figure]) -> Callable[P, Figure]:
 
 
 def canvas(height: float) -> Figure:
+    """Return an empty figure of the standard width, with this height in inches."""
     options: dict[str, Any] = {"figsize": (WIDTH, height), "layout": "constrained"}
     if not _is_for_pyplot():
         return Picture(**options)
@@ -147,7 +159,7 @@ def canvas(height: float) -> Figure:
 
 
 def panel(ax: Any, height: float) -> tuple[Figure, Any]:
-    """The user's axes, or those of a new figure."""
+    """Return a figure and its axes: the user's `ax`, or if that is None a new figure's."""
     if ax is None:
         figure = canvas(height)
         return figure, figure.subplots()
@@ -156,10 +168,15 @@ def panel(ax: Any, height: float) -> tuple[Figure, Any]:
     return cast(Figure, ax.get_figure(root=True)), ax
 
 
-def rows_panel(ax: Any, labels: Sequence[str], more: float = 0.0) -> tuple[Figure, Any, Any]:
-    """With a row for each label, as tall as its lines need. Also returns the rows' heights."""
+def rows_panel(
+    ax: Any, labels: Sequence[str], extra_height: float = 0.0
+) -> tuple[Figure, Any, Any]:
+    """Return a figure, axes with one labelled row for each label, and the rows' y positions.
+
+    Each row is as tall as its label's lines need. `extra_height` is in inches.
+    """
     lines = np.array([0.3 + 0.7 * len(each.splitlines() or " ") for each in labels])
-    figure, axes = panel(ax, 1.5 + more + 0.235 * lines.sum())
+    figure, axes = panel(ax, 1.5 + extra_height + 0.235 * lines.sum())
     heights = lines / 2 - np.cumsum(lines)
     axes.set_yticks(heights, labels)
     axes.set_ylim(-lines.sum() - 0.2, 0.2)
@@ -181,6 +198,7 @@ def by_arviz(plot: Callable[..., Any], data: Any, height: float, **options: Any)
 
 
 def panels(figure: Any, number: int, **options: Any) -> list[Any]:
+    """Add `number` axes to a figure, in up to two columns, and return them."""
     columns = min(number, 2)
     axes = figure.subplots(-(-number // columns), columns, squeeze=False, **options).ravel()
     for spare in axes[number:]:
@@ -193,7 +211,10 @@ def few_ticks(axis: Any, most: int = 3) -> None:
 
 
 def label(text: object, most: int = 30) -> str:
-    """A user's text, broken between words, with no dollar sign read as maths."""
+    """Return a user's text wrapped to at most three lines of about `most` characters.
+
+    Dollar signs are escaped, so that matplotlib does not read them as mathematics.
+    """
     line = " ".join("".join(c if c.isprintable() else " " for c in str(text)).split())
     lines: list[str] = []
     for word in re.findall(rf".{{1,{most}}}?(?:[ _:-]+|(?=\[)|$)|.{{{most}}}", line):
@@ -206,28 +227,35 @@ def label(text: object, most: int = 30) -> str:
     return "\n".join(map(str.rstrip, lines)).replace("$", r"\$")
 
 
-def legend(holder: Any, entries: Mapping[str, Look]) -> None:
-    """Above a figure of ours, or inside axes that are on the user's."""
+def legend(figure_or_axes: Any, entries: Mapping[str, Look]) -> None:
+    """Add a legend, given a figure or axes and a look for each label.
+
+    It goes above one of bayeslin's figures, in as many columns as fit, or inside axes on the user's
+    own figure.
+    """
     handles = [
         Patch(**look) if look.get("lw") == 0 else Line2D([], [], **{**look, "alpha": 1})
         for look in entries.values()
     ]
     options: dict[str, Any] = {"loc": "outside upper center"}
-    if isinstance(holder, Axes) and isinstance(holder.figure, Picture):
-        holder = holder.figure
-    elif isinstance(holder, Axes):
+    if isinstance(figure_or_axes, Axes) and isinstance(figure_or_axes.figure, Picture):
+        figure_or_axes = figure_or_axes.figure
+    elif isinstance(figure_or_axes, Axes):
         # Outside, it could cover the user's other panels.
-        holder.legend(handles, list(entries), loc="best", fontsize=8, frameon=True, framealpha=0.7)
+        figure_or_axes.legend(
+            handles, list(entries), loc="best", fontsize=8, frameon=True, framealpha=0.7
+        )
         return
     widths = np.array([max(map(len, name.splitlines() or " ")) + 6 for name in entries])
     fitting = (
         k for k in range(len(widths), 1, -1) if sum(map(max, np.array_split(widths, k))) <= 62
     )
     spacing = {"columnspacing": 1.0, "handlelength": 1.5, "handletextpad": 0.4}
-    holder.legend(handles, list(entries), ncols=next(fitting, 1), **spacing, **options)
+    figure_or_axes.legend(handles, list(entries), ncols=next(fitting, 1), **spacing, **options)
 
 
 def class_looks(classes: Sequence[object]) -> Iterator[tuple[str, Look]]:
+    """Yield each class's label, and the colour and marker for its points."""
     pairs = zip(itertools.cycle((AMBER, GREEN, PINK, SKY, GREY)), itertools.cycle("o^sDvP"))
     for name, (color, marker) in zip(classes, pairs, strict=False):
         yield label(name, 16), {**DOTS, "color": color, "marker": marker, "ms": 4, "alpha": 0.75}
