@@ -1,4 +1,4 @@
-"""Passes over tall arrays in blocks, and the factorisation that both routes start from."""
+"""Array helpers: blocks of rows, matrix factorisations, ranks, intervals and rounding."""
 
 from collections.abc import Iterable, Iterator
 
@@ -14,18 +14,27 @@ EPS = float(np.finfo(float).eps)
 
 
 def blocks(rows: int, width: int, cells: int = 1 << 18, least: int = 1) -> Iterator[slice]:
-    """Row slices of about `cells` cells each; the default fits in a processor's cache."""
+    """Split the rows into slices of about `cells` cells, and of at least `least` rows.
+
+    The default size fits in a processor's cache.
+    """
     step = max(cells // max(width, 1), least, 1)
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
 def tall_blocks(rows: int, width: int) -> Iterator[slice]:
-    """Blocks tall enough that adding one to a width x width matrix is worth the trip."""
+    """Split the rows into slices of at least 4 x `width` rows.
+
+    Each block is then worth the fixed cost of updating a (width, width) matrix.
+    """
     return blocks(rows, width, least=4 * width)
 
 
 def triangular_factor(pieces: Iterable[Floats]) -> Floats:
-    """R of the QR factorisation of the stacked pieces, by Householder reflections."""
+    """Return R from the QR factorisation of the pieces stacked on top of each other.
+
+    It takes one piece at a time, so the whole matrix need not be in memory.
+    """
     factor = None
     for piece in pieces:
         stacked = piece if factor is None else np.vstack([factor, piece])
@@ -38,35 +47,36 @@ def triangular_factor(pieces: Iterable[Floats]) -> Floats:
 
 
 def safe_cholesky(products: Floats, worst: float = 1e5) -> Floats | None:
-    """The upper Cholesky factor, or None if the matrix is too ill-conditioned to trust it.
+    """Return the upper Cholesky factor, or None if the condition number is above `worst`.
 
-    Solving through X'X loses log10(condition) digits; the default leaves about eleven.
+    The condition number is estimated after scaling to a unit diagonal. Solving through X'X loses
+    log10(condition) digits; the default leaves about eleven.
     """
     diagonal = np.diag(products)
     if not diagonal.size or not np.all((diagonal > 0) & np.isfinite(diagonal)):
         return None
     size = np.sqrt(diagonal)
-    balanced = products / np.outer(size, size)
+    equilibrated = products / np.outer(size, size)
     try:
         # SciPy's would wake a second BLAS, whose idle threads then slow NumPy's.
-        factor = np.linalg.cholesky(balanced, upper=True)
+        factor = np.linalg.cholesky(equilibrated, upper=True)
     except np.linalg.LinAlgError:
         return None
-    if lapack.dpocon(factor, np.abs(balanced).sum(axis=0).max())[0] * worst < 1:
+    if lapack.dpocon(factor, np.abs(equilibrated).sum(axis=0).max())[0] * worst < 1:
         return None
     return np.asarray(factor * size)
 
 
 def interval(draws: Floats, prob: float, axis: int = 0) -> Floats:
-    """The two ends of the equal-tailed interval."""
+    """Return the lower and upper ends of the equal-tailed interval, along a new first axis."""
     return np.asarray(np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=axis))
 
 
 def row_space(design: Floats, noise: Floats) -> tuple[Floats, Floats, Floats]:
-    """The SVD of a design with columns of one length, without directions lost in rounding.
+    """Return U, s and V' of a design's SVD, without the directions that are only rounding error.
 
-    `noise` is each column's size before centring over its size after: a column near
-    1,000,000 that varies by 1 holds six fewer digits than it seems to.
+    The columns must have equal lengths. `noise` is each column's size before centring over its size
+    after: a column near 1,000,000 that varies by 1 holds six fewer digits than it seems to.
     """
     left, singular, right = np.linalg.svd(design, full_matrices=False)
     rounding = 30 * EPS * singular.max(initial=0) * np.linalg.norm(right * noise, axis=1)
@@ -75,7 +85,10 @@ def row_space(design: Floats, noise: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def dependent_columns(basis: Floats) -> Mask:
-    """Columns that take part in a linear dependence, given a basis of the row space."""
+    """Mark the columns that take part in a linear dependence.
+
+    `basis` has shape (rank, columns), and its rows are an orthonormal basis of the row space.
+    """
     return np.asarray(1 - np.sum(basis**2, axis=0) > 1e-10)
 
 

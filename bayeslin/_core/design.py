@@ -1,4 +1,4 @@
-"""What a prediction needs of some rows; and the names by which a message points to a row."""
+"""The inputs that a prediction needs, and the names by which messages refer to the data."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,7 +12,10 @@ from bayeslin._core.errors import BayeslinError, rows_named
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """`X` is over the columns that the problem kept."""
+    """The predictors of some rows, with any offset and trials.
+
+    `X` has shape (rows, columns), and has only the columns that the problem kept.
+    """
 
     X: Floats
     offset: Floats | None = None
@@ -32,32 +35,42 @@ class Design:
         return type(self)(**{name: (shares @ each)[None] for name, each in given.items()})
 
     def linear_predictor(self, values: Any) -> Floats:
-        """By row, and then by draw if `values` are draws."""
-        found = values.linear_predictor(self.X)
-        return np.asarray(found if self.offset is None else (found.T + self.offset).T)
+        """Return each row's linear predictor under the coefficients `values`, with any offset.
+
+        The shape is (rows,), followed by any axis of draws and any axis of classes.
+        """
+        without_offset = values.linear_predictor(self.X)
+        return np.asarray(
+            without_offset if self.offset is None else (without_offset.T + self.offset).T
+        )
 
     def totals(self, expected: Floats) -> Floats:
-        """From each trial's expected response to the row's."""
+        """Multiply values for one trial by each row's trials. The rows are on the first axis."""
         return expected if self.trials is None else (expected.T * self.trials).T
 
 
 @dataclass(frozen=True, eq=False)
 class Naming:
-    # By role, such as "y" or "trials", the column that fills it.
+    """The user's names for columns and rows, so that an error can say where a bad value is."""
+
+    # The name of the column that fills each role, such as "y" or "trials".
     columns: Mapping[str, str] = field(default_factory=dict)
-    # The rows' labels. Without them, rows go by their places, from 0.
+    # The rows' labels. Without them, rows are numbered from 0.
     rows: Any = None
 
     def column(self, role: str) -> str:
+        """Return what a message should call the column that has this role."""
         if role in self.columns:
             return f"'{self.columns[role]}'"
         return "the response" if role == "y" else role
 
     def where(self, chosen: Mask) -> str:
+        """Return a phrase that names the marked rows, such as "row 3 (and in 7 and 9)"."""
         places = np.flatnonzero(chosen)
         return rows_named((places if self.rows is None else self.rows[places]).tolist())
 
     def refuse(self, role: str, values: Floats, wrong: Mask, rule: str) -> None:
+        """Raise an error if any row is marked `wrong`, quoting its value and then the `rule`."""
         if wrong.any():
             column = self.column(role).replace("the response", "The response")
             raise BayeslinError(

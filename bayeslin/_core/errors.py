@@ -28,10 +28,12 @@ class Serious(str):
 
 
 def serious(messages: Iterable[str]) -> list[str]:
+    """Return the messages that are marked `Serious`."""
     return [message for message in messages if isinstance(message, Serious)]
 
 
 def minor(messages: Iterable[str]) -> list[str]:
+    """Return the messages that are not marked `Serious`."""
     return [message for message in messages if not isinstance(message, Serious)]
 
 
@@ -41,6 +43,7 @@ def by_severity(messages: Iterable[str]) -> list[str]:
 
 
 def warn(messages: Iterable[str]) -> None:
+    """Issue each message once as a `BayeslinWarning`, attributed to the user's own line."""
     for message in by_severity(messages):
         warnings.warn(message, BayeslinWarning, skip_file_prefixes=(_PACKAGE,))
 
@@ -54,22 +57,28 @@ def listing(names: Iterable[object], most: int = 8) -> str:
 
 
 def count(number: float, noun: str) -> str:
+    """Return a number with its noun, such as "1 row" or "1,200 rows"."""
     shown = f"{number:,.2f}" if number % 1 else f"{int(number):,}"
     return f"{shown} {noun}{'' if number == 1 else 's'}"
 
 
 def rows_named(labels: Sequence[object]) -> str:
+    """Return a phrase that names some rows, such as "row 3 (and in 7 and 9)"."""
     if len(labels) < 2:
         return f"row {listing(labels)}"
     return f"row {listing(labels[:1])} (and in {listing(labels[1:])})"
 
 
 def rounded(value: float, digits: int = 4) -> str:
-    """To that many significant digits, with no exponent below a billion: 17690, not 1.769e+04."""
+    """Format a number to that many significant digits.
+
+    Large numbers have no exponent below a billion: 17690, not 1.769e+04.
+    """
     return f"{float(f'{value:.{digits}g}'):z.9g}"
 
 
 def suggestion(name: str, known: Sequence[str]) -> str:
+    """Return a sentence that offers the closest known name, or else lists the choices."""
     by_key = {option.casefold(): option for option in known}
     close = difflib.get_close_matches(name.casefold(), by_key, n=1)
     if close:

@@ -1,4 +1,4 @@
-"""Numba compilation, cached on disk."""
+"""Decorators that compile functions with numba, and cache the result on disk."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,6 +11,7 @@ _REORDER = {"reassoc", "contract"}
 
 
 def _cached(compiler: Callable[..., Any], function: Callable[..., Any]) -> Any:
+    """Compile a function, with a cache on disk if there is anywhere to write one."""
     try:
         return compiler(cache=True, error_model="numpy")(function)
     except RuntimeError:  # Neither the install nor the user's cache folder is writable.
@@ -18,19 +19,22 @@ def _cached(compiler: Callable[..., Any], function: Callable[..., Any]) -> Any:
 
 
 def vector_jit[F: Callable[..., Any]](function: F) -> F:
-    """Compile with leave to reorder sums, so that inner loops use vector instructions."""
+    """Compile a function, letting numba reorder sums so that loops use vector instructions."""
     return cast(F, _cached(partial(numba.njit, nogil=True, fastmath=_REORDER), function))
 
 
 def inner[F: Callable[..., Any]](function: F) -> F:
-    """Let compiled code call a function, which stays as it is for Python."""
+    """Make a function callable from compiled code. Calls from Python are unchanged."""
     options = {"error_model": "numpy", "fastmath": _REORDER, "no_cfunc_wrapper": True}
     return register_jitable(**options)(function)
 
 
 @inner
 def dot(a: Any, b: Any, length: int) -> float:
-    """Of the first entries. At ten or twenty, a call into BLAS would cost more than this loop."""
+    """Return the dot product of the first `length` entries of two vectors.
+
+    For ten or twenty entries, a call into BLAS would cost more than this loop.
+    """
     total = 0.0
     for k in range(length):
         total += a[k] * b[k]

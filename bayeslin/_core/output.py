@@ -1,4 +1,4 @@
-"""Writing files so that a reader sees the old one or the new one, never a part."""
+"""Write files atomically, so that a reader sees the old file or the new one, never a part."""
 
 import os
 import shutil
@@ -56,11 +56,13 @@ def _scratch_beside(path: Path) -> Iterator[Path]:
 
 
 def check_writable(path: PathLike) -> None:
+    """Raise an error now if `path` could not be written later. Any file there is untouched."""
     with _scratch_beside(Path(path)) as scratch:
         scratch.write_bytes(b"")
 
 
 def write(path: PathLike, content: Content) -> None:
+    """Write one file atomically."""
     write_all({Path(path): content})
 
 
@@ -88,7 +90,10 @@ def make_folder(path: Path) -> None:
 
 
 def check_distinct(inputs: Iterable[PathLike | None], outputs: Iterable[PathLike | None]) -> None:
-    """Refuse to write over an input, or two outputs to one file. Some systems ignore case."""
+    """Refuse to write over an input, or to write two outputs to one file.
+
+    Paths are compared without case, since some file systems ignore it.
+    """
 
     def identity(path: PathLike) -> str:
         return os.path.realpath(path).casefold()

@@ -12,6 +12,7 @@ import numpy as np
 
 from bayeslin._core.arrays import Floats
 
+# The names of each parameter's dimensions, in PyMC's model and in the draws.
 DIMS = {
     "coef": ("term",),
     "scalings": ("term", "axis"),
@@ -19,19 +20,21 @@ DIMS = {
     "class_mean": ("class", "term"),
     "precision": ("term", "term_bis"),
 }
-# Where some columns are constant, this marks a PyMC variable or dimension over the others.
+# If some columns are constant, this prefix marks a PyMC variable or dimension that covers only the
+# other columns.
 VARYING = "varying_"
 
 
 def varying(dims: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the names of the same dimensions over only the columns that are not constant."""
     return tuple(VARYING + dim if dim.startswith("term") else dim for dim in dims)
 
 
 class Parameters:
-    """The arrays of one kind of model, which are the fields of a dataclass."""
+    """The base of the dataclasses that hold a model's parameters, one array in each field."""
 
     dims: ClassVar[Mapping[str, tuple[str, ...]]] = DIMS
-    # Those of the model's positive scalars that are unknown, by name.
+    # The values of the model's unknown positive scalars, such as sigma, by name.
     scalars: Mapping[str, Any] = MappingProxyType({})
 
     @classmethod
@@ -41,15 +44,15 @@ class Parameters:
 
     def arrays(self) -> dict[str, Floats]:
         """Return every parameter that has a value, by the name that PyMC's model gives it."""
-        found = vars(self) | dict(self.scalars) | {"scalars": None}
-        return {name: np.asarray(value) for name, value in found.items() if value is not None}
+        by_name = vars(self) | dict(self.scalars) | {"scalars": None}
+        return {name: np.asarray(value) for name, value in by_name.items() if value is not None}
 
     def map(self, function: Callable[[Floats], Floats]) -> Self:
         """Apply a function to every parameter's array."""
         return self.from_arrays({name: function(value) for name, value in self.arrays().items()})
 
     def pooled(self, most: int | None = None) -> Self:
-        """One leading axis in place of chain and draw, thinned evenly to about `most` draws."""
+        """Merge the chain and draw axes into one, and thin evenly to about `most` draws."""
 
         def pool(chains: Floats) -> Floats:
             total = chains.shape[0] * chains.shape[1]
@@ -78,7 +81,7 @@ class Coefficients(Parameters):
 
     @property
     def terms(self) -> Floats:
-        """Any intercept, and then the coefficients."""
+        """Any intercept followed by the coefficients, along the last axis."""
         if self.intercept is None:
             return self.coef
         return np.concatenate([np.asarray(self.intercept)[..., None], self.coef], axis=-1)
@@ -91,13 +94,13 @@ class Coefficients(Parameters):
         return self.intercept if np.ndim(self.intercept) else float(self.intercept)
 
     def linear_predictor(self, X: Floats) -> Floats:
-        """By row, and then by draw if there are draws."""
+        """Return intercept + X @ coef, with shape (rows,) or (rows, draws)."""
         return np.asarray(X @ self.coef.T + self.level)
 
 
 @dataclass(frozen=True)
 class ClassCoefficients(Coefficients):
-    """A row of coefficients, and an intercept, for each class."""
+    """The parameters of a multinomial model: coefficients and an intercept for each class."""
 
     dims: ClassVar = {"coef": ("class", "term"), "intercept": ("class",)}
 
@@ -106,5 +109,5 @@ class ClassCoefficients(Coefficients):
         return np.zeros(self.coef.shape[:-1]) if self.intercept is None else self.intercept
 
     def linear_predictor(self, X: Floats) -> Floats:
-        """By row, any draw, and class."""
+        """Return the linear predictors, with shape (rows, classes) or (rows, draws, classes)."""
         return np.asarray(np.tensordot(X, self.coef, (-1, -1)) + self.level)

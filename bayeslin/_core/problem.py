@@ -1,4 +1,7 @@
-"""A problem is data, a penalty and settings. Both routes start here and nowhere else."""
+"""The `Problem` record: data, a penalty and settings.
+
+The point estimate and the Bayesian model are both built from it, and from nothing else.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -19,7 +22,7 @@ BY_ROW = ("weights", "offset", "trials", "groups")
 
 @dataclass(frozen=True)
 class Penalty:
-    """l1 * |w|_1 + (l2 / 2) * |w|_2^2."""
+    """The penalty  l1 * |w|_1 + (l2 / 2) * |w|_2^2,  as a total `lam` and the share that is L1."""
 
     lam: float
     l1_ratio: float = 0.0
@@ -35,7 +38,7 @@ class Penalty:
 
 @dataclass(frozen=True)
 class Columns:
-    """Where the columns sit and how much they vary.
+    """The centre and spread of each column, as the solvers measure them.
 
     The solvers run on (X - centre) / spread, whatever the penalty, so that units never decide a
     rank or a stopping rule. The penalty applies to coef * column_scale. The Bayesian route
@@ -48,6 +51,10 @@ class Columns:
 
     @classmethod
     def from_moments(cls, problem: "Problem", mean: Floats, variance: Floats) -> Self:
+        """Build the record from the columns' means and variances, or refuse extreme scales.
+
+        Without an intercept nothing is centred, and the spread is the root mean square.
+        """
         sd = np.sqrt(variance)
         spread = sd if problem.fit_intercept else np.hypot(sd, mean)
         extreme = ~((spread < limits.MAGNITUDE) & (spread > 1 / limits.MAGNITUDE))
@@ -62,25 +69,27 @@ class Columns:
 
     @property
     def noise(self) -> Floats:
-        """How much centring magnifies each column's rounding error."""
+        """The factor by which centring magnifies each column's relative rounding error."""
         return np.hypot(1, self.centre / self.spread)
 
     def scale(self, X: Floats) -> Floats:
+        """Return (X - centre) / spread."""
         scaled = X - self.centre
         scaled /= self.spread
         return scaled
 
     @property
     def penalty_scale(self) -> Floats:
-        """`column_scale` for the coefficients of the scaled columns."""
+        """The factors that turn the scaled columns' coefficients into those that are penalised."""
         return self.column_scale / self.spread
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """`X` holds only the columns that vary; `kept` marks them among `terms`.
+    """The data, the penalty or priors, and the settings of one fit.
 
-    For a classifier `y` holds positions in `classes`.
+    `X` has shape (rows, width), and holds only the columns that vary. `kept` marks those among
+    `terms`, which names every column. For a classifier `y` holds positions in `classes`.
     """
 
     X: Floats
@@ -95,7 +104,7 @@ class Problem:
     known_scalars: Mapping[str, float]
     # Whether a constant column is set aside even without an intercept.
     ignore_constant: bool = False
-    # What multiplies `lam` for each of `terms`, if not 1.
+    # The penalty factors, which multiply `lam` for each of `terms`. None means that all are 1.
     factors: Floats | None = None
     # The `Statement` of the priors, if the user gave them in place of a penalty.
     stated: Any = None
@@ -103,8 +112,9 @@ class Problem:
     learn_lam: bool = False
     # The value in each column that was set aside. It is not saved.
     constants: Floats | None = None
-    # Each row's weight as given, which is above 0; what is added to its linear predictor; of
-    # how many trials its y is the successes; and a code for the rows that are held out with it.
+    # These have one value for each row: its weight as given, which is above 0; the offset that is
+    # added to its linear predictor; the number of trials of which y counts the successes; and a
+    # group code, which keeps rows together in cross-validation.
     weights: Floats | None = None
     offset: Floats | None = None
     trials: Floats | None = None
@@ -114,17 +124,22 @@ class Problem:
     # The weight that counts as one row. It divides the weights and the penalty alike, so it leaves
     # the estimate where it is. It is 1 for frequencies.
     weight_unit: float = 1.0
-    # By class, what multiplies a row's log-likelihood without making more rows of it.
+    # A weight for each class. It multiplies a row's log-likelihood, but is not a count of rows.
     class_weights: Floats | None = None
-    # If rows that count for nothing were dropped, this marks the others. These two are not saved.
+    # If rows with no weight were dropped, `used` marks the others among the original rows. Neither
+    # it nor `naming` is saved.
     used: Mask | None = None
     naming: Naming = field(default_factory=Naming)
 
     @classmethod
     def of(cls, X: Floats, *, fit_intercept: bool, **fields: Any) -> Self:
-        """Set aside the columns that carry no information."""
+        """Build a problem, setting aside the columns that carry no information.
+
+        Those are the constant columns if there is an intercept or `ignore_constant`, and otherwise
+        the columns of zeros.
+        """
         level = X[0] if fit_intercept or fields.get("ignore_constant") else np.zeros(X.shape[1])
-        # A few rows clear most columns, which saves a pass over the data.
+        # A few rows show that most columns vary, which saves a pass over the data.
         kept = _differs(X[:: max(len(X) // 16, 1)], level)
         for column in np.flatnonzero(~kept):
             kept[column] = _differs(X[:, column], level[column])
@@ -143,28 +158,35 @@ class Problem:
 
     @cached_property
     def scaled_weights(self) -> Floats | None:
-        """How many rows each row counts as; None if there are no weights."""
+        """The number of rows that each row counts as, or None if there are no weights."""
         return None if self.weights is None else self.weights / self.weight_unit
 
     @cached_property
     def row_weights(self) -> Floats | None:
-        """What multiplies each row's log-likelihood."""
+        """The factor on each row's log-likelihood, including class weights; None if all are 1."""
         by_class = None if self.class_weights is None else self.class_weights[self.labels]
         return _product(self.scaled_weights, by_class)
 
     @cached_property
     def frequencies(self) -> Floats | None:
-        """How many single observations each row stands for; None if each stands for one."""
+        """Each row's `row_weights` times its trials, or None if there are neither.
+
+        This is the number of single observations that the row stands for.
+        """
         return _product(self.row_weights, self.trials)
 
     @cached_property
     def observations(self) -> Floats:
-        """How many single observations each row stands for, leaving out any weights by class."""
-        found = _product(self.scaled_weights, self.trials)
-        return np.ones(self.rows) if found is None else found
+        """Each row's weight times its trials, without any class weights."""
+        product = _product(self.scaled_weights, self.trials)
+        return np.ones(self.rows) if product is None else product
 
     def copies(self, most: int) -> Indices:
-        """Return rows in proportion to their weights: as many as they count for, up to `most`."""
+        """Return row indices in which each row is repeated in proportion to its weight.
+
+        There are as many as the weights add up to, or as there are rows if that is more, but no
+        more than `most`.
+        """
         weights = np.ones(self.rows) if self.scaled_weights is None else self.scaled_weights
         total = weights.sum()
         size = min(max(round(total), self.rows), most)
@@ -172,7 +194,7 @@ class Problem:
 
     @cached_property
     def count(self) -> float:
-        """The n of every formula."""
+        """The sample size n: the number of rows, or the sum of their frequencies."""
         return self.rows if self.frequencies is None else float(self.frequencies.sum())
 
     @property
@@ -191,22 +213,24 @@ class Problem:
         return self.row_weights / np.maximum(self.weights, 1)
 
     def weighted(self, values: Floats, rows: Any = slice(None), power: float = 1) -> Floats:
-        """Those rows' values times their frequencies, or a power of them."""
+        """Multiply values, whose first axis runs over `rows`, by the frequencies to a power."""
         if self.frequencies is None:
             return values
         return np.asarray((values.T * self.frequencies[rows] ** power).T)
 
     def mean(self, values: Floats) -> Any:
+        """Return the mean over the rows, weighted by their frequencies."""
         if self.frequencies is None:
             return values.mean(axis=0)
         return self.frequencies @ values / self.count
 
     def sd(self, values: Floats) -> Any:
+        """Return the sd over the rows, weighted by their frequencies and with a divisor of n."""
         return np.sqrt(self.mean((values - self.mean(values)) ** 2))
 
     @cached_property
     def response(self) -> Floats:
-        """y for each trial."""
+        """The response for one trial: y, divided by the trials if there are any."""
         return self.y if self.trials is None else self.y / self.trials
 
     @cached_property
@@ -219,6 +243,7 @@ class Problem:
 
     @property
     def width(self) -> int:
+        """The number of columns that were kept."""
         return int(self.X.shape[1])
 
     @property
@@ -228,7 +253,7 @@ class Problem:
 
     @property
     def scaled_factors(self) -> Floats:
-        """What multiplies `lam` for each of X's columns, beside a loss that has `row_weights`."""
+        """The penalty factors of X's columns, divided by `weight_unit` as the weights are."""
         return self.kept_factors / self.weight_unit
 
     def penalty_strengths(self, column_scale: Floats) -> tuple[Floats, Floats]:
@@ -238,18 +263,22 @@ class Problem:
 
     @property
     def intercept_name(self) -> str:
+        """The intercept's label, which is in brackets if a column has the same name."""
         return f"({INTERCEPT})" if INTERCEPT in self.terms else INTERCEPT
 
     @cached_property
     def labels(self) -> Indices:
+        """Each row's class, as an integer position in `classes`."""
         return self.y.astype(np.intp)
 
     @cached_property
     def counts(self) -> Any:
+        """The total frequency of each class."""
         return np.bincount(self.labels, self.frequencies, minlength=len(self.classes))
 
     @cached_property
     def columns(self) -> Columns:
+        """The columns' centres and spreads, from a second pass that corrects a rough mean."""
         total, squares = np.zeros(self.width), np.zeros(self.width)
         with np.errstate(over="ignore", invalid="ignore"):
             rough = self.mean(self.X)
@@ -258,34 +287,42 @@ class Problem:
                 weighted = self.weighted(centred, block)
                 total += weighted.sum(axis=0)
                 squares += np.einsum("ij,ij->j", weighted, centred)
-            shift = total / self.count
-            variance = np.maximum(squares / self.count - shift**2, 0)
-            return Columns.from_moments(self, rough + shift, variance)
+            correction = total / self.count
+            variance = np.maximum(squares / self.count - correction**2, 0)
+            return Columns.from_moments(self, rough + correction, variance)
 
     def at(self, lam: float) -> Self:
-        """The same problem at another penalty, keeping what is known of the data."""
+        """Return the same problem at another penalty, keeping its cached summaries of the data."""
         return self.with_prior(penalty=Penalty(float(lam), self.penalty.l1_ratio))
 
     def with_prior(self, **changes: Any) -> Self:
-        moved = replace(self, **changes)
-        vars(moved).update({**vars(self), **vars(moved)})
-        return moved
+        """Return a copy with some fields changed, keeping its cached summaries of the data.
+
+        The changes must leave the rows alone, or those summaries would be stale.
+        """
+        changed = replace(self, **changes)
+        vars(changed).update({**vars(self), **vars(changed)})
+        return changed
 
     def detached(self) -> Self:
-        """With its own copy of the data, which later edits to the user's arrays cannot reach."""
+        """Return a copy with its own rows, which later edits to the user's arrays cannot reach."""
         return self.on_rows(np.arange(self.rows), used=self.used, naming=self.naming)
 
     def _by_row(self, rows: Any) -> dict[str, Any]:
+        """Return y and any weights, offset, trials and groups on those rows, by field name."""
         given = {name: getattr(self, name) for name in ("y", *BY_ROW)}
         return {name: values[rows] for name, values in given.items() if values is not None}
 
     def on_rows(self, rows: Any, **changes: Any) -> Self:
-        """With every column, even one that no longer varies."""
+        """Return the problem on some rows, keeping even the columns that no longer vary."""
         fields = {"X": self.X[rows], "used": None, "naming": Naming(), **self._by_row(rows)}
         return replace(self, **(fields | changes))
 
     def subset(self, rows: Indices, weights: Floats | None = None) -> "Problem":
-        """The problem on some of the rows, over the columns that this one kept."""
+        """Return the problem on some rows, setting aside the columns that no longer vary.
+
+        Its `terms` are the columns that this problem kept. Stated priors are not carried over.
+        """
         settings = (
             "classes",
             "penalty",
@@ -309,7 +346,10 @@ class Problem:
         )
 
     def by_outcome(self) -> Self:
-        """With trials as weights: a row for each one's successes, and one for its failures."""
+        """Split each binomial row into a row of successes and a row of failures.
+
+        The new rows have one trial each, and their counts as weights. Empty ones are left out.
+        """
         assert self.trials is not None
         copies = np.append(self.y, self.trials - self.y)
         if self.weights is not None:
@@ -319,7 +359,7 @@ class Problem:
         return self.on_rows(places % self.rows, y=y, trials=np.ones(len(y)), weights=weights)
 
     def unpenalised(self, columns: Mask, fit_intercept: bool) -> Self:
-        """The problem on some of X's columns, with no penalty or prior."""
+        """Return the problem on some of X's columns, with no penalty or prior."""
         return replace(
             self,
             X=self.X[:, columns],
@@ -333,20 +373,21 @@ class Problem:
         )
 
     def named(self, chosen: Mask | Indices | slice = slice(None)) -> tuple[str, ...]:
-        """The names of some of X's columns."""
+        """Return the names of the chosen columns of X, or of all of them."""
         return tuple(self.terms[index] for index in np.flatnonzero(self.kept)[chosen])
 
     def widen(self, values: Floats, axis: int = -1) -> Floats:
-        """Put zeros back for the columns that were set aside."""
+        """Insert zeros along an axis for the constant columns that were set aside."""
         if self.kept.all():
             return values
-        moved = np.moveaxis(values, axis, -1)
-        full = np.zeros((*moved.shape[:-1], len(self.kept)))
-        full[..., self.kept] = moved
+        terms_last = np.moveaxis(values, axis, -1)
+        full = np.zeros((*terms_last.shape[:-1], len(self.kept)))
+        full[..., self.kept] = terms_last
         return np.moveaxis(full, -1, axis)
 
     @property
     def notes(self) -> tuple[str, ...]:
+        """A notice that names any constant columns that were set aside."""
         constant = [term for term, kept in zip(self.terms, self.kept, strict=True) if not kept]
         if not constant:
             return ()
@@ -355,11 +396,12 @@ class Problem:
 
 
 def _product(first: Floats | None, second: Floats | None) -> Floats | None:
+    """Multiply two optional arrays, where None stands for ones. Return None if both are None."""
     if first is None or second is None:
         return second if first is None else first
     return first * second
 
 
 def _differs(values: Floats, level: Floats) -> Any:
-    """Whether a column departs from a level by more than the rounding of its last bits."""
+    """Say, for each column, whether any value differs from `level` by more than rounding."""
     return np.any(np.abs(values - level) > 4 * np.spacing(np.abs(level)), axis=0)

@@ -6,13 +6,15 @@ LOGGER = logging.getLogger("bayeslin")
 
 
 def announce(step: str) -> None:
+    """Log the start of a long step."""
     LOGGER.info("%s", step)
 
 
 def announce_share(step: str, done: int, total: int) -> None:
+    """Log a step with the percentage of it that is done."""
     announce(f"{step}, {100 * done // total}%")
 
 
 def notice(text: str) -> None:
-    """Shown at once, even where logging is not set up."""
+    """Log a message as a warning, so that it shows even where logging is not set up."""
     LOGGER.warning("%s", text)

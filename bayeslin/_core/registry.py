@@ -1,7 +1,7 @@
-"""Every model, by its name on the command line and in saved results.
+"""The estimator classes, by their names on the command line and in saved results.
 
-An estimator class names its family. The classes are given as
-text so that `--help` can list the models without importing a numerical library.
+The classes are given as text so that `--help` can list the models without importing a numerical
+library.
 """
 
 from pkgutil import resolve_name
@@ -23,4 +23,5 @@ LIBRARIES = ("sklearn", "statsmodels", "glmnet")
 
 
 def estimator_class(name: str) -> Any:
+    """Import and return the estimator class that has this command-line name."""
     return resolve_name("bayeslin:GLM" if name == STATED else MODELS[name])

@@ -10,7 +10,9 @@ from bayeslin._core.arrays import EPS, Floats, Mask, triangular_factor
 
 @dataclass(frozen=True)
 class Elimination:
-    """With w the penalised coefficients, and the free ones written as
+    """A least-squares problem with its unpenalised coefficients, marked `free`, projected out.
+
+    With w the penalised coefficients, and the free ones written as
 
         inverse_factor @ (projection - coupling @ w + error),
 
@@ -26,6 +28,7 @@ class Elimination:
 
     @classmethod
     def of(cls, design: Floats, response: Floats, free: Mask) -> Self:
+        """Eliminate the `free` columns by a QR factorisation that takes them first."""
         size = int(free.sum())
         both = np.column_stack([design[:, free], design[:, ~free], response])
         if size:
@@ -41,7 +44,10 @@ class Elimination:
         )
 
     def restored(self, penalised: Floats, error: Any = 0.0) -> Floats:
-        """All the coefficients, over any leading axes."""
+        """Return all the coefficients given the penalised ones, over any leading axes.
+
+        With an `error` of 0, the free coefficients take their least-squares values.
+        """
         coef = np.empty((*penalised.shape[:-1], len(self.free)))
         coef[..., ~self.free] = penalised
         remaining = self.projection - penalised @ self.coupling.T + error
@@ -62,12 +68,16 @@ class Spectrum:
     projection: Floats
     # The residual sum of squares that no coefficients can remove.
     unexplained: float
-    # The change in the coefficients for a unit step along each, with shape (terms, directions).
+    # The change in the coefficients for a unit step in each direction. Its shape is (terms,
+    # directions).
     directions: Floats
 
     @classmethod
     def of(cls, rest: Elimination, root: Floats) -> Self:
-        """`root` is the square root of each penalised coefficient's l2 at a strength of 1."""
+        """Decompose a problem whose unpenalised coefficients have been eliminated.
+
+        `root` is the square root of each penalised coefficient's l2 at a strength of 1.
+        """
         free, size = rest.free, int(rest.free.sum())
         right, singular, left = np.linalg.svd((rest.design / root).T, full_matrices=False)
         singular[singular < EPS * singular.max(initial=0)] = 0
@@ -99,7 +109,10 @@ class Spectrum:
         return self.unexplained + strength * (self.variances(strength) @ squares)
 
     def half_log_det(self, strength: Any) -> Any:
-        """Return the log of the posterior's volume over the prior's."""
+        """Return half the log determinant of the posterior covariance over the prior's.
+
+        It is taken over the penalised directions, and is the Occam factor in the log evidence.
+        """
         return -np.log1p(self.singular**2 / np.asarray(strength)[..., None]) @ self.is_shrunk / 2
 
     def log_evidence(self, strength: Any, freedom: float, sigma: Any = None) -> Any:
@@ -108,7 +121,7 @@ class Spectrum:
         `freedom` is the number of rows less that of the unpenalised terms. A sigma of None is
         integrated out too, under a flat prior on its log.
         """
-        rss, volume = self.penalised_rss(strength), self.half_log_det(strength)
+        rss, half_log_det = self.penalised_rss(strength), self.half_log_det(strength)
         if sigma is None:
-            return volume - freedom / 2 * np.log(rss)
-        return volume - rss / (2 * sigma**2) - freedom * np.log(sigma)
+            return half_log_det - freedom / 2 * np.log(rss)
+        return half_log_det - rss / (2 * sigma**2) - freedom * np.log(sigma)

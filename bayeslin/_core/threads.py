@@ -1,4 +1,4 @@
-"""Blocks of rows on several cores."""
+"""Run a function on blocks of rows in parallel threads."""
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,26 +10,28 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 # BLAS's limit is the whole process's, so only one caller at a time may lower it.
-_LOWERED = Lock()
+_BLAS_LIMIT_LOCK = Lock()
 
 
 @cache
 def _blas() -> Any:
+    """Return the controller of the BLAS libraries' thread pools."""
     return ThreadpoolController().select(user_api="blas")
 
 
 def on_every_core[T](
     work: Callable[[slice], T], blocks: Iterable[slice], least: int = 6
 ) -> list[T]:
-    """The results in order, on as many threads as BLAS may use, if there are `least` blocks.
+    """Return `work(block)` for each block in order, on as many threads as BLAS may use.
 
-    Left to BLAS, narrow products gain little from threads, and elementwise work gains nothing.
+    Fewer than `least` blocks run in this thread. Left to BLAS, narrow products gain little from
+    threads, and elementwise work gains nothing.
     """
     blocks, errors = list(blocks), np.geterr()
-    if len(blocks) < least or not _LOWERED.acquire(blocking=False):
+    if len(blocks) < least or not _BLAS_LIMIT_LOCK.acquire(blocking=False):
         return list(map(work, blocks))
 
-    def as_the_caller(block: slice) -> T:
+    def with_callers_errstate(block: slice) -> T:
         with np.errstate(**errors):
             return work(block)
 
@@ -38,6 +40,6 @@ def on_every_core[T](
         if threads == 1:
             return list(map(work, blocks))
         with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
-            return list(pool.map(as_the_caller, blocks))
+            return list(pool.map(with_callers_errstate, blocks))
     finally:
-        _LOWERED.release()
+        _BLAS_LIMIT_LOCK.release()

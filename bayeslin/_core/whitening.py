@@ -8,13 +8,18 @@ from scipy.linalg import solve_triangular
 
 from bayeslin._core.arrays import Floats, triangular_factor
 
-# Past this width, and the number of rows, a square factor costs more than it is worth.
-_WIDE = 200
+# With more columns than this, and more than there are rows, a low-rank form is cheaper than a
+# square factor.
+_WIDEST_SQUARE_FACTOR = 200
 
 
 @dataclass(frozen=True)
 class Whitening:
-    """The matrix  diag(diagonal) + left @ right,  where `right` has orthonormal rows."""
+    """A square root W of a Gaussian's covariance, so that W z has that covariance.
+
+    Here z is a standard normal, and  W = diag(diagonal) + left @ right.  As `of` builds it, `right`
+    has orthonormal rows.
+    """
 
     diagonal: Floats
     left: Floats
@@ -22,9 +27,10 @@ class Whitening:
 
     @classmethod
     def of(cls, design: Floats, prior: Floats) -> Self:
+        """Return the square root of the inverse of  design' design + diag(prior)."""
         rows, width = design.shape
         squares = np.einsum("ij,ij->j", design, design)
-        if width > max(rows, _WIDE) and np.sum(prior == 0) < rows:
+        if width > max(rows, _WIDEST_SQUARE_FACTOR) and np.sum(prior == 0) < rows:
             # For the few terms that lack a prior, a negligible one stands in.
             sd = 1 / np.sqrt(np.where(prior > 0, prior, 1e-10 * squares))
             _, singular, right = np.linalg.svd(design * sd, full_matrices=False)
@@ -35,15 +41,18 @@ class Whitening:
         return cls(np.zeros(width), solve_triangular(factor, identity), identity)
 
     def __call__(self, position: Any) -> Any:
+        """Return W @ position, over any leading axes."""
         if not self.diagonal.any():  # Then `right` is the identity.
             return position @ self.left.T
         return self.diagonal * position + (position @ self.right.T) @ self.left.T
 
     def transposed(self, gradient: Floats) -> Floats:
+        """Return W' @ gradient, which is that gradient in the whitened coordinates."""
         return np.asarray(self.diagonal * gradient + (gradient @ self.left) @ self.right)
 
     @property
     def sd(self) -> Floats:
+        """The Gaussian's marginal sds, which are the lengths of the rows of W."""
         crossed = np.einsum("ij,ji->i", self.left, self.right)
         squares = np.einsum("ij,ij->i", self.left, self.left)
         return np.sqrt(np.abs(self.diagonal**2 + 2 * self.diagonal * crossed + squares))

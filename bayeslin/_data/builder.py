@@ -1,4 +1,7 @@
-"""Which columns become variables, as numbers or as levels, and what to say about them."""
+"""Choose a model's variables from a table's columns, as numbers or as categories.
+
+Each choice that might surprise the user adds a notice to the table.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -19,10 +22,17 @@ _RESPONSE_AGAIN = "it is the response in another form"
 
 
 def width_of(variable: Variable) -> int:
+    """Return how many terms a variable gives: 1 for numbers, or one fewer than its levels."""
     return 1 if variable.levels is None else len(variable.levels) - 1
 
 
 class Builder:
+    """A builder of the `Encoding`s of a response and its predictors from a table.
+
+    It takes the names of the columns that the user dropped, declared categorical, or asked to keep
+    (`wanted`).
+    """
+
     def __init__(
         self, table: Table, dropped: set[Any], categorical: set[Any], wanted: set[Any]
     ) -> None:
@@ -33,6 +43,10 @@ class Builder:
         self.roles: Mapping[str, Floats] = {}
 
     def variable(self, name: str, as_category: bool = False, base: str | None = None) -> Variable:
+        """Return a column as a numeric variable, or as a category with its levels in order.
+
+        `base` names the reference level, which is otherwise the first.
+        """
         column = self.table.column(name)
         name = str(column.name)
         numeric = self.table.is_numeric(name)
@@ -56,7 +70,10 @@ class Builder:
         return Variable(name, tuple(levels))
 
     def _levels(self, name: str) -> list[str]:
-        """Each label in its commonest spelling."""
+        """Return a column's levels in alphabetical order, each in its commonest spelling.
+
+        Labels that differ only in case or spacing are usually merged, with a notice.
+        """
         counts = self.table.labels(name).value_counts()
         limits.check(
             len(counts), limits.LEVELS, f"levels in '{name}'", "Merge them, or leave it out."
@@ -81,7 +98,10 @@ class Builder:
         return sorted((same[0] for same in spellings.values()), key=lambda s: (cells.key(s), s))
 
     def _in_order_of_size(self, name: str, levels: list[str]) -> list[str]:
-        """Named as plain numbers, unless that would merge two of them."""
+        """Sort levels that are numbers by value.
+
+        They are respelled as plain numbers, unless that would merge two of them.
+        """
         sizes = cells.Numbers.of(pd.Series(levels, dtype="str")).likeliest.sort_values(
             kind="stable"
         )
@@ -95,8 +115,12 @@ class Builder:
             return [f"{size:.15g}" for size in sizes]
         return levels
 
-    def settled(self, variable: Variable, values: Floats) -> Variable:
-        """As the complete rows have it. Renumbers `values` if levels have gone with the others."""
+    def on_complete_rows(self, variable: Variable, values: Floats) -> Variable:
+        """Return the variable as the complete rows have it, given its `values` in those rows.
+
+        A category loses the levels that only dropped rows had, and `values` is renumbered in place.
+        For numbers, it records any percent signs, and warns of a code such as -999.
+        """
         name = variable.column
         if variable.levels is None:
             if (form := self.table.percent_form(name)) == "sign":
@@ -112,7 +136,12 @@ class Builder:
         seen, values[:] = np.unique(values, return_inverse=True)
         return replace(variable, levels=tuple(variable.levels[int(place)] for place in seen))
 
-    def doubt(self, predictors: Encoding, values: Floats) -> None:
+    def note_suspect_predictors(self, predictors: Encoding, values: Floats) -> None:
+        """Add a notice for each predictor that may not be what the user meant.
+
+        Those are numbers that look like codes or dates, categories with one level, and dropped
+        columns that the formula uses. `values` has shape (rows, variables).
+        """
         for variable, column in zip(predictors.variables, values.T, strict=True):
             name = variable.column
             if name in self.dropped:
@@ -133,7 +162,10 @@ class Builder:
                 )
 
     def others(self, response: Encoding) -> list[str]:
-        """Return the columns that are predictors when no formula names them."""
+        """Return the columns that are predictors when no formula names them.
+
+        Identifiers, dates, free text and copies of the response are left out, with a notice.
+        """
         responses = [variable.column for variable in response.variables]
         taken = self.dropped | self.reserved | set(responses)
         reasons = {name: "" for name in self.table.names if name not in taken}
@@ -142,8 +174,9 @@ class Builder:
             reasons[name] = roles.unfit_as_predictor(self.table, name)
             if not reasons[name] and leaks and leaks.is_response_again(name):
                 reasons[name] = _RESPONSE_AGAIN
-        # With nothing else left, counts with one row for each label are a table by that label,
-        # and a column that fits the response exactly is a calibration line.
+        # If nothing else is left, one excluded column is kept. Counts with one row for each label
+        # are a table by that label, and a column that fits the response exactly is a calibration
+        # line.
         excused = roles.IDENTIFIER if self.roles.keys() - {"groups"} else _RESPONSE_AGAIN
         names = [name for name, reason in reasons.items() if not reason]
         names = names or [name for name, reason in reasons.items() if reason == excused][:1]
@@ -156,7 +189,11 @@ class Builder:
         return names
 
     def from_formula(self, text: str) -> tuple[Encoding, Encoding, bool, int]:
-        """The response, the predictors, whether there is an intercept, and about how many terms."""
+        """Read a formula, and return the encodings of its response and of its predictors.
+
+        The third and fourth results are whether it has an intercept, and about how many terms it
+        makes.
+        """
         from bayeslin._data import formula
 
         left, right = formula.sides(text)
@@ -172,16 +209,24 @@ class Builder:
         return response, predictors, formula.has_intercept(parsed), width
 
     def one_column(self, text: str, what: str) -> Encoding:
+        """Return the encoding of an expression that must give one column, such as log(y).
+
+        `what` names the expression in the error message.
+        """
         from bayeslin._data import formula
 
         if formula.operators(text):
             text = f"I({text.replace('^', '**')})"
-        found = self._encoding(text, Encoding(()))
-        if not (found.variables and len(formula.parse(found.formula or "")) == 2):
+        encoding = self._encoding(text, Encoding(()))
+        if not (encoding.variables and len(formula.parse(encoding.formula or "")) == 2):
             raise BayeslinError(f"{what} must give one column.")
-        return Encoding(found.variables) if found.formula == "v0" else found
+        return Encoding(encoding.variables) if encoding.formula == "v0" else encoding
 
     def _encoding(self, side: str, response: Encoding) -> Encoding:
+        """Return the encoding of one side of a formula, with its columns replaced by aliases.
+
+        A dot stands for the usable columns other than those of `response`.
+        """
         from bayeslin._data import formula
 
         mentions: dict[formula.Mention, int] = {}
@@ -223,6 +268,7 @@ class Builder:
         return Encoding(tuple(variable(every[place]) for place in used), aliased)
 
     def _column_in_formula(self, name: str) -> str:
+        """Return the table's name for a column, or raise an error that may suggest backticks."""
         if not self.table.has(name):
             within = [full for full in self.table.names if cells.key(name) in cells.key(full)]
             if within and not within[0].isidentifier():

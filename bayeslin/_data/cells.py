@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow
 
+# The marks of a missing value, in lower case.
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "null", "<na>", "missing", "?", ".", "-", "--", "–", "—"}
     | {"#n/a", "#na", "#div/0!", "#value!", "#null!", "#num!", "#ref!", "\\n"}
@@ -31,6 +32,10 @@ DATE = (
 
 
 def _pattern(decimal: str) -> str:
+    """Return the regular expression for a number that has this decimal mark.
+
+    It allows thousands separators, a sign, an exponent, and a currency or percent sign.
+    """
     group = f"[{'.' if decimal == ',' else ','}{_SPACES}]"
     whole = rf"([1-9][0-9]{{0,2}}({group}[0-9]{{2,3}})*{group}[0-9]{{3}}|[0-9]+)"
     digits = rf"({whole}([{decimal}][0-9]*)?|[{decimal}][0-9]+)([eE][-+]?[0-9]+)?"
@@ -42,36 +47,42 @@ _NUMBER = {decimal: re.compile(_pattern(decimal)) for decimal in ".,"}
 
 
 def key(text: object) -> str:
-    """A name or label without its case, padding or Unicode spelling."""
+    """Return a name or label in a form for matching, without case, padding or Unicode variants."""
     return " ".join(unicodedata.normalize("NFKC", str(text)).split()).casefold()
 
 
 def _respelled(cell: str) -> str:
-    """Full-width digits as plain ones, and an account's (12) or 12- as -12."""
+    """Rewrite full-width digits as plain ones, and an accountant's (12) or 12- as -12."""
     return _DEBIT.sub(r"-\1\2", cell.translate(_FULL_WIDTH))
 
 
 def is_number(cell: str) -> bool:
+    """Say whether the text is a number, under either decimal mark."""
     return any(pattern.fullmatch(_respelled(cell)) for pattern in _NUMBER.values())
 
 
 @dataclass(frozen=True)
 class Numbers:
-    """A column's cells under each decimal mark, with NaN where they are no number."""
+    """A column read as numbers twice: with a decimal point, and with a decimal comma.
+
+    Each reading has NaN where a cell is not a number under that mark.
+    """
 
     point: pd.Series
     comma: pd.Series
 
     @classmethod
     def of(cls, text: pd.Series) -> "Numbers":
+        """Parse a column of text under both decimal marks."""
         if (values := plain_numbers(text)) is not None:
             return cls(values, values.where(values % 1 == 0))
         unusual = text.str.contains("[-)]$|[０-９]").to_numpy()
         text = text.copy()
         text[unusual] = [_respelled(cell) for cell in text[unusual]]
-        return cls(_under(text, "."), _under(text, ","))
+        return cls(_parsed_with_mark(text, "."), _parsed_with_mark(text, ","))
 
     def under(self, mark: str) -> pd.Series:
+        """Return the reading with that decimal mark. An empty mark means the point."""
         return self.comma if mark == "," else self.point
 
     @cached_property
@@ -84,16 +95,20 @@ class Numbers:
 
     @property
     def likeliest(self) -> pd.Series:
+        """The reading under which more cells are numbers, or that with a point if they tie."""
         return self.under(self.mark)
 
     @property
     def doubtful(self) -> pd.Series:
-        """Where a cell is a number both ways, and not the same one."""
+        """A mask of the cells that are different numbers under the two marks, such as 1,234."""
         return (self.point != self.comma) & self.point.notna() & self.comma.notna()
 
 
 def plain_numbers(text: pd.Series) -> pd.Series | None:
-    """If every cell is a number as a program writes it, and no point could be between thousands."""
+    """Parse a column quickly if every cell is a number as a program would write it.
+
+    Return None if some cell is not, or if its points could all be thousands separators.
+    """
     strings = pyarrow.array(text)
     try:
         values = strings.cast(pyarrow.float64()).to_numpy(zero_copy_only=False)
@@ -110,8 +125,9 @@ def plain_numbers(text: pd.Series) -> pd.Series | None:
     return None
 
 
-def _under(text: pd.Series, decimal: str) -> pd.Series:
+def _parsed_with_mark(text: pd.Series, decimal: str) -> pd.Series:
+    """Parse text under one decimal mark, with NaN where a cell is not such a number."""
     numbers = text.where(text.str.fullmatch(_NUMBER[decimal].pattern))
-    ornaments = f"[{'.' if decimal == ',' else ','}{_SPACES}{_UNITS}]"
-    plain = numbers.str.replace(ornaments, "", regex=True).str.replace(",", ".")
+    separators_and_units = f"[{'.' if decimal == ',' else ','}{_SPACES}{_UNITS}]"
+    plain = numbers.str.replace(separators_and_units, "", regex=True).str.replace(",", ".")
     return plain.str.replace("−", "-").astype(np.float64)

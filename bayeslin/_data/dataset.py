@@ -20,12 +20,20 @@ from bayeslin._data.extras import Extras, columns_of
 from bayeslin._data.gaps import complete_rows
 from bayeslin._data.table import Table
 
-_LEARNING = r"\b(center|scale|standardize|poly|bs)\("
+# The functions in a formula that learn something, such as a mean, from the fitted rows.
+_STATEFUL_TRANSFORMS = r"\b(center|scale|standardize|poly|bs)\("
+# The labels that make a class the positive one by default.
 _YES = {"yes", "y", "true", "t", "positive", "pos", "ja", "oui", "si", "sí", "是", "present"}
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """A table's usable rows as numbers, with a record of how they were made.
+
+    `X` has shape (rows, terms). `rows` has those rows' labels, and `dropped` counts the rows that
+    were lost to missing values.
+    """
+
     X: Floats
     terms: tuple[str, ...]
     # Numbers, or positions in `levels` if the response is text.
@@ -42,8 +50,9 @@ class Dataset:
     original: Any = None
     # The places in `terms` that a column or a part of the formula gives, by its name.
     groups: Mapping[str, Sequence[int]] = field(default_factory=dict)
-    # The predictors' variables by row, unless they are X itself; and how the response is made.
+    # The predictors' values with shape (rows, variables), or None if they are X itself.
     values: Floats | None = None
+    # How the response is made, if it is an expression and not a plain column.
     response_encoding: Encoding | None = None
     # The variables that a named offset is made from, by row.
     offset_values: Floats | None = None
@@ -53,10 +62,11 @@ class Dataset:
     request: str = ""
     from_file: bool = False
     extras: Extras = field(default_factory=Extras)
-    # If some complete rows count for nothing, this marks the others.
+    # If some complete rows have no weight, trials or exposure, this marks the others.
     used: Mask | None = None
 
     def numbers(self) -> Floats:
+        """Return the response for a model that needs numbers, or raise an error for classes."""
         if self.levels is not None and "trials" in self.extras.values:
             raise BayeslinError(
                 f"With trials, '{self.response}' must count the successes, and it holds classes. "
@@ -70,7 +80,7 @@ class Dataset:
         return self.y
 
     def classes(self) -> tuple[tuple[Any, ...], Any]:
-        """The classes, the positive one last, and each row's position among them."""
+        """Return the class labels, with the positive one last, and each row's index among them."""
         values, codes = np.unique(self.y, return_inverse=True)
         if self.levels is None and len(values) > 2 and np.any(values % 1):
             raise BayeslinError(frames.not_classes(f"'{self.response}'", values))
@@ -106,15 +116,23 @@ def build(
     use: Sequence[str] = (),
     roles: Mapping[str, Any] | None = None,
 ) -> Dataset:
+    """Build the numeric design and response from a table, given a `target` or a `formula`.
+
+    `drop` names columns to leave out, `categorical` those to treat as categories, and `use` those
+    to keep even if they look unfit. `positive` is the positive class. `roles` gives any weights,
+    offset, trials and groups. Rows with missing values are dropped, with a notice.
+    """
     named = ({table.column(name).name for name in names} for names in (drop, categorical, use))
     builder, roles = Builder(table, *named), dict(roles or {})
     if formula is not None:
         from bayeslin._data.formula import without_roles  # Loads formulaic.
 
-        formula, within = without_roles(formula)
-        if twice := within.keys() & roles.keys():
-            raise BayeslinError(f"The formula already gives the {min(twice)}. Give it only once.")
-        roles |= within
+        formula, formula_roles = without_roles(formula)
+        if repeated := formula_roles.keys() & roles.keys():
+            raise BayeslinError(
+                f"The formula already gives the {min(repeated)}. Give it only once."
+            )
+        roles |= formula_roles
     extras = Extras.read(table, roles, len(table.frame))
     builder.reserved, builder.roles = columns_of(extras.sources), extras.values
     if formula is None:
@@ -130,24 +148,26 @@ def build(
     rows = table.frame.index[complete]
     if not complete.all():
         values = values[complete]
-    settled = tuple(map(builder.settled, variables, values.T))
+    final_variables = tuple(map(builder.on_complete_rows, variables, values.T))
     split = len(response.variables)
-    response = replace(response, variables=settled[:split])
-    predictors = replace(predictors, variables=settled[split:])
-    builder.doubt(predictors, values[:, split:])
+    response = replace(response, variables=final_variables[:split])
+    predictors = replace(predictors, variables=final_variables[split:])
+    builder.note_suspect_predictors(predictors, values[:, split:])
     _learn_from_copies(predictors, values[:, split:], extras[complete], width)
     _learn_from_copies(response, values[:, :split], extras[complete], width)
     X, terms, groups = predictors.expand_in_groups(values[:, split:])
     y, names = (
-        response.expand(values[:, :split]) if response.formula else (values, [settled[0].column])
+        response.expand(values[:, :split])
+        if response.formula
+        else (values, [final_variables[0].column])
     )
     if len(names) != 1:
         raise BayeslinError("The left side of a formula must give one column.")
     if fault := not_finite(X, terms, rows) or not_finite(y[:, :1], names, rows):
         raise BayeslinError(fault)
-    if sparse := EmptyCells.of(predictors, values[:, split:]).interactions:
+    if with_gaps := EmptyCells.of(predictors, values[:, split:]).interactions:
         table.notices.append(
-            f"Some combinations of levels in {listing(sparse)} have no rows. The model does not "
+            f"Some combinations of levels in {listing(with_gaps)} have no rows. The model does not "
             "predict those, a term that needs one has no interval, and an effect is averaged over "
             "the rows that have none at any of its values. If a reference level is in such a "
             "combination, choose another, as in C(column, 'level')."
@@ -157,7 +177,7 @@ def build(
         X=X,
         terms=tuple(terms),
         y=y[:, 0],
-        levels=None if response.formula else settled[0].levels,
+        levels=None if response.formula else final_variables[0].levels,
         response=names[0],
         rows=rows,
         encoding=predictors,
@@ -166,7 +186,7 @@ def build(
         used=None if used.all() else used,
         notices=tuple(dict.fromkeys(table.notices)),
         positive=positive,
-        original=table.column(settled[0].column),
+        original=table.column(final_variables[0].column),
         groups=groups,
         values=None if predictors.is_identity else values[:, split:],
         offset_values=offset.read(table)[complete] if offset else None,
@@ -180,12 +200,14 @@ def build(
 
 
 def _learn_from_copies(encoding: Encoding, values: Floats, extras: Extras, width: int) -> None:
-    """formulaic takes no weights, so a transform that learns from the rows is shown their copies.
+    """Fit a formula's stateful transforms, such as center(), to the weighted rows.
 
-    If the weights are relative or too large, it sees each row in proportion.
+    formulaic takes no weights, so it is shown each row repeated by its frequency, and what it
+    learns stays in `encoding.state`. Weights that are relative, fractional or too large are
+    repeated in proportion.
     """
     copies = extras.frequencies(len(values))
-    if np.all(copies == 1) or not re.search(_LEARNING, encoding.formula or ""):
+    if np.all(copies == 1) or not re.search(_STATEFUL_TRANSFORMS, encoding.formula or ""):
         return
     most = max(2 * len(copies), min(1_000_000, 20_000_000 // max(width, 1)))
     if np.any(copies % 1) or copies.sum() > most or extras.weights_are == "relative":
@@ -196,7 +218,10 @@ def _learn_from_copies(encoding: Encoding, values: Floats, extras: Extras, width
 def _usable_rows(
     table: Table, variables: Sequence[Variable], values: Floats, extras: Extras
 ) -> tuple[Mask, Mask]:
-    """Those that are complete and count for something: among all, and among the complete."""
+    """Mark the rows that are complete and have some weight, trials or exposure.
+
+    The first mask is over all the rows, and the second over only the complete ones.
+    """
     named = {role: each for role, each in extras.sources.items() if each}
     gaps = [np.isnan(extras.values[role])[:, None] for role in named]
     variables = [*variables, *(each.variables[0] for each in named.values())]

@@ -14,14 +14,16 @@ from bayeslin._data.encoding import Encoding
 
 @dataclass(frozen=True, eq=False)
 class EmptyCells:
+    """The interactions of categories in which some combination of levels has no rows."""
+
     encoding: Encoding
-    # For each interaction with an empty cell: its categories, as places among the encoding's
-    # variables, and the combinations of their levels that were seen.
+    # Each key is an interaction with an empty cell, as the places of its categories among the
+    # encoding's variables. Each value is the combinations of their levels that were seen.
     seen: dict[tuple[int, ...], pd.MultiIndex]
 
     @classmethod
     def of(cls, encoding: Encoding, values: Floats | None) -> Self:
-        """`values` holds the fitted rows, with shape (rows, variables)."""
+        """Find the empty cells. `values` holds the fitted rows, with shape (rows, variables)."""
         seen = {}
         if encoding.formula and values is not None:
             from bayeslin._data import formula
@@ -37,20 +39,26 @@ class EmptyCells:
 
     def rows_in(self, values: Floats) -> Mask:
         """Mark the rows that fall in an empty cell."""
-        found = np.zeros(len(values), dtype=bool)
+        is_in_empty_cell = np.zeros(len(values), dtype=bool)
         for places, seen in self.seen.items():
-            found |= ~_cells(values, places).isin(seen) & ~np.isnan(values[:, places]).any(axis=1)
-        return found
+            is_in_empty_cell |= ~_cells(values, places).isin(seen) & ~np.isnan(
+                values[:, places]
+            ).any(axis=1)
+        return is_in_empty_cell
 
     @property
     def interactions(self) -> list[str]:
+        """The names of the interactions that have an empty cell, such as "a:b"."""
         return [self.encoding.named(":".join(f"v{k}" for k in places)) for places in self.seen]
 
     def aliased(self, X: Floats, terms: tuple[str, ...], has_intercept: bool) -> Mask:
-        """Mark the interaction terms that are combinations of earlier terms, as R's NA does."""
-        found = np.zeros(len(terms), dtype=bool)
+        """Mark the interaction terms that are linear combinations of earlier terms.
+
+        These are the terms whose coefficients R reports as NA.
+        """
+        is_aliased = np.zeros(len(terms), dtype=bool)
         if not self.seen:
-            return found
+            return is_aliased
         triangle = np.linalg.qr(X - has_intercept * X.mean(axis=0), mode="r")
         basis = np.empty((len(triangle), 0))
         for place, column in enumerate(triangle.T):
@@ -58,8 +66,8 @@ class EmptyCells:
             if (size := np.linalg.norm(residual)) > 1e-7 * np.linalg.norm(column):
                 basis = np.column_stack([basis, residual / size])
             else:
-                found[place] = ":" in terms[place]
-        return found
+                is_aliased[place] = ":" in terms[place]
+        return is_aliased
 
     def confounded(self, values: Floats, unused: list[str], problem: Problem) -> list[str]:
         """Return the terms whose coefficients depend on the `unused` ones being held at 0.
@@ -76,4 +84,5 @@ class EmptyCells:
 
 
 def _cells(values: Floats, places: tuple[int, ...]) -> pd.MultiIndex:
+    """Return each row's combination of levels in the variables at those places."""
     return pd.MultiIndex.from_arrays(values[:, places].T)

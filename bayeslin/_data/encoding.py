@@ -15,7 +15,7 @@ from bayeslin._data import cells
 from bayeslin._data.table import Table
 
 
-def _loose(label: str) -> str:
+def _matching_key(label: str) -> str:
     """Return the key by which a label matches a level. True and False match 1 and 0."""
     key = cells.key(label)
     return {"true": "1", "false": "0"}.get(key, key)
@@ -23,36 +23,44 @@ def _loose(label: str) -> str:
 
 @dataclass(frozen=True)
 class Variable:
+    """One column of a table, used either as numbers or as a category."""
+
     column: str
     # A category's labels, the reference first; None for numbers.
     levels: tuple[str, ...] | None = None
-    # For numbers, their `Table.percent_form` in the rows that were fitted.
+    # A numeric column's `Table.percent_form` in the rows that were fitted.
     percent_form: str = ""
-    # What is taken off the numbers, for a model that was given them centred.
+    # The amount to subtract from the numbers, for a model that was given them centred.
     shift: float = 0.0
 
     def values(self, table: Table) -> pd.Series:
-        """Numbers, or positions in `levels`; NaN where missing or never seen."""
+        """Return the column's numbers, or its positions in `levels`.
+
+        The value is NaN where a cell is missing, or has a level that was never seen.
+        """
         if self.levels is None:
             numbers = table.numbers(self.column)
             return numbers - self.shift if self.shift else numbers
         exact = {level: place for place, level in enumerate(self.levels)}
-        loose = {_loose(level): place for level, place in exact.items()}
+        loose = {_matching_key(level): place for level, place in exact.items()}
         text = table.text(self.column)
         places = {
-            label: exact.get(label, loose.get(_loose(label), np.nan))
+            label: exact.get(label, loose.get(_matching_key(label), np.nan))
             for label in text.dropna().unique()
         }
-        found = text.map(places).astype(float)
-        sizes = cells.Numbers.of(pd.Series(map(_loose, self.levels), dtype="str")).likeliest
-        if found.count() < text.count() and sizes.notna().all() and sizes.is_unique:
+        codes = text.map(places).astype(float)
+        sizes = cells.Numbers.of(pd.Series(map(_matching_key, self.levels), dtype="str")).likeliest
+        if codes.count() < text.count() and sizes.notna().all() and sizes.is_unique:
             # Codes that are numbers match however those are written.
             by_size = pd.Series(sizes.index, sizes.to_numpy())
-            found = found.fillna(table.parsed(self.column).likeliest.map(by_size))
-        return found
+            codes = codes.fillna(table.parsed(self.column).likeliest.map(by_size))
+        return codes
 
     def check_percent_form(self, table: Table) -> None:
-        """A workbook's percent cell holds 0.34, and the same sheet saved as text holds 34%."""
+        """Raise an error if percentages are written one way here and another in the fitted rows.
+
+        A workbook's percent cell holds 0.34, and the same sheet saved as text holds 34%.
+        """
         now = "" if self.levels else table.percent_form(self.column)
         if {self.percent_form, now} == {"sign", "fraction"}:
             forms = {"sign": "percent signs (34% is read as 34)", "fraction": "fractions (0.34)"}
@@ -65,20 +73,25 @@ class Variable:
 
 @dataclass(frozen=True)
 class Encoding:
-    """Without a formula, each number is a term, and so is each level but the reference."""
+    """The recipe that turns a table's columns into the terms of a design.
+
+    Without a formula, each numeric variable is a term, and so is each level but the reference.
+    """
 
     variables: tuple[Variable, ...]
-    # In formulaic's language, with the variables called v0, v1 and so on.
+    # The formula in formulaic's language, with the variables under the aliases v0, v1 and so on.
     formula: str | None = None
     # What transforms such as poly() learnt from the training rows.
     state: dict[str, object] = field(default_factory=dict)
 
     @classmethod
     def of_numbers(cls, names: Sequence[str]) -> Self:
+        """Return the encoding that uses each named column as it is."""
         return cls(tuple(Variable(name) for name in names))
 
     @property
     def is_identity(self) -> bool:
+        """Whether the terms are the columns themselves, with no formula and no categories."""
         return self.formula is None and all(v.levels is None for v in self.variables)
 
     def to_json(self) -> Any:
@@ -86,6 +99,8 @@ class Encoding:
 
     @classmethod
     def from_json(cls, saved: Any) -> Self:
+        """Rebuild an encoding from `to_json`, restoring the integer keys that JSON made text."""
+
         def restore_keys(pairs: dict[str, object]) -> dict[int | str, object]:
             return {int(key) if key.isdigit() else key: value for key, value in pairs.items()}
 
@@ -97,7 +112,10 @@ class Encoding:
         return cls(variables, saved["formula"], state)
 
     def read(self, table: Table) -> Floats:
-        """A column for each variable, with NaN where a cell is missing or a level is new."""
+        """Return the variables' values, with shape (rows, variables).
+
+        The value is NaN where a cell is missing or a level is new.
+        """
         table.settle_decimal_mark(v.column for v in self.variables if v.levels is None)
         values = np.empty((len(table.frame), len(self.variables)), order="F")
         for place, variable in enumerate(self.variables):
@@ -106,17 +124,20 @@ class Encoding:
 
     @property
     def label(self) -> str:
-        """If it gives one column."""
+        """The name of an encoding that gives one column, such as "log(exposure)"."""
         return self.named(self.formula) if self.formula else self.variables[0].column
 
     @property
     def request(self) -> str:
-        """The label as a user would have to write it."""
+        """The label as a user would write it in a formula, with backticks where needed."""
         names = [v.column if v.column.isidentifier() else f"`{v.column}`" for v in self.variables]
         return re.sub(r"\bv(\d+)\b", lambda v: names[int(v[1])], self.formula or "") or self.label
 
     def within(self, template: str, other: "Encoding | None" = None) -> "Encoding":
-        """Return the expression that has this one, and any other, in place of each {}."""
+        """Return the encoding of a larger expression, such as "log({})".
+
+        This encoding fills the template's first {}, and `other` fills any second.
+        """
         variables, parts = self.variables, [self.formula or "v0"]
         if other:
             first, variables = len(variables), variables + other.variables
@@ -126,19 +147,26 @@ class Encoding:
         return Encoding(variables, template.format(*parts))
 
     def one_column(self, table: Table) -> Floats:
-        """NaN where a cell is missing. Where a transform fails, it is infinite."""
+        """Evaluate an encoding that gives one column.
+
+        The value is NaN where a cell is missing, and infinite where a transform fails.
+        """
         values = self.read(table)
         if not self.formula:
             return values[:, 0]
-        found, known = np.full(len(values), np.nan), ~np.isnan(values).any(axis=1)
+        column, known = np.full(len(values), np.nan), ~np.isnan(values).any(axis=1)
         if known.any():
             made = self.expand(values[known])[0][:, 0]
-            found[known] = np.where(np.isnan(made), np.inf, made)
-        return found
+            column[known] = np.where(np.isnan(made), np.inf, made)
+        return column
 
     def faults(self, table: Table, values: Floats) -> list[tuple[Mask, str]]:
-        """The rows that cannot be predicted for a reason other than a missing cell, and why."""
-        found, rows = [], table.frame.index
+        """Find the rows that have an unseen level, or lie outside a spline's range.
+
+        Those cannot be predicted. Return a mask of the rows and a message for each such cause.
+        `values` is what `read` returned.
+        """
+        faults, rows = [], table.frame.index
         for variable, column in zip(self.variables, values.T, strict=True):
             variable.check_percent_form(table)
             if variable.levels is not None:
@@ -146,7 +174,7 @@ class Encoding:
                 new = np.isnan(column) & labels.notna().to_numpy()
                 problem = f"has {listing(labels[new].unique())} in {rows_named(rows[new])}"
                 known = f"which the model never saw. It knows {listing(variable.levels)}."
-                found.append((new, f"The column '{variable.column}' {problem}, {known}"))
+                faults.append((new, f"The column '{variable.column}' {problem}, {known}"))
         if self.formula:
             from bayeslin._data import formula
 
@@ -158,15 +186,19 @@ class Encoding:
                     f"value is outside that in {rows_named(rows[outside])}. To go beyond it, fit "
                     "with bs(..., extrapolation='extend') or 'clip'."
                 )
-                found.append((outside, reason))
-        return [(where, reason) for where, reason in found if where.any()]
+                faults.append((outside, reason))
+        return [(where, reason) for where, reason in faults if where.any()]
 
     def expand(self, values: Floats) -> tuple[Floats, list[str]]:
-        """The design matrix for complete rows, and the names of its terms."""
+        """Return the design matrix and its terms' names, given complete rows from `read`."""
         return self.expand_in_groups(values)[:2]
 
     def expand_in_groups(self, values: Floats) -> tuple[Floats, list[str], dict[str, list[int]]]:
-        """And the places of the terms of each part of the formula, and of each column alone."""
+        """Return the design matrix, its terms' names, and the terms' positions in groups.
+
+        There is a group for each part of the formula, and for each column a group of the terms that
+        use it alone. There are no groups if the terms are the columns themselves.
+        """
         if self.is_identity:
             return values, [variable.column for variable in self.variables], {}
         X, aliases = self._dummies(values) if self.formula is None else self._evaluated(values)
@@ -179,20 +211,25 @@ class Encoding:
         return X, [self.named(alias) for alias in aliases], groups
 
     def terms_by_column(self, values: Floats) -> dict[str, list[int]]:
-        """The places of the terms that use each column. `values` are any complete rows."""
-        found: dict[str, list[int]] = {variable.column: [] for variable in self.variables}
+        """Return the positions of the terms that use each column, given any complete rows."""
+        places: dict[str, list[int]] = {variable.column: [] for variable in self.variables}
         if self.is_identity:
-            return {column: [place] for place, column in enumerate(found)}
+            return {column: [place] for place, column in enumerate(places)}
         _, aliases = self._dummies(values) if self.formula is None else self._evaluated(values)
         for place, alias in enumerate(aliases):
             for column in {self.variables[int(v)].column for v in re.findall(r"\bv(\d+)\b", alias)}:
-                found[column].append(place)
-        return found
+                places[column].append(place)
+        return places
 
     def named(self, aliased: str) -> str:
+        """Replace the aliases in some text, such as v0[T.2], by column names and levels."""
         return re.sub(r"\bv(\d+)\b(?:\[(T\.)?(\d+)\])?", self._name, aliased)
 
     def _dummies(self, values: Floats) -> tuple[Floats, list[str]]:
+        """Return the design without a formula, and its terms' aliases.
+
+        Each category has an indicator for every level but the reference.
+        """
         parts, aliases = [], []
         for place, variable in enumerate(self.variables):
             others = range(1, len(variable.levels or ()))
@@ -202,6 +239,7 @@ class Encoding:
         return np.hstack(parts, dtype=float), aliases
 
     def _evaluated(self, values: Floats) -> tuple[Floats, list[str]]:
+        """Return the design that the formula gives, and its terms' aliases."""
         from bayeslin._data import formula
 
         columns = {
@@ -215,6 +253,7 @@ class Encoding:
         return matrix.to_numpy().reshape(len(values), matrix.shape[1]), list(matrix.columns)
 
     def _name(self, alias: re.Match[str]) -> str:
+        """Return the column's name, with any level, for one matched alias."""
         variable = self.variables[int(alias[1])]
         if alias[3] is None or variable.levels is None:
             return variable.column
@@ -222,7 +261,7 @@ class Encoding:
 
 
 def not_finite(X: Floats, terms: Sequence[str], rows: pd.Index) -> str:
-    """Says where a transform has failed; empty if none has."""
+    """Return a message that names the first term with a non-finite value; empty if none has."""
     if (finite := np.isfinite(X)).all():
         return ""
     term = int(np.argmin(finite.all(axis=0)))

@@ -14,7 +14,7 @@ EXAMPLES = {
 
 
 def example(name: str) -> pd.DataFrame:
-    """The columns in their own units, with the response last."""
+    """Return an example data set, with its columns in their own units and the response last."""
     from sklearn import datasets
 
     if name not in EXAMPLES:
@@ -29,7 +29,7 @@ def example(name: str) -> pd.DataFrame:
 
 
 def loading(name: str) -> str:
-    """Python that makes the same table, as `data`."""
+    """Return Python code that loads the same table as `example`, into the variable `data`."""
     loader, response = EXAMPLES[name]
     is_numeric = name == "diabetes"
     return (

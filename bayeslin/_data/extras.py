@@ -17,9 +17,10 @@ if TYPE_CHECKING:
     from bayeslin._data.encoding import Encoding
     from bayeslin._data.table import Table
 
-# By the name of its argument, the field of a problem that each fills, which is also its flag.
+# The roles, keyed by argument name. Each value is the field of a problem that the role fills, which
+# is also its command-line flag.
 ROLES = {"sample_weight": "weights", "offset": "offset", "trials": "trials", "groups": "groups"}
-# By the role that the weights take when the response is a ratio to them.
+# The notice for a response that is a ratio to its weights, keyed by the role that they then take.
 _AS_COUNTS = {
     "trials": "The response holds proportions, and the weights their trials. The same fit here "
     "takes the successes, response x weight, out of that many trials. So does score.",
@@ -33,11 +34,12 @@ _RULES = {
     "groups": "Every row needs a group.",
 }
 
-# By role, how it is read from a table; None if it came as an array.
+# The encoding that reads each role from a table, or None for a role that came as an array.
 type Sources = Mapping[str, "Encoding | None"]
 
 
 def given_only(**roles: Any) -> dict[str, Any]:
+    """Return the keyword arguments that are not None."""
     return {role: given for role, given in roles.items() if given is not None}
 
 
@@ -55,7 +57,9 @@ def row_arguments(
 
 @dataclass(frozen=True, eq=False)
 class Extras:
-    # By role. Groups are codes, which are NaN where missing.
+    """The rows' weights, offsets, trials and groups, with a record of where each came from."""
+
+    # An array for each role that was given. Groups are codes, which are NaN where missing.
     values: Mapping[str, Floats] = field(default_factory=dict)
     sources: Sources = field(default_factory=dict)
     naming: Naming = field(default_factory=Naming)
@@ -63,7 +67,7 @@ class Extras:
 
     @classmethod
     def split(cls, X: Any, y: Any, given: Mapping[str, Any]) -> tuple[Any, Self]:
-        """X without the columns that `given` names, and the extras."""
+        """Return X without the columns that `given` names, and the extras that it describes."""
         table, is_frame = None, hasattr(X, "iloc")
         if named := [role for role in ROLES if isinstance(given.get(role), str)]:
             if not is_frame:
@@ -73,15 +77,19 @@ class Extras:
             from bayeslin._data.table import Table  # Loads pandas.
 
             table = Table(X)
-        found = cls.read(table, given, len(X if is_frame else np.asarray(X))) if given else cls()
-        columns = dict(found.naming.columns)
+        extras = cls.read(table, given, len(X if is_frame else np.asarray(X))) if given else cls()
+        columns = dict(extras.naming.columns)
         if (response := getattr(y, "name", None)) is not None:
             columns["y"] = str(response)
         naming = Naming(columns, X.index if is_frame else None)
-        return without_columns(X, found.sources), replace(found, naming=naming)
+        return without_columns(X, extras.sources), replace(extras, naming=naming)
 
     @classmethod
     def read(cls, table: "Table | None", given: Mapping[str, Any], rows: int) -> Self:
+        """Read each role from a column's name, an expression, an array or a single number.
+
+        `given` is keyed by role, and may also have `weights_are`.
+        """
         values, columns, given = {}, {}, dict(given)
         if (weights_are := given.pop("weights_are", None)) and "sample_weight" not in given:
             raise BayeslinError(
@@ -109,7 +117,7 @@ class Extras:
         return replace(self, values=values, naming=replace(self.naming, rows=labels))
 
     def informative(self, y: Any) -> Mask:
-        """The rows that count for something, once every value has been checked."""
+        """Check every value, and mark the rows that have some weight, trials or exposure."""
         used = np.ones(len(y), dtype=bool)
         for role, values in self.values.items():
             if len(values) != len(y):
@@ -135,7 +143,9 @@ class Extras:
         return used
 
     def as_counts(self, y: Any, role: str) -> tuple[Floats, Self, str] | None:
-        """Return y x weight, the weights as trials or a log exposure, and a notice.
+        """Turn proportions or rates with weights into counts with trials or an offset.
+
+        Return the counts y x weight, the extras with the weights in their new role, and a notice.
 
         `role` is "trials" or "offset". Return None unless y is a count divided by its weight,
         which is how R and scikit-learn take proportions and rates.
@@ -146,11 +156,11 @@ class Extras:
         y = np.asarray(y)
         if y.dtype.kind != "f" or y.shape != weights.shape or not np.all(y >= 0):
             return None
-        counts, slack = np.round(y * weights), rounding_error(y) + 1e-6
-        if not (np.any(y % 1) and np.all(np.abs(counts - y * weights) <= slack * weights)):
+        counts, tolerance = np.round(y * weights), rounding_error(y) + 1e-6
+        if not (np.any(y % 1) and np.all(np.abs(counts - y * weights) <= tolerance * weights)):
             return None
         # Under large weights, any rounded number is close enough to some count over its weight.
-        is_evident = np.median(slack * weights) < 0.25
+        is_evident = np.median(tolerance * weights) < 0.25
         source = self.sources.get("sample_weight")
         if role == "offset":
             with np.errstate(divide="ignore"):  # A row without exposure is then left out.
@@ -158,11 +168,13 @@ class Extras:
         elif np.any(weights % 1) or y.max() > 1:
             return None
 
-        def moved(by_role: Mapping[str, Any], value: Any) -> dict[str, Any]:
+        def with_new_role(by_role: Mapping[str, Any], value: Any) -> dict[str, Any]:
             return {k: each for k, each in by_role.items() if k != "sample_weight"} | {role: value}
 
         extras = replace(
-            self, values=moved(self.values, weights), sources=moved(self.sources, source)
+            self,
+            values=with_new_role(self.values, weights),
+            sources=with_new_role(self.sources, source),
         )
         note = _AS_COUNTS[role]
         if not is_evident:
@@ -173,22 +185,24 @@ class Extras:
         return counts, extras, note
 
     def frequencies(self, rows: int) -> Floats:
+        """Return each row's weight times its trials, either of which is 1 if it was not given."""
         return np.ones(rows) * self.values.get("sample_weight", 1) * self.values.get("trials", 1)
 
     @property
     def fields(self) -> dict[str, Any]:
-        """For a problem. Weights of 1 are no weights."""
-        found: dict[str, Any] = {ROLES[role]: values for role, values in self.values.items()}
-        if "groups" in found:
+        """The extras as keyword arguments of a `Problem`. Weights that are all 1 are left out."""
+        arguments: dict[str, Any] = {ROLES[role]: values for role, values in self.values.items()}
+        if "groups" in arguments:
             # Numbered by first appearance, so that folds do not depend on how the labels sort.
-            _, first, codes = np.unique(found["groups"], return_index=True, return_inverse=True)
-            found["groups"] = np.argsort(np.argsort(first))[codes]
-        if np.all(found.get("weights") == 1):
-            del found["weights"]
-        return found | {"naming": self.naming}
+            _, first, codes = np.unique(arguments["groups"], return_index=True, return_inverse=True)
+            arguments["groups"] = np.argsort(np.argsort(first))[codes]
+        if np.all(arguments.get("weights") == 1):
+            del arguments["weights"]
+        return arguments | {"naming": self.naming}
 
 
 def refuse_invalid(role: str, values: Floats, naming: Naming) -> None:
+    """Raise an error that names any row whose value is not allowed in this role."""
     wrong = ~(np.abs(values) < limits.MAGNITUDE)
     if role in ("sample_weight", "trials"):
         wrong |= values < 0
@@ -198,16 +212,22 @@ def refuse_invalid(role: str, values: Floats, naming: Naming) -> None:
 
 
 def columns_of(sources: Sources) -> set[str]:
+    """Return the names of the columns that the extras are read from."""
     return {variable.column for each in sources.values() if each for variable in each.variables}
 
 
 def without_columns(X: Any, sources: Sources) -> Any:
+    """Return a DataFrame without the columns that the extras are read from; an array as it is."""
     taken = columns_of(sources)
     return X.loc[:, ~X.columns.map(str).isin(taken)] if taken and hasattr(X, "iloc") else X
 
 
 def for_new_rows(role: str, sources: Sources, table: "Table | None", given: Any, rows: int) -> Any:
-    """As given, or else from the column that it was fitted with. NaN where that is missing."""
+    """Return a role's values for rows to be predicted, or None if the fit had no such role.
+
+    They come from `given`, or else from the column that was used in the fit. They are NaN where a
+    cell is missing.
+    """
     if role not in sources:
         if given is None:
             return None
@@ -229,6 +249,7 @@ def for_new_rows(role: str, sources: Sources, table: "Table | None", given: Any,
 
 
 def _encoding(table: "Table", role: str, text: str) -> "Encoding":
+    """Return the encoding that reads a role from a column's name or from an expression."""
     from bayeslin._data.builder import Builder
     from bayeslin._data.encoding import Encoding
 
@@ -238,6 +259,7 @@ def _encoding(table: "Table", role: str, text: str) -> "Encoding":
 
 
 def _from_table(table: "Table", role: str, encoding: "Encoding") -> Floats:
+    """Return a role's values from a table: codes for groups, and numbers for any other."""
     name = encoding.variables[0].column
     if role == "groups":
         is_typed = table.column(name).dtype.kind in "biuf"
@@ -248,6 +270,7 @@ def _from_table(table: "Table", role: str, encoding: "Encoding") -> Floats:
 
 
 def _codes(labels: Any) -> Floats:
+    """Return a numeric code for each label, with NaN where it is missing."""
     import pandas as pd
 
     codes = pd.factorize(pd.Series(labels))[0]
@@ -255,6 +278,7 @@ def _codes(labels: Any) -> Floats:
 
 
 def _from_array(role: str, given: Any, rows: int) -> Floats:
+    """Return a role's value for each row, given an array or one value for all of them."""
     try:
         values = np.asarray(frames.native(given))
     except ValueError as error:

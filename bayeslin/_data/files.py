@@ -23,9 +23,9 @@ from bayeslin._data.table import Origin, Table
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030"]
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-# The rows in which the separator and the header are looked for.
-_TOP = 200
-# Stands for the name of a column in a file without a header.
+# The separator and the header are looked for in this many rows at the top.
+_TOP_ROWS = 200
+# This stands for the name of a column in a file without a header.
 _UNNAMED = "\0"
 _NOT_TEXT = (
     "For text, give its --encoding. Workbooks, archives and other binary files need their usual "
@@ -35,7 +35,7 @@ _NOT_TEXT = (
 
 @dataclass(frozen=True)
 class Reading:
-    """Overrides for what is otherwise found from the file."""
+    """The user's options for reading a file. Whatever is left unset is detected from the file."""
 
     encoding: str | None = None
     sep: str | None = None
@@ -50,14 +50,17 @@ class Reading:
 
     @classmethod
     def of(cls, flags: Mapping[str, Any], expected: Sequence[str] = ()) -> Self:
+        """Build the record from a command's options, ignoring those that are not about reading."""
         return cls(**given_flags(flags), expected=expected)
 
     @property
     def origin(self) -> Origin:
+        """The user's decimal mark and missing-value marks, as the start of a table's `Origin`."""
         marks = frozenset(mark.strip().lower() for mark in self.na) if self.na else None
         return Origin(decimal=self.decimal, missing=marks)
 
     def given_names(self, width: int) -> list[str] | None:
+        """Return the names from --names, or None. Raise an error unless there are `width`."""
         names = self.names and [name.strip() for name in next(csv.reader([self.names]))]
         if names and len(names) != width:
             raise BayeslinError(f"--names gives {count(len(names), 'name')} for {width} columns.")
@@ -70,6 +73,10 @@ def given_flags(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def read(source: str, options: Reading) -> Table:
+    """Read a table from a path, from "-" for standard input, or from "example:NAME".
+
+    The file's extension chooses the reader, and any unknown extension is read as text.
+    """
     if source.startswith("example:"):
         return Table(example(source.removeprefix("example:")), options.origin)
     path, suffix = Path(source), Path(source).suffix.lower()
@@ -93,6 +100,7 @@ def read(source: str, options: Reading) -> Table:
 
 
 def _text(path: Path, options: Reading) -> Table:
+    """Read delimited text, detecting its encoding, separator and header. Cells stay as text."""
     text, notices = _decode(path, options.encoding)
     separator = {"\\t": "\t", "tab": "\t", "space": " "}.get(options.sep or "", options.sep or "")
     if len(separator) > 1:
@@ -103,7 +111,9 @@ def _text(path: Path, options: Reading) -> Table:
         top = _first_rows(text, separator)
         start, names = _heading(top, path, options, notices)
         if "\n# " in text:  # A comment's own separators would make too many cells.
-            text = re.sub("(?m)^# .*", lambda line: _within(line[0], separator, len(names)), text)
+            text = re.sub(
+                "(?m)^# .*", lambda line: _comment_that_fits(line[0], separator, len(names)), text
+            )
         frame = pd.read_csv(
             io.BytesIO(text.encode()),
             sep=r"\s+" if separator == " " else separator,
@@ -131,11 +141,13 @@ def _text(path: Path, options: Reading) -> Table:
     return _table(frame, names, replace(options.origin, separator=separator), options, notices)
 
 
-def _within(comment: str, separator: str, width: int) -> str:
+def _comment_that_fits(comment: str, separator: str, width: int) -> str:
+    """Return a comment line as it is, or a bare "#" if it has more cells than the table."""
     return "#" if len(_first_rows(comment, separator)[0]) > width else comment
 
 
 def _decode(path: Path, encoding: str | None) -> tuple[str, list[str]]:
+    """Return a file's text, unpacked and with Unix line ends, and any notice about its encoding."""
     source: Any = sys.stdin.buffer if str(path) == "-" else path
     try:
         with get_handle(source, "rb", compression="infer", is_text=False) as opened:
@@ -149,8 +161,10 @@ def _decode(path: Path, encoding: str | None) -> tuple[str, list[str]]:
     if not encoding:
         # Numbers say nothing of the encoding, and would drown the few letters that do.
         letters = re.sub(rb"[\d.,;\s]{4,}", b" ", content)
-        found = chardet.detect(letters, max_bytes=limits.FILE_BYTES, include_encodings=_ENCODINGS)
-        encoding = found["encoding"] or "utf-8"
+        detected = chardet.detect(
+            letters, max_bytes=limits.FILE_BYTES, include_encodings=_ENCODINGS
+        )
+        encoding = detected["encoding"] or "utf-8"
         if not (encoding.lower().startswith("utf") or content.isascii()):
             notices.append(f"Read as {encoding}. If names look wrong, give --encoding.")
     try:
@@ -163,18 +177,20 @@ def _decode(path: Path, encoding: str | None) -> tuple[str, list[str]]:
 
 
 def _first_rows(text: str, separator: str) -> list[list[str]]:
-    lines: Any = itertools.islice(io.StringIO(text[:20_000_000]), 10 * _TOP)
+    """Split the top rows of the text into cells, without their padding."""
+    lines: Any = itertools.islice(io.StringIO(text[:20_000_000]), 10 * _TOP_ROWS)
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    return [[cell.strip() for cell in row] for row in itertools.islice(reader, _TOP)]
+    return [[cell.strip() for cell in row] for row in itertools.islice(reader, _TOP_ROWS)]
 
 
 def _separator(text: str, decimal: str | None) -> str:
-    """The one that cuts the most rows into the same number of cells."""
+    """Return the separator that splits the most rows into the same number of cells."""
     rows = {each: _first_rows(text, each) for each in "\t;|, " if each != decimal}
 
     def regular_rows(separator: str) -> int:
+        """Count the rows of the commonest width, or return 0 if that is a single cell."""
         widths = Counter(len(row) for row in layout.without_comments(rows[separator]) if any(row))
         width, number = max(widths.items(), key=lambda pair: pair[::-1], default=(0, 0))
         return number if width > 1 else 0
@@ -182,8 +198,8 @@ def _separator(text: str, decimal: str | None) -> str:
     best = max((each for each in rows if each != " "), key=regular_rows)
     if not regular_rows(best):
         return " " if regular_rows(" ") >= 3 else best
-    # Labels hold spaces too, so spaces must lose no number, and must make more rows regular or
-    # else part numbers that share a cell.
+    # Labels hold spaces too. So splitting at spaces must lose no number, and must either make more
+    # rows regular or separate numbers that share a cell.
     spaced, parted = ([cell for row in rows[each][-20:] for cell in row] for each in (" ", best))
     is_padding = any(cell.endswith(best) for cell in spaced)  # As in 'a; b; c'.
     if is_padding or not 0 < sum(map(cells.is_number, spaced)) >= sum(map(cells.is_number, parted)):
@@ -196,7 +212,10 @@ def _separator(text: str, decimal: str | None) -> str:
 def _heading(
     top: list[list[str]], path: Path, options: Reading, notices: list[str]
 ) -> tuple[int, list[str]]:
-    """The place of the first row of data, and the names over it."""
+    """Return the index of the first row of data, and the columns' names.
+
+    `top` holds the cells of the file's first rows. Any guess about the header adds to `notices`.
+    """
     filled = [place for place, row in enumerate(top) if any(row)]
     if not filled:
         raise BayeslinError(f"'{path}' is empty.")
@@ -251,6 +270,7 @@ def _table(
 
 
 def _workbook(path: Path, options: Reading) -> Table:
+    """Read one sheet of a workbook: that of --sheet, or else the first visible one with a table."""
     from python_calamine import CalamineError, SheetVisibleEnum
 
     try:
@@ -270,7 +290,7 @@ def _workbook(path: Path, options: Reading) -> Table:
     grid, notices = sheets[name], []
     if len(names) > 1 and options.sheet is None:
         notices.append(f"Read the sheet '{name}' of {listing(names)}. --sheet chooses another.")
-    top = [[str(cell).strip() for cell in row] for row in grid.head(_TOP).to_numpy()]
+    top = [[str(cell).strip() for cell in row] for row in grid.head(_TOP_ROWS).to_numpy()]
     start, names = _heading(top, path, options, notices)
     body = grid.iloc[start:].set_axis(pd.RangeIndex(start + 1, len(grid) + 1))
     return _table(
@@ -279,6 +299,7 @@ def _workbook(path: Path, options: Reading) -> Table:
 
 
 def _sheet_name(names: list[str], wanted: str) -> str:
+    """Return the name of the sheet that the user asked for, by name or by number from 1."""
     by_key = {str(place): name for place, name in enumerate(names, 1)}
     by_key |= {cells.key(name): name for name in names}
     if cells.key(wanted) not in by_key:
@@ -287,7 +308,10 @@ def _sheet_name(names: list[str], wanted: str) -> str:
 
 
 def _typed(path: Path, options: Reading) -> Table:
-    """A format that a program wrote has no titles or totals to look for."""
+    """Read a Parquet, Feather or Stata file. Any named index becomes a column.
+
+    A program wrote the file, so it has no titles or totals to look for.
+    """
     frame, notices = typed_files.read(path)
     index = [name for name in frame.index.names if name is not None and name not in frame]
     frame = frame.reset_index(index) if index else frame

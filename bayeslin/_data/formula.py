@@ -58,7 +58,10 @@ _TOKEN = re.compile(
 
 @dataclass(frozen=True)
 class Mention:
-    """A column in a formula. Inside a function it stands for its numbers, never for levels."""
+    """One use of a column in a formula.
+
+    Inside a function a column stands for its numbers (`as_numbers`), and never for its levels.
+    """
 
     name: str
     as_category: bool = False
@@ -68,7 +71,7 @@ class Mention:
 
 def with_aliases(text: str, alias: Callable[[Mention], str], rest: Callable[[], str]) -> str:
     """Replace each column by its alias, and a dot by `rest()`."""
-    # For each open bracket, whether it is a function's.
+    # This stack says whether each open bracket belongs to a function.
     brackets: list[bool] = []
 
     def replace(token: re.Match[str]) -> str:
@@ -87,7 +90,10 @@ def with_aliases(text: str, alias: Callable[[Mention], str], rest: Callable[[], 
 
 
 def _outline(aliased: str) -> tuple[str, list[str]]:
-    """The formula's own operators, with each function call or alias as f0, f1, ...; and those."""
+    """Return the formula with each function call or alias replaced by f0, f1 and so on.
+
+    That leaves only the formula's own operators. The second result lists what was replaced.
+    """
     factors: list[str] = []
     outline, start, depth = "", 0, 0
     for token in re.finditer(r"\w+\s*\(|\w+(\.\d*)?|\S", aliased):
@@ -113,7 +119,10 @@ def operators(text: str) -> set[str]:
 
 
 def without_roles(text: str) -> tuple[str, dict[str, str]]:
-    """Take R's offset(...) and cbind(successes, failures) out of a formula, and return them."""
+    """Take R's offset(...) and cbind(successes, failures) out of a formula.
+
+    Return the remaining formula, and the expressions for any "offset" and "trials" by role.
+    """
     (left, right), roles, offsets = sides(text), {}, []
     if pair := re.match(r"cbind\s*\(", left):
         counts, end = _arguments(left, pair.end())
@@ -138,19 +147,23 @@ def _masked(text: str) -> str:
 
 def _arguments(text: str, start: int) -> tuple[list[str], int]:
     """Return the arguments of the call whose bracket opens just before `start`, and its end."""
-    found, depth = [], 0
+    arguments, depth = [], 0
     for place, symbol in enumerate(_masked(text)[start:], start):
         depth += (symbol == "(") - (symbol == ")")
         if depth < 0 or (symbol == "," and not depth):
-            found.append(text[start:place].strip())
+            arguments.append(text[start:place].strip())
             start = place + 1
         if depth < 0:
-            return found, start
+            return arguments, start
     raise BayeslinError(f"A bracket is never closed in '{text}'.")
 
 
 def surprises(aliased: str, is_number: Callable[[str], bool]) -> Iterator[str]:
-    """Arithmetic that a formula reads as its own operators, in terms of the aliases."""
+    """Yield a notice for each operator that looks like arithmetic, but is not in a formula.
+
+    For example, x**2 is only x. The notices use the aliases. `is_number` says whether a factor is
+    numeric. A sum of comparisons, which would mean "or", raises an error.
+    """
     outline, factors = _outline(aliased)
     outline = re.sub(r"\((f\d+)(?:[-+][\d.]+)?\)", r"\1", outline)
     for factor in factors:
@@ -178,9 +191,13 @@ def surprises(aliased: str, is_number: Callable[[str], bool]) -> Iterator[str]:
 
 
 def _check_size(aliased: str) -> None:
-    """formulaic would take minutes to list the terms of a large power before they were counted."""
+    """Raise an error if the formula would expand to too many terms, without expanding it.
+
+    formulaic would take minutes to list the terms of a large power before they were counted.
+    """
 
     def terms(node: ast.expr) -> int:
+        """Return an upper bound on the number of terms that a part of the formula expands to."""
         match node:
             case ast.BinOp(left=left, op=ast.Pow(), right=ast.Constant(value=int(power))):
                 size = terms(left)
@@ -205,13 +222,14 @@ def _check_size(aliased: str) -> None:
         return 1
 
     outline = _outline(aliased)[0].replace(":", "@")
-    # A long sum as a tuple, which is no deeper than a short one.
+    # A long sum is rewritten as a tuple, so that its syntax tree is not too deep to walk.
     outline = re.sub(r"\(f\d+(\+f\d+)+\)", lambda run: run[0].replace("+", ","), outline)
     with suppress(SyntaxError, RecursionError):
         terms(ast.parse(outline, mode="eval").body)
 
 
 def sides(text: str) -> tuple[str, str]:
+    """Return the text to the left and to the right of a formula's one "~"."""
     outside = _masked(text)
     place = outside.find("~")
     if outside.count("~") != 1 or not text[:place].strip() or not text[place + 1 :].strip():
@@ -220,6 +238,7 @@ def sides(text: str) -> tuple[str, str]:
 
 
 def parse(aliased: str) -> Any:
+    """Return formulaic's `Formula` for one side in aliases, after checking that it is safe."""
     if any(re.search("[|&]", factor) for factor in _outline(aliased)[1]):
         raise BayeslinError(f"A formula has no | or & inside a function. {_LOGIC}")
     if "|" in aliased:
@@ -239,6 +258,10 @@ def parse(aliased: str) -> Any:
 
 
 def _check(expression: str) -> None:
+    """Raise an error unless a factor uses only aliases, numbers, arithmetic and known functions.
+
+    This is what keeps a formula from running arbitrary code.
+    """
     refusal = BayeslinError(
         f"A formula may use only columns, numbers, arithmetic, C() and {listing(FUNCTIONS, 20)}, "
         f"with powers and degrees up to {_LARGEST_ORDER}."
@@ -272,6 +295,7 @@ def _check(expression: str) -> None:
 
 
 def _is_small(node: ast.AST) -> bool:
+    """Say whether a node is a small whole number, or the name of a spline's extrapolation."""
     allowed = (*range(_LARGEST_ORDER + 1), *_EXTRAPOLATIONS)
     return isinstance(node, ast.Constant) and node.value in allowed
 
@@ -281,11 +305,15 @@ def has_intercept(formula: Any) -> bool:
 
 
 def used(formula: Any) -> list[int]:
+    """Return the sorted numbers of the aliases that a parsed formula's terms use."""
     return sorted({int(number) for term in formula for number in ALIAS.findall(str(term))})
 
 
 def widest(formula: Any, widths: Sequence[int]) -> int:
-    """About how many columns the formula makes, found without making them."""
+    """Estimate how many columns a parsed formula makes, without making them.
+
+    `widths` is the number of terms that each alias gives.
+    """
     total = 0
     for term in formula:
         product = 1
@@ -298,7 +326,7 @@ def widest(formula: Any, widths: Sequence[int]) -> int:
 
 
 def spline_ranges(state: Mapping[str, Any]) -> Iterator[tuple[str, float, float]]:
-    """Each expression under a spline that does not extrapolate, and the range that it covers."""
+    """Yield the argument and the lower and upper bounds of each spline that cannot extrapolate."""
     for call, learnt in state.items():
         if call.startswith("bs(") and "extrapolation" not in call:
             node: Any = ast.parse(call, mode="eval").body
@@ -306,7 +334,10 @@ def spline_ranges(state: Mapping[str, Any]) -> Iterator[tuple[str, float, float]
 
 
 def evaluate(formula: Any, columns: pd.DataFrame, state: dict[str, object]) -> pd.DataFrame:
-    """The model matrix without its intercept. What the transforms learn is added to `state`."""
+    """Return the model matrix without its intercept.
+
+    What transforms such as poly() learn from the rows is added to `state`, and reused from it.
+    """
     spec = ModelSpec(formula=formula, transform_state=state, na_action="ignore")
     try:
         with warnings.catch_warnings(action="ignore"):  # The caller names any row that fails.

@@ -1,4 +1,4 @@
-"""Tables and columns from any library, as pandas or NumPy holds them."""
+"""Convert other libraries' tables to pandas or NumPy, and word the notices about such input."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -11,7 +11,10 @@ from bayeslin._core.errors import BayeslinError, Serious
 
 
 def native(data: Any) -> Any:
-    """A table or column with names becomes pandas', a sparse matrix dense; the rest is left."""
+    """Convert a table or a named column to pandas, and a sparse matrix to a dense array.
+
+    Anything else is returned as it is.
+    """
     if hasattr(data, "toarray"):
         limits.check_shape(data.shape[0], data.shape[-1])
         return data.toarray()
@@ -51,7 +54,10 @@ def alphabetical(column: Any) -> Any:
 
 
 def pairing_notes(X: Any, y: Any, name: str) -> tuple[str, ...]:
-    """Rows pair by position, which surprises where two indexes say otherwise."""
+    """Warn if X and y have the same index labels in different orders.
+
+    Rows are paired by position, and not by label. `name` is what the message calls y.
+    """
     if not (hasattr(X, "iloc") and hasattr(y, "iloc")) or X.index.equals(y.index):
         return ()
     if len(X) != len(y) or not X.index.isin(y.index).all():
@@ -64,11 +70,12 @@ def pairing_notes(X: Any, y: Any, name: str) -> tuple[str, ...]:
 
 
 def levels_in_order(y: Any) -> list[Any]:
-    """The values that a categorical column uses, in its own order; empty for any other column."""
+    """Return the levels that a categorical column uses, in its order; empty for other columns."""
     return y.cat.remove_unused_categories().cat.categories.tolist() if hasattr(y, "cat") else []
 
 
 def order_notes(y: Any, positive: Any) -> tuple[str, ...]:
+    """Return a notice if the positive class is not the one that R would take from y's levels."""
     levels = levels_in_order(y)
     if len(levels) != 2 or str(levels[1]) == str(positive):
         return ()
@@ -79,6 +86,7 @@ def order_notes(y: Any, positive: Any) -> tuple[str, ...]:
 
 
 def not_classes(name: str, values: Any) -> str:
+    """Return the error message for a continuous response that was given to a classifier."""
     if values.min() >= 0 and values.max() <= 1:
         return (
             f"{name} is continuous: it holds proportions, and this model needs each row's class. "
@@ -89,7 +97,7 @@ def not_classes(name: str, values: Any) -> str:
 
 
 def gaps(X: Any, y: Any) -> str:
-    """A sentence that counts the missing values in each column."""
+    """Return a sentence that counts the missing values in each column; empty if there are none."""
     import pandas as pd
 
     if np.ndim(X) != 2:

@@ -11,14 +11,18 @@ from bayeslin._data.encoding import Variable
 from bayeslin._data.table import Table
 
 # The dropped rows differ if their mean response is this many standard errors from the others', and
-# also this many sds. The second keeps a large table from showing every trifle.
-_BEYOND_CHANCE, _LARGE_ENOUGH = 3, 0.2
+# also this many sds. The second keeps a large table from flagging tiny differences.
+_LEAST_Z_SCORE, _LEAST_EFFECT_SIZE = 3, 0.2
 
 
 def complete_rows(
     table: Table, variables: Sequence[Variable], missing: Mask, response: Floats
 ) -> Mask:
-    """`missing` has shape (rows, variables), and the first variable is the response."""
+    """Mark the rows with no missing value, and add a notice about those that are dropped.
+
+    `missing` has shape (rows, variables), and the first variable is the response. The notice is
+    serious if most rows are lost, or if their responses differ from the rest.
+    """
     complete = ~missing.any(axis=1)
     if complete.all():
         return np.asarray(complete)
@@ -65,7 +69,7 @@ def _difference(variable: Variable, response: Floats, complete: Mask) -> str:
     if complete.all() or not complete.any():
         return ""
     error = np.sqrt(1 / complete.sum() + 1 / np.sum(~complete))
-    least = max(_BEYOND_CHANCE * error, _LARGE_ENOUGH)
+    least = max(_LEAST_Z_SCORE * error, _LEAST_EFFECT_SIZE)
     for code, level in enumerate(variable.levels or [None]):
         values = response if level is None else 1.0 * (response == code)
         dropped, kept = values[~complete].mean(), values[complete].mean()

@@ -14,7 +14,10 @@ from bayeslin._data.table import Table
 
 
 def without_comments(rows: list[list[str]]) -> list[list[str]]:
-    """With the rows that start with # left blank, unless many do, as colours or ranks might."""
+    """Return the rows, with those that start with # emptied.
+
+    They are kept if many of the last rows start so, as colours or ranks might.
+    """
     marked = [bool(row) and row[0].startswith("#") for row in rows]
     last = [flag for flag, row in zip(marked, rows, strict=True) if any(row)][-20:]
     if 3 * sum(last) > len(last) and any(last[-3:]):
@@ -62,7 +65,10 @@ def header_row(
 
 
 def names_over(header: list[str], body: list[list[str]]) -> list[str]:
-    """The header, padded to the usual width of the rows."""
+    """Return the header's names, padded with empty ones to the usual width of the rows.
+
+    Raise an error if that leaves data without a name, unless they are R's row names.
+    """
     widths = Counter(len(row) for row in body if any(row))
     extra = max(widths, key=widths.__getitem__, default=0) - len(header)
     if extra <= 0 or not any(any(row[len(header) :]) for row in body):
@@ -99,7 +105,7 @@ def without_other_rows(table: Table) -> Table:
 
 
 def _holds_units(top: pd.DataFrame) -> bool:
-    """Whether the first row has no numbers, and has words mostly over columns of numbers."""
+    """Say whether the first row looks like units: no numbers, and words over numeric columns."""
     text = top.iloc[:, :100].astype(str).fillna("").map(str.strip)
     if len(text) < 3 or any(cell[:1].isdigit() or cells.is_number(cell) for cell in text.iloc[0]):
         return False

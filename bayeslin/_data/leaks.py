@@ -22,6 +22,11 @@ _LEAST_ROWS_FOR_RECODING = 20
 
 
 class Leaks:
+    """A detector of columns that are a recoding or a transform of the response.
+
+    `extras` holds any weights, offset and trials by role, so that rates and proportions count too.
+    """
+
     def __init__(self, table: Table, response: str, extras: Mapping[str, Floats]) -> None:
         self.table, self.y = table, _numbers(table, response)
         step = max(len(self.y) // _SCREENED_ROWS, 1)
@@ -39,6 +44,11 @@ class Leaks:
         self.screened_forms = self._forms(self.screened, self.y)
 
     def is_response_again(self, name: str) -> bool:
+        """Say whether a column is the response in another form.
+
+        It is if it matches the response's classes one to one, or is a straight line in some
+        transform of the response, to within rounding and more closely than chance would allow.
+        """
         x = _numbers(self.table, name)
         known = np.isfinite(x + self.y)
         rows, is_known = np.flatnonzero(known), known[self.screened]
@@ -55,8 +65,8 @@ class Leaks:
                 return False
             x, forms = x[rows], self._forms(rows, self.y)
             slopes, residuals = _regress(x, forms)
-            moved = np.abs(self._forms(rows, self.y + self.y_error) - forms)
-            from_response = np.minimum(np.abs(slopes) * moved, _COARSEST_RESPONSE * x.std())
+            form_errors = np.abs(self._forms(rows, self.y + self.y_error) - forms)
+            from_response = np.minimum(np.abs(slopes) * form_errors, _COARSEST_RESPONSE * x.std())
             tolerance = _reading_error(x) + from_response + 1e-6 * x.std()
             # The fitted line has an error of its own, which the factor of 2 allows for.
             fits = np.all(np.abs(residuals) <= 2 * tolerance, axis=1)
@@ -89,11 +99,15 @@ def _reading_error(values: Floats) -> float:
 
 
 def _is_one_to_one(x: Floats, y: Floats) -> bool:
+    """Say whether each value of x goes with exactly one value of y, and the reverse."""
     return len(np.unique(x)) == len(np.unique(y)) == len(np.unique(x + 1j * y))
 
 
 def _regress(x: Floats, forms: Floats) -> tuple[Floats, Floats]:
-    """Fit x by a straight line in each form, and return the slopes and the residuals."""
+    """Regress x on each row of `forms`, which has shape (forms, rows).
+
+    Return the slopes, with shape (forms, 1), and the residuals, with shape (forms, rows).
+    """
     x, forms = x - x.mean(), forms - forms.mean(axis=1, keepdims=True)
     slopes = (forms @ x / np.sum(forms**2, axis=1))[:, None]
     return slopes, x - slopes * forms

@@ -1,4 +1,4 @@
-"""Columns that are no predictors, and numbers that may be no amounts."""
+"""Recognise columns that should not be predictors, and numbers that may not be quantities."""
 
 import re
 
@@ -24,20 +24,23 @@ _CODE_NAME = re.compile(
 
 
 def _words(name: str) -> str:
+    """Return a column's name in lower case, with camelCase split into words."""
     return cells.key(re.sub("(?<=[a-z])(?=[A-Z])", " ", name))
 
 
 def _present(numbers: pd.Series) -> np.ndarray:
+    """Return the values that are not missing."""
     values = numbers.to_numpy()
     return np.asarray(values[~np.isnan(values)])
 
 
 def _counts_rows(values: np.ndarray) -> bool:
+    """Say whether the values count up by 1, from 0 or from 1."""
     return bool(len(values) > 2 and values[0] in (0, 1) and np.all(np.diff(values) == 1))
 
 
 def unfit_as_predictor(table: Table, name: str) -> str:
-    """Why a column should be left out unless it is asked for; empty if it should not."""
+    """Return the reason to leave a column out unless it is asked for; empty if there is none."""
     column, named = table.column(name), _words(name)
     if table.origin and name in table.origin.index:
         return "it is the file's index"
@@ -58,16 +61,21 @@ def unfit_as_predictor(table: Table, name: str) -> str:
 
 
 def _unfit_numbers(table: Table, name: str, named: str) -> str:
+    """Return the reason to leave a numeric column out; empty if there is none.
+
+    It may be empty, a date, an identifier or a row number. `named` is its name from `_words`.
+    """
     values, strays = _present(table.parsed(name).likeliest), table.strays(name)
     if not values.size:
         return "it looks empty"
-    # Spreadsheet serials, 20240131 or epoch seconds.
+    # Such dates are a spreadsheet's serial numbers, digits such as 20240131, or epoch seconds.
     if _DATE_NAME.fullmatch(named) and values.min() > 10_000:
         return "it looks like a date"
     if np.isinf(values).any() or np.any(values % 1):
         return ""
     distinct = len(np.unique(values))
-    # Codes such as AB/503 among 93601. A slip such as '12 kg' or '<5' starts as a number does.
+    # Identifiers can mix codes such as AB/503 with numbers such as 93601. A typing slip such as '12
+    # kg' or '<5' does not start with a letter.
     codes = strays.str.match(r"[^\W\d].*\d").sum() if len(strays) else 0
     mixed = codes >= max(2, len(strays) / 2) and 2 * distinct > len(values)
     if mixed or (_ID_NAME.fullmatch(named) and distinct > 2):
@@ -80,7 +88,7 @@ def _unfit_numbers(table: Table, name: str, named: str) -> str:
 
 
 def doubt_as_amount(table: Table, name: str, values: np.ndarray) -> str:
-    """Why a column that is used as numbers may be something else; empty if there is no sign."""
+    """Return a phrase on why a numeric column may be dates, a row count or codes, or else ""."""
     if _FIRST_SERIAL_DATE <= values.min() < values.max() <= _LAST_SERIAL_DATE:
         return "looks like a spreadsheet's serial numbers for dates"
     if np.any(values % 1) or len(np.unique(values[:1_000])) < 3:
@@ -96,7 +104,7 @@ def doubt_as_amount(table: Table, name: str, values: np.ndarray) -> str:
 
 
 def missing_code(values: np.ndarray) -> float | None:
-    """A value such as -999 that lies far from all the others."""
+    """Return a value such as -999 that lies far from all the others, or None if there is none."""
     for end in (values.min(), values.max()):
         rest = values[values != end] if re.fullmatch(r"-9+|99+", f"{end:.15g}") else values[:0]
         if rest.size > 4 and np.abs(rest - end).min() > 3 * np.ptp(rest) > 0:

@@ -34,10 +34,13 @@ class Origin:
 
 @dataclass(eq=False)
 class Table:
+    """A DataFrame with cached readings of its columns, and the notices that they gave rise to."""
+
     frame: pd.DataFrame
-    # None for a table that was given in Python.
+    # The file's details, or None for a table that was given in Python.
     origin: Origin | None = None
     notices: list[str] = field(default_factory=list)
+    # These are caches by column name. `_marks` has each column's decimal mark, once it is chosen.
     _columns: dict[str, pd.Series] = field(default_factory=dict)
     _typed: dict[str, pd.Series | None] = field(default_factory=dict)
     _text: dict[str, pd.Series] = field(default_factory=dict)
@@ -50,35 +53,38 @@ class Table:
 
     @cached_property
     def _places(self) -> dict[str, list[int]]:
+        """The positions of the columns, keyed by their names without case, padding or quotes."""
         places: dict[str, list[int]] = {}
         for place, name in enumerate(self.names):
             places.setdefault(cells.key(name).strip("'"), []).append(place)
         return places
 
     def has(self, name: str) -> bool:
+        """Say whether a column has that name, ignoring case and padding."""
         return cells.key(name).strip("'") in self._places
 
     def column(self, name: str) -> pd.Series:
-        """The column of that name, or failing that the one that differs only in case."""
+        """Return the column of that name, or failing that the one that differs only in case."""
         if name in self._columns:
             return self._columns[name]
         alike = self._places.get(cells.key(name).strip("'"), [])
-        found = [place for place in alike if self.names[place] == name] or alike
-        if not found:
+        matches = [place for place in alike if self.names[place] == name] or alike
+        if not matches:
             hint = suggestion(name, self.names)
             if self.origin and self.origin.has_header and any(map(cells.is_number, self.names)):
                 hint += " If the file has no header, give --header none."
             raise BayeslinError(f"There is no column '{name}'. {hint}")
-        if len(found) > 1:
-            raise BayeslinError(f"{len(found)} columns are named '{name}'. Rename all but one.")
-        self._columns[name] = self.frame.iloc[:, found[0]].rename(self.names[found[0]])
+        if len(matches) > 1:
+            raise BayeslinError(f"{len(matches)} columns are named '{name}'. Rename all but one.")
+        self._columns[name] = self.frame.iloc[:, matches[0]].rename(self.names[matches[0]])
         return self._columns[name]
 
     def way_out(self, flags: str, in_python: str) -> str:
+        """Choose a message's advice: `flags` for a table from a file, and otherwise `in_python`."""
         return flags if self.origin else in_python
 
     def text(self, name: str) -> pd.Series:
-        """Each cell as text without padding; NaN where it is empty."""
+        """Return each cell as text without padding, with NaN where it is empty."""
         if name not in self._text:
             column = self.column(name)
             if column.dtype == object or column.dtype.kind == "f":
@@ -88,7 +94,11 @@ class Table:
         return self._text[name]
 
     def labels(self, name: str, among_numbers: bool = False) -> pd.Series:
-        """The text, with NaN also for the marks of a missing value. Categories have none."""
+        """Return each cell as text, with NaN where it is empty or marks a missing value.
+
+        `among_numbers` also takes words such as "none" as missing. In a categorical column no label
+        is taken as missing.
+        """
         text, given = self.text(name), self.origin.missing if self.origin else None
         if isinstance(self.column(name).dtype, pd.CategoricalDtype):
             return text
@@ -96,7 +106,10 @@ class Table:
         return text.mask(text.str.lower().isin(usual if given is None else given))
 
     def is_typed(self, name: str) -> bool:
-        """Whether it holds numbers, or text that can only be numbers, which needs no more care."""
+        """Say whether a column has a numeric type, or is text that is plainly all numbers.
+
+        Such a column needs no careful parsing.
+        """
         if name not in self._typed:
             column, self._typed[name] = self.column(name), None
             if column.dtype.kind in "biuf":
@@ -106,6 +119,7 @@ class Table:
         return self._typed[name] is not None
 
     def parsed(self, name: str) -> cells.Numbers:
+        """Return a column read as numbers, under each of the two decimal marks."""
         if name in self._numbers:
             return self._numbers[name]
         column = self.column(name)
@@ -114,8 +128,8 @@ class Table:
             comma = point if column.dtype != "str" else point.where(np.floor(point) == point)
         else:
             labels = self.labels(name, among_numbers=True)
-            found = cells.Numbers.of(labels)
-            point, comma = found.point, found.comma
+            from_text = cells.Numbers.of(labels)
+            point, comma = from_text.point, from_text.comma
             if column.dtype == object:  # A workbook's true numbers ignore the decimal mark.
                 is_true = column.map(_is_true_number).astype(bool) & labels.notna()
                 true = column.where(is_true).astype(float)
@@ -124,14 +138,14 @@ class Table:
         return self._numbers[name]
 
     def strays(self, name: str) -> pd.Series:
-        """The filled cells that are not numbers."""
+        """Return the cells of a column that are neither missing nor numbers."""
         if self.is_typed(name):
             return _NO_CELLS
         numbers = self.parsed(name).under(self._marks.get(name) or self.parsed(name).mark)
         return self.labels(name, among_numbers=numbers.count() > 0)[numbers.isna()].dropna()
 
     def is_numeric(self, name: str) -> bool:
-        """Whether at least half of the filled cells are numbers. Booleans are categories."""
+        """Say whether at least half of the filled cells are numbers. Booleans are categories."""
         dtype = self.column(name).dtype
         if isinstance(dtype, pd.CategoricalDtype) or dtype.kind == "b":
             return False
@@ -140,7 +154,11 @@ class Table:
         )
 
     def settle_decimal_mark(self, used: Iterable[str]) -> None:
-        """By each column's own cells, or else by the other columns that are used as numbers."""
+        """Choose the decimal mark of each column that is used as numbers.
+
+        It is the user's mark, or else the one that the column's cells show, or else the one that
+        the other used columns show. Raise an error if a cell such as 1,234 stays ambiguous.
+        """
         origin, own = self.origin or Origin(","), {name: self.parsed(name).mark for name in used}
         shown = set(own.values()) - {""}
         for name, mark in own.items():
@@ -150,7 +168,8 @@ class Table:
             if not (doubtful := self.parsed(name).doubtful).any():
                 continue
             cell = self.text(name)[doubtful].iloc[0]
-            # Commas between cells, or points between anything but semicolons, go with points.
+            # A decimal point is usual if commas separate the cells, or if the cell has no comma and
+            # the separator is not a semicolon.
             usual = origin.separator == "," or (origin.separator != ";" and "," not in cell)
             others = (self.parsed(other).mark for other in self._distinct_numeric())
             if len(shown) > 1 or not (shown or (usual and "," not in others)):
@@ -168,10 +187,15 @@ class Table:
                 self.notices.append(f"In '{name}', '{cell}' is read as {value:.15g}.{override}")
 
     def _distinct_numeric(self) -> Iterable[str]:
+        """Return the names of the numeric columns, leaving out any name that is repeated."""
         once = (self.names[places[0]] for places in self._places.values() if len(places) == 1)
         return filter(self.is_numeric, once)
 
     def numbers(self, name: str) -> pd.Series:
+        """Return a column as floats, with NaN where a value is missing.
+
+        Raise an error if a cell is infinite, or is text other than true or false.
+        """
         numbers = self.parsed(name).under(self._marks.get(name) or self.parsed(name).mark)
         strays = self.strays(name)
         if len(strays) and strays.str.lower().isin(["true", "false"]).all():
@@ -198,7 +222,11 @@ class Table:
         return numbers.mask(numbers.isin(pd.to_numeric(list(self.origin.missing), errors="coerce")))
 
     def percent_form(self, name: str) -> str:
-        """ "sign" for text such as 34%, "fraction" for what may be 0.34 of the same, else empty."""
+        """Say how a numeric column may hold percentages.
+
+        Return "sign" for text such as 34%, "fraction" for values small enough to be the same
+        written as 0.34, and otherwise "". Raise an error if the column mixes the two.
+        """
         sizes = np.abs(self.numbers(name).to_numpy())
         if not self.is_typed(name) and (signed := self.text(name).str.contains("[%％]")).any():
             if (fractions := ~signed & (sizes > 0) & (sizes <= 1)).any():
@@ -213,10 +241,12 @@ class Table:
 
 
 def _is_true_number(cell: object) -> bool:
+    """Say whether a cell is stored as a number, and not as text or a boolean."""
     return isinstance(cell, int | float | np.number) and not isinstance(cell, bool)
 
 
 def _spelled(cell: object) -> str:
+    """Return a cell as text, with a float to 15 digits so that 1.0 reads as 1."""
     if isinstance(cell, float | np.floating):
         return f"{cell:.15g}"
     return cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)

@@ -13,10 +13,11 @@ from bayeslin._core.errors import BayeslinError, listing
 from bayeslin._data import frames
 
 # A table, and the notices about it.
-type Found = tuple[pd.DataFrame, list[str]]
+type FrameAndNotices = tuple[pd.DataFrame, list[str]]
 
 
-def read(path: Path) -> Found:
+def read(path: Path) -> FrameAndNotices:
+    """Return a file's table and any notices, using the reader for its extension."""
     kind, reader = READERS[path.suffix.lower()]
     try:
         return reader(path)
@@ -26,7 +27,7 @@ def read(path: Path) -> Found:
         raise BayeslinError(f"'{path}' is damaged or not a {kind} file: {error}") from error
 
 
-def _parquet(path: Path) -> Found:
+def _parquet(path: Path) -> FrameAndNotices:
     from pyarrow import parquet
 
     shape = parquet.read_metadata(path)
@@ -34,7 +35,7 @@ def _parquet(path: Path) -> Found:
     return _with_polars_order(pd.read_parquet(path), parquet.read_schema(path)), []
 
 
-def _feather(path: Path) -> Found:
+def _feather(path: Path) -> FrameAndNotices:
     from pyarrow import feather
 
     table = feather.read_table(path)
@@ -42,14 +43,15 @@ def _feather(path: Path) -> Found:
 
 
 def _with_polars_order(frame: pd.DataFrame, schema: Any) -> pd.DataFrame:
+    """Sort the levels of the columns that polars wrote as a Categorical, whose order is chance."""
     for column in schema:
         if any(key.startswith(b"_PL_CATEGORICAL") for key in column.metadata or ()):
             frame[column.name] = frames.alphabetical(frame[column.name])
     return frame
 
 
-def _stata(path: Path) -> Found:
-    """A column is a category only if every value in it has a label."""
+def _stata(path: Path) -> FrameAndNotices:
+    """Read a Stata file. A column becomes a category only if every value in it has a label."""
     with pd.read_stata(path, convert_categoricals=False, iterator=True) as reader:
         frame, label_sets, examples = reader.read(), reader.value_labels(), []
         # pandas has no public way to say which set of labels a column uses.
@@ -70,7 +72,7 @@ def _stata(path: Path) -> Found:
     return frame, [notice] if examples else []
 
 
-READERS: dict[str, tuple[str, Callable[[Path], Found]]] = {
+READERS: dict[str, tuple[str, Callable[[Path], FrameAndNotices]]] = {
     **dict.fromkeys((".parquet", ".pq"), ("Parquet", _parquet)),
     **dict.fromkeys((".feather", ".arrow"), ("Feather", _feather)),
     ".dta": ("Stata", _stata),

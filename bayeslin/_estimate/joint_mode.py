@@ -1,7 +1,7 @@
-"""The mode of a model's prior and likelihood, found as the penalised fit that they amount to.
+"""The joint mode of the coefficients and the family's scalar, found by penalised fits.
 
 The inner loop reweights any prior that is neither L1 nor L2. The outer loop is over the family's
-scalar, if that is unknown: it sets the penalty, and the fit in turn sets it.
+scalar, if that is unknown: the scalar sets the penalty, and the fit in turn sets the scalar.
 """
 
 from dataclasses import replace
@@ -23,7 +23,7 @@ _STALLED = Serious("Reweighting stopped short of the optimum. Use a prior with l
 
 
 def scalar_conditional(model: Model, estimate: Coefficients) -> ScalarConditional:
-    """Return the joint density along the family's scalar, with the coefficients at an estimate."""
+    """Return the density as a function of the family's scalar, with the coefficients fixed."""
     problem, prior = model.problem, model.prior.rescaled(model.problem.columns.column_scale)
     rows = rows_over(problem, model.family, problem.X)
     loss = rows.loss_by_scalar(problem.design.linear_predictor(estimate))
@@ -31,7 +31,11 @@ def scalar_conditional(model: Model, estimate: Coefficients) -> ScalarConditiona
 
 
 def joint_mode(model: Model, **options: Any) -> Solution[Coefficients]:
-    """Return the highest peak, with a warning if there are others."""
+    """Return the joint mode of the coefficients and any unknown scalar of the family's.
+
+    If the density has several peaks, this is the highest, with a warning. If it has none, the
+    solution's `missing` or its notes say so.
+    """
     profile, problem = _Profile(model, **options), model.problem
     if model.known_scalar:
         return profile.fit(model.known_scalar)
@@ -39,21 +43,23 @@ def joint_mode(model: Model, **options: Any) -> Solution[Coefficients]:
         start, missing = profile.fit(problem.y_less_offset.std() or 1.0), no_peak(model)
         if scalar_moves_mode(model):
             return replace(start, missing=missing)
-        # The coefficients are the same at every value of the scalar, so they stand without its mode.
+        # The coefficients are the same at every value of the scalar, so they need no mode in it.
         return replace(start, notes=(*start.notes, missing))
     scalars = np.exp(peaks).tolist()
     fits = [profile.fit(scalar) for scalar in scalars]
-    heights = [
+    log_densities = [
         scalar_conditional(model, fit.estimate).log_density(peak)
         for fit, peak in zip(fits, peaks, strict=True)
     ]
-    best, scalar = fits[int(np.argmax(heights))], scalars[int(np.argmax(heights))]
+    best, scalar = fits[int(np.argmax(log_densities))], scalars[int(np.argmax(log_densities))]
     estimate = replace(best.estimate, scalars={model.family.scalar: scalar})
-    return replace(best, estimate=estimate, notes=(*best.notes, *several_peaks(scalars, heights)))
+    return replace(
+        best, estimate=estimate, notes=(*best.notes, *several_peaks(scalars, log_densities))
+    )
 
 
 class _Profile:
-    """The joint density along the family's scalar, with the best coefficients for each value."""
+    """The profile of the joint density in the family's scalar, maximised over the coefficients."""
 
     def __init__(self, model: Model, **options: Any) -> None:
         columns = model.problem.columns
@@ -63,25 +69,33 @@ class _Profile:
         self.sizes = self.prior.padded(np.abs(columns.centre) + columns.spread)
 
     def fit(self, scalar: float) -> Solution[Coefficients]:
-        """Return the mode of the coefficients. Each round's penalty touches the prior's from above."""
+        """Return the coefficients' mode at a fixed value of the scalar.
+
+        This is majorise-minimise: each round fits the L1 and L2 penalty that touches the prior's
+        own from above at the last fit. Normal and Laplace priors need only one round.
+        """
         model, prior, distances = self.model, self.prior, 0 * self.prior.centres
         for _ in range(_MOST_ROUNDS):
             strengths = penalty_strengths(model, prior, {model.family.scalar: scalar}, distances)
-            found = self.refit(*strengths, scalar)
-            previous, distances = distances, found.estimate.terms - prior.centres
+            solution = self.refit(*strengths, scalar)
+            previous, distances = distances, solution.estimate.terms - prior.centres
             move, size = (
                 np.abs(each * self.sizes).max() for each in (distances - previous, distances)
             )
             if prior.is_l1_or_l2 or move <= 1e-12 * size:
-                return found
-        return replace(found, notes=(*found.notes, _STALLED))
+                return solution
+        return replace(solution, notes=(*solution.notes, _STALLED))
 
     def _update(self, log_scalar: float) -> float:
+        """Fit the coefficients at one value of the scalar, and return its best log for that fit."""
         estimate = self.fit(np.exp(log_scalar)).estimate
         return scalar_conditional(self.model, estimate).peak(log_scalar)
 
     def peaks(self) -> list[float]:
-        """Return the scalar's log at every peak for least squares, and at one for other families."""
+        """Return the scalar's log at each peak of the profile; empty if there is none.
+
+        For least squares every peak is sought, and for other families only one.
+        """
         model, problem, centres = self.model, self.model.problem, self.prior.centres
         if not isinstance(self.refit, LeastSquaresRefit):
             return self._nearest_peak()
@@ -95,6 +109,10 @@ class _Profile:
         return sigma_peaks(self._update, low, high, least_sigma=30 * EPS * size)
 
     def _nearest_peak(self) -> list[float]:
+        """Alternate between the coefficients and the scalar, from a scalar of 1.
+
+        Return a list of the scalar's log at convergence, which is empty if that diverges.
+        """
         log_scalar = 0.0
         for _ in range(_MOST_ROUNDS):
             previous, log_scalar = log_scalar, self._update(log_scalar)

@@ -14,26 +14,32 @@ from bayeslin._estimate.solution import unscaled
 from bayeslin._model.records import Solution
 
 # Past this width a p x p factor costs more than working in the space of the rows.
-_WIDE = 500
+_WIDEST_SQUARE_FACTOR = 500
 
 
 def at_strengths(
     problem: Problem, reduced: Reduced, l1: Floats, l2: Floats, start: Floats
 ) -> Solution[Coefficients]:
-    """Return the optimum. `l1`, `l2` and `start` are for the scaled columns."""
+    """Return the penalised least-squares estimate, by whichever solver suits the penalty.
+
+    `l1`, `l2` and `start` are for the scaled columns. The estimate is in the user's units.
+    """
     if not problem.width:
         return Solution(unscaled(problem, reduced.columns, reduced.level, start))
     if l1.any():
         return _sparse(problem, reduced, l1, l2, start)
     if not l2.any():
         return _unpenalised(problem, reduced)
-    if problem.width > max(problem.rows, _WIDE):
+    if problem.width > max(problem.rows, _WIDEST_SQUARE_FACTOR):
         return RidgePath.of(problem, reduced, l2).solution(1.0)
     return _ridge(problem, reduced, l2)
 
 
 def _ridge(problem: Problem, reduced: Reduced, l2: Floats) -> Solution[Coefficients]:
-    """The closed form, as least squares with a row of sqrt(l2) for each coefficient."""
+    """Solve ridge regression as least squares, with an extra row of sqrt(l2) for each column.
+
+    The answer is refined iteratively, unless the design is known to be well conditioned.
+    """
     width = problem.width
     data = np.column_stack([reduced.design, reduced.response])
     both = triangular_factor([data, np.column_stack([np.diag(np.sqrt(l2)), np.zeros(width)])])
@@ -46,6 +52,7 @@ def _ridge(problem: Problem, reduced: Reduced, l2: Floats) -> Solution[Coefficie
 
 
 def _unpenalised(problem: Problem, reduced: Reduced) -> Solution[Coefficients]:
+    """Solve ordinary least squares. If the columns are dependent, take the minimum-norm answer."""
     columns, no_penalty = reduced.columns, np.zeros(problem.width)
     if reduced.well_conditioned:
         return _ridge(problem, reduced, no_penalty)
@@ -60,6 +67,7 @@ def _unpenalised(problem: Problem, reduced: Reduced) -> Solution[Coefficients]:
 
 
 def describe_dependence(problem: Problem, basis: Floats) -> str:
+    """Return a sentence on why the estimate is not unique, given a basis of the row space."""
     if problem.width + problem.fit_intercept > problem.rows:
         cause = f"there are more coefficients than the {problem.rows:,} rows can determine"
     else:
@@ -70,9 +78,10 @@ def describe_dependence(problem: Problem, basis: Floats) -> str:
 def _sparse(
     problem: Problem, reduced: Reduced, l1: Floats, l2: Floats, start: Floats
 ) -> Solution[Coefficients]:
+    """Solve the lasso or the elastic net by coordinate descent."""
     from bayeslin._estimate.descent import descend  # Loads numba.
 
-    found = descend(reduced.products, reduced.response, l1, l2, start)
+    descent = descend(reduced.products, reduced.response, l1, l2, start)
     stalled = Serious("Coordinate descent stopped short of the optimum. Use a larger penalty.")
-    estimate = unscaled(problem, reduced.columns, reduced.level, found.coef)
-    return Solution(estimate, found.history, notes=() if found.converged else (stalled,))
+    estimate = unscaled(problem, reduced.columns, reduced.level, descent.coef)
+    return Solution(estimate, descent.history, notes=() if descent.converged else (stalled,))

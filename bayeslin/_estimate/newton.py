@@ -13,14 +13,17 @@ from bayeslin._estimate.solution import Descent, kkt_residual
 from bayeslin._model.rows import Rows
 
 _NEWTON_STEPS = 200
-# Newton's error after a step is about the square of the step.
+# A step this small is the last, since Newton's error after it is about its square.
 _LAST_STEP = 1e-7
-# On this many cells, a Hessian is kept while it is this accurate.
-_LARGE, _FRESH = 500_000, 0.01
+# On a design with at least this many cells, a Hessian is reused while its relative error is below
+# this.
+_LEAST_CELLS_FOR_REUSE, _MOST_HESSIAN_ERROR = 500_000, 0.01
 
 
 @dataclass(frozen=True)
 class Objective:
+    """The rows' summed loss plus  l1 |w| + l2 w^2 / 2,  with an l1 and an l2 for each entry."""
+
     rows: Rows
     l1: Floats
     l2: Floats
@@ -28,15 +31,19 @@ class Objective:
     origin: Any = 0.0
 
     def at(self, coef: Floats) -> "Iterate":
+        """Return the iterate at these coefficients."""
         return Iterate(self, coef, self.rows.predictor(coef - self.origin))
 
     def thinned(self, stride: int) -> Self:
+        """Return the objective on one row in every `stride`, with the penalty scaled to match."""
         rows = self.rows[::stride]
         return replace(self, rows=rows, l1=self.l1 / stride, l2=self.l2 / stride)
 
 
 @dataclass(frozen=True)
 class Iterate:
+    """One point of an optimisation, which caches its losses and derivatives."""
+
     objective: Objective
     coef: Floats
     linear_predictor: Floats
@@ -55,7 +62,7 @@ class Iterate:
 
     @cached_property
     def gradient(self) -> Floats:
-        """Of the objective's smooth part."""
+        """The gradient of the objective without its L1 part."""
         return self.objective.rows.gradient(self.row_gradients) + self.objective.l2 * self.coef
 
     @property
@@ -65,8 +72,12 @@ class Iterate:
         value = self.losses.sum() + l1 @ np.abs(coef) + l2 @ coef**2 / 2
         return float(value), float(kkt_residual(self.gradient, coef, l1).max(initial=0))
 
-    def moved(self, step: Floats, shift: Floats) -> tuple["Iterate", float]:
-        """The next point, and the objective's change, exact even when below its rounding."""
+    def after_step(self, step: Floats, shift: Floats) -> tuple["Iterate", float]:
+        """Take a step, and return the new iterate and the change in the objective.
+
+        `shift` is the step's effect on the linear predictors. A tiny step's change comes from a
+        Taylor expansion, so it is accurate even when below the objective's rounding error.
+        """
         objective, coef = self.objective, self.coef
         point = Iterate(objective, coef + step, self.linear_predictor + shift)
         if np.abs(shift).max() < 1e-4:
@@ -80,38 +91,49 @@ class Iterate:
 
 
 def newton(objective: Objective, start: Floats, steps: int = _NEWTON_STEPS) -> Descent:
-    """Damped Newton steps; with an L1 penalty, each solves a lasso on the quadratic model."""
+    """Minimise the objective by Newton's method with a backtracking line search.
+
+    With an L1 penalty, each step solves a lasso on the loss's quadratic approximation.
+    """
     point, converged = objective.at(start), False
     history = [point.progress]
-    # How far the linear predictor has moved since the Hessian, which is about its relative error.
-    staleness, is_large = np.inf, objective.rows.design.size >= _LARGE
+    # The Hessian's relative error is about how far the linear predictor has moved since it was
+    # computed.
+    hessian_error, is_large = np.inf, objective.rows.design.size >= _LEAST_CELLS_FOR_REUSE
     while not converged and len(history) <= steps:
         if objective.l1.any():
-            step, staleness = _proximal_step(point), 0.0
+            step, hessian_error = _proximal_step(point), 0.0
         else:
-            if not (is_large and staleness < _FRESH):
-                factor, staleness = _hessian_factor(point), 0.0
+            if not (is_large and hessian_error < _MOST_HESSIAN_ERROR):
+                factor, hessian_error = _hessian_factor(point), 0.0
             step = cho_solve((factor, False), -point.gradient)
         shift = objective.rows.shift(step)
-        reach, length = np.abs(shift).max(), 1.0
-        converged = bool(reach * (reach + staleness) <= _LAST_STEP**2 or reach < 1e-12)
-        staleness += reach
+        largest_shift, length = np.abs(shift).max(), 1.0
+        converged = bool(
+            largest_shift * (largest_shift + hessian_error) <= _LAST_STEP**2
+            or largest_shift < 1e-12
+        )
+        hessian_error += largest_shift
         l1_change = objective.l1 @ (np.abs(point.coef + step) - np.abs(point.coef))
-        promised = l1_change + point.gradient @ step
+        predicted_change = l1_change + point.gradient @ step
         while True:
-            trial, change = point.moved(length * step, length * shift)
-            if converged or change <= 1e-4 * length * promised:
+            trial, change = point.after_step(length * step, length * shift)
+            if converged or change <= 1e-4 * length * predicted_change:
                 break
             length /= 2
-            if length * reach < 1e-12:
-                # No step helps: at the optimum if rounding hides the gain, else stuck.
-                return Descent(point.coef, np.array(history), bool(reach < 1e-4))
+            if length * largest_shift < 1e-12:
+                # No step helps. If the full step was tiny, rounding hides the gain at the optimum.
+                return Descent(point.coef, np.array(history), bool(largest_shift < 1e-4))
         point = trial
         history.append(point.progress)
     return Descent(point.coef, np.array(history), converged)
 
 
 def _hessian_factor(point: Iterate) -> Floats:
+    """Return an upper triangular R such that R'R is the Hessian with its L2 penalty.
+
+    It comes from Cholesky where that is safe, and otherwise from QR with a tiny ridge.
+    """
     rows, l2 = point.objective.rows, point.objective.l2
     hessian = rows.hessian(point.row_curvatures) + np.diag(l2)
     factor = safe_cholesky(hessian, worst=1e10)
@@ -122,6 +144,7 @@ def _hessian_factor(point: Iterate) -> Floats:
 
 
 def _proximal_step(point: Iterate) -> Floats:
+    """Return the step that minimises the loss's quadratic approximation plus the penalty."""
     from bayeslin._estimate.descent import descend  # Loads numba.
 
     objective, coef = point.objective, point.coef
@@ -133,25 +156,30 @@ def _proximal_step(point: Iterate) -> Floats:
 
 
 def gradient_descent(objective: Objective, start: Floats, steps: int) -> Descent:
-    """Steps along the gradient, soft-thresholded for L1, each of which lowers the objective.
+    """Minimise the objective by proximal gradient descent, in at most `steps` steps.
 
-    The trial length comes from the last two gradients (Barzilai and Borwein).
+    Every step lowers the objective. Its trial length comes from the last two gradients (Barzilai
+    and Borwein).
     """
-    rows, point, length = objective.rows.information, objective.at(start), 1.0
-    curvature = rows / 4 + objective.l2  # The log-loss has at most this.
+    information, point, length = objective.rows.information, objective.at(start), 1.0
+    curvature = information / 4 + objective.l2  # A bound on the logistic loss's curvature.
     history = [point.progress]
-    while history[-1][1] > 1e-13 * rows and len(history) <= steps:
+    while history[-1][1] > 1e-13 * information and len(history) <= steps:
         while length > 1e-12:
             target = point.coef - length * point.gradient / curvature
             threshold = length * objective.l1 / curvature
             step = target - np.clip(target, -threshold, threshold) - point.coef
-            trial, change = point.moved(step, objective.rows.shift(step))
+            trial, change = point.after_step(step, objective.rows.shift(step))
             if change < -1e-4 * (curvature @ step**2) / length:
                 break
             length /= 2
         else:
             break
-        turn, point = trial.gradient - point.gradient, trial
-        length = float(step @ turn / (turn @ (turn / curvature))) if step @ turn > 0 else 2 * length
+        gradient_change, point = trial.gradient - point.gradient, trial
+        length = (
+            float(step @ gradient_change / (gradient_change @ (gradient_change / curvature)))
+            if step @ gradient_change > 0
+            else 2 * length
+        )
         history.append(point.progress)
-    return Descent(point.coef, np.array(history), history[-1][1] <= 1e-10 * rows)
+    return Descent(point.coef, np.array(history), history[-1][1] <= 1e-10 * information)

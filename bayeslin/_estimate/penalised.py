@@ -1,4 +1,4 @@
-"""The optimum of a problem's own penalty, along a path of its strengths."""
+"""Penalised estimates along a path of penalties, and the penalty that makes them all zero."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -51,12 +51,12 @@ def unpenalised_predictor(model: Model) -> Floats:
         return np.asarray(offsets + null_predictor(problem, family))
     part = problem.unpenalised(columns, bool(has_flat_intercept))
     try:
-        found = next(penalised_fits(model_of(part, family), [0.0]))
+        solution = next(penalised_fits(model_of(part, family), [0.0]))
     except BayeslinError as error:
         cause = str(error).rpartition(". ")[0] + "."
     else:
-        if not (cause := found.ambiguity):
-            return part.design.linear_predictor(found.estimate)
+        if not (cause := solution.ambiguity):
+            return part.design.linear_predictor(solution.estimate)
     raise BayeslinError(
         f"With no penalty or prior on {listing(part.terms)}, there is no estimate. {cause} "
         "Give more of those terms a penalty or a prior."
@@ -64,7 +64,10 @@ def unpenalised_predictor(model: Model) -> Floats:
 
 
 def zeroing_penalty(model: Model, unpenalised: Floats) -> float | None:
-    """Return the least lam that keeps the fit at `unpenalised`, the result of the function above."""
+    """Return the least lam at which every penalised coefficient is zero, or None without L1.
+
+    `unpenalised` is the rows' linear predictor from `unpenalised_predictor`.
+    """
     problem, columns = model.problem, model.problem.columns
     penalised = problem.kept_factors > 0
     if not (problem.penalty.l1_ratio and penalised.any()):
@@ -72,6 +75,6 @@ def zeroing_penalty(model: Model, unpenalised: Floats) -> float | None:
     by_row = rows_over(problem, model.family, problem.X[:, :0]).gradients(unpenalised)
     parts = blocks(*problem.X.shape)
     gradient = sum(by_row[part].T @ (problem.X[part] - columns.centre) for part in parts)
-    pulls = np.abs(gradient / columns.column_scale)[..., penalised]
-    pulls /= problem.scaled_factors[penalised]
-    return float(pulls.max() / problem.penalty.l1_ratio or 1)
+    thresholds = np.abs(gradient / columns.column_scale)[..., penalised]
+    thresholds /= problem.scaled_factors[penalised]
+    return float(thresholds.max() / problem.penalty.l1_ratio or 1)

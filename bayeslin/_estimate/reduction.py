@@ -10,38 +10,46 @@ from bayeslin._core.arrays import Floats, Indices, safe_cholesky, tall_blocks, t
 from bayeslin._core.problem import Columns, Problem
 from bayeslin._core.threads import on_every_core
 
-# Below this many cells the stable route takes a few milliseconds, so it is always used.
-_SMALL = 100_000
+# Below this many cells a QR factorisation takes a few milliseconds, so it is always used.
+_LEAST_CELLS_FOR_CHOLESKY = 100_000
 
 
 @dataclass(frozen=True, eq=False)
 class Products:
-    """A design, with the products of its columns that every penalty along a path needs."""
+    """A design with its cached column lengths and Gram matrix, for reuse along a path."""
 
     design: Floats
 
     @cached_property
     def lengths(self) -> Floats:
+        """The Euclidean length of each column."""
         return np.asarray(np.sqrt(np.einsum("ij,ij->j", self.design, self.design)))
 
     @cached_property
-    def _whole(self) -> Floats:
+    def _gram(self) -> Floats:
         return self.design.T @ self.design
 
     def covering(self, chosen: Indices) -> tuple[Indices, Floats]:
-        """Those columns and their products; or all of them, where picking out would cost more."""
+        """Return the indices of columns that include the chosen ones, and their Gram matrix.
+
+        They are the chosen columns, or all the columns if picking those out would cost more.
+        """
         height, width = self.design.shape
         if height < width or len(chosen) < max(200, width / 5):
             part = self.design[:, chosen]
             return chosen, part.T @ part
         if len(chosen) < width / 2:
-            return chosen, self._whole.take(chosen, 0).take(chosen, 1)
-        return np.arange(width), self._whole
+            return chosen, self._gram.take(chosen, 0).take(chosen, 1)
+        return np.arange(width), self._gram
 
 
 @dataclass(frozen=True)
 class Reduced:
-    """|response - design @ (coef * spread)|^2 is the residual sum of squares."""
+    """A small least-squares problem that has the same residual sum of squares as the data.
+
+    That sum is  |response - design @ (coef * columns.spread)|^2.  `level` is the mean that was
+    taken off the response, which is 0 without an intercept.
+    """
 
     design: Floats
     response: Floats
@@ -55,13 +63,16 @@ class Reduced:
 
 
 def reduce(problem: Problem) -> Reduced:
+    """Centre, scale and weight the data, and reduce tall data to at most p + 1 rows."""
     X = problem.X
     level = float(problem.mean(problem.y_less_offset)) if problem.fit_intercept else 0.0
     y = problem.y_less_offset - level
     if problem.rows <= problem.width:
         design, y = (problem.weighted(each, power=0.5) for each in (problem.columns.scale(X), y))
         return Reduced(design, y, problem.columns, level)
-    if X.size >= _SMALL and (quick := _through_cross_products(problem, y, level)):
+    if X.size >= _LEAST_CELLS_FOR_CHOLESKY and (
+        quick := _through_cross_products(problem, y, level)
+    ):
         return quick
     columns = problem.columns
     factor = triangular_factor(
@@ -72,21 +83,31 @@ def reduce(problem: Problem) -> Reduced:
 
 
 def sampled_rows(rows: int) -> slice:
-    """A few hundred evenly spaced rows: enough to judge a column's spread."""
+    """Return a slice of a few hundred evenly spaced rows, enough to judge a column's spread."""
     return slice(None, None, max(rows // 256, 1))
 
 
 def can_centre_afterwards(means: Floats, sample: Floats) -> bool:
-    """Taking the means out of X'X is faster, but safe only if they are small beside the spread."""
+    """Say whether the means are small enough, beside the sds, to be taken out of X'X.
+
+    That is faster than centring X first, but loses digits if the means are large.
+    """
     return bool(np.all(np.abs(means) <= 3 * sample.std(axis=0)))
 
 
 def centring_kept_digits(remaining: Floats, removed: Floats) -> bool:
-    """Whether taking the means out of the squares cost under two digits; a sample can mislead."""
+    """Say whether taking the squared means out of the sums of squares cost under two digits.
+
+    This checks `can_centre_afterwards`, which sees only a sample of the rows.
+    """
     return bool(np.all(100 * remaining > removed))
 
 
 def _through_cross_products(problem: Problem, y: Floats, level: float) -> Reduced | None:
+    """Reduce the problem by a Cholesky factor of X'X, or return None if that is inaccurate.
+
+    `y` is the response less its offset and its mean, `level`. This is faster than QR.
+    """
     X, rows, weighted_y = problem.X, problem.count, problem.weighted(y)
     sample = X[sampled_rows(problem.rows)]
     with np.errstate(over="ignore", invalid="ignore"):
@@ -114,6 +135,8 @@ def _through_cross_products(problem: Problem, y: Floats, level: float) -> Reduce
 
 
 def _shifted_products(problem: Problem, y: Floats, shift: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return Z'WZ, Z'W1 and Z'Wy, where Z is X - shift and W has the rows' frequencies."""
+
     def of_block(block: slice) -> Floats:
         shifted = problem.weighted(problem.X[block] - shift, block, 0.5)
         others = problem.weighted(np.column_stack([np.ones(len(shifted)), y[block]]), block, 0.5)

@@ -16,21 +16,23 @@ _ROUNDS = 8
 
 
 def _halves(a: Floats) -> tuple[Floats, Floats]:
+    """Split each number into high and low parts of 26 bits, whose products are exact (Veltkamp)."""
     big = a * (2.0**27 + 1)
     high = big - (big - a)
     return high, a - high
 
 
 def _exact_product(a: Floats, b: Floats) -> tuple[Floats, Floats]:
-    """a * b and its rounding error (Dekker)."""
+    """Return a * b as it is rounded, and its rounding error (Dekker)."""
     product, (a_high, a_low), (b_high, b_low) = a * b, _halves(a), _halves(b)
     return product, a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low
 
 
 def _exact_sum(terms: Floats, errors: Floats, axis: int) -> tuple[Floats, Floats]:
-    """As a leading part and a small remainder (Rump, Ogita and Oishi).
+    """Sum terms + errors along an axis in doubled precision (Rump, Ogita and Oishi).
 
-    Rounded to the last place of a number that is larger than any sum, the terms add up exactly.
+    Return the rounded sum and a small remainder. The method rounds the terms to the last place of a
+    number that is larger than any sum, after which they add up exactly.
     """
     large = np.ldexp(2.0, np.frexp(np.abs(terms).sum(axis, keepdims=True))[1])
     leading = (terms + large) - large
@@ -41,7 +43,7 @@ def _exact_sum(terms: Floats, errors: Floats, axis: int) -> tuple[Floats, Floats
 
 
 def _correlations(problem: Problem, coef: Floats, intercept: float) -> Floats:
-    """[X 1]' diag(weights) (y - intercept - X coef), as if computed with twice the digits."""
+    """Return [X 1]' diag(weights) (y - intercept - X coef), computed in doubled precision."""
     X, y, weights = problem.X, problem.y_less_offset, problem.weighted(np.ones(problem.rows))
     factors, sums = np.append(-coef, [-intercept, 1]), []
     for block in blocks(problem.rows, problem.width, cells=1 << 14):
@@ -56,7 +58,10 @@ def _correlations(problem: Problem, coef: Floats, intercept: float) -> Floats:
 
 
 def refine(problem: Problem, factor: Floats, l2: Floats, start: Coefficients) -> Coefficients:
-    """Improve a ridge or OLS solution. `factor` and `l2` are for the scaled columns."""
+    """Return a ridge or least-squares estimate, improved by iterative refinement.
+
+    `factor` is the upper triangular root of X'X + diag(l2). It and `l2` are for the scaled columns.
+    """
     columns, coef, intercept = problem.columns, start.coef, float(start.intercept or 0)
     l2 = l2 * columns.spread**2
     previous = np.inf

@@ -26,7 +26,11 @@ from bayeslin._model.summary import null_predictor, rows_over
 
 
 class Refit(ABC):
-    """`problem` is that of the solver, in which an intercept with a penalty is a column of ones."""
+    """A solver that prepares the rows once, and is then called with one penalty after another.
+
+    `on_intercept` says that the intercept has a penalty. The solver's own `problem` then has it as
+    a column of ones.
+    """
 
     columns: Columns
 
@@ -44,13 +48,13 @@ class Refit(ABC):
         self.centres = centres[self.intercepts :]
 
     def __call__(self, l1: Floats, l2: Floats, scalar: float = 1.0) -> Solution[Coefficients]:
-        """Return the optimum under that penalty, with the family's scalar held."""
+        """Return the optimum under that penalty, with the family's scalar fixed."""
         spread = np.append(np.ones(self.intercepts), self.columns.spread)
-        found = self._solve(l1 / spread, l2 / spread**2, scalar)
-        estimate = replace(found.estimate, coef=self.centres + found.estimate.coef)
+        solution = self._solve(l1 / spread, l2 / spread**2, scalar)
+        estimate = replace(solution.estimate, coef=self.centres + solution.estimate.coef)
         if self.on_intercept:
             estimate = estimate.from_terms(estimate.coef, has_intercept=True)
-        return replace(found, estimate=estimate)
+        return replace(solution, estimate=estimate)
 
     @abstractmethod
     def _solve(self, l1: Floats, l2: Floats, scalar: float) -> Solution[Coefficients]:
@@ -58,7 +62,7 @@ class Refit(ABC):
 
 
 class LeastSquaresRefit(Refit):
-    """Each fit starts from the one before."""
+    """The solver for Normal rows. Each fit starts from the one before."""
 
     def __init__(self, problem: Problem, centres: Floats, on_intercept: bool) -> None:
         super().__init__(problem, centres, on_intercept)
@@ -69,13 +73,16 @@ class LeastSquaresRefit(Refit):
 
     def _solve(self, l1: Floats, l2: Floats, scalar: float) -> Solution[Coefficients]:
         first = self.intercepts
-        found = at_strengths(self.problem, self.reduced, l1[first:], l2[first:], self.start)
-        self.start = found.estimate.coef * self.columns.spread
-        return found
+        solution = at_strengths(self.problem, self.reduced, l1[first:], l2[first:], self.start)
+        self.start = solution.estimate.coef * self.columns.spread
+        return solution
 
 
 class NewtonRefit(Refit):
-    """With `is_warm`, each fit starts from the one before. `options` are those of `minimise`."""
+    """The solver for every family but the Normal. `options` are those of `minimise`.
+
+    With `is_warm`, each fit starts from the one before.
+    """
 
     def __init__(
         self, model: Model, centres: Floats, on_intercept: bool, is_warm: bool, **options: Any
@@ -99,7 +106,7 @@ class NewtonRefit(Refit):
 
     def _solve(self, l1: Floats, l2: Floats, scalar: float) -> Solution[Coefficients]:
         rows, is_warm = replace(self.rows, scalar=scalar), self.start is not self.first_start
-        terms, found = minimise(
+        terms, descent = minimise(
             self.problem, rows, (l1, l2), self.origin, self.start, is_warm, **self.options
         )
         self.start = terms if self.is_warm else self.start
@@ -109,13 +116,16 @@ class NewtonRefit(Refit):
         first, kind = self.intercepts, rows.family.parameters
         level = terms[..., :first].sum(axis=-1) - self.columns.centre @ self.centres
         estimate = unscaled(self.problem, self.columns, level, terms[..., first:], kind)
-        return Solution(estimate, found.history, notes=() if found.converged else (stalled,))
+        return Solution(estimate, descent.history, notes=() if descent.converged else (stalled,))
 
 
 def refit_for(
     model: Model, centres: Floats, on_intercept: bool, is_warm: bool = True, **options: Any
 ) -> Refit:
-    """Return the solver that suits the model's family. `on_intercept` lets that have a penalty."""
+    """Return the solver that suits the model's family.
+
+    `centres` are the penalty's centres by term. `on_intercept` lets the intercept have a penalty.
+    """
     if model.family.is_least_squares:
         return LeastSquaresRefit(model.problem, centres, on_intercept)
     return NewtonRefit(model, centres, on_intercept, is_warm, **options)

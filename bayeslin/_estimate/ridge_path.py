@@ -16,17 +16,20 @@ from bayeslin._model.records import Solution
 
 @dataclass(frozen=True)
 class RidgePath:
+    """The estimate, evidence and leave-one-out error of ridge regression at any penalty."""
+
     problem: Problem
     reduced: Reduced
     spectrum: Spectrum
 
     @classmethod
     def of(cls, problem: Problem, reduced: Reduced, l2: Floats) -> Self:
-        """`l2` is the penalty on the scaled columns at lam = 1."""
+        """Decompose the reduced problem. `l2` is the penalty on the scaled columns at lam = 1."""
         rest = Elimination.of(reduced.design, reduced.response, l2 == 0)
         return cls(problem, reduced, Spectrum.of(rest, np.sqrt(l2[l2 > 0])))
 
     def solution(self, lam: float) -> Solution[Coefficients]:
+        """Return the ridge estimate at one penalty, in the user's units."""
         columns, level = self.reduced.columns, self.reduced.level
         return Solution(unscaled(self.problem, columns, level, self.spectrum.coef(lam)))
 
@@ -37,9 +40,10 @@ class RidgePath:
         return self.spectrum.log_evidence(lams, freedom, problem.known_scalars.get("sigma"))
 
     def leave_one_out(self, lams: Floats, one_copy: bool) -> tuple[Floats, Floats]:
-        """Return the mean and standard error of the squared errors e_i / (1 - h_ii), by penalty.
+        """Return the leave-one-out mean squared error at each penalty, and its standard error.
 
-        A weighted row is left out whole, or with `one_copy` only once.
+        A row's left-out error is e_i / (1 - h_ii). A weighted row is left out whole, or with
+        `one_copy` only one copy of it is.
         """
         problem, spectrum = self.problem, self.spectrum
         inverse = spectrum.variances(lams).T

@@ -1,4 +1,4 @@
-"""Decide by linear programming whether the loss falls for ever along some direction."""
+"""Detect separation, where the likelihood has no maximum, by linear programming."""
 
 from typing import Any
 
@@ -11,17 +11,18 @@ from bayeslin._core.errors import BayeslinError, listing
 from bayeslin._core.problem import Problem
 from bayeslin._model.rows import Rows
 
+# Rows join the linear program about this many at a time.
 _BATCH = 2_000
 
 
 def require_maximum(problem: Problem, rows: Rows) -> None:
-    """Refuse, and name the columns, if the unpenalised loss has no minimum."""
+    """Raise an error that names the columns and rows responsible, if the data are separated."""
     matrix, signs, origins = rows.margins()
     intercepts, width = int(problem.fit_intercept), rows.design.shape[1]
     cost = np.pad(np.ones(problem.width), (intercepts, 0), constant_values=1e-6)
-    if found := _escape(matrix, signs, np.resize(cost, matrix.shape[1])):
-        columns = problem.named(found[0].reshape(-1, width).any(axis=0)[intercepts:])
-        where = problem.naming.where(np.bincount(origins, found[1]) > 0)
+    if separation := _separating_direction(matrix, signs, np.resize(cost, matrix.shape[1])):
+        columns = problem.named(separation[0].reshape(-1, width).any(axis=0)[intercepts:])
+        where = problem.naming.where(np.bincount(origins, separation[1]) > 0)
         cause = rows.family.separation_words.format(columns=listing(columns), where=where)
         raise BayeslinError(
             f"{cause}, so the likelihood has no maximum and a flat prior gives no posterior. "
@@ -29,8 +30,10 @@ def require_maximum(problem: Problem, rows: Rows) -> None:
         )
 
 
-def _escape(design: Any, signs: Floats, cost: Floats) -> tuple[Mask, Mask] | None:
-    """Return the columns of such a direction and the rows that it moves, or None if none exists.
+def _separating_direction(design: Any, signs: Floats, cost: Floats) -> tuple[Mask, Mask] | None:
+    """Find a direction along which the loss has no minimum, or return None if there is none.
+
+    Return a mask of the columns that it uses, and a mask of the rows whose margins it changes.
 
     A row's linear predictor may move only the way of its sign, and if that is 0, not at all. Of
     the directions whose margins average at least 1, this is the one of least `cost`-weighted L1

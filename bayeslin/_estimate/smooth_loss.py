@@ -19,8 +19,9 @@ from bayeslin._estimate.separation import require_maximum
 from bayeslin._estimate.solution import Descent
 from bayeslin._model.rows import Rows
 
-# A maximum likelihood fit that needs more Newton steps than this may be running away.
+# A maximum likelihood fit that needs more Newton steps than this may be diverging.
 _UNPENALISED_STEPS = 30
+# On very tall data, the first steps use one row in this many.
 _THINNING = 16
 
 
@@ -34,27 +35,31 @@ def minimise(
     method: str = "newton",
     steps: int = 100_000,
 ) -> tuple[Floats, Descent]:
-    """Return the optimum by term, by Newton's method or by up to `steps` of gradient descent.
+    """Return the optimal coefficients arranged by term, and the solver's record of progress.
+
+    `method` is "newton", or "gradient" for up to `steps` steps of gradient descent. `strengths` is
+    l1 and l2.
 
     The terms are those of scaled columns, measured from the priors' centres. At `origin` they add
     nothing to the linear predictor. `is_warm` says that `start` is a nearby problem's optimum.
     """
     l1, l2 = strengths
     objective = _objective(rows, l1, l2, origin)
-    first = objective.rows.entries(start)
-    opening = first if is_warm else _head_start(objective, first)
-    found = None if (l1 + l2).any() else _maximum_likelihood(problem, objective, opening)
+    given_start = objective.rows.entries(start)
+    newton_start = given_start if is_warm else _head_start(objective, given_start)
+    descent = None if (l1 + l2).any() else _maximum_likelihood(problem, objective, newton_start)
     is_wide_ridge = l2.ndim == 1 and len(l2) > 2 * problem.rows and not (l1.any() or origin.any())
     if method == "gradient":
-        found = gradient_descent(objective, first, steps)
-    elif found is None and is_wide_ridge:
-        found = _in_the_space_of_the_rows(objective.rows, l2, start)
-    elif found is None:
-        found = newton(objective, opening)
-    return objective.rows.terms(found.coef), found
+        descent = gradient_descent(objective, given_start, steps)
+    elif descent is None and is_wide_ridge:
+        descent = _in_the_space_of_the_rows(objective.rows, l2, start)
+    elif descent is None:
+        descent = newton(objective, newton_start)
+    return objective.rows.terms(descent.coef), descent
 
 
 def _objective(rows: Rows, l1: Floats, l2: Floats, origin: Floats) -> Objective:
+    """Return the objective in the rows' entries, given l1, l2 and the origin by term."""
     # An L2 penalty that all the classes share would make a term's coefficients sum to 0 anyway.
     is_shared = ~np.ptp(np.atleast_2d(l2), axis=0).astype(bool)
     rows = rows.centred_on(is_shared & ~np.atleast_2d(l1).any(axis=0))
@@ -62,13 +67,13 @@ def _objective(rows: Rows, l1: Floats, l2: Floats, origin: Floats) -> Objective:
 
 
 def _head_start(objective: Objective, start: Floats) -> Floats:
-    """On very tall data, take the early steps on a sixteenth of the rows."""
+    """Return a better start for very tall data, from a fit to a sixteenth of the rows."""
     rows, width = objective.rows.design.shape
     if rows < max(50_000, 50 * _THINNING * width):
         return start
     rough = newton(objective.thinned(_THINNING), start, steps=15)
     step = rough.coef - start
-    _, change = objective.at(start).moved(step, objective.rows.shift(step))
+    _, change = objective.at(start).after_step(step, objective.rows.shift(step))
     return rough.coef if rough.converged and change < 0 else start
 
 
@@ -81,14 +86,14 @@ def _in_the_space_of_the_rows(rows: Rows, l2: Floats, start: Floats) -> Descent:
     start = np.append(start[..., free], (start[..., ~free] * root) @ basis, axis=-1)
     strength = np.pad(np.ones(min(height, len(root))), (size, 0))
     small = _objective(replace(rows, design=design), 0 * strength, strength, 0 * start)
-    found = newton(small, small.rows.entries(start))
-    turned, terms = small.rows.terms(found.coef), np.empty((*start.shape[:-1], len(l2)))
-    terms[..., free], terms[..., ~free] = turned[..., :size], turned[..., size:] @ basis.T / root
-    return replace(found, coef=rows.entries(terms))
+    descent = newton(small, small.rows.entries(start))
+    rotated, terms = small.rows.terms(descent.coef), np.empty((*start.shape[:-1], len(l2)))
+    terms[..., free], terms[..., ~free] = rotated[..., :size], rotated[..., size:] @ basis.T / root
+    return replace(descent, coef=rows.entries(terms))
 
 
 def _maximum_likelihood(problem: Problem, objective: Objective, start: Floats) -> Descent:
-    """Return Newton's answer, or raise an error that says why no answer exists."""
+    """Return the unpenalised fit, or raise an error for dependent columns or separation."""
     design = objective.rows.design
     if len(design) <= design.shape[1] or safe_cholesky(design.T @ design, worst=1e10) is None:
         scaled = design[:, int(problem.fit_intercept) :]
@@ -98,10 +103,10 @@ def _maximum_likelihood(problem: Problem, objective: Objective, start: Floats) -
             raise BayeslinError(
                 f"{describe_dependence(problem, basis)} Drop a column, or use a penalty (lam > 0)."
             )
-    found = newton(objective, start, _UNPENALISED_STEPS)
+    descent = newton(objective, start, _UNPENALISED_STEPS)
     # Where there is no maximum, every Newton step moves some row's linear predictor by about 1.
     # So a step that shrinks to nothing this early proves that there is one.
-    if found.converged:
-        return found
+    if descent.converged:
+        return descent
     require_maximum(problem, objective.rows)
     return newton(objective, start)

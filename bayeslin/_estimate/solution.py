@@ -17,19 +17,30 @@ def unscaled(
     scaled: Floats,
     kind: type[Coefficients] = Coefficients,
 ) -> Coefficients:
-    """From the fit at the centre of the columns, and the coefficients of the scaled columns."""
+    """Return the coefficients in the user's units, given those of the scaled columns.
+
+    `level` is the linear predictor where every column is at its centre.
+    """
     coef = scaled / columns.spread
     return kind(coef, level - coef @ columns.centre if problem.fit_intercept else None)
 
 
 @dataclass(frozen=True)
 class Descent:
+    """The result of an iterative solver.
+
+    `history` has a row for each iterate: the objective, and the largest optimality residual.
+    """
+
     coef: Floats
     history: Floats
     converged: bool
 
 
 def kkt_residual(gradient: Floats, coef: Floats, l1: Floats) -> Floats:
-    """How far each coefficient is from optimal, given the gradient of the smooth part."""
+    """Return each coefficient's violation of the optimality (KKT) conditions.
+
+    `gradient` is that of the objective without its L1 part.
+    """
     at_zero = np.maximum(np.abs(gradient) - l1, 0)
     return np.where(coef == 0, at_zero, np.abs(gradient + l1 * np.sign(coef)))

@@ -1,4 +1,4 @@
-"""What a family states, and what it gets without stating it.
+"""The base classes of the families: what each must define, and the defaults that it inherits.
 
 With m for a row's linear predictor and s for the family's scalar, the row's log-likelihood is
 
@@ -25,13 +25,16 @@ _MOST_CODES = 10
 
 
 def may_be_codes(values: Floats, counts: Any) -> bool:
-    """Say whether a response's distinct numbers, seen that many times each, may name classes."""
+    """Say whether a numeric response may be class codes, given its distinct values and counts."""
     is_whole = 2 < len(values) <= _MOST_CODES and not np.any(values % 1)
     return bool(is_whole and np.median(counts) >= 5)
 
 
 class ResponseKind:
-    """What any model can say of its response, even LDA, which has no linear predictor."""
+    """The facts and messages about a model's response that need no linear predictor.
+
+    LDA has only these. Every other model has a `Family`.
+    """
 
     # What the model is called in messages.
     noun: ClassVar[str]
@@ -46,29 +49,36 @@ class ResponseKind:
     # Whether the loss is half the squared residual. The link is then the identity, the estimate has
     # closed forms, and p + 1 rows can stand for all of them.
     is_least_squares: ClassVar[bool] = False
-    # What the weights are if the response is a ratio of a count to them: "trials" or "offset".
+    # The role that the weights take if the response is a count divided by them: "trials" or
+    # "offset".
     denominator_role: ClassVar[str] = ""
-    # Why it takes no offset; empty if it takes one.
+    # The reason that the model takes no offset; empty if it takes one.
     no_offset: ClassVar[str] = ""
-    # For reports: the name of a coefficient's exponential, such as "odds ratio"; what is measured on
-    # held-out rows; and the functions of `plots` that suit this response.
+    # Reports use these three: the name of a coefficient's exponential, such as "odds ratio"; the
+    # name of the loss on held-out rows; and the functions of `plots` that suit this response.
     ratio_name: ClassVar[str] = ""
     held_out_loss: ClassVar[str] = "log-loss"
     figures: ClassVar[tuple[str, ...]] = ("contours", "fit")
 
     def suits(self, values: Floats, counts: Any, is_text: bool) -> bool:
-        """Say whether the command fits this unasked, given a response's distinct values."""
+        """Say whether the command line fits this family by default.
+
+        `values` are the response's distinct values, and `counts` say how often each occurs.
+        """
         return False
 
     def is_called_for(self, problem: Problem) -> bool:
-        """Say whether this takes over from an estimator's usual family."""
+        """Say whether the data need this family in place of the estimator's usual one."""
         return False
 
     def check_response(self, problem: Problem) -> None:
-        """Refuse values that the model cannot give."""
+        """Raise an error if the response has values that the model cannot produce."""
 
     def fit_notes(self, problem: Problem, estimate: Any, solve: Callable[..., Any]) -> list[str]:
-        """Return any signs that the model does not suit the rows. `solve` fits another problem."""
+        """Return warnings that the model does not suit the data.
+
+        `solve` returns the estimate for another problem, for checks that need a refit.
+        """
         return []
 
     def relative_weight_unit(self, problem: Problem, weights: Floats) -> float:
@@ -85,9 +95,11 @@ class ResponseKind:
         raise BayeslinError(f"This model's penalty has no translation to {library}.")
 
     def change_words(self, problem: Problem, response: str, change: Floats) -> tuple[str, str]:
-        """Say what a change in the linear predictor does to the response, and give its interval.
+        """Describe what a change in the linear predictor does to the response.
 
-        `change` holds the median, and the lower and upper ends of the interval.
+        `change` holds the median, and the lower and upper ends of the interval. The result is a
+        phrase for the median, such as "multiplies the odds of 'yes' by 2", and one for the
+        interval.
         """
         verb = "moves the linear predictor"
         if self.ratio_name:
@@ -98,11 +110,12 @@ class ResponseKind:
         return f"{verb} by {middle}", f"{low} to {high}"
 
     def _ratio_subject(self, problem: Problem, response: str) -> str:
+        """Return the words for what a coefficient's exponential multiplies."""
         return f"the expected '{response}'"
 
 
 class Family(ResponseKind, ABC):
-    """How one row depends on its linear predictor. A new family states the abstract members.
+    """The distribution of a row given its linear predictor. Subclasses fill in the abstract parts.
 
     `loss` serves the solvers and `distribution` serves PyMC. Neither may be computed from the
     other, since their agreement is what a comparison tests. NUTS compiles `loss` and `gradient`
@@ -116,8 +129,9 @@ class Family(ResponseKind, ABC):
     pymc_name: ClassVar[str] = ""
     # Whether the loss itself depends on the scalar, and not only the dispersion that divides it.
     loss_uses_scalar: ClassVar[bool] = False
-    # For reports, with m_i for the linear predictor: the summed loss and the distribution in LaTeX,
-    # the distribution as a line of PyMC, what that line takes y to be, and a remark on the symbols.
+    # Reports use these, with m_i for the linear predictor: the summed loss and the distribution in
+    # LaTeX, the distribution as a line of PyMC, what that line takes y to be, and a remark on the
+    # symbols.
     loss_latex: ClassVar[str]
     distribution_latex: ClassVar[str]
     distribution_code: ClassVar[str]
@@ -125,9 +139,10 @@ class Family(ResponseKind, ABC):
     remark: ClassVar[str] = ""
     # The error for a response that leaves even the intercept without an estimate.
     constant_words: ClassVar[str] = "The intercept has no estimate. Check the response."
-    # Why the likelihood has no maximum, given the `columns` that move only the rows in `where`.
+    # The reason given when the likelihood has no maximum. It is a format, filled with the `columns`
+    # that separate the data and the rows `where` they do so.
     separation_words: ClassVar[str] = "{columns} can fit {where} ever better"
-    # From the mean response to the linear predictor, and back.
+    # The link maps the mean response to the linear predictor, and its inverse maps back.
     link: Any
     inverse_link: Any
 
@@ -155,7 +170,10 @@ class Family(ResponseKind, ABC):
         """Draw a response for each entry of `mean`."""
 
     def others(self, scalars: Mapping[str, Any], trials: Any) -> list[Any]:
-        """Return the arguments that follow the linear predictor or the mean."""
+        """Return the family's scalar and the trials, each only if there is one.
+
+        They are the `*others` that `distribution`, `simulate` and `log_constant` take.
+        """
         return [each for each in (scalars.get(self.scalar), trials) if each is not None]
 
     def log_likelihood(self, linear_predictor: Floats, y: Floats, scalars: Any, trials: Any) -> Any:
@@ -167,11 +185,11 @@ class Family(ResponseKind, ABC):
         return constant - loss / scalar**self.dispersion_power
 
     def log_constant(self, y: Floats, *others: Any) -> Any:
-        """Return the part of each row's log-likelihood that the linear predictor does not change."""
+        """Return the part of each row's log-likelihood that is free of the linear predictor."""
         return 0.0
 
     def total_loss(self, linear_predictors: Floats, y: Floats, weights: Any, scalar: Any) -> Floats:
-        """Return each draw's summed loss. The input has shape (draws, rows), and may be overwritten.
+        """Return each draw's summed loss. The input, of shape (draws, rows), may be overwritten.
 
         This is the direct sampler's inner loop, so a family may override it with a quicker one.
         """
@@ -188,7 +206,11 @@ class Family(ResponseKind, ABC):
             return self.link(problem.mean(problem.response))
 
     def falls_towards(self, y: Floats) -> Floats:
-        """Return 1 or -1 where a row's loss falls for ever as its linear predictor goes that way."""
+        """Return, for each row, the direction in which its loss decreases without a minimum.
+
+        That is 1 or -1 if the best linear predictor is plus or minus infinity, and otherwise 0. The
+        test for separation uses it.
+        """
         return np.zeros(len(y))
 
     def separates(self, linear_predictor: Floats, y: Floats) -> bool:
@@ -196,7 +218,10 @@ class Family(ResponseKind, ABC):
         return False
 
     def identified(self, values: Any, class_axis: int) -> Any:
-        """Remove the part of some coefficients or linear predictors that no data could tell."""
+        """Remove from coefficients or linear predictors the part that is not identifiable.
+
+        Only a multinomial model has such a part: the mean over the classes.
+        """
         return values
 
     def shortest(self, terms: Floats, l1: Floats, l2: Floats) -> Floats:
@@ -204,7 +229,7 @@ class Family(ResponseKind, ABC):
         return terms
 
     def interval_notes(self, problem: Problem, estimate: Coefficients) -> list[str]:
-        """Return any signs that the posterior's intervals are too narrow."""
+        """Return warnings that the posterior's intervals are too narrow."""
         return []
 
     def predictive_interval(self, expected: Floats, prob: float, seed: int, *others: Any) -> Floats:
@@ -220,5 +245,8 @@ class Family(ResponseKind, ABC):
         return np.asarray(residuals / (sigma or np.sqrt(problem.mean(residuals**2))))
 
     def partial_residuals(self, y: Floats, fitted: Floats, target: Floats) -> Floats | None:
-        """Return y adjusted from the mean `fitted` to the mean `target`, or None if it cannot be."""
+        """Return y adjusted from the mean `fitted` to the mean `target`.
+
+        Return None if the family has no such adjustment.
+        """
         return None

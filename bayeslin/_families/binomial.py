@@ -15,6 +15,8 @@ from bayeslin._families.counts import Counts
 
 
 class Bernoulli(Family):
+    """The family of logistic regression on two classes, coded 0 and 1."""
+
     name, pymc_name = "binomial", "Bernoulli"
     noun = "logistic regression"
     has_classes = True
@@ -34,7 +36,8 @@ class Bernoulli(Family):
     separation_words = "The classes are separated by {columns}"
     link, inverse_link = logit, expit
 
-    # y may be a share of trials. So written, these keep their digits far into the tails.
+    # In the next three methods y may be a proportion of trials. They are written to stay accurate
+    # far into the tails.
 
     @staticmethod
     def loss(linear_predictor: Any, y: Any, scalar: Any) -> Any:
@@ -43,7 +46,7 @@ class Bernoulli(Family):
 
     @staticmethod
     def gradient(linear_predictor: Any, y: Any, scalar: Any) -> Any:
-        """Return p - y, by the loss's own exponential, which compiled code then takes once."""
+        """Return p - y, using the loss's own exponential so that compiled code takes it once."""
         odds = np.exp(-np.abs(linear_predictor))
         success = np.maximum(odds, linear_predictor >= 0)
         failure = np.maximum(odds, linear_predictor < 0)
@@ -63,16 +66,20 @@ class Bernoulli(Family):
         return np.asarray(rng.binomial(others[0].astype(np.int64) if others else 1, mean))
 
     def total_loss(self, linear_predictors: Floats, y: Floats, weights: Any, scalar: Any) -> Floats:
+        """Return each draw's summed loss, working in place and with few logarithms.
+
+        The input has shape (draws, rows), and is overwritten.
+        """
         if linear_predictors.max() > 40:
             return super().total_loss(linear_predictors, y, weights, scalar)
-        gain = linear_predictors @ (y if weights is None else y * weights)
+        linear_term = linear_predictors @ (y if weights is None else y * weights)
         odds = np.exp(linear_predictors, out=linear_predictors)
         if weights is not None:
-            return np.asarray(np.log1p(odds, out=odds) @ weights - gain)
+            return np.asarray(np.log1p(odds, out=odds) @ weights - linear_term)
         odds += 1
-        if len(y) % 16 == 0:  # Logs are dear, and the product of sixteen cannot overflow.
+        if len(y) % 16 == 0:  # Logs are slow, and a product of sixteen cannot overflow.
             odds = odds.reshape(len(odds), 16, -1).prod(axis=1)
-        return np.asarray(np.log(odds).sum(axis=1) - gain)
+        return np.asarray(np.log(odds).sum(axis=1) - linear_term)
 
     def suits(self, values: Floats, counts: Any, is_text: bool) -> bool:
         return len(values) == 2 or (is_text and len(values) < 2)
@@ -108,7 +115,7 @@ class Bernoulli(Family):
 
 
 class Binomial(Counts, Bernoulli):
-    """Successes out of trials. The estimate is that of logistic regression on the single trials."""
+    """The family of successes out of trials, whose estimate is that of the single trials."""
 
     pymc_name = "Binomial"
     loss_latex = r"\sum_i (t_i \log(1 + e^{m_i}) - y_i m_i)"
@@ -165,5 +172,5 @@ class Binomial(Counts, Bernoulli):
     def convention(self, library: str, l1_ratio: float) -> Convention:
         if library != "glmnet":
             raise BayeslinError(f"Successes out of trials have no translation to {library}.")
-        found = super().convention(library, l1_ratio)
-        return replace(found, call=found.call.replace("x, y,", "x, cbind(trials - y, y),"))
+        bernoulli = super().convention(library, l1_ratio)
+        return replace(bernoulli, call=bernoulli.call.replace("x, y,", "x, cbind(trials - y, y),"))

@@ -1,4 +1,4 @@
-"""What follows for counts, once their variance and cumulative distribution are given."""
+"""What the families of counts share: deviance, overdispersion, intervals and residuals."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -14,15 +14,19 @@ from bayeslin._families.base import Family
 
 # The posterior of a row's mean is taken at this many evenly spaced quantiles.
 _QUANTILES = 200
-# The variance must be this many times the model's, and this many standard errors above it.
-_OVERDISPERSED, _BEYOND_CHANCE = 1.2, 3
+# Counts are overdispersed if Pearson's statistic is this many times its degrees of freedom, and
+# also this many standard errors above them.
+_LEAST_DISPERSION_RATIO, _LEAST_Z_SCORE = 1.2, 3
 
 
 class Counts(Family):
+    """The base of the families of counts, built on their variance and distribution function."""
+
     has_classes, has_counts = False, True
     held_out_loss = "deviance"
     figures: ClassVar[tuple[str, ...]] = ("fit", "residuals", "predictive_check", "contours")
-    # What to say of a count that is negative or not whole, and which model allows more variance.
+    # The message for a count that is negative or not whole, and the name of a model that allows
+    # more variance.
     count_rule = "Counts are whole numbers, 0 or more."
     wider_model: str
 
@@ -32,11 +36,11 @@ class Counts(Family):
 
     @abstractmethod
     def cumulative(self, count: Any, mean: Any, trials: Any = None) -> Floats:
-        """Return the probability of at most that count, which is 0 or more."""
+        """Return the probability of a response of at most `count`, which must be 0 or more."""
 
     @abstractmethod
     def least_loss(self, y: Floats) -> Floats:
-        """Return the loss of a perfect fit."""
+        """Return each row's loss in the saturated model, whose mean is y itself."""
 
     def check_response(self, problem: Problem) -> None:
         y = problem.y
@@ -63,7 +67,7 @@ class Counts(Family):
         # A few rows that are all but certain would set the whole standard error.
         error = np.sqrt(weights @ (2 + 1 / np.maximum(variance, 0.01)))
         if freedom < 1 or statistic < max(
-            _OVERDISPERSED * freedom, freedom + _BEYOND_CHANCE * error
+            _LEAST_DISPERSION_RATIO * freedom, freedom + _LEAST_Z_SCORE * error
         ):
             return []
         ratio = float(statistic / freedom)
@@ -76,30 +80,42 @@ class Counts(Family):
         return [message]
 
     def predictive_interval(self, expected: Floats, prob: float, seed: int, *others: Any) -> Floats:
-        """Return whole numbers, so that the interval holds at least that probability."""
+        """Return the ends of each row's interval for a new count, with shape (2, rows).
+
+        They are whole numbers, so the interval holds at least the probability `prob`.
+        """
         places = (np.arange(_QUANTILES) + 0.5) * expected.shape[1] // _QUANTILES
         means = np.minimum(np.sort(expected, axis=1)[:, places.astype(int)], 1e15)
         trials = others[0] if others else np.ones((len(means), 1))
         tail = (1 - prob) / 2
         return np.array([self._quantile(share, means, trials) for share in (tail, 1 - tail)])
 
-    def _quantile(self, share: float, means: Floats, trials: Floats) -> Floats:
-        """Return a quantile of each row's count, under an even mixture over its `means`."""
+    def _quantile(self, probability: float, means: Floats, trials: Floats) -> Floats:
+        """Return a quantile of each row's count, under an equal mixture over its `means`.
+
+        `means` has shape (rows, components), sorted along each row. The search is by bisection.
+        """
         totals = means[:, -1] * trials[:, 0]
         low, high = np.full(len(means), -1.0), np.ceil(totals + 10 * np.sqrt(totals) + 10)
         while (rows := np.flatnonzero(high - low > 1)).size:
             middle = (low[rows] + high[rows]) // 2
-            below = self.cumulative(middle[:, None], means[rows], trials[rows]).mean(axis=1) < share
+            below = (
+                self.cumulative(middle[:, None], means[rows], trials[rows]).mean(axis=1)
+                < probability
+            )
             low[rows[below]], high[rows[~below]] = middle[below], middle[~below]
         return high
 
     def scaled_residuals(self, problem: Problem, expected: Floats, sigma: float | None) -> Floats:
-        """Return randomised quantile residuals (Dunn and Smyth, 1996), or far out deviance ones."""
+        """Return randomised quantile residuals (Dunn and Smyth, 1996).
+
+        Beyond 8 sds, where those lose their precision, deviance residuals stand in.
+        """
         design, y = problem.design, problem.y
         upper = self.cumulative(y, expected, problem.trials)
         lower = np.where(y > 0, self.cumulative(np.maximum(y - 1, 0), expected, problem.trials), 0)
         scores = ndtri(lower + np.random.default_rng(0).random(problem.rows) * (upper - lower))
-        share, inside = problem.response, np.clip(expected, 1e-300, None) * (1 - EPS)
-        deviances = design.totals(self.deviance(self.link(inside), share, 1.0))
-        far = np.copysign(np.sqrt(np.maximum(deviances, 64)), share - expected)
-        return np.where(np.abs(scores) < 8, scores, far)
+        share, clipped_mean = problem.response, np.clip(expected, 1e-300, None) * (1 - EPS)
+        deviances = design.totals(self.deviance(self.link(clipped_mean), share, 1.0))
+        deviance_residuals = np.copysign(np.sqrt(np.maximum(deviances, 64)), share - expected)
+        return np.where(np.abs(scores) < 8, scores, deviance_residuals)

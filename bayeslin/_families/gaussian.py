@@ -18,6 +18,8 @@ _LARGE_DESIGN_EFFECT = 1.4
 
 
 class Gaussian(Family):
+    """The family of linear regression: Normal noise with the sd sigma."""
+
     name, pymc_name, noun = "gaussian", "Normal", "regression"
     scalar, dispersion_power = "sigma", 2
     is_least_squares = True
@@ -94,24 +96,27 @@ class Gaussian(Family):
         return [message]
 
     def fit_notes(self, problem: Problem, estimate: Any, solve: Callable[..., Any]) -> list[str]:
+        """Warn if the response looks like proportions, two classes or counts."""
         y = problem.y
         if problem.count < 20 or y.min() < 0 or y.min() == y.max():
             return []
-        misfit = "Normal noise of one size fits those badly, so the intervals may be off"
+        consequence = "Normal noise of one size fits those badly, so the intervals may be off"
         if np.any(y % 1):
-            better = "Consider their log odds, or logistic regression on successes with trials."
+            advice = "Consider their log odds, or logistic regression on successes with trials."
             return (
-                [Serious(f"The response looks like proportions. {misfit}. {better}")]
+                [Serious(f"The response looks like proportions. {consequence}. {advice}")]
                 if 0.5 < y.max() <= 1
                 else []
             )
         if y.max() == 1:
             return [
-                Serious(f"The response is only 0 or 1. {misfit}. Logistic regression suits it.")
+                Serious(
+                    f"The response is only 0 or 1. {consequence}. Logistic regression suits it."
+                )
             ]
         if y.min() == 0 and y.mean() < max(10, y.std()) and len(np.unique(y)) > 2:
-            better = "Poisson regression (bl.Poisson, or --model poisson) suits them."
-            return [Serious(f"The response looks like counts. {misfit}. {better}")]
+            advice = "Poisson regression (bl.Poisson, or --model poisson) suits them."
+            return [Serious(f"The response looks like counts. {consequence}. {advice}")]
         return []
 
     def convention(self, library: str, l1_ratio: float) -> Convention:

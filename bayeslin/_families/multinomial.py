@@ -25,6 +25,7 @@ def _odds(linear_predictor: Floats) -> Floats:
 
 
 def _probabilities(linear_predictor: Floats) -> Floats:
+    """Return the softmax of the linear predictors, over the last axis."""
     odds = _odds(linear_predictor)
     return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
 
@@ -35,6 +36,8 @@ def _own_class(y: Floats) -> tuple[Any, ...]:
 
 
 class Multinomial(Family):
+    """The family of three or more classes, whose probabilities are a softmax."""
+
     name, noun = "multinomial", "multinomial logistic regression"
     parameters = ClassCoefficients
     has_classes = True
@@ -53,11 +56,14 @@ class Multinomial(Family):
 
     @staticmethod
     def loss(linear_predictor: Any, y: Any, scalar: Any) -> Any:
-        """Write the loss in the other classes' odds, to keep its digits where those are tiny."""
+        """Return minus the log probability of each row's own class.
+
+        It is computed from the other classes' odds, to stay accurate where those are tiny.
+        """
         own, others = _own_class(y), _odds(linear_predictor)
-        behind = linear_predictor.max(axis=-1) - linear_predictor[own]
-        others[own] = np.expm1(-behind)
-        return behind + np.log1p(others.sum(axis=-1))
+        gap_to_largest = linear_predictor.max(axis=-1) - linear_predictor[own]
+        others[own] = np.expm1(-gap_to_largest)
+        return gap_to_largest + np.log1p(others.sum(axis=-1))
 
     @staticmethod
     def gradient(linear_predictor: Any, y: Any, scalar: Any) -> Any:
@@ -82,6 +88,7 @@ class Multinomial(Family):
         return np.asarray(np.sum(np.cumsum(mean[..., :-1], axis=-1) < uniforms, axis=-1))
 
     def null_link(self, problem: Problem) -> Any:
+        """Return the classes' log frequencies, centred so that they sum to 0."""
         return self.identified(np.log(problem.counts), -1)
 
     def separates(self, linear_predictor: Floats, y: Floats) -> bool:
@@ -91,10 +98,11 @@ class Multinomial(Family):
         return values - values.mean(axis=class_axis, keepdims=True)
 
     def shortest(self, terms: Floats, l1: Floats, l2: Floats) -> Floats:
-        """Shift each term's coefficients together, as far as that leaves the penalty unchanged.
+        """Return the coefficients of least length that have the same fit and penalty as these.
 
-        With an even number of classes, an L1 penalty is the same for any zero between the middle
-        two of a term's coefficients. `terms` has shape (classes, terms).
+        `terms` has shape (classes, terms). Adding a constant to a column changes no probability.
+        It leaves the penalty alone if the term has none, or if it has only an L1 penalty, the
+        classes are even in number, and zero stays between the middle two coefficients.
         """
         half, is_odd = divmod(len(terms), 2)
         low, high = np.sort(terms, axis=0)[half - 1 : half + 1]
@@ -110,6 +118,7 @@ class Multinomial(Family):
         return len(values) > 2 and (is_text or may_be_codes(values, counts))
 
     def check_response(self, problem: Problem) -> None:
+        """Refuse fewer than three classes, too many coefficients, or a prior not centred at 0."""
         if len(problem.classes) < 3:
             raise BayeslinError("The response has two classes. Use the family 'binomial'.")
         size, way_out = len(problem.classes) * len(problem.terms), "Use fewer of either, or LDA."
@@ -121,6 +130,7 @@ class Multinomial(Family):
             )
 
     def fit_notes(self, problem: Problem, estimate: Any, solve: Callable[..., Any]) -> list[str]:
+        """Warn if the classes are many numbers with few rows each, and so may be counts."""
         classes = problem.classes
         are_numbers = all(isinstance(label, int | float) for label in classes)
         if not are_numbers or np.median(problem.counts) >= 10 or len(classes) < 5:

@@ -15,11 +15,13 @@ from bayeslin._families.counts import Counts
 
 # No two exposures are e^100 times apart, and exp overflows not far beyond.
 _WIDEST_OFFSET = 100
-# A gain in log-likelihood that the wrong one of two offsets seldom has by chance.
-_CLEAR_GAIN = 2
+# A gain in log-likelihood this large seldom favours the wrong one of two offsets by chance.
+_LEAST_LOG_LIKELIHOOD_GAIN = 2
 
 
 class PoissonCounts(Counts):
+    """The family of Poisson regression."""
+
     name, pymc_name = "poisson", "Poisson"
     noun, ratio_name = "Poisson regression", "rate ratio"
     loss_latex = r"\sum_i (e^{m_i} - y_i m_i)"
@@ -64,8 +66,8 @@ class PoissonCounts(Counts):
 
     def total_loss(self, linear_predictors: Floats, y: Floats, weights: Any, scalar: Any) -> Floats:
         weights = np.ones(len(y)) if weights is None else weights
-        gain = linear_predictors @ (y * weights)
-        return np.asarray(np.exp(linear_predictors, out=linear_predictors) @ weights - gain)
+        linear_term = linear_predictors @ (y * weights)
+        return np.asarray(np.exp(linear_predictors, out=linear_predictors) @ weights - linear_term)
 
     def variance(self, mean: Floats) -> Floats:
         return mean
@@ -83,14 +85,15 @@ class PoissonCounts(Counts):
         return -1.0 * (y == 0)
 
     def check_response(self, problem: Problem) -> None:
+        """Refuse values that are not counts, and an offset that is too large to be a log."""
         super().check_response(problem)
         if (offset := problem.offset) is not None:
             wrong = (np.abs(offset) > 2 * _WIDEST_OFFSET) | (offset - offset.min() > _WIDEST_OFFSET)
-            rule = f"That is too large for a log. {_log_it(problem)}"
+            rule = f"That is too large for a log. {_advice_to_log_offset(problem)}"
             problem.naming.refuse("offset", offset, wrong, rule)
 
     def fit_notes(self, problem: Problem, estimate: Any, solve: Callable[..., Any]) -> list[str]:
-        """Also warn if the model fits clearly better with the log of its offset."""
+        """Warn of overdispersion, and if the model fits clearly better with its offset logged."""
         notes, offset = super().fit_notes(problem, estimate, solve), problem.offset
         is_named_a_log = "log" in problem.naming.columns.get("offset", "").lower()
         if offset is None or is_named_a_log or offset.min() < 0 or problem.y[offset == 0].any():
@@ -101,11 +104,11 @@ class PoissonCounts(Counts):
             for fit, each in ((estimate, problem), (solve(logged), logged))
         )
         gain, dispersion = (as_given - with_log) / 2, max(with_log / problem.count, 1)
-        if gain < _CLEAR_GAIN * dispersion:
+        if gain < _LEAST_LOG_LIKELIHOOD_GAIN * dispersion:
             return notes
         message = Serious(
             "The offset looks like an exposure that was not logged: with its log, the "
-            f"log-likelihood is {rounded(gain, 2)} higher. {_log_it(problem)}"
+            f"log-likelihood is {rounded(gain, 2)} higher. {_advice_to_log_offset(problem)}"
         )
         return [message, *notes]
 
@@ -123,6 +126,6 @@ class PoissonCounts(Counts):
         return Convention(call, per_row=True, caveat="Before version 1.10 it has no l1_ratio.")
 
 
-def _log_it(problem: Problem) -> str:
+def _advice_to_log_offset(problem: Problem) -> str:
     name = problem.naming.columns.get("offset", "exposure")
     return f"The offset is added to the log of the mean, so for an exposure give log({name})."

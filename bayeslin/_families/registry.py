@@ -15,6 +15,7 @@ FAMILIES: dict[str, Family] = {
 
 
 def family_named(name: Any) -> Family:
+    """Return the family of that name, or raise an error that lists the choices."""
     if not isinstance(name, str) or name not in FAMILIES:
         raise BayeslinError(f"family must be one of {listing(FAMILIES)}, not {name!r}.")
     return FAMILIES[name]

@@ -13,7 +13,10 @@ from bayeslin._model.scaled import ScaledModel
 
 
 def about_intercept_prior(model: Model, estimate: Coefficients, unit: float) -> list[str]:
-    """Warn if the intercept's prior moves a slope. `unit` is a large change in the predictor."""
+    """Warn if the intercept's prior changes a slope much, by refitting without that prior.
+
+    `unit` is what counts as a large change in the linear predictor.
+    """
     problem, columns = model.problem, model.problem.columns
     if not (model.prior.on_intercept and problem.width):
         return []
@@ -47,9 +50,9 @@ def about_learned_penalty(model: Model, draws: Coefficients) -> Iterator[str]:
     problem, (low, high) = model.problem, interval(lams, 0.99)
     if not low / 3 <= problem.penalty.lam <= 3 * high:
         yield (
-            f"The learned penalty, about {rounded(np.median(lams), 2)}, is far from the estimate's, "
-            f"{rounded(problem.penalty.lam)}, so the estimate and the intervals describe different "
-            "fits."
+            f"The learned penalty, about {rounded(np.median(lams), 2)}, is far from the "
+            f"estimate's, {rounded(problem.penalty.lam)}, so the estimate and the intervals "
+            "describe different fits."
         )
     weakest = draws.map(lambda values: values[np.argmin(lams)])
     if model.family.separates(problem.design.linear_predictor(weakest), problem.response):

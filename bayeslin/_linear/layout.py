@@ -17,6 +17,8 @@ from bayeslin._model.scaling import Scaling
 
 
 class LinearLayout(TableLayout[Coefficients]):
+    """The table of a linear model, which has a row for each term, in each class if any."""
+
     def __init__(self, model: Model, scaling: Scaling) -> None:
         problem = model.problem
         classes = problem.classes if model.predictors > 1 else ()
@@ -25,13 +27,16 @@ class LinearLayout(TableLayout[Coefficients]):
 
     @cached_property
     def unit(self) -> float:
-        """The size of a change in the linear predictor that anyone would call large."""
+        """The size of a large change in the linear predictor: y's sd for least squares, else 1."""
         if not self.family.is_least_squares:
             return 1.0
         return float(self.problem.sd(self.problem.y_less_offset) or 1.0)
 
     def reference_size(self, scaled: Floats) -> float:
-        """The response's sd stands in if all the coefficients are zero but for rounding."""
+        """Return the largest of the scaled coefficients, which the gap is relative to.
+
+        If all of them are zero but for rounding, `unit` stands in.
+        """
         largest = float(np.abs(scaled).max(initial=0))
         return largest if largest > 1e-9 * self.unit else self.unit
 
@@ -43,7 +48,7 @@ class LinearLayout(TableLayout[Coefficients]):
         return self.column(self.shortest(Coefficients(coef[self.problem.kept].T, levels)))
 
     def shortest(self, values: Coefficients) -> Coefficients:
-        """Of the coefficients with the same fit and penalty as these, return those of least length."""
+        """Return the coefficients of least length that have the same fit and penalty as these."""
         terms = self.family.shortest(values.terms, *self.prior.strengths(0.0, {}))
         return replace(values.from_terms(terms, bool(self.intercepts)), scalars=values.scalars)
 
@@ -60,24 +65,33 @@ class LinearLayout(TableLayout[Coefficients]):
     def agreement(
         self, estimate: Coefficients, other: Coefficients, tied: Sequence[str]
     ) -> Agreement:
+        """Measure how far `other` is from the estimate.
+
+        The gap is the largest difference in a coefficient times its column's spread, relative to
+        the largest such coefficient. If `tied` names columns among which the lasso's solution is
+        not unique, the gap is measured on the fitted values instead.
+        """
         other, identified = self.shortest(other), partial(self.family.identified, class_axis=-1)
         problem, centre, spreads = self.problem, self.scaling.centre, self.spreads()
         size = self.reference_size(self.column(estimate) * spreads)
         differences = (self.column(other) - self.column(estimate)) * spreads / size
         change = other.coef - estimate.coef
-        # The prediction for the average row, which unlike the intercept has no origin of its own.
-        shift = identified(other.level - estimate.level + change @ centre)
+        # The change in the prediction for the average row. Unlike the intercept, it does not depend
+        # on where the columns' zeros are.
+        level_change = identified(other.level - estimate.level + change @ centre)
         rounding = 100 * EPS * np.max(np.abs(other.coef) @ np.abs(centre) + np.abs(other.level))
-        gap = float(np.abs(differences if problem.width else shift / size).max())
+        gap = float(np.abs(differences if problem.width else level_change / size).max())
         penalised = np.abs(estimate.coef * self.scaling.spread)[
             ..., ~self.prior.is_flat[self.intercepts :]
         ]
         ratios = [other.scalars.get(k, each) / each for k, each in estimate.scalars.items()]
-        found = Agreement(
+        agreement = Agreement(
             gap,
             self.column(other),
             differences,
-            intercept_gap=float(max(np.abs(shift).max() - rounding, 0) / max(size, self.unit)),
+            intercept_gap=float(
+                max(np.abs(level_change).max() - rounding, 0) / max(size, self.unit)
+            ),
             same_zeros=np.array_equal(
                 self.is_at_prior_centre(other), self.is_at_prior_centre(estimate)
             ),
@@ -85,14 +99,14 @@ class LinearLayout(TableLayout[Coefficients]):
             all_zero=bool(penalised.max(initial=0) < 1e-4 * size),
         )
         if gap <= TOLERANCE and not tied:
-            return found
+            return agreement
         parts = (problem.X[block] - centre for block in blocks(*problem.X.shape))
-        moves = (identified(part @ change.T) + shift for part in parts)
+        moves = (identified(part @ change.T) + level_change for part in parts)
         fitted_gap = float(max(np.abs(move).max() for move in moves) / size)
         if not tied:
-            return replace(found, same_fit=fitted_gap <= 1e-4)
+            return replace(agreement, same_fit=fitted_gap <= 1e-4)
         note = (
             f"The lasso solution is not unique: it can shift weight among {listing(tied)} "
             "at no cost. The MAP and the estimate are compared on fitted values."
         )
-        return Agreement(fitted_gap, found.column, differences, (note,), same_fit=False)
+        return Agreement(fitted_gap, agreement.column, differences, (note,), same_fit=False)

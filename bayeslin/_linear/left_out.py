@@ -11,7 +11,7 @@ _MOST_TERMS = 500
 
 
 def left_out_exactly(model: Model, row: int) -> tuple[float, float] | None:
-    """Return the row's log density and mean, or None if the model has no such formula.
+    """Return a row's leave-one-out log density and mean, or None if the model has no formula.
 
     The density is Student's t, or Normal if sigma is known.
     """
@@ -27,11 +27,11 @@ def left_out_exactly(model: Model, row: int) -> tuple[float, float] | None:
     target = np.append(root * y, 0 * l2)
     orthogonal, factor = np.linalg.qr(stacked)
     along, projected = np.linalg.solve(factor.T, X[row]), orthogonal.T @ target
-    mean, widening = float(along @ projected), np.sqrt(1 + along @ along)
+    mean, sd_inflation = float(along @ projected), np.sqrt(1 + along @ along)
     mean += 0 if problem.offset is None else problem.offset[row]
     if sigma is not None:
-        return float(stats.norm.logpdf(problem.y[row], mean, sigma * widening)), mean
+        return float(stats.norm.logpdf(problem.y[row], mean, sigma * sd_inflation)), mean
     freedom = weights.sum() - np.sum(l2 == 0)
     sd = np.linalg.norm(target - orthogonal @ projected) / np.sqrt(max(freedom, 1))
-    density = float(stats.t.logpdf(problem.y[row], freedom, mean, sd * widening))
+    density = float(stats.t.logpdf(problem.y[row], freedom, mean, sd * sd_inflation))
     return (density, mean) if np.isfinite(density) else None

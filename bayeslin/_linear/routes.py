@@ -1,4 +1,4 @@
-"""The routes of a model with a linear predictor: which function of the layers below does each job."""
+"""The routes of a model with a linear predictor, each passed to a function of a lower layer."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -43,12 +43,15 @@ if TYPE_CHECKING:
 
 
 class LinearRoutes(Routes[Coefficients]):
+    """The implementation of `Routes` for every family, which is every model but LDA."""
+
     family: Family
     script = "linear"
     _summaries = ("scaling", "_rows", "_unpenalised_predictor")
 
     @cached_property
     def model(self) -> Model:
+        """The problem with its family and priors."""
         return model_of(self.problem, self.family)
 
     @cached_property
@@ -86,19 +89,21 @@ class LinearRoutes(Routes[Coefficients]):
 
     def solutions(self, lams: Sequence[float], **options: Any) -> Iterator[Solution[Coefficients]]:
         self.require_proper()
-        found = penalised_fits(self.model, lams, **options)
+        fits = penalised_fits(self.model, lams, **options)
         if self.problem.stated or self.family.loss_uses_scalar:
-            found = (joint_mode(self.at(lam).model, **options) for lam in lams)
-        for lam, each in zip(lams, found, strict=True):
+            fits = (joint_mode(self.at(lam).model, **options) for lam in lams)
+        for lam, each in zip(lams, fits, strict=True):
             if isinstance(each.estimate, ClassCoefficients):
                 each = replace(each, estimate=self.at(lam).layout.shortest(each.estimate))
             yield each
 
     @cached_property
     def _unpenalised_predictor(self) -> Floats:
+        """The rows' linear predictor from the fit that has only the unpenalised terms."""
         return unpenalised_predictor(self.at(1).model)
 
     def require_proper(self) -> None:
+        # That fit raises an error if the unpenalised terms have no estimate.
         _ = self._unpenalised_predictor
 
     def zeroing_penalty(self) -> float | None:
@@ -134,17 +139,19 @@ class LinearRoutes(Routes[Coefficients]):
 
     @property
     def _working_scaling(self) -> Scaling:
+        """The scaling for searches and samplers, without centring if the intercept has a prior."""
         return self.scaling.uncentred() if self.model.prior.on_intercept else self.scaling
 
     @cached_property
     def _rows(self) -> Rows:
+        """The rows over scaled columns, which for least squares are reduced to a few."""
         return scaled_rows(self.model, self._working_scaling)
 
     def scaled(self, scalar: float | None = None) -> ScaledModel:
-        """Return the model in working coordinates, with an unknown scalar held at that value."""
+        """Return the model in working coordinates, with an unknown scalar fixed at that value."""
         rows = self._rows.centred_on(self.model.prior.is_flat)
-        held = self.model.known_scalar or scalar or rows.unit
-        return ScaledModel(self.model, self._working_scaling, replace(rows, scalar=held))
+        fixed = self.model.known_scalar or scalar or rows.unit
+        return ScaledModel(self.model, self._working_scaling, replace(rows, scalar=fixed))
 
     def pymc_model(self, with_mean: bool = False) -> "pm.Model":
         from bayeslin._pymc.models import linear_model  # Loads PyMC.
@@ -165,6 +172,7 @@ class LinearRoutes(Routes[Coefficients]):
         return free
 
     def _rough_scalar(self, estimate: Coefficients) -> float:
+        """Return a starting value for the family's scalar: its mode given the estimate, or 1."""
         at_own_penalty = self._on_same_rows(self.problem.with_prior(learn_lam=False))
         log_scalar = scalar_conditional(at_own_penalty.model, estimate).peak()
         return float(np.exp(log_scalar)) if np.isfinite(log_scalar) else 1.0
@@ -174,10 +182,10 @@ class LinearRoutes(Routes[Coefficients]):
         scalars = {
             k: p.from_variable(free[p.variable_name(k)]) for k, p in model.scalar_priors.items()
         }
-        found = self.family.parameters.from_terms(
+        coefficients = self.family.parameters.from_terms(
             model.prior.joined(free), self.problem.fit_intercept
         )
-        return cast(Coefficients, replace(found, scalars=with_lam(model, scalars)))
+        return cast(Coefficients, replace(coefficients, scalars=with_lam(model, scalars)))
 
     def point(self, values: Coefficients) -> Point:
         scaled = self.scaled()
@@ -187,8 +195,8 @@ class LinearRoutes(Routes[Coefficients]):
     def mode(self) -> Mode[Coefficients]:
         from bayeslin._pymc.mode_search import find_mode  # Loads PyMC.
 
-        found = find_mode(self.scaled())
-        return replace(found, parameters=self.layout.shortest(found.parameters))
+        mode = find_mode(self.scaled())
+        return replace(mode, parameters=self.layout.shortest(mode.parameters))
 
     def gaps_to_mode(
         self, density: Any, estimate: Coefficients, mode: Mode[Any], prior_weights: Sequence[int]
@@ -198,30 +206,38 @@ class LinearRoutes(Routes[Coefficients]):
         whole = replace(estimate, scalars={**mode.parameters.scalars, **estimate.scalars})
         scaled, point = self.scaled(scalar_in(self.model, whole)), self.point(whole)
         coef = scaled.from_user(estimate)
-        # The scalar is sought to fewer digits than the coefficients, so it counts only if it is off.
+        # The scalar is found to fewer digits than the coefficients, so its gap counts only if it is
+        # over the tolerance.
         in_scalar = scalar_gap(density, scaled, coef, point)
         for target in newton_targets(density, scaled, coef, point, prior_weights, bool(mode.tied)):
             implied = self.layout.agreement(estimate, scaled.to_user(target), mode.tied)
             yield max(implied.gap, implied.intercept_gap, in_scalar * (in_scalar > TOLERANCE))
 
     def rounding_errors(self, mode: Mode[Coefficients]) -> tuple[float, float]:
-        """The PyMC model adds up each row's linear predictor from the columns as they come."""
-        found, scaling = mode.parameters, self.scaling
-        scaled = self.scaled(scalar_in(self.model, found))
-        coef, sigma = scaled.from_user(found), scaled.noise_sd
+        """Return the error that rounding can leave in `gaps_to_mode`, and in the log density.
+
+        The PyMC model adds up each linear predictor from uncentred columns, so large terms can
+        cancel and leave their rounding behind.
+        """
+        at_mode, scaling = mode.parameters, self.scaling
+        scaled = self.scaled(scalar_in(self.model, at_mode))
+        coef, sigma = scaled.from_user(at_mode), scaled.noise_sd
         offset = 0 if self.problem.offset is None else np.abs(self.problem.offset).max()
-        parts = np.abs(found.terms) @ scaled.prior.padded(np.abs(scaling.centre) + scaling.spread)
+        parts = np.abs(at_mode.terms) @ scaled.prior.padded(np.abs(scaling.centre) + scaling.spread)
         error = EPS * (np.max(parts) + offset + self.layout.unit)
         in_loss = error * np.linalg.norm(scaled.row_gradients(coef)) + error * sigma
         in_density = (in_loss + scaled.loss_rounding(coef)) / sigma**2
-        size = min(self.layout.reference_size(found.coef * scaling.spread), sigma)
+        size = min(self.layout.reference_size(at_mode.coef * scaling.spread), sigma)
         return mode.attainable + float(error / size), float(in_density)
 
     # The posterior.
 
     @property
     def needs_mode(self) -> bool:
-        """A prior on sigma itself, and not on its log, keeps the posterior proper without one."""
+        """Whether the posterior exists only if the joint mode does.
+
+        A prior on sigma itself, and not on its log, keeps the posterior proper without a mode.
+        """
         return not self.model.scalar_prior or self.model.scalar_prior.is_on_log
 
     def check_sampling(self, estimate: Coefficients, sampling: Sampling) -> None:
@@ -256,7 +272,7 @@ class LinearRoutes(Routes[Coefficients]):
     # Rows, seen and unseen.
 
     def _others(self, design: Design, draws: Coefficients) -> list[Any]:
-        """Return the family's other parameters, shaped to go with an array of rows by draws."""
+        """Return the family's scalar and any trials, shaped to broadcast against (rows, draws)."""
         trials = None if design.trials is None else design.trials[:, None]
         return self.family.others(self.scalars(draws), trials)
 

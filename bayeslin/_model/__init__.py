@@ -1,1 +1,1 @@
-"""A model as data, a family, blocks and scalars; and what both routes compute from one."""
+"""The model's records, and the computations that its point estimate and its posterior share."""

@@ -31,14 +31,16 @@ class Scale:
     powers: Mapping[str, float]
 
     def at(self, scalars: Scalars) -> Any:
+        """Return the scales at these values of the scalars. A missing scalar counts as 1."""
         used = ((scalars[name], power) for name, power in self.powers.items() if name in scalars)
         return math.prod((value**power for value, power in used if power), start=self.values)
 
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """The terms that make one variable of the PyMC model."""
+    """A set of terms that share a distribution, and make one variable of the PyMC model."""
 
+    # The positions of the block's terms.
     places: Indices
     # The distribution, standardised. It takes one scale for each of its factors.
     prior: CoefficientPrior = Flat()  # noqa: RUF009
@@ -53,15 +55,20 @@ class Block:
 
     @property
     def factors(self) -> list[tuple[CoefficientPrior, Scale]]:
+        """Each factor of the prior's density, paired with its scale. A flat prior has none."""
         return list(zip(self.prior._factors, self.scales, strict=False))
 
     def scales_at(self, scalars: Scalars) -> list[Any]:
+        """Return each factor's scale at these values of the scalars."""
         return [scale.at(scalars) for _, scale in self.factors]
 
 
 @dataclass(frozen=True, eq=False)
 class JointPrior:
-    """The blocks of the columns, and last that of any intercept."""
+    """The prior on all the terms: the columns' blocks, and then any intercept's block.
+
+    `intercepts` is 1 or 0, and `width` is the number of columns.
+    """
 
     intercepts: int
     width: int
@@ -69,7 +76,11 @@ class JointPrior:
 
     @classmethod
     def of(cls, problem: Problem, blocks: Sequence[Block], intercept: Block | None = None) -> Self:
-        """Name the blocks as PyMC variables. They come with places among the problem's columns."""
+        """Build the prior, and give each block the name of its PyMC variable.
+
+        The blocks' places come as positions among the problem's columns, and are moved up by one if
+        there is an intercept. The intercept's prior is flat by default.
+        """
         intercepts, named = int(problem.fit_intercept), []
         blocks = [block for block in blocks if block.places.size] or blocks[:1]
         kinds = [block.prior._name.lower() for block in blocks]
@@ -81,7 +92,7 @@ class JointPrior:
         return cls(intercepts, problem.width, tuple(named))
 
     def rescaled(self, column_scale: Floats) -> Self:
-        """Return the prior on w, if this one is on w * column_scale."""
+        """Return the prior on w, given that this one is on w * column_scale."""
 
         def divided(block: Block) -> Block:
             by = self.padded(column_scale)[block.places]
@@ -100,25 +111,25 @@ class JointPrior:
         return {b.dim: [names[place - self.intercepts] for place in b.places] for b in several}
 
     def padded(self, by_column: Floats) -> Floats:
-        """Put a 1 for any intercept before the columns' values."""
+        """Extend an array over the columns to one over the terms, with a 1 for any intercept."""
         return np.append(np.ones(self.intercepts), by_column)
 
     def split(self, terms: Any) -> dict[str, Any]:
-        """Return the values of each of the PyMC model's variables, over any leading axes."""
+        """Split an array of shape (..., terms) into the PyMC model's variables, by name."""
         return {
             block.variable: terms[..., 0 if block.variable == "intercept" else block.places]
             for block in self.blocks
         }
 
     def joined(self, variables: Mapping[str, Any]) -> Floats:
-        """Return the terms, given what `split` returns."""
+        """Join the PyMC model's variables into an array of shape (..., terms)."""
         by_block = {name: np.expand_dims(each, -1) for name, each in variables.items()}
         return self._by_term(
             lambda b: (by_block if b.variable == "intercept" else variables)[b.variable]
         )
 
     def _by_term(self, value: Callable[[Block], Any]) -> Floats:
-        """Gather a value from each block, over whatever leading axes those have."""
+        """Return an array of shape (..., terms) that has `value(block)` at each block's places."""
         parts = list(map(value, self.blocks))
         leading = np.broadcast_shapes(*(np.shape(part)[:-1] for part in parts))
         gathered = np.zeros((*leading, self.intercepts + self.width))
@@ -127,7 +138,10 @@ class JointPrior:
         return gathered
 
     def _summed(self, distances: Any, scalars: Scalars, value: Callable[..., Any]) -> Floats:
-        """Add up `value(prior, z, scale)` over the factors of each term's prior."""
+        """Add up `value(prior, z, scale)` over the factors of each term's prior.
+
+        Here z is the term's distance from its centre, divided by the factor's scale.
+        """
         distances = distances + np.zeros(self.intercepts + self.width)
 
         def of_block(block: Block) -> Any:
@@ -141,13 +155,18 @@ class JointPrior:
         return self._summed(distances, scalars, lambda prior, z, _: prior._penalty(z))
 
     def strengths(self, distances: Any, scalars: Scalars) -> tuple[Floats, Floats]:
-        """Return the l1 and l2 that touch each term's penalty from above at those distances."""
+        """Return each term's l1 and l2, for the penalty  l1 |d| + l2 d^2 / 2  on its distance d.
+
+        For Normal and Laplace priors that is the penalty itself. For any other it is the upper
+        bound that touches the penalty at the given distances.
+        """
         return (
             self._summed(distances, scalars, lambda p, z, scale: p._strengths(z)[0] / scale),
             self._summed(distances, scalars, lambda p, z, scale: p._strengths(z)[1] / scale**2),
         )
 
     def log_normalisers(self, scalars: Scalars) -> Floats:
+        """Return the log of each term's normalising constant, which is 0 under a flat prior."""
         return self._by_term(lambda block: block.prior._log_normaliser(*block.scales_at(scalars)))
 
     def log_density(self, terms: Floats, scalars: Scalars) -> Floats:
@@ -156,20 +175,22 @@ class JointPrior:
         return zero - self.penalties(terms - self.centres, scalars) - self.log_normalisers(scalars)
 
     def powers_of(self, scalar: str) -> Floats:
-        """Return the power of a scalar in each term's last scale."""
+        """Return, for each term, the power of the named scalar in its last factor's scale."""
         return self._by_term(lambda b: b.scales[-1].powers.get(scalar, 0) if b.factors else 0)
 
     @cached_property
     def centres(self) -> Floats:
+        """The centre of each term's prior."""
         return self._by_term(lambda block: block.centre)
 
     @cached_property
     def is_kinked(self) -> Mask:
-        """Mark the terms whose penalty has a kink at its centre, where the mode can rest."""
+        """A mask of the terms with an L1 part, whose mode can lie exactly at their centre."""
         return self.strengths(0.0, {})[0] > 0
 
     @cached_property
     def is_flat(self) -> Mask:
+        """A mask of the terms whose prior is flat."""
         return self._by_term(lambda block: not block.factors).astype(bool)
 
     @property

@@ -1,8 +1,9 @@
-"""A loss summed over rows that have a linear predictor for each class.
+"""The multinomial loss, summed over rows that have a linear predictor for each class.
 
-Adding one number to all of a term's coefficients changes no probability. A term that is `centred`
-has coefficients that sum to 0, and as entries their K - 1 orthonormal contrasts. Any other has all
-K. Entries run term by term, and terms come as classes by terms.
+Adding one number to all of a term's coefficients changes no probability. So a term that is
+`centred` has K coefficients that sum to 0, and its entries (the free parameters) are their K - 1
+orthonormal contrasts. Any other term has all K coefficients as its entries. A vector of entries
+runs term by term, and an array of terms has shape (classes, terms).
 """
 
 from collections.abc import Iterator
@@ -22,14 +23,21 @@ from bayeslin._model.rows import Rows, cross_products
 
 @dataclass(frozen=True, eq=False)
 class ClassRows(Rows):
-    """A row's curvatures are its probabilities p, from which its Hessian is diag(p) - p p'."""
+    """The multinomial version of `Rows`, in which each term has a coefficient for each class.
+
+    A row's "curvatures" are its probabilities p, from which its Hessian is diag(p) - p p'.
+    """
 
     classes: int = 0
+    # Whether a term's coefficients sum to 0: one value for all the terms, or one for each.
     centred: Any = True
 
     @cached_property
     def contrasts(self) -> Floats:
-        """The basis that PyMC's ZeroSumTransform has."""
+        """An orthonormal basis of the vectors that sum to 0, with shape (classes, classes - 1).
+
+        It is the basis that PyMC's ZeroSumTransform uses.
+        """
         size = self.classes - 1
         return np.vstack(
             [np.eye(size) - 1 / (self.classes + self.classes**0.5), [-(self.classes**-0.5)] * size]
@@ -37,11 +45,12 @@ class ClassRows(Rows):
 
     @cached_property
     def is_centred(self) -> Mask:
+        """A mask of the terms whose coefficients sum to 0."""
         return np.broadcast_to(self.centred, self.design.shape[1])
 
     @cached_property
     def present(self) -> Mask:
-        """By term and class, whether there is an entry."""
+        """A mask of shape (terms, classes) that marks the entries. A centred term has one fewer."""
         return np.asarray(np.arange(self.classes) < self.classes - self.is_centred[:, None])
 
     @cached_property
@@ -74,7 +83,10 @@ class ClassRows(Rows):
         return places[: self.classes - (not block.factors), block.places]
 
     def margins(self) -> tuple[Any, Floats, Indices]:
-        """Return how far each row's own class is ahead of each other, which may not shrink."""
+        """Return the margins of each row's own class over each other class, as `Rows` does.
+
+        Along a direction that separates the classes, none of them may decrease.
+        """
         labels, identity = self.y.astype(np.intp), np.eye(self.classes)
         rows, rivals = np.nonzero(labels[:, None] != np.arange(self.classes))
         signs = identity[labels[rows]] - identity[rivals]
@@ -83,11 +95,17 @@ class ClassRows(Rows):
         return matrix, np.ones(len(rows)), rows
 
     def idle_directions(self, chosen: Indices) -> Floats:
+        """Return the directions among the chosen entries that change no probability.
+
+        Each is a unit row that moves all of a term's coefficients together. There is one for each
+        term that has all K of them among the chosen.
+        """
         terms = self.by_entry(np.arange(len(self.present)))[chosen]
         whole = np.flatnonzero(np.bincount(terms) == self.classes)
         return np.asarray((terms == whole[:, None]) / np.sqrt(self.classes))
 
-    # The loss. Arrays are by row and class, and stored by class, where sums over those are fast.
+    # The loss. Arrays have shape (rows, classes), and are stored class by class, which makes sums
+    # over the classes fast.
 
     def shift(self, step: Floats) -> Floats:
         terms = self.terms(step)
@@ -108,7 +126,11 @@ class ClassRows(Rows):
         return float(np.sum(gradients * shift) + variances.sum() / 2)
 
     def hessian(self, curvatures: Floats) -> Floats:
-        """Each pair of classes adds p_a p_b times their difference, so nothing cancels."""
+        """Return the loss's Hessian in the entries, given each row's class probabilities.
+
+        It is summed over pairs of classes a and b, with weights p_a p_b. That avoids the
+        cancellation in diag(p) - p p'.
+        """
         width = self.design.shape[1]
         whole = np.zeros((self.classes, width, self.classes, width))
         for a, b in combinations(range(self.classes), 2):
@@ -118,36 +140,40 @@ class ClassRows(Rows):
             whole[a, :, b] = whole[b, :, a] = -pair
         return self.entries(np.moveaxis(self.entries(whole), -1, 0))
 
-    # As least squares. That is worked out with every term centred, where it has full rank.
+    # The quadratic approximation as least squares. It is computed with every term centred, where it
+    # has full rank.
 
     @property
     def height(self) -> int:
         return len(self.design) * self.classes
 
     def _roots(self, curvatures: Floats) -> Floats:
+        """Return the square root of each weighted probability, with shape (rows, classes)."""
         return np.sqrt(self._weighted(curvatures.T).T)
 
     def root_blocks(self, curvatures: Floats, chosen: Any = slice(None)) -> Iterator[Floats]:
         roots, least = self._roots(curvatures), 4 * self.size // self.classes
         for block in blocks(len(roots), self.classes * self.size, least=least):
-            away = self.contrasts - (curvatures[block] @ self.contrasts)[:, None]
-            pieces = np.einsum("ika,ij->ikja", away * roots[block, :, None], self.design[block])
+            centred_contrasts = self.contrasts - (curvatures[block] @ self.contrasts)[:, None]
+            pieces = np.einsum(
+                "ika,ij->ikja", centred_contrasts * roots[block, :, None], self.design[block]
+            )
             yield pieces.reshape(-1, self.size)
 
     def _residuals(self, gradients: Floats, curvatures: Floats) -> Floats:
         return np.ravel(-gradients / self._roots(curvatures))
 
     def least_squares(self, gradients: Floats, curvatures: Floats) -> tuple[Floats, Floats]:
-        twin = replace(self, centred=True)
+        all_centred = replace(self, centred=True)
         is_tall = len(self.design) > self.design.shape[1]
-        root = safe_cholesky(twin.hessian(curvatures), worst=1e10) if is_tall else None
+        root = safe_cholesky(all_centred.hessian(curvatures), worst=1e10) if is_tall else None
         if root is None:
-            root, residual = Rows.stable_least_squares(twin, gradients, curvatures)
+            root, residual = Rows.stable_least_squares(all_centred, gradients, curvatures)
         else:
-            residual = -solve_triangular(root, twin.gradient(gradients), trans="T")
-        return root if self.is_centred.all() else self.entries(twin.terms(root)), residual
+            residual = -solve_triangular(root, all_centred.gradient(gradients), trans="T")
+        return root if self.is_centred.all() else self.entries(all_centred.terms(root)), residual
 
-    # Without a sigma, the residual's length does not matter.
+    # The residual's length matters only for estimating a sigma, so one method serves for both.
     stable_least_squares = least_squares
 
     def root(self, curvatures: Floats, chosen: Any = slice(None)) -> Floats:

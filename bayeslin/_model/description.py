@@ -1,4 +1,4 @@
-"""A prior as the user is told of it: at a value of sigma, and in words."""
+"""Describe a prior for the user, in words and at a given value of sigma."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -27,7 +27,7 @@ class PriorWords:
 
 
 FLAT = PriorWords("flat", "a flat prior, which favours no value over another", r"p(w) \propto 1")
-# The priors that match a penalty, by whether it has an L1 part and an L2 part.
+# The words for the prior that matches a penalty, keyed by whether it has an L1 and an L2 part.
 MATCHING = {
     (False, False): FLAT,
     (False, True): PriorWords(
@@ -55,6 +55,7 @@ MATCHING = {
         "It has the Laplace's peak at zero and the Normal's thin tails.",
     ),
 }
+# The words for priors that the user stated term by term.
 BY_TERM = PriorWords(
     "stated",
     "",
@@ -103,7 +104,7 @@ class Prior:
 
 
 def describe_prior(problem: Problem, family: Any, words: PriorWords, scalar: float | None) -> Prior:
-    """Return the prior as the user is told of it, at a value of the family's scalar."""
+    """Return the `Prior` that the user is shown, at a value of the family's scalar."""
     name, is_known = family.scalar, family.scalar in problem.known_scalars
     settings = ({name: scalar}.get("sigma"), is_known, problem.standardize)
     if problem.stated:
@@ -151,7 +152,10 @@ def factor_words(problem: Problem) -> str:
 
 
 def dispersion_words(symbol: str, power: float) -> dict[str, str]:
-    """Return how the dispersion, a scalar to that power, and its root appear in a formula."""
+    """Return the text for the dispersion and its root, to fill the formats of `PriorWords`.
+
+    The dispersion is the scalar `symbol` to that power. A power of 0 means that there is none.
+    """
     if not power:
         return {"sigma": "1", "variance": "1", "over_variance": ""}
     root, variance = (symbol if k == 1 else f"{symbol}^{k:g}" for k in (power / 2, power))

@@ -1,4 +1,4 @@
-"""The rows of a comparison's table, and how far two answers are from each other in them."""
+"""Lay out parameters as the rows of a comparison's table, and record the gap between answers."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -24,33 +24,38 @@ class Agreement:
     """How far another answer is from the estimate."""
 
     gap: float
-    # By row of the table: the other answer, with any free sign or rotation settled as in the
-    # estimate, and its distance from the estimate in the units of the gap.
+    # These have a value for each row of the table. `column` is the other answer, with any free sign
+    # or rotation matched to the estimate's. `differences` is its distance from the estimate, in the
+    # units of the gap.
     column: Floats
     differences: Floats
     notes: tuple[str, ...] = ()
-    # What the gap leaves out: the intercept's distance beyond rounding, and a lasso's zeros.
+    # The gap leaves out these two: the intercept's distance beyond rounding, and whether the two
+    # answers have the same exact zeros.
     intercept_gap: float = 0.0
     same_zeros: bool = True
     # The relative distance between the two answers' scalars, if the estimate has one.
     scalar_gap: float = 0.0
+    # Whether every penalised coefficient of the estimate is negligible.
     all_zero: bool = False
-    # Whether the two answers predict alike, as they do if only rounding parts them.
+    # Whether the two answers predict alike, as they do if they differ only by rounding.
     same_fit: bool = True
 
 
 @dataclass(eq=False)
 class TableLayout[P: Parameters](ABC):
-    """The table has a row for each term, or for each term in each class or on each axis.
+    """The arrangement of a model's parameters as the rows of a table.
 
-    It has the constant columns too, with a coefficient of 0. A `column` is an array with a value
-    for each of its rows.
+    The table has a row for each term, or for each term in each class or on each axis. It includes
+    the constant columns, with a coefficient of 0. A `column` is an array with a value for each of
+    its rows.
     """
 
     problem: Problem
     scaling: Scaling
     intercepts: int
-    # What the terms are repeated for, "class" or "axis", and the names of those; or neither.
+    # The kind of group that the terms are repeated for, "class" or "axis", and the groups' names.
+    # There are no names if each term appears once.
     group_kind: str = ""
     groups: Sequence[Any] = ()
 
@@ -60,14 +65,20 @@ class TableLayout[P: Parameters](ABC):
 
     @abstractmethod
     def foreign_column(self, coef: Floats, intercept: Any, estimate: P) -> Floats | None:
-        """Return another library's answer, given for every term, in this one's conventions."""
+        """Return another library's answer as a column, in the estimate's conventions.
+
+        `coef` has every term on its first axis. Return None if the answer has the wrong shape.
+        """
 
     @abstractmethod
     def agreement(self, estimate: P, other: P, tied: Sequence[str]) -> Agreement:
-        """Measure the gap. `tied` names columns among which an L1 penalty can move weight."""
+        """Measure how far `other` is from the estimate.
+
+        `tied` names the columns among which an L1 penalty can move weight at no cost.
+        """
 
     def widened(self, by_term: Any) -> Floats:
-        """Put zeros back for the constant columns. The terms are on the last axis."""
+        """Insert zeros for the constant columns. The terms are on the last axis."""
         intercept, coef = np.split(by_term, [self.intercepts], axis=-1)
         return np.concatenate([intercept, self.problem.widen(coef)], axis=-1)
 
@@ -99,7 +110,10 @@ class TableLayout[P: Parameters](ABC):
         return (labels[self.group_kind].astype(str).to_numpy() + ": " + labels.index).rename("term")
 
     def spreads(self) -> Floats:
-        """Return what to multiply each row of the table by to compare them; 0 for an intercept."""
+        """Return the spread of the predictor behind each row of the table; 0 for an intercept.
+
+        Multiplying by it makes coefficients comparable.
+        """
         by_term = self.widened(np.pad(self.scaling.spread, (self.intercepts, 0)))
         return np.tile(by_term, len(self.groups) or 1)
 
@@ -108,14 +122,17 @@ class TableLayout[P: Parameters](ABC):
         return float(np.abs(scaled).max())
 
     def identified(self, column: Floats) -> Floats:
-        """Remove from a column, over any leading axes, the part that no data could tell."""
+        """Remove the part of a column that is not identifiable, over any leading axes."""
         return column
 
     def is_at_prior_centre(self, estimate: P) -> Mask:
-        """Mark the rows of the table that a kink in their prior holds at its centre."""
+        """Mark the rows of the table that an L1 penalty sets exactly to their prior's centre."""
         return np.zeros(len(self.labels()), dtype=bool)
 
     def monitored(self, chains: P) -> Floats:
-        """Return the table's rows and then any scalars, with shape (chains, draws, parameters)."""
+        """Return the draws that convergence is judged on, as (chains, draws, parameters).
+
+        The parameters are the table's rows, and then any scalars.
+        """
         column = self.column(chains)
         return np.dstack([column, *chains.scalars.values()]) if chains.scalars else column

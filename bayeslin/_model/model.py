@@ -28,7 +28,10 @@ TAU = "tau"
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """`prior` is on the coefficients of standardised columns, if the problem asks for those."""
+    """A problem with its family and all of its priors.
+
+    `prior` is on the coefficients of standardised columns, if the problem asks for those.
+    """
 
     problem: Problem
     family: Family
@@ -79,7 +82,11 @@ def model_of(problem: Problem, family: Family) -> Model:
 
 
 def _matching_block(places: Indices, lams: Floats, penalty: Penalty, family: Family) -> Block:
-    """Return the prior whose scale follows the dispersion, so that its mode does not."""
+    """Return the block whose posterior mode is the penalised estimate.
+
+    `lams` is the penalty on each of its terms. The prior's scale depends on the dispersion in such
+    a way that the mode does not.
+    """
     share, power = penalty.l1_ratio, family.dispersion_power
     with np.errstate(divide="ignore"):
         laplace = Scale(1 / (lams * share), {family.scalar: power})
@@ -99,37 +106,42 @@ def scalar_in(model: Model, parameters: Coefficients) -> Any:
 
 
 def scalar_moves_mode(model: Model) -> bool:
-    """Say whether the coefficients' mode depends on an unknown scalar of the family's."""
+    """Say whether the family's scalar is unknown, and the coefficients' mode depends on it."""
     family = model.family
     follows_dispersion = all(
         prior._degree
         and prior._degree * scale.powers.get(family.scalar, 0) == family.dispersion_power
         for prior, scale in model.prior.factors
     )
-    is_idle = not any(scale.powers.get(family.scalar) for _, scale in model.prior.factors)
-    is_fixed = follows_dispersion or (is_idle and not family.dispersion_power)
-    return model.scalar_prior is not None and (family.loss_uses_scalar or not is_fixed)
+    priors_ignore_scalar = not any(
+        scale.powers.get(family.scalar) for _, scale in model.prior.factors
+    )
+    is_mode_fixed = follows_dispersion or (priors_ignore_scalar and not family.dispersion_power)
+    return model.scalar_prior is not None and (family.loss_uses_scalar or not is_mode_fixed)
 
 
 def penalty_strengths(
     model: Model, prior: JointPrior, scalars: Scalars, distances: Any = 0.0
 ) -> tuple[Floats, Floats]:
-    """Return the l1 and l2 that a prior adds to the family's loss, near those distances."""
+    """Return each term's l1 and l2 on the scale of the family's loss.
+
+    They are the prior's strengths, at those distances from its centres, times the dispersion.
+    """
     dispersion = scalars.get(model.family.scalar, 1.0) ** model.family.dispersion_power
     l1, l2 = prior.strengths(distances, scalars)
     return l1 * dispersion, l2 * dispersion
 
 
 def with_lam(model: Model, scalars: Scalars) -> dict[str, Any]:
-    """Add to the unknown scalars the penalty `lam` that a learned tau amounts to.
+    """Return the unknown scalars by name, and if tau is learned the penalty `lam` that it implies.
 
     That is sigma / tau under an L1 penalty and 1 / tau^2 under an L2 one. The scalars may be
     numbers or PyTensor expressions.
     """
-    found = {name: scalars[name] for name in model.scalar_priors if name in scalars}
-    if TAU in found and model.problem.penalty.l1_ratio:
+    unknown = {name: scalars[name] for name in model.scalar_priors if name in scalars}
+    if TAU in unknown and model.problem.penalty.l1_ratio:
         scalar = model.known_scalar or scalars[model.family.scalar]
-        found["lam"] = scalar ** (model.family.dispersion_power / 2) / found[TAU]
-    elif TAU in found:
-        found["lam"] = 1 / found[TAU] ** 2
-    return found
+        unknown["lam"] = scalar ** (model.family.dispersion_power / 2) / unknown[TAU]
+    elif TAU in unknown:
+        unknown["lam"] = 1 / unknown[TAU] ** 2
+    return unknown

@@ -1,4 +1,4 @@
-"""The joint density along the family's unknown scalar: its best value, and every peak in it."""
+"""The joint density as a function of the family's unknown scalar, and the search for its peaks."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -14,14 +14,14 @@ from bayeslin._model.blocks import JointPrior, Scalars
 from bayeslin._model.model import TAU, Model
 
 # Logs of the scalar that differ by less than this are equal but for rounding.
-_ROUNDING = 1e-9
+_LOG_TOLERANCE = 1e-9
 # An interval this narrow in log sigma is taken to hold at most one peak.
-_WIDTH = 0.02
+_NARROWEST_BRACKET = 0.02
 # How far down in log sigma to look, where least squares fits exactly and so sets no bound.
-_DEEPEST = 14
-# Logs of scalars past the limit on magnitudes, whose squares still do not overflow.
-_FARTHEST = 150.0
-# The points of the central difference in the scalar's log, which is good to about 12 digits.
+_LOG_SIGMA_SEARCH_DEPTH = 14
+# The bound on a scalar's log. It is past the limit on magnitudes, but its square does not overflow.
+_LARGEST_LOG_SCALAR = 150.0
+# The step and points of a central difference in the scalar's log. It is good to about 12 digits.
 _STEP = 1e-3
 _STENCIL = _STEP * np.array([-2, -1, 1, 2])
 
@@ -50,7 +50,10 @@ def scalar_terms(model: Model, prior: JointPrior, scalars: Scalars) -> list[Any]
 
 
 def summed_log_constant(model: Model, scalar: Floats) -> Any:
-    """Return the family's `log_constant` over all the rows. Both arrays have shape (values, 1)."""
+    """Return the family's `log_constant` summed over the rows, at each value of the scalar.
+
+    `scalar` and the result both have shape (values, 1).
+    """
     problem = model.problem
     by_row = model.family.log_constant(problem.y, scalar)
     is_by_row = by_row.shape[1] == problem.rows
@@ -59,7 +62,7 @@ def summed_log_constant(model: Model, scalar: Floats) -> Any:
 
 @dataclass(frozen=True)
 class ScalarConditional:
-    """The joint log density in the log of the family's scalar, with the coefficients held."""
+    """The joint log density as a function of the scalar's log, with the coefficients fixed."""
 
     model: Model
     # The rows' summed loss, as a function of the scalar.
@@ -88,22 +91,26 @@ class ScalarConditional:
         return float(self._terms(np.array([log_scalar])).sum())
 
     def slope(self, log_scalar: float) -> float:
+        """Return the log density's derivative in the scalar's log, by central differences."""
         far_below, below, above, far_above = self._terms(log_scalar + _STENCIL)
         return float(np.sum(8 * (above - below) - (far_above - far_below)) / (12 * _STEP))
 
     def curvature(self, log_scalar: float) -> float:
-        """Return the size of the second derivative."""
+        """Return the absolute value of the second derivative in the scalar's log."""
         return abs(self.slope(log_scalar + 0.01) - self.slope(log_scalar - 0.01)) / 0.02
 
     def peak(self, start: float = 0.0) -> float:
-        """Return the log of the best scalar, which is infinite if the density rises for ever."""
+        """Return the log of the scalar at the peak that lies uphill from `start`.
+
+        The result is infinite if the density never stops rising.
+        """
 
         def slope(at: float) -> float:
             return float(np.arcsinh(self.slope(at)))  # It spans hundreds of orders of magnitude.
 
         near, step = start, np.copysign(1, slope(start))
-        while abs(near) < _FARTHEST:
-            far = float(np.clip(near + step, -_FARTHEST, _FARTHEST))
+        while abs(near) < _LARGEST_LOG_SCALAR:
+            far = float(np.clip(near + step, -_LARGEST_LOG_SCALAR, _LARGEST_LOG_SCALAR))
             if slope(far) * step < 0:
                 return float(brentq(slope, near, far, xtol=1e-14, maxiter=500))
             near, step = far, 2 * step
@@ -116,49 +123,55 @@ def sigma_peaks(
     at_centres: ScalarConditional,
     least_sigma: float,
 ) -> list[float]:
-    """Return the log sigma of every peak of a least-squares model, in rising order.
+    """Return log sigma at every peak of a least-squares model's density, in rising order.
 
-    They lie between the best sigma for the closest fit and that for the priors' centres. `update`
-    is as for `_fixed_points`. A sigma under `least_sigma` is only rounding error.
+    The peaks lie between the best sigma for the unpenalised fit (`closest`) and the best sigma with
+    every coefficient at its prior's centre. `update` is as for `_fixed_points`. A sigma under
+    `least_sigma` is only rounding error. The list is empty if the density has no peak.
     """
     low, high = replace(closest, distances=0.0).peak(), at_centres.peak()
     if np.exp(low) <= least_sigma:
         # Only a prior whose scale shrinks with sigma can keep sigma from 0.
-        can_hold = closest.prior.powers_of(closest.model.family.scalar).any()
-        if not can_hold or np.exp(high) <= least_sigma or update(low := high - _DEEPEST) < low:
+        prior_scales_with_sigma = closest.prior.powers_of(closest.model.family.scalar).any()
+        if (
+            not prior_scales_with_sigma
+            or np.exp(high) <= least_sigma
+            or update(low := high - _LOG_SIGMA_SEARCH_DEPTH) < low
+        ):
             return []
     return _fixed_points(update, low, high)
 
 
 def _fixed_points(update: Callable[[float], float], low: float, high: float) -> list[float]:
-    """Return the points between `low` and `high` that repeated updates settle on.
+    """Return the stable fixed points of `update` between `low` and `high`, in rising order.
 
     `update` fits the coefficients at one log sigma, and gives the best log sigma for that fit. It
-    never falls, so a peak between two points also lies between their updates. Halving and
-    narrowing so leaves intervals of at most 2% in sigma, each taken to hold at most one peak.
+    is non-decreasing, so a fixed point between two values also lies between their updates.
+    Bisecting and narrowing in that way leaves intervals of at most 2% in sigma, each of which is
+    taken to hold at most one.
     """
     update = cache(update)
 
     def between(low: float, high: float) -> list[float]:
         low, high = max(low, update(low)), min(high, update(high))
-        if low > high + _ROUNDING:
+        if low > high + _LOG_TOLERANCE:
             return []
-        if high - low > _WIDTH:
+        if high - low > _NARROWEST_BRACKET:
             middle = (low + high) / 2
             return between(low, middle) + between(middle, high)
         rise, fall = update(low) - low, high - update(high)
-        if min(rise, fall) < -_ROUNDING:
+        if min(rise, fall) < -_LOG_TOLERANCE:
             return []
         if min(rise, fall) <= 1e-13:
             return [low if abs(rise) < abs(fall) else high]
         return [brentq(lambda at: update(at) - at, low, high, xtol=1e-11)]
 
-    found = between(low - 1e-3, high + 1e-3)
-    return [peak for place, peak in enumerate(found) if not place or peak > found[place - 1] + 1e-6]
+    roots = between(low - 1e-3, high + 1e-3)
+    return [peak for place, peak in enumerate(roots) if not place or peak > roots[place - 1] + 1e-6]
 
 
 def several_peaks(sigmas: Sequence[float], log_densities: Sequence[float]) -> tuple[str, ...]:
-    """A warning if there is more than one."""
+    """Return a warning if the joint density has more than one peak, and otherwise nothing."""
     if len(sigmas) < 2:
         return ()
     second, best = np.argsort(log_densities)[-2:]
@@ -176,14 +189,18 @@ def several_peaks(sigmas: Sequence[float], log_densities: Sequence[float]) -> tu
 
 
 def draws_by_peak(sigmas: Sequence[float], draws: Any, is_exact: bool) -> tuple[str, ...]:
-    """With several peaks, which of them the draws of sigma are nearest to."""
+    """Return a note on the share of sigma's draws nearest to each peak, if there are several.
+
+    The note is a serious warning unless the draws are exact, since NUTS seldom crosses between
+    peaks.
+    """
     if len(sigmas) < 2:
         return ()
     nearest = np.abs(np.log(np.ravel(draws))[:, None] - np.log(sigmas)).argmin(axis=1)
     shares = (f"{np.mean(nearest == k):.0%} at {rounded(at)}" for k, at in enumerate(sigmas))
-    doubt = (
+    caveat = (
         " NUTS seldom crosses between peaks, so those shares and the intervals may be wrong. Under "
         "Normal priors the sampler 'direct' is exact; otherwise compare fits at each fixed sigma."
     )
     where = f"By their nearest peak of sigma, the draws lie {' and '.join(shares)}."
-    return (where if is_exact else Serious(where + doubt),)
+    return (where if is_exact else Serious(where + caveat),)

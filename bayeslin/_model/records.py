@@ -1,4 +1,4 @@
-"""What the two routes are asked for, and what they return."""
+"""The records that solvers, mode searches and samplers take and return."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -20,6 +20,8 @@ type Point = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Sampling:
+    """The settings of one run of a sampler."""
+
     sampler: str
     draws: int
     chains: int
@@ -32,7 +34,10 @@ class Sampling:
     def checked(
         cls, sampler: str, draws: int, chains: int, seed: Any, learn_lam: bool = False
     ) -> Self:
-        """Without a seed, one is drawn here so that the run can be repeated."""
+        """Validate the user's settings, and build the record.
+
+        Without a seed, one is drawn here so that the run can be repeated.
+        """
         if sampler not in SAMPLERS:
             raise BayeslinError(f"sampler must be one of {listing(SAMPLERS)}, not {sampler!r}.")
         limits.check_whole(draws, "draws", 10, limits.DRAWS)
@@ -50,11 +55,15 @@ class Sampling:
 
     @property
     def probes(self) -> tuple[Indices, ...]:
-        """The chain and draw of the few draws at which the sampler's density is certified."""
+        """The chain indices and the draw indices of a few evenly spaced draws.
+
+        At those draws the sampler's log density is checked against the PyMC model's.
+        """
         places = np.linspace(0, self.chains * self.draws - 1, _PROBES, dtype=int)
         return np.unravel_index(places, self.shape)
 
     def check_size(self, values_per_draw: int) -> None:
+        """Raise an error if the draws would hold more numbers than the limit allows."""
         limits.check(
             self.chains * self.draws * values_per_draw,
             limits.POSTERIOR_VALUES,
@@ -65,21 +74,27 @@ class Sampling:
 
 @dataclass(frozen=True)
 class Draws[P: Parameters]:
+    """What a sampler returns. The parameters in `chains` have leading axes (chain, draw)."""
+
     chains: P
-    # At the probes, the density that the sampler targets, up to a constant and with no Jacobian.
+    # The log density that the sampler targets, up to a constant and with no Jacobian, at the draws
+    # that `Sampling.probes` picks.
     log_density: Floats
-    # By chain and draw, under ArviZ's names.
+    # The sampler's statistics, each with shape (chains, draws), under ArviZ's names.
     statistics: Mapping[str, Any] = field(default_factory=dict)
-    # The sampler that ran, and whether that was in place of one asked for by name.
+    # The sampler that ran, the reason for it, and whether it replaced one that was asked for by
+    # name.
     sampler: str = ""
     reason: str = ""
     is_fallback: bool = False
 
     def as_run(self, sampling: Sampling) -> Sampling:
+        """Return the settings, updated with the sampler that really ran and the reason for it."""
         return replace(sampling, sampler=self.sampler, reason=self.reason)
 
     @property
     def notes(self) -> list[str]:
+        """The reason that another sampler replaced the one asked for, if one did."""
         return [self.reason] if self.is_fallback else []
 
 
@@ -89,7 +104,7 @@ class Unsuited(Exception):
 
 @dataclass(frozen=True)
 class Mode[P: Parameters]:
-    """What `pm.find_MAP` reached."""
+    """The posterior mode that `pm.find_MAP` reached, with diagnostics of the search."""
 
     parameters: P
     # The largest violation of the optimality conditions, over the gradient's natural size.
@@ -107,11 +122,14 @@ class Mode[P: Parameters]:
 
 @dataclass(frozen=True)
 class Solution[P: Parameters]:
+    """A solver's point estimate, with its history and any caveats."""
+
     estimate: P
     # The objective and the largest optimality residual, at the start and after each step.
     history: Floats = field(default_factory=lambda: np.empty((0, 2)))
-    # Set when many estimates fit equally well, to say why.
+    # The reason that many estimates fit equally well; empty if the estimate is unique.
     ambiguity: str = ""
     notes: tuple[str, ...] = ()
-    # Set when there is no mode, to say why. The estimate is then only somewhere to start.
+    # The reason that there is no mode, or empty. Without one, the estimate is only somewhere to
+    # start.
     missing: str = ""

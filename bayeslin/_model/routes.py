@@ -42,7 +42,7 @@ class Routes[P: Parameters](ABC):
         return type(self)(problem, self.family)
 
     def at(self, lam: float) -> Self:
-        """Return the routes at another penalty."""
+        """Return the routes for the same data at another penalty."""
         return self._on_same_rows(self.problem.at(lam))
 
     def for_sampling(self, sampling: Sampling) -> Self:
@@ -57,34 +57,41 @@ class Routes[P: Parameters](ABC):
         return False
 
     def _on_same_rows(self, problem: Problem) -> Self:
+        """Return the routes for a problem with the same data, sharing the cached summaries."""
         routes = self.on(problem)
         vars(routes).update({k: each for k, each in vars(self).items() if k in self._summaries})
         return routes
 
     @property
     def lam(self) -> float | None:
-        """The one number that the penalty goes by; None if each term has a prior of its own."""
+        """The strength of the penalty, or None if the user stated priors in its place."""
         return None if self.problem.stated else self.problem.penalty.lam
 
     @property
     def prior_code(self) -> str | None:
-        """`GLM`'s argument for the stated priors: empty if there are none, None if it has no way."""
+        """The code for `GLM`'s `prior` argument that gives the stated priors.
+
+        It is empty if none were stated, and None if `GLM` cannot express them.
+        """
         stated = self.problem.stated
         return cast(str | None, stated.code(self.problem, self.family.scalar)) if stated else ""
 
     @cached_property
     def scaling(self) -> Scaling:
+        """The columns' centres and spreads, measured independently of the solvers."""
         return Scaling.of(self.problem)
 
     @property
     @abstractmethod
-    def layout(self) -> TableLayout[P]: ...
+    def layout(self) -> TableLayout[P]:
+        """The arrangement of the parameters as the rows of a table."""
 
     # The prior, and the penalty that it is.
 
     @property
     @abstractmethod
-    def prior_words(self) -> PriorWords: ...
+    def prior_words(self) -> PriorWords:
+        """The words and formulas by which reports describe the prior."""
 
     @property
     @abstractmethod
@@ -103,10 +110,11 @@ class Routes[P: Parameters](ABC):
 
     def typical_scalar(self, draws: P) -> float | None:
         """Return the family's scalar as given, or else its median; None if there is none."""
-        found = {**draws.scalars, **self.problem.known_scalars}.get(self.family.scalar)
-        return None if found is None else float(np.median(found))
+        values = {**draws.scalars, **self.problem.known_scalars}.get(self.family.scalar)
+        return None if values is None else float(np.median(values))
 
     def describe_prior(self, scalar: float | None) -> Prior:
+        """Return the `Prior` that the user is shown, at a value of the family's scalar."""
         return describe_prior(self.problem, self.family, self.prior_words, scalar)
 
     # The point estimate.
@@ -116,14 +124,15 @@ class Routes[P: Parameters](ABC):
         """Yield the estimate at each penalty, each started from the one before."""
 
     def solve(self, **options: Any) -> Solution[P]:
+        """Return the estimate at the problem's own penalty."""
         return next(self.solutions([self.problem.penalty.lam], **options))
 
     def estimate_notes(self, estimate: P) -> list[str]:
-        """Return any signs that the model or a prior does not do what was meant."""
+        """Return warnings that the model or a prior does not do what was meant."""
         return []
 
     def require_proper(self) -> None:
-        """Refuse if some terms have a prior, and the rows cannot determine the others."""
+        """Raise an error if some terms have a prior, and the rows cannot determine the rest."""
         return
 
     @abstractmethod
@@ -131,7 +140,7 @@ class Routes[P: Parameters](ABC):
         """Return the loss by which cross-validation judges each row, for one trial."""
 
     def ridge_path(self) -> Any:
-        """Return the closed form at every penalty, or None if there is none."""
+        """Return the closed form of ridge regression at every penalty, or None if there is none."""
         return None
 
     def zeroing_penalty(self) -> float | None:
@@ -146,7 +155,7 @@ class Routes[P: Parameters](ABC):
 
     @abstractmethod
     def free_values(self, values: P) -> Point:
-        """Return the PyMC model's free variables, over any leading axes."""
+        """Return the values of the PyMC model's free variables by name, over any leading axes."""
 
     @abstractmethod
     def from_free_values(self, free: Point) -> P:
@@ -163,20 +172,22 @@ class Routes[P: Parameters](ABC):
 
     @abstractmethod
     def mode(self) -> Mode[P]:
-        """Run `pm.find_MAP`, from a start that owes nothing to the estimate."""
+        """Return the mode that `pm.find_MAP` reaches, from a start independent of the estimate."""
 
     @abstractmethod
     def gaps_to_mode(
         self, density: Any, estimate: P, mode: Mode[P], prior_weights: Sequence[int]
     ) -> Iterator[float]:
-        """Yield how far the gradient of a `LogDensity` at the estimate says that its mode is.
+        """Yield the distance from the estimate to the mode, as judged by the gradient there.
 
-        There is one gap for each of the weights, by which the log prior is multiplied.
+        `density` is the PyMC model's `LogDensity`. There is one gap for each of `prior_weights`, by
+        which the log prior is multiplied. A weight other than 1 tests whether a wrong prior would
+        be noticed.
         """
 
     @abstractmethod
     def rounding_errors(self, mode: Mode[P]) -> tuple[float, float]:
-        """Return the errors that rounding can leave in such a gap, and in the log density."""
+        """Return the error that rounding can leave in `gaps_to_mode`, and in the log density."""
 
     # The posterior.
 
@@ -187,16 +198,16 @@ class Routes[P: Parameters](ABC):
 
     @abstractmethod
     def check_sampling(self, estimate: P, sampling: Sampling) -> None:
-        """Refuse a posterior that does not exist, or is past a limit."""
+        """Raise an error if the posterior does not exist, or its draws would be past a limit."""
 
     @abstractmethod
     def nuts(self, estimate: P, sampling: Sampling) -> Draws[P]:
-        """Run NUTS on a tuned density. The estimate only says where to start."""
+        """Run NUTS on a compiled form of the density. The estimate only says where to start."""
 
     @property
     @abstractmethod
     def direct(self) -> Sampler[P] | None:
-        """A sampler that takes the same arguments and needs no gradients, if there is one."""
+        """A sampler that needs no gradients, called as `nuts` is; None if the model has none."""
 
     @property
     @abstractmethod
@@ -204,12 +215,15 @@ class Routes[P: Parameters](ABC):
         """Why NUTS would be far slower than the direct sampler; empty if it would not."""
 
     def oriented(self, chains: P, estimate: P) -> P:
-        """Return the draws with any free sign settled as in the estimate."""
+        """Return the draws with any arbitrary sign matched to the estimate's."""
         return chains
 
     @abstractmethod
     def exact_quantiles(self, chains: P, estimate: P) -> Floats | None:
-        """Return each draw's quantiles under the exact posterior, or None if that has no formula."""
+        """Return the exact posterior's distribution function at each draw.
+
+        The values are uniform if the draws are right. Return None if there is no formula.
+        """
 
     @abstractmethod
     def caveats(self, estimate: P, draws: P, prob: float) -> list[str]:
@@ -219,7 +233,7 @@ class Routes[P: Parameters](ABC):
 
     @property
     def cells_per_row(self) -> int:
-        """How many numbers one row takes in memory for each draw."""
+        """The number of values that one row's prediction has for each draw."""
         return len(self.layout.groups) or 1
 
     @property
@@ -229,17 +243,20 @@ class Routes[P: Parameters](ABC):
 
     @abstractmethod
     def expected(self, design: Design, draws: P) -> Floats:
-        """Return one trial's mean response, with shape (rows, draws).
+        """Return each row's mean response for one trial, with shape (rows, draws).
 
-        Of two classes, that is the last one's probability. With more, the classes are a third axis.
+        For two classes that is the last one's probability. More classes make a third axis.
         """
 
     def fitted(self, design: Design, estimate: P) -> Floats:
-        """Return the same for the point estimate, without the axis of draws."""
+        """Return each row's mean response for one trial, at the point estimate."""
         return self.expected(design, estimate)
 
     def by_class(self, expected: Floats) -> Floats:
-        """Return what `expected` or `fitted` gave, with a last axis for each class that is shown."""
+        """Return the output of `expected` or `fitted` as predictions show it.
+
+        LDA with two classes adds a last axis that has both probabilities.
+        """
         return expected
 
     def predictive_interval(
@@ -253,16 +270,19 @@ class Routes[P: Parameters](ABC):
         """Return log p(y | x), with shape (rows, draws)."""
 
     def log_joint(self, draws: P) -> Callable[[Any], Floats] | None:
-        """Return a function from some rows to log p(x | y), or None if the model is for y alone."""
+        """Return a function from row indices to log p(x | y), or None if x is not modelled."""
         return None
 
     def log_likelihood(self, draws: P) -> Callable[[Any], Floats]:
-        """Return a function from some rows to the log-likelihood of one copy of each, by draw."""
+        """Return a function from row indices to log-likelihoods, with shape (rows, draws).
+
+        Each is for one copy of its row, whatever the row's weight.
+        """
         design, y = self.problem.design, self.problem.y
         return self.log_joint(draws) or (lambda at: self.log_predictive(design[at], y[at], draws))
 
     def left_out_exactly(self, row: int, estimate: P) -> tuple[float, float] | None:
-        """Return a row's log density and mean given the other rows, or None without a formula."""
+        """Return a row's leave-one-out log density and mean, or None if there is no formula."""
         return None
 
     @abstractmethod
@@ -271,13 +291,13 @@ class Routes[P: Parameters](ABC):
 
     @abstractmethod
     def replicate(self, rows: Any, draws: P, rng: np.random.Generator) -> Floats:
-        """Draw the observed variable afresh for some rows, with shape (draws, rows)."""
+        """Draw from the posterior predictive of some rows, with shape (draws, rows)."""
 
     # Words for a report.
 
     @property
     def table_remark(self) -> str:
-        """What a reader of the table must know, if anything."""
+        """A sentence that a reader needs to interpret the table; empty if there is none."""
         return ""
 
     @abstractmethod

@@ -28,7 +28,11 @@ from bayeslin._model.blocks import Block
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Coefficients are a vector of entries, over any leading axes. Here each term has one."""
+    """The rows of a design with their family: the summed loss and its derivatives.
+
+    The free parameters form a vector of "entries", which may have leading axes. Here each term has
+    one entry. In `ClassRows` it has several.
+    """
 
     family: Family
     design: Floats
@@ -36,12 +40,14 @@ class Rows:
     weights: Floats | None = None
     offset: Floats | None = None
     trials: Floats | None = None
-    # Rotating Normal rows leaves all but a few of them zero throughout. Those are only counted.
+    # The number of rows that are left out. A QR factorisation of Normal rows leaves all but a few
+    # of them zero throughout, and those need only be counted.
     omitted: float = 0
-    # What the intercept is measured from, and the size of the linear predictor's variation.
+    # The value that the intercept is measured from, and the size of the linear predictor's
+    # variation.
     level: float = 0.0
     unit: float = 1.0
-    # The value at which the family's scalar is held.
+    # The fixed value of the family's scalar.
     scalar: Any = 1.0
 
     def __getitem__(self, rows: slice) -> Self:
@@ -51,86 +57,104 @@ class Rows:
 
     @cached_property
     def response(self) -> Floats:
-        """A row of trials has the loss of its share of successes, that many times."""
+        """The response for one trial: y, divided by the trials if there are any."""
         return self.y if self.trials is None else self.y / self.trials
 
     @cached_property
     def frequencies(self) -> Floats | None:
+        """The factor on each row's loss: its weight times its trials, or None without either."""
         if self.trials is None:
             return self.weights
         return self.trials if self.weights is None else self.weights * self.trials
 
     def _weighted(self, by_row: Any) -> Floats:
+        """Multiply values, whose last axis runs over the rows, by the rows' frequencies."""
         return np.asarray(by_row if self.frequencies is None else by_row * self.frequencies)
 
     @cached_property
     def mean_curvature(self) -> float:
-        """How many rows of weight and curvature 1 the average row is worth, or at most is."""
+        """The mean over the rows of frequency times curvature, where every entry is 0.
+
+        A curvature below 1 counts as 1, so that this also bounds the logistic loss's curvature.
+        """
         at_level = self.predictor(np.zeros(self.size))
         curvatures = self.family.curvature(at_level, self.response, self.scalar)
         return float(self._weighted(np.maximum(curvatures, 1)).mean())
 
     @property
     def information(self) -> float:
-        """About the loss's curvature in any one entry."""
+        """The rough size of the Hessian's diagonal, which for Normal rows is n."""
         return self.mean_curvature * (len(self.design) + self.omitted)
 
     # Entries and terms.
 
     @property
     def size(self) -> int:
+        """The number of entries."""
         return int(self.design.shape[1])
 
     def centred_on(self, terms: Mask) -> Self:
-        """Where each term has a coefficient for every class, those of these terms sum to 0."""
+        """Return the rows with the marked terms' coefficients made to sum to 0 over the classes.
+
+        With one linear predictor this changes nothing.
+        """
         return self
 
     def by_entry(self, by_term: Any) -> Any:
-        """A setting that all of a term's entries share."""
+        """Repeat a value for each term, such as its penalty, over that term's entries."""
         return by_term
 
     def entries(self, terms: Floats) -> Floats:
+        """Convert coefficients arranged by term to the vector of free parameters."""
         return terms
 
     def terms(self, entries: Floats) -> Floats:
+        """Convert the vector of free parameters to coefficients arranged by term."""
         return entries
 
     def places_of(self, block: Block) -> Any:
-        """Return the entries that make a block's PyMC variable, in that variable's shape."""
+        """Return the indices of the entries of a block's PyMC variable, in its shape."""
         return block.places
 
     def margins(self) -> tuple[Any, Floats, Indices]:
-        """Return the margins that may not fall along a direction in which the loss falls for ever.
+        """Return the constraints on a direction along which the loss has no minimum.
 
-        They are a matrix, which takes the direction with its terms last; for each of its rows, the
-        sign that it may have; and the row of the data that it comes from.
+        The result is a matrix, which maps a direction (flattened, with its terms last) to changes
+        in the margins; the sign that each change may have, or 0 if it must be zero; and the row of
+        the data that each margin comes from.
         """
         return self.design, self.family.falls_towards(self.response), np.arange(len(self.y))
 
     def idle_directions(self, chosen: Indices) -> Floats:
-        """A unit row for each change of those entries that no data could see."""
+        """Return the directions among the chosen entries that no data could identify.
+
+        The shape is (directions, chosen). With one linear predictor there are none.
+        """
         return np.empty((0, len(chosen)))
 
     # The loss.
 
     def shift(self, step: Floats) -> Floats:
+        """Return the change in each row's linear predictor for a step in the entries."""
         return np.asarray(step @ self.design.T)
 
     def predictor(self, coef: Floats) -> Floats:
+        """Return each row's linear predictor, including any offset."""
         return self.shift(coef) if self.offset is None else self.shift(coef) + self.offset
 
     def losses(self, linear_predictor: Floats) -> Floats:
+        """Return each row's weighted loss."""
         return self._weighted(self.family.loss(linear_predictor, self.response, self.scalar))
 
     def loss_by_scalar(self, linear_predictor: Floats) -> Callable[[Floats], Any]:
-        """Return the summed loss as a function of the scalar, which comes with shape (values, 1)."""
+        """Return the summed loss as a function of the scalar, an array of shape (values, 1)."""
         if self.family.loss_uses_scalar:
             return lambda s: replace(self, scalar=s).losses(linear_predictor).sum(-1, keepdims=True)
         total = self.losses(linear_predictor).sum()
         return lambda s: total
 
     def total_loss(self, coef: Floats) -> Floats:
-        """For each of many sets of coefficients."""
+        """Return the summed loss for each row of `coef`, which has shape (draws, entries)."""
         linear_predictors = self.shift(coef)
         if self.offset is not None:
             linear_predictors += self.offset
@@ -139,41 +163,51 @@ class Rows:
         )
 
     def gradients(self, linear_predictor: Floats) -> Floats:
+        """Return the derivative of each row's weighted loss in its linear predictor."""
         return self._weighted(self.family.gradient(linear_predictor, self.response, self.scalar))
 
     def curvatures(self, linear_predictor: Floats) -> Floats:
+        """Return the second derivative of each row's weighted loss, or a positive stand-in."""
         return self._weighted(self.family.curvature(linear_predictor, self.response, self.scalar))
 
     def gradient(self, gradients: Floats) -> Floats:
+        """Return the loss's gradient in the entries, given the rows' `gradients`."""
         return np.asarray(gradients @ self.design)
 
     def small_change(self, gradients: Floats, curvatures: Floats, shift: Floats) -> float:
-        """In the loss, to second order."""
+        """Return the loss's change, to second order, when the linear predictors move by `shift`."""
         return float(shift @ (gradients + curvatures * shift / 2))
 
     def hessian(self, curvatures: Floats) -> Floats:
+        """Return the loss's Hessian in the entries, given the rows' `curvatures`."""
         return cross_products(self.design, curvatures)
 
-    # The loss near a point as least squares:  |residual - root @ step|^2 / 2.
+    # The loss's quadratic approximation as least squares:  |residual - root @ step|^2 / 2.
 
     @property
     def height(self) -> int:
+        """The number of rows in the least-squares form, before any factorisation."""
         return len(self.design)
 
     def root_blocks(self, curvatures: Floats, chosen: Any = slice(None)) -> Iterator[Floats]:
+        """Yield blocks of rows of a matrix A such that A'A is the Hessian."""
         root = np.sqrt(curvatures)[:, None]
         return (self.design[b][:, chosen] * root[b] for b in tall_blocks(*self.design.shape))
 
     def _residuals(self, gradients: Floats, curvatures: Floats) -> Floats:
+        """Return the working residuals of reweighted least squares, times the root weights."""
         return -gradients / np.sqrt(curvatures)
 
     def root(self, curvatures: Floats, chosen: Any = slice(None)) -> Floats:
-        """A matrix A such that A'A is the Hessian in the chosen entries."""
+        """Return a matrix A such that A'A is the Hessian in the chosen entries."""
         blocks = self.root_blocks(curvatures, chosen)
         return triangular_factor(blocks) if self.height > self.size + 1 else np.vstack([*blocks])
 
     def stable_least_squares(self, gradients: Floats, curvatures: Floats) -> tuple[Floats, Floats]:
-        """The root and the residual, whose length is kept."""
+        """Return A and r such that the loss is about |r - A step|^2 / 2, up to a constant.
+
+        Tall data are reduced by a QR factorisation, which keeps the length of r.
+        """
         residuals = self._residuals(gradients, curvatures)
 
         def pieces() -> Iterator[Floats]:
@@ -186,7 +220,11 @@ class Rows:
         return both[:, :-1], both[:, -1]
 
     def least_squares(self, gradients: Floats, curvatures: Floats) -> tuple[Floats, Floats]:
-        """The same up to a constant, through the Hessian where that is safe."""
+        """Return A and r such that the loss is about |r - A step|^2 / 2, up to a constant.
+
+        It uses the Hessian's Cholesky factor where that is safe, which is quicker than
+        `stable_least_squares` but does not keep the length of r.
+        """
         if self.height > self.size:
             factor = safe_cholesky(self.hessian(curvatures), worst=1e10)
             if factor is not None:
@@ -195,6 +233,8 @@ class Rows:
 
 
 def cross_products(design: Floats, weights: Floats) -> Floats:
+    """Return X' diag(weights) X, summed over blocks of rows in parallel."""
+
     def of_block(block: slice) -> Floats:
         piece = design[block] * np.sqrt(weights[block, None])
         return np.asarray(piece.T @ piece)

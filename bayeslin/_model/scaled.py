@@ -36,7 +36,11 @@ def at_centre(values: Floats, centres: Floats) -> Mask:
 
 @dataclass(frozen=True, eq=False)
 class ScaledModel:
-    """The family's scalar is held at `rows.scalar`, and any learned scale at `tau`."""
+    """A model on centred and scaled columns, with its scalars at fixed values.
+
+    The family's scalar is fixed at `rows.scalar`, and any learned scale at `tau`. An argument
+    `coef` is a vector of entries (see `Rows`), measured from the priors' centres.
+    """
 
     model: Model
     scaling: Scaling
@@ -44,7 +48,7 @@ class ScaledModel:
     tau: float = 1.0
 
     def at(self, scalar: float) -> Self:
-        """Return the model with the family's scalar held at another value."""
+        """Return the model with the family's scalar fixed at another value."""
         return replace(self, rows=replace(self.rows, scalar=float(scalar)))
 
     @property
@@ -53,10 +57,12 @@ class ScaledModel:
 
     @property
     def size(self) -> int:
+        """The number of entries."""
         return self.rows.size
 
     @property
     def scalars(self) -> dict[str, float]:
+        """The fixed values of the family's scalar and of tau, by name and in that order."""
         return {self.model.family.scalar: self.rows.scalar, TAU: self.tau}
 
     @property
@@ -72,15 +78,17 @@ class ScaledModel:
 
     @cached_property
     def is_flat(self) -> Mask:
+        """A mask of the entries whose prior is flat."""
         return np.asarray(self.rows.by_entry(self.model.prior.is_flat))
 
     @cached_property
     def term_places(self) -> Indices:
-        """For each entry, the column of its term; -1 for an intercept."""
+        """The index of each entry's column in X, or -1 for an intercept."""
         return np.asarray(self.rows.by_entry(np.arange(-self.prior.intercepts, self.prior.width)))
 
     @cached_property
     def _variable_places(self) -> dict[str, Any]:
+        """The indices of the entries that make each PyMC variable, by its name."""
         places = {block.variable: self.rows.places_of(block) for block in self.prior.blocks}
         return {name: at[..., 0] if name == "intercept" else at for name, at in places.items()}
 
@@ -89,7 +97,7 @@ class ScaledModel:
         return {name: coef[places] for name, places in self._variable_places.items()}
 
     def joined(self, variables: Point) -> Floats:
-        """Return the entries, given what `split` returns."""
+        """Return the entries, given the PyMC model's variables by name."""
         coef = np.zeros(self.size)
         for name, places in self._variable_places.items():
             coef[places] = variables[name]
@@ -101,7 +109,10 @@ class ScaledModel:
         return self.strengths_near(np.zeros(self.size))
 
     def strengths_near(self, coef: Floats) -> tuple[Floats, Floats]:
-        """Return each entry's l1 and l2 at a point, which matters only for other penalties."""
+        """Return each entry's l1 and l2 for the penalty near `coef`.
+
+        They depend on `coef` only under priors that are neither Normal nor Laplace.
+        """
         l1, l2 = penalty_strengths(self.model, self.prior, self.scalars, self.rows.terms(coef))
         return self.rows.by_entry(l1), self.rows.by_entry(l2)
 
@@ -126,6 +137,7 @@ class ScaledModel:
         return self.rows.predictor(coef - self.origin)
 
     def loss(self, coef: Floats) -> Any:
+        """Return the loss summed over the rows, without the penalty."""
         return self.rows.losses(self.linear_predictor(coef)).sum(axis=-1)
 
     def objective(self, coef: Floats) -> float:
@@ -134,11 +146,12 @@ class ScaledModel:
         return float(self.loss(coef) + self.noise_sd**2 * penalty)
 
     def conditional(self, coef: Floats) -> ScalarConditional:
-        """Return the density along the family's scalar, with the entries held."""
+        """Return the density as a function of the family's scalar, with the entries fixed."""
         loss = self.rows.loss_by_scalar(self.linear_predictor(coef))
         return ScalarConditional(self.model, loss, self.prior, coef, self.tau)
 
     def row_gradients(self, coef: Floats) -> Floats:
+        """Return the derivative of each row's weighted loss in its linear predictor."""
         return self.rows.gradients(self.linear_predictor(coef))
 
     def gradient(self, coef: Floats) -> Floats:
@@ -164,7 +177,10 @@ class ScaledModel:
         return float(np.linalg.norm(self.row_gradients(coef)) / np.sqrt(self.rows.mean_curvature))
 
     def loss_rounding(self, coef: Floats) -> float:
-        """Return the objective's rounding error. Rows' losses can cancel, and their errors not."""
+        """Return the objective's rounding error.
+
+        It sums the absolute losses, since the rows' losses can cancel but their errors do not.
+        """
         sizes = np.abs(self.rows.losses(self.linear_predictor(coef))).sum()
         return float(EPS * (sizes + self.objective(coef) - self.loss(coef)))
 
@@ -174,7 +190,10 @@ class ScaledModel:
         return float(16 * np.sqrt(self.rows.information) * error)
 
     def require_noise(self, coef: Floats, residual: float) -> None:
-        """Refuse an unknown sigma if the residuals, of that length, are only rounding error."""
+        """Raise an error if sigma is unknown and the fit is perfect, up to rounding.
+
+        `residual` is the length of the residual vector at `coef`.
+        """
         is_unknown = self.model.family.is_least_squares and self.model.scalar_prior
         if not is_unknown or residual > 30 * self.predictor_rounding(coef):
             return

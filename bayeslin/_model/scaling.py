@@ -1,4 +1,7 @@
-"""The columns as the Bayesian route measures them: apart from the solvers, which it is to check."""
+"""The columns' centres and spreads, as the Bayesian route measures them.
+
+The solvers measure their own, so that a mistake in either shows up as a disagreement.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -11,7 +14,10 @@ from bayeslin._core.problem import Problem
 
 @dataclass(frozen=True)
 class Scaling:
-    """Searches and samplers run on (X - centre) / spread. Priors apply to coef * column_scale."""
+    """The centre, spread and prior scale of each column.
+
+    Searches and samplers run on (X - centre) / spread. Priors apply to coef * column_scale.
+    """
 
     centre: Floats
     spread: Floats
@@ -19,16 +25,22 @@ class Scaling:
 
     @classmethod
     def of(cls, problem: Problem) -> Self:
-        X, given = problem.X, problem.frequencies
-        shares = np.full(len(X), 1 / len(X)) if given is None else given / given.sum()
+        """Measure the columns, weighting the rows by their frequencies.
+
+        Without an intercept nothing is centred, and the spread is the root mean square.
+        """
+        X, frequencies = problem.X, problem.frequencies
+        shares = (
+            np.full(len(X), 1 / len(X)) if frequencies is None else frequencies / frequencies.sum()
+        )
         mean = shares @ X
-        first, second = np.zeros((2, problem.width))
+        first_moment, second_moment = np.zeros((2, problem.width))
         for block in blocks(*X.shape):
             deviations = X[block] - mean
-            first += shares[block] @ deviations
-            second += shares[block] @ deviations**2
+            first_moment += shares[block] @ deviations
+            second_moment += shares[block] @ deviations**2
         # The mean of many rows loses digits, which the mean of the deviations restores.
-        mean, sd = mean + first, np.sqrt(np.maximum(second - first**2, 0))
+        mean, sd = mean + first_moment, np.sqrt(np.maximum(second_moment - first_moment**2, 0))
         if problem.fit_intercept:
             centre, spread = mean, sd
         else:
@@ -39,13 +51,17 @@ class Scaling:
         return cls(centre, spread, np.where(sd > 1e-12 * spread, sd, 1.0))
 
     def uncentred(self) -> Self:
-        """For an intercept with a prior of its own, which centring would mix with the rest."""
+        """Return the scaling without centring, and with the root mean square as the spread.
+
+        An intercept with its own prior needs this, since centring would mix it with the slopes.
+        """
         return type(self)(0 * self.centre, np.hypot(self.centre, self.spread), self.column_scale)
 
     def __call__(self, X: Floats) -> Floats:
+        """Return (X - centre) / spread."""
         return np.asarray((X - self.centre) / self.spread)
 
     @property
     def noise(self) -> Floats:
-        """How much centring magnifies each column's rounding error."""
+        """The factor by which centring magnifies each column's relative rounding error."""
         return np.hypot(1, self.centre / self.spread)

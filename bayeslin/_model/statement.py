@@ -1,4 +1,4 @@
-"""The priors that a user stated for one model, term by term, and how to say them."""
+"""The priors that a user stated, term by term, and their forms as blocks, words, code and JSON."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -15,11 +15,14 @@ from bayeslin._priors.base import KINDS, StatedPrior
 from bayeslin._priors.coefficients import CoefficientPrior, Flat, Normal
 from bayeslin._priors.scalars import FLAT_IN_LOG, ScalarPrior
 
+# A description names at most this many distinct priors.
 _MOST_NAMED = 8
 
 
 @dataclass(frozen=True)
 class TermPrior:
+    """The prior on one term."""
+
     prior: CoefficientPrior = Flat()  # noqa: RUF009
     # The scale is multiplied by sigma to this power, as it can be in a model that was read.
     sigma_power: float = 0
@@ -40,7 +43,10 @@ def _block(places: Sequence[int], priors: Sequence[TermPrior], kind: TermPrior) 
 
 @dataclass(frozen=True)
 class Statement:
-    """`terms` has a prior for each of a problem's terms, even those that are constant."""
+    """The priors that a user stated in place of a penalty.
+
+    `terms` has one for each of a problem's terms, even those that are constant.
+    """
 
     terms: tuple[TermPrior, ...]
     intercept: TermPrior
@@ -59,13 +65,14 @@ class Statement:
         return JointPrior.of(problem, blocks, intercept)
 
     def _terms_by_prior(self, problem: Problem) -> dict[TermPrior, list[str]]:
+        """Return the names of the kept columns, grouped by their prior."""
         groups: dict[TermPrior, list[str]] = {}
         for place in np.flatnonzero(problem.kept):
             groups.setdefault(self.terms[place], []).append(problem.terms[place])
         return groups
 
     def phrase(self, problem: Problem, scalar: str) -> str:
-        """Say what the priors are. `scalar` is the name of the family's, if it has one."""
+        """Describe the priors in words. `scalar` names the family's scalar, if it has one."""
         groups = self._terms_by_prior(problem)
         parts = [
             f"{prior} on {listing(names, 4) if len(groups) > 1 else 'each coefficient'}"
@@ -85,9 +92,9 @@ class Statement:
 
     def code(self, problem: Problem, scalar: str) -> str | None:
         """Return `GLM`'s argument for these priors, or None if only a PyMC model can have them."""
-        own = self.scalar_prior
+        scalar_prior = self.scalar_prior
         uses_sigma = any(each.sigma_power for each in (self.intercept, *self.terms))
-        if uses_sigma or not (own.is_public or own == FLAT_IN_LOG):
+        if uses_sigma or not (scalar_prior.is_public or scalar_prior == FLAT_IN_LOG):
             return None
         groups = self._terms_by_prior(problem)
         commonest = max(groups, key=lambda prior: len(groups[prior]), default=TermPrior())
@@ -96,8 +103,8 @@ class Statement:
             named |= dict.fromkeys(names if each != commonest else (), each.prior)
         if self.intercept != TermPrior():
             named[problem.intercept_name] = self.intercept.prior
-        if own.is_public:
-            named[scalar] = KINDS[own.distribution](*own.arguments)
+        if scalar_prior.is_public:
+            named[scalar] = KINDS[scalar_prior.distribution](*scalar_prior.arguments)
         return "{" + ", ".join(f"{k!r}: bl.priors.{prior!r}" for k, prior in named.items()) + "}"
 
     def to_json(self) -> Any:
@@ -113,5 +120,7 @@ class Statement:
             TermPrior(cast(CoefficientPrior, KINDS[name](*arguments)), power)
             for name, arguments, power in (saved["intercept"], *saved["terms"])
         )
-        own = ScalarPrior(**saved["scalar_prior"])
-        return cls(tuple(terms), intercept, replace(own, arguments=tuple(own.arguments)))
+        scalar_prior = ScalarPrior(**saved["scalar_prior"])
+        return cls(
+            tuple(terms), intercept, replace(scalar_prior, arguments=tuple(scalar_prior.arguments))
+        )

@@ -25,7 +25,10 @@ def rows_over(problem: Problem, family: Family, design: Floats) -> Rows:
 
 
 def null_predictor(problem: Problem, family: Family) -> Any:
-    """Return the intercept of the best fit without coefficients, or 0 if there is none."""
+    """Return the intercept of the fit that has no other terms, allowing for any offset.
+
+    It is 0 if the model has no intercept, or if its estimate would be infinite.
+    """
     level = family.null_link(problem)
     if not (problem.fit_intercept and np.isfinite(level).all()):
         return np.zeros_like(level)[()]
@@ -59,7 +62,10 @@ def scaled_rows(model: Model, scaling: Scaling) -> Rows:
 
 
 def _rotated_rows(model: Model, scaling: Scaling) -> Rows:
-    """Return the triangular factor of [X y], whose residual sum of squares is that of all rows."""
+    """Return about p + 1 rows that have the same residual sum of squares as all the rows.
+
+    They are the triangular factor of the weighted [X y]. Wide data keep their own rows.
+    """
     problem, intercepts = model.problem, model.prior.intercepts
     level = float(problem.mean(problem.y_less_offset)) if problem.fit_intercept else 0.0
     y = problem.y_less_offset - level

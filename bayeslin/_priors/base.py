@@ -14,18 +14,21 @@ KINDS: dict[str, type["StatedPrior"]] = {}
 
 @dataclass(frozen=True)
 class StatedPrior:
-    """A distribution whose class has the name and the arguments of PyMC's."""
+    """The base of the priors that a user can state. Each has PyMC's name and arguments."""
 
-    # What it can be put on, and which arguments need not be positive.
+    # These say what the prior can be put on, in words; which of its arguments need not be positive;
+    # and whether an argument may have a value for each term.
     _subject: ClassVar[str]
     _locations: ClassVar[tuple[str, ...]] = ("mu",)
     _takes_arrays: ClassVar[bool] = False
 
     def __init_subclass__(cls, public: bool = True) -> None:
+        """Register the subclass in `KINDS`, unless users cannot name it."""
         if public:
             KINDS[cls.__name__] = cls
 
     def __post_init__(self) -> None:
+        """Check each argument's range, and store it as a float or a tuple of floats."""
         for name, given in self._arguments.items():
             is_array = self._takes_arrays and np.ndim(given) == 1
             if is_array and hasattr(given, "iloc"):
@@ -53,6 +56,7 @@ class StatedPrior:
 
 
 def supported() -> str:
+    """Return a sentence that lists every prior that a user can state, with its arguments."""
     by_subject: dict[str, list[str]] = {}
     for name, kind in KINDS.items():
         arguments = ", ".join(field.name for field in fields(kind))

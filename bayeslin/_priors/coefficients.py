@@ -24,7 +24,7 @@ class CoefficientPrior(StatedPrior, public=False):
 
     _subject = "a coefficient or the intercept"
     _takes_arrays = True
-    # The penalty is |z| ** degree / degree. Any penalty that is neither L1 nor L2 has a degree of 0.
+    # The penalty is |z| ** degree / degree. A penalty that is neither L1 nor L2 has a degree of 0.
     _degree: ClassVar[int] = 0
     # The integral of exp(-penalty) over z.
     _area: float
@@ -34,7 +34,10 @@ class CoefficientPrior(StatedPrior, public=False):
         return np.abs(z) ** self._degree / self._degree
 
     def _strengths(self, z: Floats) -> tuple[Any, Any]:
-        """Return l1 and l2 such that  l1 |z| + l2 z^2 / 2  touches the penalty from above at z."""
+        """Return l1 and l2 such that  l1 |z| + l2 z^2 / 2  majorises the penalty at z.
+
+        Up to a constant, it equals the penalty at z and is nowhere below it.
+        """
         return self._degree == 1, self._degree == 2
 
     @property
@@ -62,6 +65,7 @@ class CoefficientPrior(StatedPrior, public=False):
 
     @property
     def _name(self) -> str:
+        """The distribution's name, which for a public prior is also PyMC's."""
         return type(self).__name__
 
     @property
@@ -79,7 +83,10 @@ class CoefficientPrior(StatedPrior, public=False):
         return replace(self, **dict(zip(self._arguments, (*self._shape, 0, 1), strict=False)))
 
     def _for_each(self, size: int) -> list[Self]:
-        """Return one prior for each of that many terms, or raise ValueError if an array differs."""
+        """Return a prior with scalar arguments for each of `size` terms.
+
+        Raise ValueError if an argument is an array of another length.
+        """
         arguments = [np.broadcast_to(value, size).tolist() for value in self._arguments.values()]
         if not any(map(np.ndim, self._arguments.values())):
             return [self] * size
@@ -88,7 +95,7 @@ class CoefficientPrior(StatedPrior, public=False):
 
 @dataclass(frozen=True)
 class Flat(CoefficientPrior):
-    """No preference among values, and so no penalty.
+    """A prior that favours no value over another, and so gives no penalty.
 
     Examples
     --------
@@ -101,9 +108,10 @@ class Flat(CoefficientPrior):
 
 @dataclass(frozen=True)
 class Normal(CoefficientPrior):
-    """Mean `mu` and sd `sigma`. Its penalty is ``l2 = (noise sd / sigma)^2``, around `mu`.
+    """A Normal with mean `mu` and sd `sigma`. Its penalty is ``l2 = (noise sd / sigma)^2``.
 
-    Either may be an array with a value for each term that the prior is put on.
+    The penalty is on the distance from `mu`. Either argument may be an array with a value for each
+    term that the prior is put on.
 
     Examples
     --------
@@ -132,10 +140,11 @@ above, below = (
 
 @dataclass(frozen=True)
 class Laplace(CoefficientPrior):
-    """Centre `mu` and scale `b`. Its penalty is ``l1 = (noise sd)^2 / b``, around `mu`.
+    """A Laplace with centre `mu` and scale `b`. Its penalty is ``l1 = (noise sd)^2 / b``.
 
-    Unless the data pull harder than that, the mode is exactly `mu`. Either may be an array with a
-    value for each term that the prior is put on.
+    The penalty is on the distance from `mu`. The mode is exactly `mu` unless the loss's gradient
+    there is larger than l1. Either argument may be an array with a value for each term that the
+    prior is put on.
 
     Examples
     --------
@@ -178,7 +187,7 @@ def _logp(value: Any, rate: Any, precision: Any) -> Any:
     """Return the elastic net's log density as a PyTensor expression."""
     import pytensor.tensor as pt
 
-    # The gradient of erfcx itself cancels to noise for large x, where its series is exact.
+    # For large x the gradient of erfcx cancels to noise, so its asymptotic series stands in.
     x = rate / pt.sqrt(2 * precision)
     near, far = pt.switch(x < 20, x, 20.0), pt.switch(x < 20, 20.0, x)
     step = 0.5 / far**2

@@ -11,8 +11,8 @@ from scipy import stats
 from bayeslin._core.errors import rounded
 from bayeslin._priors.base import KINDS, StatedPrior
 
-# Log densities by PyMC's name, with its arguments. Bounds are left out, so that a search may cross
-# them; a mode near one is dealt with when the model is read.
+# Log densities, by PyMC's names and with its arguments. They ignore any bounds, so that a search
+# may cross them; a mode beyond a bound is dealt with when a user's model is read.
 LOG_DENSITIES: dict[str, Callable[..., Any]] = {
     "HalfNormal": lambda x, sigma: stats.halfnorm.logpdf(x, scale=sigma),
     "HalfCauchy": lambda x, beta: stats.halfcauchy.logpdf(x, scale=beta),
@@ -57,6 +57,7 @@ class ScalarPrior:
 
     @property
     def is_proper(self) -> bool:
+        """Whether the density has a finite integral."""
         return "Flat" not in self.distribution
 
     @property
@@ -84,11 +85,11 @@ class ScalarPrior:
 
     def log_density(self, scalar: Any) -> Any:
         """Return the log density of the PyMC variable, with no Jacobian, at the scalar's value."""
-        own = LOG_DENSITIES[self.distribution](self.to_variable(scalar), *self.arguments)
-        return own + self.extra_power * np.log(scalar)
+        of_variable = LOG_DENSITIES[self.distribution](self.to_variable(scalar), *self.arguments)
+        return of_variable + self.extra_power * np.log(scalar)
 
     def phrase(self, scalar: str) -> str:
-        """Say what the prior is, given the scalar's name."""
+        """Describe the prior in words, given the scalar's name."""
         name = f"{self.distribution}({', '.join(rounded(each, 6) for each in self.arguments)})"
         if self.is_on_log:
             return f"{name} on its log" if self.is_proper else "flat in its log"
@@ -101,12 +102,16 @@ FLAT_IN_LOG = ScalarPrior()
 
 
 class PositivePrior(StatedPrior, public=False):
-    """What a user states for a scalar. Its log density is the one of its name in the table."""
+    """The base of the priors that a user can put on a positive scalar, such as sigma.
+
+    A subclass's log density is the entry of its name in `LOG_DENSITIES`.
+    """
 
     _subject = "sigma"
 
     @property
     def _as_scalar_prior(self) -> ScalarPrior:
+        """The same prior as a `ScalarPrior`, which is the form that a model holds."""
         return ScalarPrior(type(self).__name__, tuple(self._arguments.values()), is_on_log=False)
 
 
@@ -138,7 +143,7 @@ class HalfCauchy(PositivePrior):
 
 @dataclass(frozen=True)
 class Exponential(PositivePrior):
-    """With rate `lam`, and so a mean of ``1 / lam``.
+    """An exponential distribution with rate `lam`, and so a mean of ``1 / lam``.
 
     Examples
     --------
@@ -151,7 +156,9 @@ class Exponential(PositivePrior):
 
 @dataclass(frozen=True)
 class HalfFlat(PositivePrior):
-    """Flat in sigma itself, where the default is flat in its log. The mode is the same.
+    """A prior that is flat in sigma itself, whereas the default is flat in its log.
+
+    The two give the same mode.
 
     Examples
     --------

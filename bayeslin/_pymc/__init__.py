@@ -1,1 +1,1 @@
-"""The PyMC models, and the search that makes `pm.find_MAP` land. It never calls a solver."""
+"""The PyMC models, and the search for their mode by `pm.find_MAP`, which never calls a solver."""

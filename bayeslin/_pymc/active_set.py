@@ -1,7 +1,8 @@
-"""Passes over the coefficients that are off their kinks, until those are the right ones.
+"""An active-set method for the mode of a density with L1 kinks at zero.
 
-Each pass holds the signs and the family's scalar. Between passes, a coefficient that crossed zero is dropped,
-and one that the gradient pulls off zero is let in.
+Each pass maximises over the active coefficients, with their signs and the family's scalar fixed.
+Between passes, a coefficient that crossed zero leaves the active set, and one whose gradient points
+away from zero enters it.
 """
 
 from abc import ABC, abstractmethod
@@ -14,61 +15,75 @@ from bayeslin._model.optimality import independent
 from bayeslin._model.scaled import ScaledModel
 
 _MOST_PASSES = 1_000
+# The search has converged once a relative step is this small.
 LAST_STEP = 1e-7
 
 
 @dataclass(frozen=True)
 class ActiveSet(ABC):
+    """The active-set loop. A subclass supplies the inner maximisation and the gradient."""
+
     scaled: ScaledModel
 
     @abstractmethod
-    def _held_pass(self, coef: Floats, signs: Floats) -> Floats:
-        """Return the peak if each |w| were sign * w, over the terms that have a sign or no kink."""
+    def _maximise_with_signs(self, coef: Floats, signs: Floats) -> Floats:
+        """Return the maximum of the density with each |w| replaced by sign * w.
+
+        Only the entries that have a sign, or have no L1 penalty, are free to move.
+        """
 
     @abstractmethod
     def _ascent(self, coef: Floats) -> Floats:
-        """Return the steepest way up, in the units of the objective's gradient."""
+        """Return the direction of steepest ascent, in the units of the objective's gradient."""
 
     def settle(self, coef: Floats) -> Floats:
-        """Return the mode at the held scalar, by passes that start from `coef`."""
+        """Return the mode at the fixed scalar, by active-set passes that start from `coef`."""
         scaled, (l1, l2) = self.scaled, self.scaled.strengths
         signs = np.where(l1 > 0, np.sign(coef), 0)
-        previous, idle = np.inf, 0
+        previous_step, stalled_passes = np.inf, 0
         for _ in range(_MOST_PASSES):
             before = scaled.objective(coef)
             if np.any((l1 > 0) & (l2 == 0)):
                 coef, signs = independent(scaled, coef, signs)
-            moved = self._held_pass(coef, signs)
-            if np.any(moved * signs < 0):
-                coef, signs = self._stop_at_zero(coef, moved, signs)
-                previous = np.inf
+            target = self._maximise_with_signs(coef, signs)
+            if np.any(target * signs < 0):
+                coef, signs = self._stop_at_zero(coef, target, signs)
+                previous_step = np.inf
                 continue
-            size = max(np.abs(moved - scaled.origin).max(), 1e-9 * scaled.rows.unit)
-            step = np.abs(moved - coef).max() / size
-            coef, rounding = moved, scaled.gradient_rounding(moved)
+            size = max(np.abs(target - scaled.origin).max(), 1e-9 * scaled.rows.unit)
+            step = np.abs(target - coef).max() / size
+            coef, rounding = target, scaled.gradient_rounding(target)
             coef[(l1 > 0) & (np.abs(coef) * (scaled.rows.information + l2) <= rounding / 2)] = 0
             signs[coef == 0] = 0
             ascent = np.where((l1 > 0) & (coef == 0), self._ascent(coef), 0)
-            room = min(np.sum(np.abs(ascent) > rounding), 1 + np.count_nonzero(coef))
-            if room:
-                entering = np.argsort(-np.abs(ascent))[:room]
-                signs[entering], previous = np.sign(ascent[entering]), np.inf
-            elif step <= LAST_STEP or previous <= min(2 * step, 1e-3):
+            most_entering = min(np.sum(np.abs(ascent) > rounding), 1 + np.count_nonzero(coef))
+            if most_entering:
+                entering = np.argsort(-np.abs(ascent))[:most_entering]
+                signs[entering], previous_step = np.sign(ascent[entering]), np.inf
+            elif step <= LAST_STEP or previous_step <= min(2 * step, 1e-3):
                 break
             else:
-                previous = step
-            idle = idle + 1 if scaled.objective(coef) >= before else 0
-            if idle == 5:
+                previous_step = step
+            stalled_passes = stalled_passes + 1 if scaled.objective(coef) >= before else 0
+            if stalled_passes == 5:
                 break
         return coef
 
-    def _stop_at_zero(self, coef: Floats, moved: Floats, signs: Floats) -> tuple[Floats, Floats]:
-        """Go part of the way: to the first crossing, or past several if that is better."""
-        crossing = moved * signs < 0
-        reach = np.full(len(coef), np.inf)
-        reach[crossing] = coef[crossing] / (coef - moved)[crossing]
-        stops = np.unique(np.quantile(reach[crossing], np.linspace(0, 1, 8), method="lower"))
-        points = [np.where(reach <= stop, 0, coef + stop * (moved - coef)) for stop in stops]
+    def _stop_at_zero(self, coef: Floats, target: Floats, signs: Floats) -> tuple[Floats, Floats]:
+        """Shorten a step from `coef` to `target` that would change some signs.
+
+        The entries that reach zero stay there. Of up to eight stopping points, return the one with
+        the lowest objective, and the signs that remain.
+        """
+        crossing = target * signs < 0
+        steps_to_zero = np.full(len(coef), np.inf)
+        steps_to_zero[crossing] = coef[crossing] / (coef - target)[crossing]
+        stops = np.unique(
+            np.quantile(steps_to_zero[crossing], np.linspace(0, 1, 8), method="lower")
+        )
+        points = [
+            np.where(steps_to_zero <= stop, 0, coef + stop * (target - coef)) for stop in stops
+        ]
         with np.errstate(over="ignore"):  # A far stop can have an infinite loss.
             best = int(np.argmin([self.scaled.objective(point) for point in points]))
-        return points[best], np.where(reach > stops[best], signs, 0)
+        return points[best], np.where(steps_to_zero > stops[best], signs, 0)

@@ -20,24 +20,31 @@ from bayeslin._core.parameters import VARYING
 from bayeslin._model.records import Point
 from bayeslin._model.scaled import CENTRE_ROUNDING
 
-# So near zero that only a kink can tell the difference.
+# A step so small that it changes a gradient only at a kink.
 _BESIDE_ZERO = 1e-150
 
 
 @node_rewriter([pt.second, pt.softplus])
 def _in_numpy(fgraph: Any, node: Any) -> list[Any]:
-    """Uncompiled, these two operations would run in Python on one element at a time."""
+    """Rewrite `second` and `softplus` as operations that NumPy vectorises.
+
+    Uncompiled, those two would run in Python on one element at a time.
+    """
     x = node.inputs[-1]
     if node.op == pt.second:
         return [pt.broadcast_to(x, pt.broadcast_shape(*node.inputs))]
     return [pt.maximum(x, 0) + pt.log1p(pt.exp(-abs(x)))]
 
 
+# The PyTensor mode that evaluates a graph with NumPy, and compiles nothing.
 INTERPRETED = Mode("py", RewriteDatabaseQuery(["merge"]).register((in2out(_in_numpy), 1)))
 
 
 class LogDensity:
-    """Points and gradients are by the names of the free variables, in their transformed space."""
+    """A PyMC model's log density without Jacobians, split into prior and likelihood.
+
+    Points and gradients are dicts keyed by the free variables' names, in their transformed space.
+    """
 
     def __init__(self, model: pm.Model) -> None:
         self.inputs = {_name(model, rv): model.rvs_to_values[rv] for rv in model.free_RVs}
@@ -46,7 +53,7 @@ class LogDensity:
         # PyMC applies the first two before any gradient. Without them a Bernoulli overflows.
         rewrites = ("canonicalize", "stabilize", "local_remove_check_parameter")
         both = [pt.add(*sums[:priors]), pt.add(*sums[priors:])]
-        # And this one solves for all of a multivariate Normal's rows at once.
+        # This rewrite solves for all of a multivariate Normal's rows at once.
         batching = optdb["specialize"].query("+batched_vector_b_solve_to_matrix_b_solve")
         stable: Any = rewrite_graph(both, include=rewrites, custom_rewrite=batching)
         self.prior, self.likelihood = stable
@@ -61,7 +68,10 @@ class LogDensity:
         return dict(zip(self.inputs, self._prior_gradient(point), strict=True))
 
     def prior_slopes(self, point: Point, names: Collection[str]) -> tuple[Point, Point]:
-        """From the left and from the right in each entry of those variables, to show any kink."""
+        """Return the log prior's gradient just to the left and just to the right of a point.
+
+        Every entry of the named variables is moved. The two gradients differ at a kink.
+        """
         steps = {name: 2 * CENTRE_ROUNDING * np.abs(point[name]) + _BESIDE_ZERO for name in names}
         left, right = (
             self.prior_gradient({**point, **{n: point[n] + side * steps[n] for n in names}})
@@ -70,9 +80,10 @@ class LogDensity:
         return left, right
 
     def graph(self, values: Point, absolute_values: Point | None = None) -> Any:
-        """The density at symbolic values.
+        """Return the log density as a PyTensor expression of the symbolic `values`.
 
-        `absolute_values` are smooth expressions to stand for those of variables in the prior.
+        `absolute_values` gives, by variable, a smooth expression to replace its absolute value in
+        the prior.
         """
         replacements = {variable: values[name] for name, variable in self.inputs.items()}
         for part in ancestors([self.prior]):
@@ -84,6 +95,7 @@ class LogDensity:
         return graph_replace(self.prior + self.likelihood, replacements, strict=False)
 
     def _function(self, outputs: Any) -> Callable[[Point], Any]:
+        """Return a function that evaluates the symbolic outputs at a point."""
         inputs = self.inputs
         function = pytensor.function(
             list(inputs.values()), outputs, mode=INTERPRETED, on_unused_input="ignore"
@@ -91,6 +103,7 @@ class LogDensity:
         return lambda point: function(*(point[name] for name in inputs))
 
     def _gradient(self, term: Any) -> Callable[[Point], Any]:
+        """Return a function that evaluates a term's gradient in each free variable at a point."""
         inputs = list(self.inputs.values())
         return self._function(pt.grad(term, inputs, disconnected_inputs="ignore"))
 
@@ -108,18 +121,25 @@ class LogDensity:
 
 
 def _name(model: pm.Model, variable: Any) -> str:
-    """A variance or a precision, called "noise", has a transform that makes it log sigma."""
+    """Return a free variable's key in a point, which starts with "log_" if it is on a log scale.
+
+    A variance or a precision is called "noise", and has a transform that makes it log sigma.
+    """
     if getattr(model.rvs_to_transforms[variable], "name", "") != "log":
         return str(variable.name).removeprefix(VARYING)
     return "log_sigma" if variable.name == "noise" else f"log_{variable.name}"
 
 
 def _uses(term: Any, variable: Any) -> bool:
+    """Say whether a symbolic expression depends on the variable."""
     return variable in ancestors([term])
 
 
 def without_constants(term: Any, variable: Any) -> Any:
-    """A sum without its parts that do not use a variable. Their rounding would hide small gains."""
+    """Return a symbolic sum without the parts that do not depend on the variable.
+
+    Their rounding error would hide small gains from the optimiser.
+    """
     if not _uses(term, variable):
         return pt.zeros((1,) * term.ndim)
     operation, parts = (term.owner.op, term.owner.inputs) if term.owner else (None, [])

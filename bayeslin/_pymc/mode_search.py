@@ -1,8 +1,8 @@
-"""Make `pm.find_MAP` land on the mode of a linear model, starting from zero.
+"""Find the mode of a linear model with `pm.find_MAP`, starting from zero coefficients.
 
 Every pass maximises the PyMC model's own density, in coordinates that suit it. The first is over
 everything. Under a kink it writes w = u - v with u and v bounded at 0, so that |w| is the smooth
-u + v and zeros are exact. Later passes hold the signs and any scalar, and run over the non-zero
+u + v and zeros are exact. Later passes fix the signs and any scalar, and run over the non-zero
 coefficients in whitened coordinates, until the model's gradient says that they are the right ones.
 
 Coefficients are measured from their priors' centres, so a kink is always at zero. Where an
@@ -35,25 +35,30 @@ _MOST_ALTERNATIONS = 20
 
 
 def find_mode(scaled: ScaledModel) -> Mode[Coefficients]:
-    """Return the mode, or of several peaks the highest."""
+    """Return the posterior mode, which is the highest peak if there are several."""
     search = _Search(scaled, LogDensity(summary_model(scaled)))
     if not scalar_moves_mode(scaled.model):
         return search.only_peak()
-    found = [search.at(scalar).nearest_peak() for scalar in suggested_scalars(scaled)]
-    heights = [each.density(each.point(coef)) for each, coef in found]
-    scalars = tuple(each.scaled.rows.scalar for each, _ in found)
-    highest, coef = found[int(np.argmax(heights))]
-    return replace(highest.mode(coef), peaks=scalars, notes=several_peaks(scalars, heights))
+    peaks = [search.at(scalar).nearest_peak() for scalar in suggested_scalars(scaled)]
+    log_densities = [each.density(each.point(coef)) for each, coef in peaks]
+    scalars = tuple(each.scaled.rows.scalar for each, _ in peaks)
+    highest, coef = peaks[int(np.argmax(log_densities))]
+    return replace(highest.mode(coef), peaks=scalars, notes=several_peaks(scalars, log_densities))
 
 
 @dataclass(frozen=True)
 class _Search(ActiveSet):
-    """`density` is the PyMC model's over a summary of the rows. `scaled` only suggests coordinates."""
+    """An active-set search whose every pass is a call of `pm.find_MAP`.
+
+    `density` is that of the PyMC model over a summary of the rows. `scaled` only suggests
+    coordinates.
+    """
 
     density: LogDensity
     optimiser: Optimiser = field(default_factory=Optimiser)
 
     def at(self, scalar: float) -> Self:
+        """Return the search with the family's scalar fixed at another value."""
         return replace(self, scaled=self.scaled.at(scalar))
 
     def only_peak(self) -> Mode[Coefficients]:
@@ -67,7 +72,10 @@ class _Search(ActiveSet):
         return search.mode(coef)
 
     def nearest_peak(self) -> tuple[Self, Floats]:
-        """Take passes over the coefficients and over the scalar in turn, until both are at rest."""
+        """Maximise over the coefficients and the scalar in turn, until both have converged.
+
+        Return the search at the final scalar, and the coefficients.
+        """
         search, coef = self, self.settle(self._first_pass(moves_scalar=False)[0])
         for _ in range(_MOST_ALTERNATIONS):
             if search._scalar_gap(coef) <= 1e-10:
@@ -79,6 +87,7 @@ class _Search(ActiveSet):
         return search, coef
 
     def mode(self, coef: Floats) -> Mode[Coefficients]:
+        """Return the `Mode` record for these entries, with the search's diagnostics."""
         scaled, rows = self.scaled, self.scaled.rows
         return Mode(
             scaled.to_user(coef, scaled.scalars),
@@ -90,7 +99,7 @@ class _Search(ActiveSet):
         )
 
     def point(self, coef: Any, log_scalar_change: Any = 0.0) -> Point:
-        """Return the density's variables, with the scalar moved from where it is held."""
+        """Return the density's variables, given the entries and any change in the scalar's log."""
         log_scalar = np.log(self.scaled.rows.scalar) + log_scalar_change
         return {**self.scaled.split(coef), self._scalar_name: log_scalar}
 
@@ -105,15 +114,19 @@ class _Search(ActiveSet):
         return steepest_ascent(*gradients) * scaled.noise_sd**2
 
     def _scalar_gap(self, coef: Floats) -> float:
+        """Return the length of Newton's step in the scalar's log, or 0 if the scalar is known."""
         return scalar_gap(self.density, self.scaled, coef, self.point(coef))
 
     def _first_pass(self, moves_scalar: bool) -> tuple[Floats, float]:
-        """Return rough entries and a rough scalar, from a start at zero coefficients."""
+        """Return rough entries and a rough scalar, from a start at zero coefficients.
+
+        Without `moves_scalar`, the scalar stays at its fixed value.
+        """
         scaled, size, information = self.scaled, self.scaled.size, self.scaled.rows.information
         scalar_step, origin = (2 * (information + size)) ** -0.5, scaled.origin
         # Past these bounds the scalar is rounding error, or overflows.
-        reach = 36 / scalar_step * moves_scalar
-        # Only a scaling keeps the split's bounds simple.
+        scalar_bound = 36 / scalar_step * moves_scalar
+        # A diagonal scaling, unlike whitening, keeps the bounds on the two parts of w simple.
         scale = scaled.noise_sd / np.sqrt(information + scaled.strengths[1])
 
         def split(position: Any) -> tuple[Point, Any]:
@@ -132,11 +145,11 @@ class _Search(ActiveSet):
         else:
             coordinates, bounds, steps = whitened, [(None, None)] * size, 200
             start = np.zeros(size + 1)
-        bounds.append((-reach, reach))
-        found = self.optimiser.maximise(
+        bounds.append((-scalar_bound, scalar_bound))
+        optimum = self.optimiser.maximise(
             self.density, coordinates, start, bounds=bounds, gtol=1e-7, maxiter=steps
         )
-        return scaled.joined(found), float(np.exp(found.get(self._scalar_name, 0)))
+        return scaled.joined(optimum), float(np.exp(optimum.get(self._scalar_name, 0)))
 
     def _scalar_pass(self, coef: Floats) -> Self:
         """Return the search with the scalar at its best value for these entries."""
@@ -148,10 +161,10 @@ class _Search(ActiveSet):
         def coordinates(position: Any) -> tuple[Point, Any]:
             return near.point(coef, sd * position[0]), None
 
-        found = self.optimiser.maximise(self.density, coordinates, np.zeros(1), gtol=1e-9)
-        return self.at(np.exp(found[self._scalar_name]))
+        optimum = self.optimiser.maximise(self.density, coordinates, np.zeros(1), gtol=1e-9)
+        return self.at(np.exp(optimum[self._scalar_name]))
 
-    def _held_pass(self, coef: Floats, signs: Floats) -> Floats:
+    def _maximise_with_signs(self, coef: Floats, signs: Floats) -> Floats:
         scaled = self.scaled
         free = np.flatnonzero((signs != 0) | (scaled.strengths[0] == 0))
         if not free.size:
@@ -162,8 +175,8 @@ class _Search(ActiveSet):
 
         def coordinates(position: Any) -> tuple[Point, Any]:
             step = scaled.noise_sd * whitening(position)
-            moved = coef + step if len(free) == len(coef) else pt.as_tensor(coef)[free].inc(step)
-            return self.point(moved), scaled.split(signs * moved)
+            stepped = coef + step if len(free) == len(coef) else pt.as_tensor(coef)[free].inc(step)
+            return self.point(stepped), scaled.split(signs * stepped)
 
         noise = scaled.residual_length(coef) * scaled.predictor_rounding(coef)
         rounding = (scaled.loss_rounding(coef) + noise) / scaled.noise_sd**2

@@ -1,4 +1,4 @@
-"""Pieces of the PyMC models. Constant columns have no free variable, and a coefficient of 0."""
+"""Build the PyMC models. A constant column has no free variable, and a coefficient of 0."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -25,7 +25,10 @@ type Observation = Callable[..., Any]
 
 
 def new_model(problem: Problem) -> pm.Model:
-    """`model=None` keeps it from becoming a part of a model that the caller has open."""
+    """Return an empty PyMC model that has the problem's terms as coordinates.
+
+    `model=None` keeps it from becoming a part of any model that the caller has open.
+    """
     model = pm.Model(model=None, coords={"term": problem.terms})
     if not problem.kept.all():
         model.add_coord(VARYING + "term", problem.named())
@@ -33,7 +36,10 @@ def new_model(problem: Problem) -> pm.Model:
 
 
 def data(name: str, values: Any, dims: tuple[str, ...]) -> Any:
-    """Without the copy that `pm.Data` makes, which on tall data would double the memory."""
+    """Add a `pm.Data` variable that shares the array's memory.
+
+    The copy that `pm.Data` usually makes would double the memory for tall data.
+    """
     variable: Any = pm.Data(name, values[:2], dims=dims)
     variable.set_value(values.astype(variable.dtype, copy=False), borrow=True)
     return variable
@@ -45,7 +51,11 @@ def over_terms(
     make: Callable[[str, tuple[str, ...]], Any],
     leading: tuple[str, ...] = (),
 ) -> Any:
-    """The variable that `make(name, dims)` adds, over every term and not only those that vary."""
+    """Add a variable over every term, with zeros for the constant columns, and return it.
+
+    `make(name, dims)` adds the variable over the columns that vary. `leading` names any dimensions
+    that come before its own.
+    """
     dims = (*leading, *DIMS[name])
     if problem.kept.all():
         return make(name, dims)
@@ -58,8 +68,8 @@ def over_terms(
     return pm.Deterministic(name, variable, dims=dims)
 
 
-def _one_copy(observe: Observation, *parameters: Any, **options: Any) -> Any:
-    """The distribution, as a part of no model."""
+def _unregistered(observe: Observation, *parameters: Any, **options: Any) -> Any:
+    """Return the unweighted distribution of the rows, without adding it to the open model."""
     with pm.Model(model=None):
         return observe("row", *parameters, **options)
 
@@ -79,7 +89,7 @@ def observe_rows(
     if weights is None:
         plain = observe(name, *parameters, **options)
     else:
-        plain = _one_copy(observe, *parameters)
+        plain = _unregistered(observe, *parameters)
         rows = _weighted(observe, name, plain, [weights, *parameters], options)
         pm.modelcontext(None).register_rv(rows, name, **options)
     if with_mean and isinstance(plain.owner.op, pm.Categorical):
@@ -92,10 +102,10 @@ def _weighted(observe: Observation, name: str, plain: Any, inputs: list[Any], op
     """Return the distribution `plain`, with its log density times the first of `inputs`."""
 
     def dist(weights: Any, *parameters_and_size: Any) -> Any:
-        return _one_copy(observe, *parameters_and_size[:-1], size=parameters_and_size[-1])
+        return _unregistered(observe, *parameters_and_size[:-1], size=parameters_and_size[-1])
 
     def logp(value: Any, weights: Any, *parameters: Any) -> Any:
-        return weights * pm.logp(_one_copy(observe, *parameters), value)
+        return weights * pm.logp(_unregistered(observe, *parameters), value)
 
     signature = "()," + plain.owner.op.signature
     if plain.owner.op.ndim_supp == 0:
@@ -117,11 +127,15 @@ def _weighted(observe: Observation, name: str, plain: Any, inputs: list[Any], op
 
 
 def data_by_row(name: str, values: Floats | None) -> Any:
+    """Add a data variable with a value for each row, or return None if there are no values."""
     return None if values is None else data(name, values, ("row",))
 
 
 class _SumsToZero(ZeroSumTransform):
-    """PyMC's own takes only last axes, since it sums the log density over them."""
+    """A zero-sum transform that works along any axis.
+
+    PyMC's own takes only the last axes, since it sums the log Jacobian over them.
+    """
 
     def log_jac_det(self, value: Any, *_: Any) -> Any:
         return pt.zeros_like(self.backward(value))
@@ -153,7 +167,7 @@ def _scalar_variable(name: str, prior: ScalarPrior) -> Any:
 
 @dataclass(frozen=True)
 class _Parameters:
-    """Adds a model's free variables to the PyMC model that is open."""
+    """A builder that adds a model's free variables to the PyMC model that is open."""
 
     prior: JointPrior
     scalars: Scalars
@@ -171,6 +185,10 @@ class _Parameters:
         return cls(prior, {**model.problem.known_scalars, **scalars}, leading)
 
     def _add(self, block: Block, name: str, dims: Any) -> Any:
+        """Add the variable of one block.
+
+        A flat block with a row for each class sums to 0 over them.
+        """
         if self.leading and not block.factors:
             return pm.Flat(name, dims=dims, default_transform=_SumsToZero([-len(dims)]))
         centre = block.centre if np.any(block.centre) else 0.0
@@ -180,6 +198,7 @@ class _Parameters:
         return block.prior._distribution(name, centre, scales, dims)
 
     def intercept(self) -> Any:
+        """Add the intercept's variable, and return it."""
         return self._add(self.prior.blocks[-1], "intercept", self.leading or None)
 
     def coefficients(self, name: str, dims: tuple[str, ...]) -> Any:
@@ -241,5 +260,5 @@ def summary_model(scaled: ScaledModel) -> pm.Model:
 
 
 def repeat(observed: Any, times: float) -> None:
-    """Make a row that is observed once, at zero, count that many times."""
+    """Add a potential that makes a row, observed once at zero, count that many times."""
     pm.Potential("repeats", (times - 1) * pm.logp(observed, pt.zeros(observed.type.shape)))

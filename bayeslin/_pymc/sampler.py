@@ -1,4 +1,4 @@
-"""PyMC's own sampler, on the model as it stands."""
+"""Run `pm.sample` on the PyMC model that the user is handed."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,14 +15,22 @@ from bayeslin._pymc.log_density import INTERPRETED
 
 
 def by_variable(model: pm.Model, point: Point) -> Point:
-    """As `initvals`. The models hold none, since `pm.do` and the like would then refuse them."""
+    """Key a point by the model's own variable names, for use as `initvals`.
+
+    The models hold no initial values, since `pm.do` and the like would then refuse them.
+    """
     return {rv.name: point[rv.name.removeprefix(VARYING)] for rv in model.free_RVs}
 
 
 def sample(
     model: pm.Model, start: Point, sampling: Sampling, nuts_sampler: Any
 ) -> tuple[Point, Floats, Mapping[str, Any]]:
-    """The free variables by chain and draw, the density at the probes, and the statistics."""
+    """Run `pm.sample`, and return its draws, their log density and its statistics.
+
+    The draws are the free variables by name, with leading axes (chain, draw). The log density has
+    no Jacobian, and is for the draws in `sampling.probes`. Each statistic has shape (chains,
+    draws).
+    """
     announce("Sampling with pm.sample")
     tree: xr.DataTree = pm.sample(
         sampling.draws,

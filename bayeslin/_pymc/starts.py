@@ -14,14 +14,14 @@ from bayeslin._pymc.active_set import ActiveSet
 
 
 class _NewtonPasses(ActiveSet):
-    """For Normal rows, one Newton step is a whole pass."""
+    """An active-set search in NumPy for Normal rows, where one Newton step is a whole pass."""
 
-    def _held_pass(self, coef: Floats, signs: Floats) -> Floats:
-        scaled, l1, moved = self.scaled, self.scaled.strengths_near(coef)[0], coef.copy()
+    def _maximise_with_signs(self, coef: Floats, signs: Floats) -> Floats:
+        scaled, l1, stepped = self.scaled, self.scaled.strengths_near(coef)[0], coef.copy()
         if (free := np.flatnonzero((signs != 0) | (l1 == 0))).size:
             whitening, gradient = scaled.whitening(coef, free), scaled.gradient(coef) + l1 * signs
-            moved[free] -= whitening(whitening.transposed(gradient[free]))
-        return moved
+            stepped[free] -= whitening(whitening.transposed(gradient[free]))
+        return stepped
 
     def _ascent(self, coef: Floats) -> Floats:
         l1 = self.scaled.strengths_near(coef)[0]
@@ -30,7 +30,10 @@ class _NewtonPasses(ActiveSet):
 
 
 def suggested_scalars(scaled: ScaledModel) -> list[float]:
-    """Return a value near every peak for least squares, and one start for other families."""
+    """Return starting values for the family's scalar.
+
+    For least squares there is one near every peak of the density. Other families get a single one.
+    """
     rows, latest = scaled.rows, np.zeros(scaled.size)
     if not scaled.model.family.is_least_squares:
         return [rows.scalar]

@@ -1,4 +1,7 @@
-"""How far the PyMC model's own gradient at a point says that its mode is, for the certificate."""
+"""Estimate the distance from a point to the mode, from the PyMC model's own gradient there.
+
+The certificate uses this to check that the point estimate is stationary.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -32,7 +35,11 @@ def newton_targets(
     prior_weights: Sequence[int],
     tied: bool,
 ) -> Iterator[Floats]:
-    """Yield where one Newton step leads, with the log prior multiplied by each of the weights."""
+    """Yield the entries after one Newton step from `coef`, for each weight on the log prior.
+
+    `point` is `coef` in the density's own variables. `tied` says that the lasso's solution is not
+    unique, so that the step needs damping.
+    """
     slopes = density.prior_slopes(point, [block.variable for block in scaled.prior.blocks])
     likelihood, left, right = (
         scaled.noise_sd**2 * scaled.gradient_from_user(each)
@@ -46,7 +53,10 @@ def newton_targets(
 def _newton_target(
     scaled: ScaledModel, coef: Floats, ascent: Floats, l2: Floats, tied: bool
 ) -> Floats:
-    """Return where Newton's step up the `ascent` leads, if no entry may pass through a kink."""
+    """Return the entries after a Newton step, given the direction of steepest `ascent`.
+
+    An entry with an L1 penalty that would cross zero stops there, and the rest are solved again.
+    """
     l1, root = scaled.strengths[0], scaled.hessian_root(coef)
     curvature = np.einsum("ij,ij->j", root, root) + l2
     # Among tied columns the Hessian is singular, and would blow up the gradient's rounding.

@@ -1,1 +1,1 @@
-"""Samplers that run without PyMC. The certificate holds their densities to its model's."""
+"""Samplers that run without PyMC. The certificate checks their densities against its model's."""

@@ -2,12 +2,15 @@
 
 It gives NUTS its coordinates, and where the rows and the priors are Normal it is exact.
 
-One scalar at most sets how strong the priors are against the rows: tau if that is learned, or else
-sigma if the priors do not scale with it. The `shift` is the log of that scalar over its typical
-value, and the priors' precision is then multiplied by  strength = exp(exponent * shift).  One
-singular value decomposition gives the approximation at every strength.
+At most one scalar, "the scale", sets how strong the priors are against the rows. It is tau if that
+is learned, or else sigma if the priors do not scale with it. `log_scale_ratio` is the log of the
+scale over its typical value, and the priors' precision is multiplied by
 
-The family's scalar is measured by `log_ratio`, the log of its ratio to its typical value.
+    strength = exp(exponent * log_scale_ratio).
+
+One singular value decomposition gives the approximation at every strength.
+
+Likewise `log_noise_ratio` is the log of the family's scalar, such as sigma, over its typical value.
 """
 
 from dataclasses import dataclass, replace
@@ -26,19 +29,22 @@ from bayeslin._model.scaled import ScaledModel
 from bayeslin._priors.scalars import FLAT_IN_LOG
 
 _MOST_ROUNDS = 30
-# The grid covers the shifts whose log density is within this of the greatest.
-_DEPTH = 25
-_GRID = 4_001
+# The grid covers the values of the scale whose log density is within this of the greatest.
+_GRID_LOG_DENSITY_RANGE = 25
+_GRID_POINTS = 4_001
 
 
 @dataclass(frozen=True, eq=False)
 class Approximation:
-    """For standard normals z, and the noise's sd `spread`, the entries are
+    """A Normal approximation to the coefficients' posterior, as a function of the scalars.
 
-    mean(shift) + spread * (null_sd * diagonal * z + left @ (weights * (right @ z)))
+    For standard normals z, and the noise's sd `spread`, the entries are
 
-    where `diagonal`, `left` and `right` are the whitening's. `null_sd` is the sd in the directions
-    that no row reaches, and `weights` are the sds along the spectrum's, less `is_in_null` times it.
+        mean(strength) + spread * (null_sd * diagonal * z + left @ (weights * (right @ z)))
+
+    where `diagonal`, `left` and `right` are the whitening's. `null_sd` is the sd in the null space
+    of the design, where only the prior acts. `weights` are the sds along the spectrum's directions,
+    less `null_sd` for those marked `is_in_null`.
     """
 
     # The model with the scalars at their typical values, and the mean there.
@@ -47,22 +53,24 @@ class Approximation:
     whitening: Whitening
     spectrum: Spectrum
     is_in_null: Mask
-    # The name of the scalar that the shift measures; empty if the strength is fixed.
-    shifting: str
+    # The name of the scalar that sets the priors' strength; empty if that strength is fixed.
+    scale_name: str
+    # The priors' strength is proportional to that scalar to this power.
     exponent: float
     # The spread is proportional to the family's scalar to this power.
     spread_power: float
 
     @classmethod
     def of(cls, scaled: ScaledModel, estimate: Coefficients) -> Self:
-        """The estimate only says where to approximate."""
-        if shifting := shifting_scalar(scaled.model):
-            return cls._following(scaled, shifting)
+        """Approximate the model's posterior. The estimate only says where to expand it."""
+        if scale_name := shifting_scalar(scaled.model):
+            return cls._with_unknown_scale(scaled, scale_name)
         scalar = scalar_in(scaled.model, estimate) or scaled.rows.scalar
         return cls._at_mode(scaled.at(scalar), scaled.from_user(estimate))
 
     @classmethod
     def _at_mode(cls, scaled: ScaledModel, mode: Floats) -> Self:
+        """Return the Laplace approximation at the mode, for priors of a fixed strength."""
         model, size = scaled.model, scaled.size
         if model.scalar_prior and model.family.is_least_squares:
             scaled = scaled.at(np.sqrt(2 * scaled.objective(mode) / degrees_of_freedom(scaled)))
@@ -85,91 +93,109 @@ class Approximation:
         return cls(scaled, mode, whitening, spectrum, unshrunk, "", 0.0, power)
 
     @classmethod
-    def _following(cls, scaled: ScaledModel, shifting: str) -> Self:
-        """Approximate again around each approximation's mean, until that stays where it is."""
+    def _with_unknown_scale(cls, scaled: ScaledModel, scale_name: str) -> Self:
+        """Return the approximation for priors whose strength depends on an unknown scalar.
+
+        It is rebuilt around its own mean, and the scalars' typical values, until those converge.
+        """
         model, rows, coef = scaled.model, scaled.rows, scaled.origin
-        if shifting == TAU:
+        if scale_name == TAU:
             scaled = replace(scaled, tau=model.scalar_priors[TAU].arguments[0])
         sd = np.full(scaled.size, scaled.noise_sd / rows.information**0.5)
         for _ in range(_MOST_ROUNDS):
-            found, precision = cls._around(scaled, coef, sd, shifting)
-            shift = found.shift_moments[0]
-            log_ratio = found.typical_log_ratio(shift)
-            mean = found.entries(np.zeros(scaled.size), shift, log_ratio)
+            approximation, precision = cls._around(scaled, coef, sd, scale_name)
+            log_scale_ratio = approximation.log_scale_moments[0]
+            log_noise_ratio = approximation.typical_log_noise_ratio(log_scale_ratio)
+            mean = approximation.entries(np.zeros(scaled.size), log_scale_ratio, log_noise_ratio)
             if model.scalar_prior and not model.family.is_least_squares:
-                log_ratio = scaled.conditional(mean).peak() - np.log(scaled.rows.scalar)
-            tau = scaled.tau * np.exp(shift * (shifting == TAU))
-            scaled = replace(scaled.at(scaled.rows.scalar * np.exp(log_ratio)), tau=tau)
+                log_noise_ratio = scaled.conditional(mean).peak() - np.log(scaled.rows.scalar)
+            tau = scaled.tau * np.exp(log_scale_ratio * (scale_name == TAU))
+            scaled = replace(scaled.at(scaled.rows.scalar * np.exp(log_noise_ratio)), tau=tau)
             scaled.require_noise(mean, scaled.noise_sd * rows.information**0.5)
-            sd = scaled.noise_sd * found.sd(shift)
-            moved = np.linalg.norm(rows.shift(mean - coef)) * rows.mean_curvature**0.5
-            if abs(shift) < 0.05 and abs(log_ratio) < 0.05 and moved < 0.3 * scaled.noise_sd:
+            sd = scaled.noise_sd * approximation.sd(log_scale_ratio)
+            predictor_change = np.linalg.norm(rows.shift(mean - coef)) * rows.mean_curvature**0.5
+            if (
+                abs(log_scale_ratio) < 0.05
+                and abs(log_noise_ratio) < 0.05
+                and predictor_change < 0.3 * scaled.noise_sd
+            ):
                 break
-            coef = _damped_step(scaled, coef, mean, precision * found.strength(shift))
-        return found
+            coef = _damped_step(
+                scaled, coef, mean, precision * approximation.strength(log_scale_ratio)
+            )
+        return approximation
 
     @classmethod
     def _around(
-        cls, scaled: ScaledModel, coef: Floats, sd: Floats, shifting: str
+        cls, scaled: ScaledModel, coef: Floats, sd: Floats, scale_name: str
     ) -> tuple[Self, Floats]:
-        """Return the approximation near a point, and the priors' precisions in it."""
+        """Return the approximation near `coef`, and the Normal precision that it gives each prior.
+
+        `sd` is a rough posterior sd for each entry.
+        """
         is_flat, rows, linear = scaled.is_flat, scaled.rows, scaled.linear_predictor(coef)
         curvatures = np.maximum(rows.curvatures(linear), 1e-6 * min(rows.mean_curvature, 1))
         design, residual = rows.stable_least_squares(rows.gradients(linear), curvatures)
-        rest = Elimination.of(design, design @ coef + residual, is_flat)
-        # A Laplace prior pulls as a Normal does whose precision is its rate over the distance.
+        elimination = Elimination.of(design, design @ coef + residual, is_flat)
+        # A Laplace prior has the gradient of a Normal whose precision is its rate over the
+        # distance.
         distance = np.where(is_flat, 1, np.hypot(coef, sd))
         l1, l2 = scaled.strengths_near(distance)
         precision = l2 + l1 / distance
-        root = np.sqrt(np.maximum(precision[~is_flat], 1e-16 * np.sum(rest.design**2, axis=0)))
-        spectrum = Spectrum.of(rest, root)
-        centre, left, flats = spectrum.coef(1.0), spectrum.directions, int(is_flat.sum())
+        root = np.sqrt(
+            np.maximum(precision[~is_flat], 1e-16 * np.sum(elimination.design**2, axis=0))
+        )
+        spectrum = Spectrum.of(elimination, root)
+        centre, left, flat_count = spectrum.coef(1.0), spectrum.directions, int(is_flat.sum())
         right, diagonal = np.zeros(left.T.shape), np.zeros(scaled.size)
-        right[:flats, is_flat] = np.eye(flats)
-        right[flats:, ~is_flat] = left[~is_flat, flats:].T * root
+        right[:flat_count, is_flat] = np.eye(flat_count)
+        right[flat_count:, ~is_flat] = left[~is_flat, flat_count:].T * root
         is_in_null = spectrum.is_shrunk & (is_wide := len(right) < scaled.size)
         if is_wide:
             # The flat terms make up for the others' moves in the null space too. That takes one
             # more direction for each, which the rows fix completely.
-            diagonal[~is_flat], coupling = 1 / root, np.zeros((flats, scaled.size))
-            coupling[:, ~is_flat] = rest.coupling / root
-            left, right = np.hstack([left, left[:, :flats]]), np.vstack([right, coupling])
-            is_in_null = np.pad(is_in_null, (0, flats), constant_values=True)
+            diagonal[~is_flat], coupling = 1 / root, np.zeros((flat_count, scaled.size))
+            coupling[:, ~is_flat] = elimination.coupling / root
+            left, right = np.hstack([left, left[:, :flat_count]]), np.vstack([right, coupling])
+            is_in_null = np.pad(is_in_null, (0, flat_count), constant_values=True)
             spectrum = replace(
                 spectrum,
-                singular=np.pad(spectrum.singular, (0, flats), constant_values=1e60),
-                is_shrunk=np.pad(spectrum.is_shrunk, (0, flats)),
-                projection=np.pad(spectrum.projection, (0, flats)),
+                singular=np.pad(spectrum.singular, (0, flat_count), constant_values=1e60),
+                is_shrunk=np.pad(spectrum.is_shrunk, (0, flat_count)),
+                projection=np.pad(spectrum.projection, (0, flat_count)),
             )
         # The strength is the dispersion over the square of the priors' scale.
         power = scaled.model.family.dispersion_power
-        powers = rows.by_entry(scaled.prior.powers_of(shifting))[~is_flat]
-        exponent = power * (shifting != TAU) - 2 * powers.sum() / max(len(powers), 1)
+        powers = rows.by_entry(scaled.prior.powers_of(scale_name))[~is_flat]
+        exponent = power * (scale_name != TAU) - 2 * powers.sum() / max(len(powers), 1)
         whitening = Whitening(diagonal, left, right)
-        found = cls(scaled, centre, whitening, spectrum, is_in_null, shifting, exponent, power / 2)
-        return found, precision
+        approximation = cls(
+            scaled, centre, whitening, spectrum, is_in_null, scale_name, exponent, power / 2
+        )
+        return approximation, precision
 
-    def strength(self, shift: Any) -> Any:
-        return np.exp(self.exponent * np.asarray(shift))
+    def strength(self, log_scale_ratio: Any) -> Any:
+        """Return the factor by which the priors' precision exceeds its typical value."""
+        return np.exp(self.exponent * np.asarray(log_scale_ratio))
 
     @property
     def has_free_scalar(self) -> bool:
-        """Whether the family's scalar is unknown, and varies at a given shift."""
-        return bool(self.scaled.model.scalar_prior) and self.shifting in ("", TAU)
+        """Whether the family's scalar is unknown, and is not itself the priors' scale."""
+        return bool(self.scaled.model.scalar_prior) and self.scale_name in ("", TAU)
 
-    def typical_log_ratio(self, shift: Any) -> Any:
-        """Return about where the family's scalar lies at a given shift."""
+    def typical_log_noise_ratio(self, log_scale_ratio: Any) -> Any:
+        """Return the typical `log_noise_ratio` of the family's scalar, given the priors' scale."""
         scaled = self.scaled
         if self.has_free_scalar and scaled.model.family.is_least_squares:
-            variance = self.spectrum.penalised_rss(self.strength(shift)) / degrees_of_freedom(
-                scaled
-            )
+            variance = self.spectrum.penalised_rss(
+                self.strength(log_scale_ratio)
+            ) / degrees_of_freedom(scaled)
             return np.log(variance) / 2 - np.log(scaled.rows.scalar)
-        return shift * (self.shifting not in ("", TAU))
+        return log_scale_ratio * (self.scale_name not in ("", TAU))
 
     @property
-    def log_ratio_sd(self) -> float:
-        """About how much the family's scalar varies at a given shift."""
+    def sd_of_log_noise(self) -> float:
+        """The rough posterior sd of the log of the family's scalar, given the priors' scale."""
         scaled = self.scaled
         if not self.has_free_scalar:
             return 0.0
@@ -177,89 +203,118 @@ class Approximation:
             return float((2 * degrees_of_freedom(scaled)) ** -0.5)
         return float(scaled.conditional(self.centre).curvature(np.log(scaled.rows.scalar)) ** -0.5)
 
-    def scalars(self, shift: Any, log_ratio: Any) -> dict[str, Any]:
-        """Return the scalars' values by name."""
+    def scalars(self, log_scale_ratio: Any, log_noise_ratio: Any) -> dict[str, Any]:
+        """Return the family's scalar and tau by name, given their log ratios to typical values."""
         scaled = self.scaled
-        scalar = scaled.rows.scalar * np.exp(log_ratio)
-        return {scaled.model.family.scalar: scalar, TAU: scaled.tau * np.exp(shift)}
+        scalar = scaled.rows.scalar * np.exp(log_noise_ratio)
+        return {scaled.model.family.scalar: scalar, TAU: scaled.tau * np.exp(log_scale_ratio)}
 
-    def log_marginal(self, shift: Floats) -> Floats:
-        """Return the shift's log density, with everything else integrated out."""
-        log_ratio = self.typical_log_ratio(shift)
-        sigma = self.scaled.noise_sd * np.exp(self.spread_power * log_ratio)
+    def log_marginal(self, log_scale_ratio: Floats) -> Floats:
+        """Return the log posterior of `log_scale_ratio`, with everything else integrated out."""
+        log_noise_ratio = self.typical_log_noise_ratio(log_scale_ratio)
+        sigma = self.scaled.noise_sd * np.exp(self.spread_power * log_noise_ratio)
         total = self.spectrum.log_evidence(
-            self.strength(shift), degrees_of_freedom(self.scaled), sigma
+            self.strength(log_scale_ratio), degrees_of_freedom(self.scaled), sigma
         )
-        if prior := self.scaled.model.scalar_priors.get(self.shifting):
-            value = self.scalars(shift, log_ratio)[self.shifting]
-            total += prior.log_density(value) + prior.jacobian_power * shift
+        if prior := self.scaled.model.scalar_priors.get(self.scale_name):
+            value = self.scalars(log_scale_ratio, log_noise_ratio)[self.scale_name]
+            total += prior.log_density(value) + prior.jacobian_power * log_scale_ratio
         return np.asarray(total)
 
     @cached_property
     def grid(self) -> tuple[Floats, Floats]:
-        """Evenly spaced shifts, and the posterior probability around each."""
-        if not self.shifting:
+        """Evenly spaced values of `log_scale_ratio`, and the posterior probability around each.
+
+        Two coarse grids first narrow the range to where the posterior has its mass.
+        """
+        if not self.scale_name:
             return np.zeros(1), np.ones(1)
         low, high = -45.0, 45.0
-        for size in (451, 451, _GRID):
-            shifts = np.linspace(low, high, size)
+        for size in (451, 451, _GRID_POINTS):
+            log_scale_ratios = np.linspace(low, high, size)
             parts = blocks(size, len(self.spectrum.singular))
             with np.errstate(over="ignore"):
-                density = np.concatenate([self.log_marginal(shifts[part]) for part in parts])
-            inside = np.flatnonzero(density >= density.max() - _DEPTH)
-            low, high = shifts[max(inside[0] - 1, 0)], shifts[min(inside[-1] + 1, size - 1)]
-        chances = np.exp(density - density.max())
-        return shifts, chances / chances.sum()
+                density = np.concatenate(
+                    [self.log_marginal(log_scale_ratios[part]) for part in parts]
+                )
+            inside = np.flatnonzero(density >= density.max() - _GRID_LOG_DENSITY_RANGE)
+            low, high = (
+                log_scale_ratios[max(inside[0] - 1, 0)],
+                log_scale_ratios[min(inside[-1] + 1, size - 1)],
+            )
+        probabilities = np.exp(density - density.max())
+        return log_scale_ratios, probabilities / probabilities.sum()
 
     @property
-    def shift_moments(self) -> tuple[float, float]:
-        """The shift's mean and sd."""
-        shifts, chances = self.grid
-        mean = float(chances @ shifts)
-        return mean, float(np.sqrt(chances @ (shifts - mean) ** 2))
+    def log_scale_moments(self) -> tuple[float, float]:
+        """The posterior mean and sd of `log_scale_ratio`."""
+        log_scale_ratios, probabilities = self.grid
+        mean = float(probabilities @ log_scale_ratios)
+        return mean, float(np.sqrt(probabilities @ (log_scale_ratios - mean) ** 2))
 
-    def sd(self, shift: float) -> Floats:
-        """Return the sd of each entry that has a prior, at a spread of 1."""
-        if not self.shifting:
+    def sd(self, log_scale_ratio: float) -> Floats:
+        """Return the posterior sd of each entry that has a prior, in units of the noise's sd."""
+        if not self.scale_name:
             return self.whitening.sd
-        strength, whitening = self.strength(shift), self.whitening
+        strength, whitening = self.strength(log_scale_ratio), self.whitening
         weights = self.spectrum.variances(strength) - self.is_in_null / strength
         return np.sqrt(np.abs(whitening.left**2 @ weights + whitening.diagonal**2 / strength))
 
-    def entries(self, normals: Floats, shift: Any, log_ratio: Any) -> Floats:
-        """Return the entries, given a standard normal for each. Any leading axes are draws."""
-        whitening, spectrum, strength = self.whitening, self.spectrum, self.strength(shift)
+    def entries(self, normals: Floats, log_scale_ratio: Any, log_noise_ratio: Any) -> Floats:
+        """Map standard normals, with shape (..., entries), to draws from the approximation.
+
+        The two log ratios give the scalars of each draw, and have the shape of the leading axes.
+        """
+        whitening, spectrum, strength = (
+            self.whitening,
+            self.spectrum,
+            self.strength(log_scale_ratio),
+        )
         variances, null_sd = spectrum.variances(strength), strength[..., None] ** -0.5
-        spread = self.scaled.noise_sd * np.exp(self.spread_power * np.asarray(log_ratio))
+        spread = self.scaled.noise_sd * np.exp(self.spread_power * np.asarray(log_noise_ratio))
         normals = spread[..., None] * normals
         along = (np.sqrt(variances) - self.is_in_null * null_sd) * (normals @ whitening.right.T)
-        along += self.mean_moves * variances * (1 - strength[..., None])
+        along += self.mean_slopes * variances * (1 - strength[..., None])
         return np.asarray(
             self.centre + null_sd * whitening.diagonal * normals + along @ whitening.left.T
         )
 
     @property
-    def mean_moves(self) -> Floats:
-        """The mean along each direction is this times (1 - strength) * variance from the centre."""
+    def mean_slopes(self) -> Floats:
+        """The rate at which the mean moves along each direction as the priors' strength changes.
+
+        Its distance from the centre is this times (1 - strength) times the direction's variance.
+        """
         spectrum = self.spectrum
         return spectrum.is_shrunk * spectrum.singular * spectrum.projection * spectrum.variances(1)
 
-    def log_jacobian(self, shift: Any, log_ratio: Any) -> Any:
+    def log_jacobian(self, log_scale_ratio: Any, log_noise_ratio: Any) -> Any:
         """Return the log Jacobian from the normals and the scalars' logs to the PyMC variables."""
         scaled, priors = self.scaled, self.scaled.model.scalar_priors
-        total = self.spectrum.half_log_det(self.strength(shift))
-        total += shift * ((TAU in priors) - self.exponent * np.sum(~scaled.is_flat) / 2)
+        total = self.spectrum.half_log_det(self.strength(log_scale_ratio))
+        total += log_scale_ratio * ((TAU in priors) - self.exponent * np.sum(~scaled.is_flat) / 2)
         own = scaled.model.scalar_prior.jacobian_power if scaled.model.scalar_prior else 0
-        return total + log_ratio * (scaled.size * self.spread_power + own)
+        return total + log_noise_ratio * (scaled.size * self.spread_power + own)
 
     def draws(
-        self, normals: Floats, shift: Floats, log_ratio: Floats, log_density: Floats, how: Sampling
+        self,
+        normals: Floats,
+        log_scale_ratio: Floats,
+        log_noise_ratio: Floats,
+        log_density: Floats,
+        how: Sampling,
     ) -> Draws[Coefficients]:
-        """Overwrite the normals with draws. `log_density` is in these coordinates, at the probes."""
+        """Turn a sampler's standard normals and log ratios into draws in the user's units.
+
+        `normals` has shape (chains, draws, entries), and is overwritten. `log_density` is in the
+        sampler's coordinates, and is for the draws in `how.probes`.
+        """
         for chain in range(how.chains):
-            normals[chain] = self.entries(normals[chain], shift[chain], log_ratio[chain])
-        jacobian = self.log_jacobian(shift[how.probes], log_ratio[how.probes])
-        chains = self.scaled.to_user(normals, self.scalars(shift, log_ratio))
+            normals[chain] = self.entries(
+                normals[chain], log_scale_ratio[chain], log_noise_ratio[chain]
+            )
+        jacobian = self.log_jacobian(log_scale_ratio[how.probes], log_noise_ratio[how.probes])
+        chains = self.scaled.to_user(normals, self.scalars(log_scale_ratio, log_noise_ratio))
         return Draws(chains, log_density - jacobian)
 
 
@@ -269,7 +324,10 @@ def degrees_of_freedom(scaled: ScaledModel) -> float:
 
 
 def _damped_step(scaled: ScaledModel, coef: Floats, target: Floats, precision: Floats) -> Floats:
-    """Return the target, or the point as far towards it as does not overshoot."""
+    """Step from `coef` towards `target`, halving the step until the objective does not rise.
+
+    The objective is the loss plus a ridge penalty with that `precision`.
+    """
 
     def objective(point: Floats) -> Any:
         return scaled.loss(point) + precision @ point**2 / 2

@@ -1,4 +1,4 @@
-"""Arrays and smooth functions as flat buffers of floats, which is all that nutpie can pass on."""
+"""Pack arrays and splines into one flat buffer of floats, which is all that nutpie can pass on."""
 
 import math
 from typing import Any
@@ -28,17 +28,18 @@ def unpack(data: Floats, place: int) -> Floats:
 
 
 def spline(values: Floats) -> Floats:
-    """Return the cubic through a function's values at `KNOTS`: a knot and 4 coefficients a row.
+    """Return the cubic spline through a function's values at `KNOTS`, less its value at 0.
 
-    A compiled density can then take any function of one variable as data, good to about 1e-8.
+    Each row has an interval's left knot and its 4 coefficients, highest power first. A compiled
+    density can then take any function of one variable as data, good to about 1e-8.
     """
-    tame = np.nan_to_num(values - values[_KNOTS_EACH_SIDE], nan=-np.inf).clip(-1e15, 1e15)
-    return np.column_stack([KNOTS[:-1], CubicSpline(KNOTS, tame).c.T])
+    finite = np.nan_to_num(values - values[_KNOTS_EACH_SIDE], nan=-np.inf).clip(-1e15, 1e15)
+    return np.column_stack([KNOTS[:-1], CubicSpline(KNOTS, finite).c.T])
 
 
 @inner
 def interpolate(table: Floats, x: float) -> tuple[float, float]:
-    """Return the value and the slope of a flattened `spline`, whose value at 0 is taken off."""
+    """Return the value and the slope at x of a flattened table from `spline`."""
     place = math.asinh(x / _KNOT_UNIT) / _KNOT_STEP + _KNOTS_EACH_SIDE
     row = table[5 * int(min(place, 2 * _KNOTS_EACH_SIDE - 1) if place > 0 else 0) :]
     d, cube, square, slope, value = x - row[0], row[1], row[2], row[3], row[4]

@@ -1,13 +1,15 @@
 """The one compiled density that NUTS runs on, for any linear model.
 
-A position is a standard normal for each entry, as `Approximation.entries` takes them, then s and t:
+A position has a standard normal for each entry, as `Approximation.entries` takes them, and then two
+more numbers s and t. Those give the logs of the priors' scale and of the family's scalar, each over
+its typical value:
 
-    shift = mean_shift + shift_sd * s
-    log_ratio = typical_log_ratio(shift) + log_ratio_sd * t
+    log_scale_ratio = mean_of_log_scale + sd_of_log_scale * s
+    log_noise_ratio = typical_log_noise_ratio(log_scale_ratio) + sd_of_log_noise * t
 
-Either of those is an idle standard normal if its sd is 0. Whatever depends on one scalar alone,
-such as its prior and the priors' normalisers, comes as a spline. So does any penalty that is neither
-L1 nor L2. A new prior therefore compiles nothing.
+If either sd is 0, its s or t is an unused standard normal. Whatever depends on one scalar alone,
+such as its prior and the priors' normalisers, comes as a spline. So does any penalty that is
+neither L1 nor L2. A new prior therefore compiles nothing.
 """
 
 import math
@@ -27,63 +29,87 @@ from bayeslin._sampling.approximation import Approximation
 from bayeslin._sampling.buffers import KNOTS, interpolate, pack, spline, unpack
 from bayeslin._sampling.row_kernels import packed_rows
 
-# The variance that rounding all the kinks may add to a trajectory's energy error.
-_ROUNDING_VARIANCE = 0.06
+# The variance that smoothing all the kinks may add to a trajectory's energy error.
+_SMOOTHING_VARIANCE = 0.06
 # No scalar's log is this far from its typical value, and past it the terms could overflow.
-_FARTHEST = 60
+_LARGEST_LOG_RATIO = 60
 
 # The places of the arrays in the buffer. `_LEFT` and `_RIGHT` have one row for each direction.
 _ROWS, _PENALTIES, _SETTINGS, _CENTRE, _DIAGONAL, _LEFT, _RIGHT = range(7)
-_SQUARES, _IS_SHRUNK, _IS_IN_NULL, _MEAN_MOVES = range(7, 11)
-_TYPICAL_LOG_RATIO, _SHIFT_TERMS, _SCALAR_TERMS = range(11, 14)
+_SQUARED_SINGULAR, _IS_SHRUNK, _IS_IN_NULL, _MEAN_SLOPES = range(7, 11)
+_TYPICAL_LOG_NOISE, _SCALE_TERMS, _NOISE_TERMS = range(11, 14)
 # The places of the numbers in `_SETTINGS`.
-_MEAN_SHIFT, _SHIFT_SD, _LOG_RATIO_SD, _EXPONENT, _SPREAD, _SPREAD_POWER = range(6)
+_MEAN_OF_LOG_SCALE, _SD_OF_LOG_SCALE, _SD_OF_LOG_NOISE, _EXPONENT, _SPREAD, _SPREAD_POWER = range(6)
 _SCALAR, _DISPERSION_POWER, _LOSS_USES_SCALAR, _PENALTY_COUNT, _TYPICAL_AT_0 = range(6, 11)
 # `_PENALTIES` has a buffer for each factor of each block's prior, with these arrays.
 _ENTRIES, _INVERSE_SCALES, _KINK_WIDTHS, _DEGREE_AND_POWERS, _PENALTY_SPLINE = range(5)
+# The places of the numbers in `_DEGREE_AND_POWERS`: the penalty's degree, and the powers of the
+# family's scalar and of tau in the factor's scale.
+_DEGREE, _NOISE_POWER, _TAU_POWER = range(3)
 
 
 def sample(scaled: ScaledModel, estimate: Coefficients, sampling: Sampling) -> Draws[Coefficients]:
+    """Draw from a linear model's posterior by NUTS, in a Normal approximation's coordinates."""
     normal = Approximation.of(scaled, estimate)
     scaled, whitening, spectrum = normal.scaled, normal.whitening, normal.spectrum
-    family, (mean_shift, shift_sd) = scaled.model.family, normal.shift_moments
-    log_ratio_sd, penalties = normal.log_ratio_sd, _penalties(normal)
+    family, (mean_of_log_scale, sd_of_log_scale) = scaled.model.family, normal.log_scale_moments
+    sd_of_log_noise, penalties = normal.sd_of_log_noise, _penalties(normal)
     rows, functions = packed_rows(scaled.rows, scaled.linear_predictor(normal.centre))
-    settings = [mean_shift, shift_sd, log_ratio_sd, normal.exponent, scaled.noise_sd]
+    settings = [
+        mean_of_log_scale,
+        sd_of_log_scale,
+        sd_of_log_noise,
+        normal.exponent,
+        scaled.noise_sd,
+    ]
     settings += [normal.spread_power, scaled.rows.scalar, family.dispersion_power]
-    settings += [family.loss_uses_scalar, len(penalties), normal.typical_log_ratio(0.0)]
+    settings += [family.loss_uses_scalar, len(penalties), normal.typical_log_noise_ratio(0.0)]
     data = pack(
         *(rows, pack(*penalties), settings),
         *(normal.centre, whitening.diagonal, whitening.left.T, whitening.right),
-        *(spectrum.singular**2, spectrum.is_shrunk, normal.is_in_null, normal.mean_moves),
+        *(spectrum.singular**2, spectrum.is_shrunk, normal.is_in_null, normal.mean_slopes),
         *_scalar_splines(normal),
     )
-    # Near a kink, small steps repay less. A strength that varies calls for them all the same.
-    accept = 0.85 if normal.shifting else 0.7 if scaled.prior.is_kinked.any() else 0.8
+    # Near a kink smaller steps help less, so the target is lower. A prior strength that varies
+    # needs them all the same.
+    accept = 0.85 if normal.scale_name else 0.7 if scaled.prior.is_kinked.any() else 0.8
     code = nuts.compiled(_log_density, *functions)
     positions, statistics = nuts.run(code, data, scaled.size + 2, sampling, accept)
-    shift, last = mean_shift + shift_sd * positions[..., -2], positions[..., -2:]
-    log_ratio = np.array([normal.typical_log_ratio(chain) for chain in shift])
-    log_ratio += log_ratio_sd * last[..., 1]
-    idle = last**2 @ [shift_sd == 0, log_ratio_sd == 0] / 2
-    log_density = (statistics["logp"] + idle)[sampling.probes]
-    found = normal.draws(positions[..., :-2], shift, log_ratio, log_density, sampling)
-    return replace(found, statistics=statistics)
+    log_scale_ratio, last = (
+        mean_of_log_scale + sd_of_log_scale * positions[..., -2],
+        positions[..., -2:],
+    )
+    log_noise_ratio = np.array([normal.typical_log_noise_ratio(chain) for chain in log_scale_ratio])
+    log_noise_ratio += sd_of_log_noise * last[..., 1]
+    unused_terms = last**2 @ [sd_of_log_scale == 0, sd_of_log_noise == 0] / 2
+    log_density = (statistics["logp"] + unused_terms)[sampling.probes]
+    draws = normal.draws(
+        positions[..., :-2], log_scale_ratio, log_noise_ratio, log_density, sampling
+    )
+    return replace(draws, statistics=statistics)
 
 
 def _scalar_splines(normal: Approximation) -> list[Floats]:
-    """Return the splines of the typical log ratio, and of the terms in the shift and in the ratio."""
-    scaled = normal.scaled
-    knots, places = np.unique(KNOTS.clip(-_FARTHEST, _FARTHEST), return_inverse=True)
+    """Return three splines for the parts of the density that depend on one scalar alone.
 
-    def terms(shift: Floats, log_ratio: Floats) -> Any:
-        scalars = normal.scalars(shift[:, None], log_ratio[:, None])
-        own = scalar_terms(scaled.model, scaled.prior, scalars)
-        return sum(each.sum(axis=-1) for each in own) + normal.log_jacobian(shift, log_ratio)
+    They give the typical `log_noise_ratio` at each `log_scale_ratio`, the log density's terms in
+    `log_scale_ratio`, and its terms in `log_noise_ratio`. The terms include the Jacobian.
+    """
+    scaled = normal.scaled
+    knots, places = np.unique(
+        KNOTS.clip(-_LARGEST_LOG_RATIO, _LARGEST_LOG_RATIO), return_inverse=True
+    )
+
+    def terms(log_scale_ratio: Floats, log_noise_ratio: Floats) -> Any:
+        scalars = normal.scalars(log_scale_ratio[:, None], log_noise_ratio[:, None])
+        summands = scalar_terms(scaled.model, scaled.prior, scalars)
+        return sum(each.sum(axis=-1) for each in summands) + normal.log_jacobian(
+            log_scale_ratio, log_noise_ratio
+        )
 
     functions = [
-        (normal.typical_log_ratio, normal.shifting),
-        (lambda at: terms(at, 0 * at), normal.shifting),
+        (normal.typical_log_noise_ratio, normal.scale_name),
+        (lambda at: terms(at, 0 * at), normal.scale_name),
         (lambda at: terms(0 * at, at), scaled.model.scalar_prior),
     ]
     splines, parts = [], list(blocks(len(knots), scaled.rows.height + scaled.size))
@@ -95,7 +121,7 @@ def _scalar_splines(normal: Approximation) -> list[Floats]:
 
 
 def _penalties(normal: Approximation) -> list[Floats]:
-    """Return one buffer for each factor of each block's prior."""
+    """Pack each factor of each block's prior into a buffer, in the form that `_penalty` reads."""
     scaled, buffers = normal.scaled, []
     rates = scaled.strengths[0] / scaled.noise_sd**2
     widths = rates * _kink_widths(rates, scaled.noise_sd * normal.sd(0.0))
@@ -110,58 +136,74 @@ def _penalties(normal: Approximation) -> list[Floats]:
 
 
 def _kink_widths(rate: Floats, sd: Floats) -> Floats:
-    """Return how far to round each kink for the gradient, within a budget that they share.
+    """Return the distance from 0 within which to smooth the gradient of each L1 penalty.
 
-    Rounding within d of 0 adds variance  p(0) rate^2 d^3 / 10  to a trajectory's energy error.
-    Smaller steps do not reduce it, and near a total of 0.5 the step size would tune itself to 0.
+    `rate` is each entry's Laplace rate, and `sd` its posterior sd. Smoothing within d of 0 adds
+    variance  p(0) rate^2 d^3 / 10  to a trajectory's energy error, so the kinks share a budget.
+    Smaller steps do not reduce that error, and near a total of 0.5 the step size would tune itself
+    to 0.
     """
     sharpness = rate * sd
     peak = sharpness / 2 + 0.4  # About the most that p(0) can be, in units of 1 / sd.
-    cost = np.count_nonzero(rate) * peak * sharpness**2 / (10 * _ROUNDING_VARIANCE)
+    cost = np.count_nonzero(rate) * peak * sharpness**2 / (10 * _SMOOTHING_VARIANCE)
     return np.asarray(sd / np.maximum(np.cbrt(cost), 1.5))
 
 
 def _log_density(
     position: Floats, data: Floats, out: Floats, rows_loss: Any, loss: Any, gradient: Any
 ) -> float:
-    """Return the log density at a position, and fill `out` with its gradient."""
+    """Return the log posterior at a position, and fill `out` with its gradient.
+
+    `data` is the buffer that `sample` packs. `rows_loss` sums the family's `loss` and `gradient`
+    over the rows. A local named `d_x` is the log posterior's derivative in x.
+    """
     settings, size = unpack(data, _SETTINGS), len(position) - 2
-    shift = settings[_MEAN_SHIFT] + settings[_SHIFT_SD] * position[size]
-    log_ratio, ratio_per_shift = interpolate(unpack(data, _TYPICAL_LOG_RATIO), shift)
-    log_ratio += settings[_LOG_RATIO_SD] * position[size + 1] + settings[_TYPICAL_AT_0]
-    shift_terms, in_shift = interpolate(unpack(data, _SHIFT_TERMS), shift)
-    ratio_terms, in_log_ratio = interpolate(unpack(data, _SCALAR_TERMS), log_ratio)
-    strength = math.exp(settings[_EXPONENT] * shift)
-    spread = settings[_SPREAD] * math.exp(settings[_SPREAD_POWER] * log_ratio)
-    scalar = settings[_SCALAR] * math.exp(log_ratio)
+    log_scale_ratio = settings[_MEAN_OF_LOG_SCALE] + settings[_SD_OF_LOG_SCALE] * position[size]
+    log_noise_ratio, noise_per_scale = interpolate(
+        unpack(data, _TYPICAL_LOG_NOISE), log_scale_ratio
+    )
+    log_noise_ratio += settings[_SD_OF_LOG_NOISE] * position[size + 1] + settings[_TYPICAL_AT_0]
+    scale_terms, d_log_scale = interpolate(unpack(data, _SCALE_TERMS), log_scale_ratio)
+    noise_terms, d_log_noise = interpolate(unpack(data, _NOISE_TERMS), log_noise_ratio)
+    strength = math.exp(settings[_EXPONENT] * log_scale_ratio)
+    spread = settings[_SPREAD] * math.exp(settings[_SPREAD_POWER] * log_noise_ratio)
+    scalar = settings[_SCALAR] * math.exp(log_noise_ratio)
     dispersion = scalar ** settings[_DISPERSION_POWER]
 
-    # `pull` becomes the gradient of minus the log density in the entries.
-    work = np.empty(2 * size + len(unpack(data, _SQUARES)))
-    step, pull, rotated = work[:size], work[size : 2 * size], work[2 * size :]
+    # `entry_gradient` becomes the gradient of minus the log density in the entries.
+    work = np.empty(2 * size + len(unpack(data, _SQUARED_SINGULAR)))
+    step, entry_gradient, rotated = work[:size], work[size : 2 * size], work[2 * size :]
     _to_entries(data, position, strength, spread, step, rotated)
-    misfit = rows_loss(unpack(data, _ROWS), step, scalar, pull, loss, gradient) / dispersion
-    in_log_ratio += settings[_DISPERSION_POWER] * misfit
+    scaled_loss = (
+        rows_loss(unpack(data, _ROWS), step, scalar, entry_gradient, loss, gradient) / dispersion
+    )
+    d_log_noise += settings[_DISPERSION_POWER] * scaled_loss
     if settings[_LOSS_USES_SCALAR]:  # NUTS is exact even if its gradient is not.
-        nearby = rows_loss(unpack(data, _ROWS), step, scalar * (1 + 1e-6), out, loss, gradient)
-        in_log_ratio -= (nearby / dispersion - misfit) / 1e-6
+        perturbed_loss = rows_loss(
+            unpack(data, _ROWS), step, scalar * (1 + 1e-6), out, loss, gradient
+        )
+        d_log_noise -= (perturbed_loss / dispersion - scaled_loss) / 1e-6
     for j in range(size):
-        pull[j] /= dispersion
-    total = shift_terms + ratio_terms - misfit
+        entry_gradient[j] /= dispersion
+    total = scale_terms + noise_terms - scaled_loss
     for k in range(int(settings[_PENALTY_COUNT])):
         factor = unpack(unpack(data, _PENALTIES), k)
         powers = unpack(factor, _DEGREE_AND_POWERS)
-        narrowing = math.exp(-powers[1] * log_ratio - powers[2] * shift)
-        penalty, in_log_scale = _penalty(factor, narrowing, unpack(data, _CENTRE), step, pull)
+        scale_divisor = math.exp(
+            -powers[_NOISE_POWER] * log_noise_ratio - powers[_TAU_POWER] * log_scale_ratio
+        )
+        penalty, d_log_prior_scale = _penalty(
+            factor, scale_divisor, unpack(data, _CENTRE), step, entry_gradient
+        )
         total -= penalty
-        in_log_ratio += powers[1] * in_log_scale
-        in_shift += powers[2] * in_log_scale
+        d_log_noise += powers[_NOISE_POWER] * d_log_prior_scale
+        d_log_scale += powers[_TAU_POWER] * d_log_prior_scale
 
-    in_log_strength = _to_position(data, position, strength, spread, pull, rotated, out)
-    in_log_ratio += settings[_SPREAD_POWER] * dot(out, position, size)
-    in_shift += settings[_EXPONENT] * in_log_strength + ratio_per_shift * in_log_ratio
-    out[size], out[size + 1] = in_shift, in_log_ratio
-    for j, sd in ((size, settings[_SHIFT_SD]), (size + 1, settings[_LOG_RATIO_SD])):
+    d_log_strength = _to_position(data, position, strength, spread, entry_gradient, rotated, out)
+    d_log_noise += settings[_SPREAD_POWER] * dot(out, position, size)
+    d_log_scale += settings[_EXPONENT] * d_log_strength + noise_per_scale * d_log_noise
+    out[size], out[size + 1] = d_log_scale, d_log_noise
+    for j, sd in ((size, settings[_SD_OF_LOG_SCALE]), (size + 1, settings[_SD_OF_LOG_NOISE])):
         out[j] = sd * out[j] if sd else -position[j]
         total -= 0.0 if sd else position[j] ** 2 / 2
     return float(total)
@@ -171,9 +213,12 @@ def _log_density(
 def _to_entries(
     data: Floats, position: Floats, strength: float, spread: float, step: Floats, rotated: Floats
 ) -> None:
-    """Fill `step` with the entries less the centre, and `rotated` with right @ position."""
-    squares, is_shrunk = unpack(data, _SQUARES), unpack(data, _IS_SHRUNK)
-    is_in_null, mean_moves = unpack(data, _IS_IN_NULL), unpack(data, _MEAN_MOVES)
+    """Map a position to the entries, as `Approximation.entries` does, in compiled code.
+
+    Fill `step` with the entries less the centre, and `rotated` with right @ position.
+    """
+    squares, is_shrunk = unpack(data, _SQUARED_SINGULAR), unpack(data, _IS_SHRUNK)
+    is_in_null, mean_slopes = unpack(data, _IS_IN_NULL), unpack(data, _MEAN_SLOPES)
     diagonal, left, right = unpack(data, _DIAGONAL), unpack(data, _LEFT), unpack(data, _RIGHT)
     size, null_sd = len(step), 1 / math.sqrt(strength)
     for j in range(size):
@@ -182,7 +227,7 @@ def _to_entries(
         variance, direction = 1 / (squares[k] + strength * is_shrunk[k]), left[k * size :]
         rotated[k] = dot(right[k * size :], position, size)
         along = spread * (math.sqrt(variance) - is_in_null[k] * null_sd) * rotated[k]
-        along += mean_moves[k] * variance * (1 - strength)
+        along += mean_slopes[k] * variance * (1 - strength)
         for j in range(size):
             step[j] += along * direction[j]
 
@@ -193,50 +238,51 @@ def _to_position(
     position: Floats,
     strength: float,
     spread: float,
-    pull: Floats,
+    entry_gradient: Floats,
     rotated: Floats,
     out: Floats,
 ) -> float:
-    """Take the gradient -pull back through `_to_entries`, and fill `out` with the result.
+    """Apply the chain rule through `_to_entries`, and fill `out` with the position's gradient.
 
-    Return the derivative in the log of the strength.
+    `entry_gradient` is the gradient of minus the log density in the entries. Return the log
+    density's derivative in the log of the priors' strength.
     """
-    squares, is_shrunk = unpack(data, _SQUARES), unpack(data, _IS_SHRUNK)
-    is_in_null, mean_moves = unpack(data, _IS_IN_NULL), unpack(data, _MEAN_MOVES)
+    squares, is_shrunk = unpack(data, _SQUARED_SINGULAR), unpack(data, _IS_SHRUNK)
+    is_in_null, mean_slopes = unpack(data, _IS_IN_NULL), unpack(data, _MEAN_SLOPES)
     diagonal, left, right = unpack(data, _DIAGONAL), unpack(data, _LEFT), unpack(data, _RIGHT)
-    size, null_sd = len(pull), 1 / math.sqrt(strength)
+    size, null_sd = len(entry_gradient), 1 / math.sqrt(strength)
     for j in range(size):
-        out[j] = -spread * null_sd * diagonal[j] * pull[j]
-    in_log_strength = -dot(out, position, size) / 2
+        out[j] = -spread * null_sd * diagonal[j] * entry_gradient[j]
+    d_log_strength = -dot(out, position, size) / 2
     for k in range(len(squares)):
         variance, direction = 1 / (squares[k] + strength * is_shrunk[k]), right[k * size :]
         sd, in_null = math.sqrt(variance), is_in_null[k] * null_sd
-        component = dot(left[k * size :], pull, size)
+        component = dot(left[k * size :], entry_gradient, size)
         prior_share = strength * is_shrunk[k] * variance
         along = spread * (sd - in_null) * component
         for j in range(size):
             out[j] -= along * direction[j]
-        mean = mean_moves[k] * variance * (squares[k] + 1)
+        mean = mean_slopes[k] * variance * (squares[k] + 1)
         shrinking = spread * (prior_share * sd - in_null) * rotated[k] / 2 + prior_share * mean
-        in_log_strength += component * shrinking
-    return in_log_strength
+        d_log_strength += component * shrinking
+    return d_log_strength
 
 
 @inner
 def _penalty(
-    factor: Floats, narrowing: float, centre: Floats, step: Floats, pull: Floats
+    factor: Floats, scale_divisor: float, centre: Floats, step: Floats, entry_gradient: Floats
 ) -> tuple[float, float]:
-    """Return one factor's penalty, and minus its derivative in the log of its scale.
+    """Return one prior factor's penalty, and minus its derivative in the log of its scale.
 
-    Its gradient in the entries is added to `pull`. `narrowing` divides its typical scale. Near a
-    kink the gradient is that of a parabola. The density is untouched, so NUTS stays exact, but its
-    steps no longer gain an error at each crossing.
+    Its gradient in the entries is added to `entry_gradient`. `scale_divisor` divides its typical
+    scale. Near a kink the gradient is that of a parabola. The density is untouched, so NUTS stays
+    exact, but its steps no longer gain an error at each crossing.
     """
     entries, inverse_scales = unpack(factor, _ENTRIES), unpack(factor, _INVERSE_SCALES)
     widths, table = unpack(factor, _KINK_WIDTHS), unpack(factor, _PENALTY_SPLINE)
-    degree, total, in_log_scale = unpack(factor, _DEGREE_AND_POWERS)[0], 0.0, 0.0
+    degree, total, d_log_prior_scale = unpack(factor, _DEGREE_AND_POWERS)[_DEGREE], 0.0, 0.0
     for i in range(len(entries)):
-        j, inverse_scale = int(entries[i]), inverse_scales[i] * narrowing
+        j, inverse_scale = int(entries[i]), inverse_scales[i] * scale_divisor
         z = (centre[j] + step[j]) * inverse_scale
         if degree == 2:
             value, slope = z * z / 2, z
@@ -245,6 +291,6 @@ def _penalty(
         else:
             value, slope = interpolate(table, z)
         total += value
-        in_log_scale += z * slope
-        pull[j] += inverse_scale * slope
-    return total, in_log_scale
+        d_log_prior_scale += z * slope
+        entry_gradient[j] += inverse_scale * slope
+    return total, d_log_prior_scale

@@ -1,4 +1,4 @@
-"""Exact draws where the rows and the priors are Normal, and the check of other draws against them."""
+"""Exact draws where the rows and the priors are Normal, and a check of other samplers' draws."""
 
 import numpy as np
 from scipy.special import gammaincc, ndtr
@@ -11,35 +11,47 @@ from bayeslin._sampling.approximation import Approximation, degrees_of_freedom
 
 
 def sample(scaled: ScaledModel, estimate: Coefficients, sampling: Sampling) -> Draws[Coefficients]:
-    """Draw any shift from its grid, then sigma^2 from its inverse gamma, and then the entries."""
+    """Return independent draws from the posterior of Normal rows under Normal or flat priors.
+
+    Any unknown scale of the priors is drawn from its grid, then any sigma^2 that is still unknown
+    from its inverse gamma, and then the coefficients from their Normal.
+    """
     exact, rng = Approximation.of(scaled, estimate), np.random.default_rng(sampling.seed)
-    (shifts, chances), probes = exact.grid, sampling.probes
-    shift = np.interp(rng.random(sampling.shape), np.cumsum(chances) - chances / 2, shifts)
-    log_ratio = np.array([exact.typical_log_ratio(chain) for chain in shift])
-    # The density of the random numbers themselves, so that what is made of them is certified.
-    log_density = exact.log_marginal(shift[probes])
+    (grid, probabilities), probes = exact.grid, sampling.probes
+    log_scale_ratio = np.interp(
+        rng.random(sampling.shape), np.cumsum(probabilities) - probabilities / 2, grid
+    )
+    log_noise_ratio = np.array([exact.typical_log_noise_ratio(chain) for chain in log_scale_ratio])
+    # This is the density of the random numbers themselves, so that the certificate also tests how
+    # they are turned into draws.
+    log_density = exact.log_marginal(log_scale_ratio[probes])
     if exact.has_free_scalar:
         shape = degrees_of_freedom(scaled) / 2
         gammas = rng.gamma(shape, size=sampling.shape)
-        log_ratio += np.log(shape / gammas) / 2
+        log_noise_ratio += np.log(shape / gammas) / 2
         log_density += (shape * np.log(gammas) - gammas)[probes]
     normals = rng.standard_normal((*sampling.shape, scaled.size))
     log_density -= np.sum(normals[probes] ** 2, axis=1) / 2
-    return exact.draws(normals, shift, log_ratio, log_density, sampling)
+    return exact.draws(normals, log_scale_ratio, log_noise_ratio, log_density, sampling)
 
 
 def quantiles(scaled: ScaledModel, chains: Coefficients, estimate: Coefficients) -> Floats:
-    """Return quantiles that are uniform if the draws are right, with shape (chains, draws, any).
+    """Return the exact distribution function at each draw, with shape (chains, draws, any).
 
-    If the priors' strength is unknown they are those of its scalar, which is where a sampler would
-    miss a second peak. Otherwise they are those of each entry given sigma, and of sigma.
+    The values are uniform if the draws are right. If the priors' strength is unknown they are for
+    the scalar that sets it, which is where a sampler would miss a second peak. Otherwise they are
+    for each entry given sigma, and for any unknown sigma.
     """
     exact = Approximation.of(scaled, estimate)
     typical = exact.scaled.scalars
     ratios = {name: chains.scalars[name] / typical[name] for name in scaled.model.scalar_priors}
-    if exact.shifting:
-        (shifts, chances), shift = exact.grid, np.log(ratios[exact.shifting])
-        return np.asarray(np.interp(shift, shifts, np.cumsum(chances) - chances / 2)[..., None])
+    if exact.scale_name:
+        (grid, probabilities), log_scale_ratio = exact.grid, np.log(ratios[exact.scale_name])
+        return np.asarray(
+            np.interp(log_scale_ratio, grid, np.cumsum(probabilities) - probabilities / 2)[
+                ..., None
+            ]
+        )
     ratio, shape = np.dstack([*ratios.values()] or [1.0]), degrees_of_freedom(scaled) / 2
     sd = exact.scaled.noise_sd * ratio * exact.whitening.sd
     of_entries = ndtr((scaled.from_user(chains) - exact.centre) / sd)

@@ -4,10 +4,10 @@ With the flat terms integrated out and the others scaled to one rate, each coeff
 Laplace(0, sigma * tau). Tau is learned, or else under a fixed penalty it equals sigma. That prior
 is Normal with variance sigma^2 v, where v is exponential with mean 2 tau^2.
 
-A sweep draws the unknown scale given w, then v, and then w. Many coefficients pin that scale, so
-where it is learned or the columns outnumber the rows, Metropolis steps also stretch it and v
-together, with w integrated out. There w is drawn in O(n^2 p), by the method of Bhattacharya,
-Chakraborty and Mallick (2016).
+A sweep draws the unknown scale given w, then v, and then w. Given many coefficients, that
+scale can hardly move. So where it is learned or the columns outnumber the rows, Metropolis steps
+also rescale it and v together, with w integrated out. There w is drawn in O(n^2 p), by the method
+of Bhattacharya, Chakraborty and Mallick (2016).
 """
 
 import numpy as np
@@ -22,45 +22,61 @@ from bayeslin._model.records import Draws, Sampling, Unsuited
 from bayeslin._model.scaled import ScaledModel
 from bayeslin._sampling.approximation import Approximation, degrees_of_freedom
 
-# The sds of the steps in log tau. Its posterior is narrow on tall data, and very wide on few rows.
-_LEAPS = (4.0, 2.0, 1.0, 0.3)
+# The sds of the Metropolis steps in log tau. Its posterior is narrow on tall data, and very wide on
+# few rows.
+_LOG_TAU_STEP_SDS = (4.0, 2.0, 1.0, 0.3)
 
 
 def sample(scaled: ScaledModel, estimate: Coefficients, sampling: Sampling) -> Draws[Coefficients]:
+    """Draw from the Bayesian lasso's posterior by Gibbs sampling.
+
+    Raise `Unsuited` if nearly dependent columns make the draws non-finite.
+    """
     model, rng = scaled.model, np.random.default_rng(sampling.seed)
     tau_median = model.scalar_priors[TAU].arguments[0] if TAU in model.scalar_priors else 0.0
     known_sigma, freedom = model.known_scalar or 0.0, degrees_of_freedom(scaled)
     rows, start, sigma, tau = scaled.rows, scaled.from_user(estimate), known_sigma, known_sigma
-    rest = Elimination.of(rows.design, rows.response + rows.design @ scaled.origin, scaled.is_flat)
-    rates = (scaled.at(1) if tau_median else scaled).strengths[0][~rest.free]
-    design, (height, width) = rest.design / rates, rest.design.shape
+    elimination = Elimination.of(
+        rows.design, rows.response + rows.design @ scaled.origin, scaled.is_flat
+    )
+    rates = (scaled.at(1) if tau_median else scaled).strengths[0][~elimination.free]
+    design, (height, width) = elimination.design / rates, elimination.design.shape
     is_tall, warm_up = height >= width and not tau_median, 200 if tau_median else 100
-    leaps = np.array([] if is_tall or known_sigma else [1.5 / np.sqrt(freedom)])
+    step_sds = np.array([] if is_tall or known_sigma else [1.5 / np.sqrt(freedom)])
     if tau_median:
-        normal, leaps = Approximation.of(scaled, estimate), np.array(_LEAPS)
+        normal, step_sds = Approximation.of(scaled, estimate), np.array(_LOG_TAU_STEP_SDS)
         start, (sigma, tau) = normal.centre, normal.scaled.scalars.values()
     products = design.T @ design if is_tall else np.empty((0, 0))
     steps = warm_up + sampling.draws
     # Each state is the coefficients times their rates, then sigma and tau.
     states = np.empty((sampling.chains, steps, width + 2))
     for chain in range(sampling.chains):
-        state = np.append(rates * start[~rest.free], [sigma, tau])
+        state = np.append(rates * start[~elimination.free], [sigma, tau])
         # Short calls, so that progress shows and an interrupt is heard.
         for block in blocks(steps, min(height, width) ** 2 * width + 100 * width, cells=1 << 28):
             size = block.stop - block.start
             _sweeps(
-                *(design, rest.response, products, freedom, known_sigma, tau_median, leaps, state),
+                *(
+                    design,
+                    elimination.response,
+                    products,
+                    freedom,
+                    known_sigma,
+                    tau_median,
+                    step_sds,
+                    state,
+                ),
                 rng.gamma([width, freedom / 2], size=(size, 2)),
-                rng.standard_normal((size, 2 * width + height * (not is_tall) + len(leaps))),
-                rng.random((size, width + 1 + len(leaps))),
+                rng.standard_normal((size, 2 * width + height * (not is_tall) + len(step_sds))),
+                rng.random((size, width + 1 + len(step_sds))),
                 states[chain, block],
             )
             announce_share("Sampling directly", chain * steps + block.stop, sampling.chains * steps)
     if not np.isfinite(states).all():
         raise Unsuited("the columns are too nearly dependent at this small a penalty")
     weighted, sigmas, taus = (states[:, warm_up:, part] for part in (slice(width), -2, -1))
-    errors = rng.standard_normal((*sampling.shape, rest.free.sum())) * sigmas[..., None]
-    coef, at = rest.restored(weighted / rates, errors), sampling.probes
+    errors = rng.standard_normal((*sampling.shape, elimination.free.sum())) * sigmas[..., None]
+    coef, at = elimination.restored(weighted / rates, errors), sampling.probes
     scale = sigmas[at] * taus[at]
     log_density = (
         -scaled.loss(coef[at]) / sigmas[at] ** 2
@@ -80,23 +96,24 @@ def _sweeps(
     freedom: float,
     known_sigma: float,
     tau_median: float,
-    leaps: Floats,
+    step_sds: Floats,
     state: Floats,
     gammas: Floats,
     normals: Floats,
     uniforms: Floats,
     out: Floats,
 ) -> None:
-    """Update `state` once for each row of the random numbers, and copy it to that row of `out`.
+    """Run one Gibbs sweep for each row of the random numbers, and write each state to `out`.
 
-    `known_sigma` is 0 if sigma is unknown, and `tau_median` if tau is not learned. `products` is
-    design' design, or empty if the coefficients are to be drawn in the space of the rows.
+    `state` holds the coefficients times their rates, then sigma and tau, and is updated in place.
+    `known_sigma` is 0 if sigma is unknown, and `tau_median` is 0 if tau is not learned. `products`
+    is design' design, or is empty if the coefficients are to be drawn in the space of the rows.
     """
     height, width = design.shape
     coef, sigma, tau = state[:width], float(state[width]), float(state[width + 1])
     size = width if len(products) else height
     variances, work, spare = np.empty(width), np.empty((size, size)), np.empty((size, size))
-    with_response, is_tied = np.dot(response, design), not (tau_median or known_sigma)
+    with_response, tau_is_sigma = np.dot(response, design), not (tau_median or known_sigma)
     for step in range(len(gammas)):
         noise, uniform, total = normals[step], uniforms[step], 0.0
         for j in range(width):
@@ -106,7 +123,7 @@ def _sweeps(
             proposal = total / (sigma * gammas[step, 0])
             if np.log(uniform[-1]) < _log_prior(proposal, tau_median) - _log_prior(tau, tau_median):
                 tau = proposal
-        elif is_tied:
+        elif tau_is_sigma:
             for i in range(height):
                 total += (response[i] - dot(design[i], coef, width)) ** 2 / 2
             sigma = tau = float(np.sqrt(total / (gammas[step, 0] + gammas[step, 1])))
@@ -116,27 +133,37 @@ def _sweeps(
             _draw_in_columns(products, with_response, variances, sigma, noise[width:], work, coef)
         else:
             weighted = design * variances
-            kernel, stretch, here, rss = np.dot(weighted, design.T), 1.0, -np.inf, 0.0
-            for k in range(-1, len(leaps)):  # The first round only scores the current scale.
-                trial = stretch * np.exp(leaps[k] * noise[-1 - k]) if k >= 0 else 1.0
-                held = sigma * trial if is_tied else known_sigma
-                there, other = _log_marginal(kernel, trial, response, freedom, held, spare)
-                there += _log_prior(tau * trial, tau_median)
-                if k < 0 or np.log(uniform[-2 - k]) < there - here:
-                    stretch, here, rss, work, spare = trial, there, other, spare, work
-            tau *= stretch
-            sigma = tau if is_tied else known_sigma or np.sqrt(rss / (2 * gammas[step, 1]))
-            # A draw from the prior, which the rows then correct.
+            kernel, rescaling, log_current, rss = np.dot(weighted, design.T), 1.0, -np.inf, 0.0
+            for k in range(-1, len(step_sds)):  # The first round only scores the current scale.
+                trial = rescaling * np.exp(step_sds[k] * noise[-1 - k]) if k >= 0 else 1.0
+                trial_sigma = sigma * trial if tau_is_sigma else known_sigma
+                log_trial, trial_rss = _log_marginal(
+                    kernel, trial, response, freedom, trial_sigma, spare
+                )
+                log_trial += _log_prior(tau * trial, tau_median)
+                if k < 0 or np.log(uniform[-2 - k]) < log_trial - log_current:
+                    rescaling, log_current, rss, work, spare = (
+                        trial,
+                        log_trial,
+                        trial_rss,
+                        spare,
+                        work,
+                    )
+            tau *= rescaling
+            sigma = tau if tau_is_sigma else known_sigma or np.sqrt(rss / (2 * gammas[step, 1]))
+            # Draw from the prior, and then correct that draw by its residual.
             for j in range(width):
-                coef[j] = sigma * stretch * np.sqrt(variances[j]) * noise[width + j]
-            miss = np.empty(height)
+                coef[j] = sigma * rescaling * np.sqrt(variances[j]) * noise[width + j]
+            residual = np.empty(height)
             for i in range(height):
-                miss[i] = response[i] - dot(design[i], coef, width) - sigma * noise[2 * width + i]
-            _solve_forward(work, miss)
-            _solve_backward(work, miss)
-            correction = np.dot(miss, weighted)
+                residual[i] = (
+                    response[i] - dot(design[i], coef, width) - sigma * noise[2 * width + i]
+                )
+            _solve_forward(work, residual)
+            _solve_backward(work, residual)
+            correction = np.dot(residual, weighted)
             for j in range(width):
-                coef[j] += stretch * stretch * correction[j]
+                coef[j] += rescaling * rescaling * correction[j]
         state[width], state[width + 1] = sigma, tau
         for j in range(width + 2):
             out[step, j] = state[j]
@@ -144,13 +171,19 @@ def _sweeps(
 
 @vector_jit
 def _log_prior(tau: float, median: float) -> float:
-    """Return the log density of log tau under a half-Cauchy prior, or 0 if the median is."""
+    """Return the log density of log tau under a half-Cauchy prior with that median.
+
+    A median of 0 means that tau is not learned, and gives 0.
+    """
     return float(np.log(tau) - np.log1p((tau / median) ** 2)) if median else 0.0
 
 
 @vector_jit
 def _mixing_variance(size: float, scale: float, normal: float, uniform: float) -> float:
-    """Draw v given a Laplace variable's size and scale. 1 / v is inverse Gaussian.
+    """Draw the variance v of a Laplace variable's Normal mixture, given its absolute value.
+
+    1 / v is inverse Gaussian. `size` is the absolute value, `scale` is the Laplace's, and `normal`
+    and `uniform` are standard random numbers.
 
     This is Michael, Schucany and Haas's transformation, in a form that holds as `size` nears 0.
     """
@@ -169,7 +202,11 @@ def _draw_in_columns(
     work: Floats,
     coef: Floats,
 ) -> None:
-    """Overwrite `coef` with a draw from its Normal posterior, by the Cholesky factor of that."""
+    """Overwrite `coef` with a draw from its Normal posterior, given the prior `variances`.
+
+    The precision is (products + diag(1 / variances)) / sigma^2, and `work` receives the Cholesky
+    factor of the bracket. `with_response` is X'y, and `noise` holds standard normals.
+    """
     for j in range(len(coef)):
         for k in range(j + 1):
             work[j, k] = products[j, k]
@@ -184,15 +221,16 @@ def _draw_in_columns(
 
 @vector_jit
 def _log_marginal(
-    kernel: Floats, stretch: float, response: Floats, freedom: float, sigma: float, work: Floats
+    kernel: Floats, rescaling: float, response: Floats, freedom: float, sigma: float, work: Floats
 ) -> tuple[float, float]:
-    """Return log p(response) and its sum of squares, under sigma^2 (I + stretch^2 kernel).
+    """Return log p(response) under the covariance  sigma^2 (I + rescaling^2 kernel).
 
-    A sigma of 0 is integrated out. `work` is left with the Cholesky factor of the bracket.
+    Also return the response's sum of squares after whitening by the bracket, whose Cholesky factor
+    is left in `work`. A sigma of 0 means that it is unknown, and is integrated out.
     """
     for i in range(len(response)):
         for k in range(i + 1):
-            work[i, k] = stretch * stretch * kernel[i, k]
+            work[i, k] = rescaling * rescaling * kernel[i, k]
         work[i, i] += 1
     _cholesky(work)
     scores = response.copy()

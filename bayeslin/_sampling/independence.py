@@ -19,18 +19,20 @@ from bayeslin._model.rows import Rows
 from bayeslin._model.scaled import ScaledModel
 
 _WARM_UP = 20
-_FEW, _MOST = 100, 1_000
+# Up to the first number of coefficients, the sampler is tried even on few rows if there is a Normal
+# prior. Past the second it is never tried.
+_FEW_COEFFICIENTS, _MOST_COEFFICIENTS = 100, 1_000
 # The least importance-sampling ESS / n. At 0.7, about two thirds of proposals are accepted.
 _LEAST_ESS_SHARE = 0.7
-# At `_TAIL` sds from its mean, the log posterior may exceed the proposal's by `_MOST_EXCESS`.
-_TAIL, _MOST_EXCESS = 4, 2
+# At `_TAIL_SDS` from its mean, the log posterior may exceed the proposal's by `_MOST_EXCESS`.
+_TAIL_SDS, _MOST_EXCESS = 4, 2
 # Proposals and cells in a block, so that it stays in a processor's cache.
 _BATCH, _CELLS = 128, 1 << 16
 
 
 @dataclass(frozen=True)
 class Proposal:
-    """mean + z @ steps, for a standard normal z."""
+    """The Gaussian proposal  mean + z @ steps,  for a vector z of standard normals."""
 
     scaled: ScaledModel
     mean: Floats
@@ -38,6 +40,10 @@ class Proposal:
 
     @classmethod
     def at(cls, scaled: ScaledModel, mode: Floats) -> Self:
+        """Return the Laplace approximation at the mode, with its mean corrected for skew.
+
+        Raise `Unsuited` if the Hessian is nearly singular.
+        """
         (l1, l2), rows = scaled.strengths, scaled.rows
         hessian = rows.hessian(rows.curvatures(scaled.linear_predictor(mode)))
         values, vectors = np.linalg.eigh(hessian + np.diag(l2))
@@ -47,12 +53,15 @@ class Proposal:
             raise Unsuited("the rows leave some coefficients all but undetermined")
         steps = vectors.T / np.sqrt(values)[:, None]
         # One Newton step on the gradient's average under that Gaussian.
-        pull = scaled.gradient(mode) + _skew(rows, scaled.linear_predictor(mode), steps)
-        pull += l1 * (2 * ndtr(mode / np.linalg.norm(steps, axis=0)) - 1)
-        return cls(scaled, mode - steps @ pull @ steps, steps)
+        mean_gradient = scaled.gradient(mode) + _skew(rows, scaled.linear_predictor(mode), steps)
+        mean_gradient += l1 * (2 * ndtr(mode / np.linalg.norm(steps, axis=0)) - 1)
+        return cls(scaled, mode - steps @ mean_gradient @ steps, steps)
 
     def log_weights(self, positions: Floats) -> Floats:
-        """The posterior's log density over the proposal's, up to a constant."""
+        """Return the log importance weights of some proposals, up to a constant.
+
+        `positions` holds their standard normals, with shape (proposals, entries).
+        """
         (l1, l2), coef = self.scaled.strengths, self.mean + positions @ self.steps
         losses = _total_losses(self.scaled.rows, coef - self.scaled.origin)
         objective = losses + np.abs(coef) @ l1 + coef**2 @ l2 / 2
@@ -61,21 +70,29 @@ class Proposal:
         )
 
     def require_light_tails(self) -> None:
-        """Along each principal axis and each coefficient. A rare level's tail shows only here."""
+        """Raise `Unsuited` if the posterior's tails are much heavier than the proposal's.
+
+        It probes along each principal axis and each coefficient. The long tail of a rare level's
+        coefficient shows only here.
+        """
         margins = (self.steps / np.linalg.norm(self.steps, axis=0)).T
-        ends = _TAIL * np.vstack([np.eye(len(self.mean)), margins])
+        ends = _TAIL_SDS * np.vstack([np.eye(len(self.mean)), margins])
         weights = self.log_weights(np.vstack([0 * self.mean, ends, -ends]))
         if not weights.max() - weights[0] <= _MOST_EXCESS:
             raise Unsuited("the posterior has a longer tail than a Gaussian")
 
 
 def sample(scaled: ScaledModel, estimate: Coefficients, sampling: Sampling) -> Draws[Coefficients]:
+    """Draw by independence Metropolis-Hastings from a Gaussian proposal.
+
+    Raise `Unsuited` if the posterior is too far from Gaussian, or has too many coefficients.
+    """
     # A Normal prior can make up for few rows, but finding out is costly with many coefficients.
-    is_worth_trying = scaled.strengths[1].any() and scaled.size <= _FEW
+    is_worth_trying = scaled.strengths[1].any() and scaled.size <= _FEW_COEFFICIENTS
     if scaled.problem.count < 10 * scaled.size and not is_worth_trying:
         raise Unsuited("there are too few rows for a nearly Gaussian posterior")
-    if scaled.size > _MOST:
-        raise Unsuited(f"there are over {_MOST:,} coefficients")
+    if scaled.size > _MOST_COEFFICIENTS:
+        raise Unsuited(f"there are over {_MOST_COEFFICIENTS:,} coefficients")
     rng = np.random.default_rng(sampling.seed)
     proposal = Proposal.at(scaled, scaled.from_user(estimate))
     positions = rng.standard_normal((sampling.chains, _WARM_UP + sampling.draws, scaled.size))
@@ -87,20 +104,24 @@ def sample(scaled: ScaledModel, estimate: Coefficients, sampling: Sampling) -> D
     pilot = min(2 * _BATCH, first.stop)
     for block in (slice(0, pilot), slice(pilot, first.stop), *rest):
         weights[block] = proposal.log_weights(flat[block])
-        _require_even(weights[: block.stop])
+        _require_even_weights(weights[: block.stop])
         announce_share("Sampling directly", block.stop, len(flat))
     weights = weights.reshape(positions.shape[:2])
-    held = _accepted(weights, np.log(rng.random(weights.shape)))[:, _WARM_UP:]
+    states = _accepted(weights, np.log(rng.random(weights.shape)))[:, _WARM_UP:]
     chains = np.arange(sampling.chains)[:, None]
-    positions, weights = positions[chains, held], weights[chains, held]
+    positions, weights = positions[chains, states], weights[chains, states]
     log_density = weights[sampling.probes] - np.sum(positions[sampling.probes] ** 2, axis=1) / 2
-    accepted = held == np.arange(_WARM_UP, _WARM_UP + sampling.draws)
+    accepted = states == np.arange(_WARM_UP, _WARM_UP + sampling.draws)
     coef = proposal.mean + positions @ proposal.steps
     return Draws(scaled.to_user(coef), log_density, {"accepted": accepted})
 
 
 def _skew(rows: Rows, at_mode: Floats, steps: Floats) -> Floats:
-    """Half the third derivatives times the covariance, by second differences of the gradient."""
+    """Return how far the loss's mean gradient under the proposal exceeds that at the mode.
+
+    That is half the third derivatives times the covariance, found by second differences of the
+    gradient. `at_mode` is the rows' linear predictor at the mode.
+    """
 
     def of_block(block: slice) -> Floats:
         part, centre = rows[block], at_mode[block]
@@ -113,6 +134,7 @@ def _skew(rows: Rows, at_mode: Floats, steps: Floats) -> Floats:
 
 
 def _total_losses(rows: Rows, coef: Floats) -> Floats:
+    """Return the summed loss for each row of `coef`, computed in blocks on several cores."""
     height = len(rows.design)
     parts = [rows[b] for b in blocks(height, _BATCH * rows.height // height, cells=_CELLS)]
 
@@ -124,15 +146,19 @@ def _total_losses(rows: Rows, coef: Floats) -> Floats:
     return np.concatenate([np.empty(0), *totals])
 
 
-def _require_even(log_weights: Floats) -> None:
+def _require_even_weights(log_weights: Floats) -> None:
+    """Raise `Unsuited` if the importance weights have too small an effective sample size."""
     weights = np.exp(log_weights - log_weights.max())
     if not weights.sum() ** 2 >= _LEAST_ESS_SHARE * len(weights) * (weights @ weights):
         raise Unsuited("the posterior is not close enough to a Gaussian")
 
 
 def _accepted(log_weights: Floats, log_uniforms: Floats) -> Indices:
-    """By chain and step, the proposal that the chain holds."""
-    held = np.zeros(log_weights.shape, dtype=np.intp)
+    """Run the Metropolis acceptance steps, and return the index of each step's current proposal.
+
+    Both inputs and the result have shape (chains, steps).
+    """
+    states = np.zeros(log_weights.shape, dtype=np.intp)
     for chain, (weights, uniforms) in enumerate(
         zip(log_weights.tolist(), log_uniforms.tolist(), strict=True)
     ):
@@ -140,5 +166,5 @@ def _accepted(log_weights: Floats, log_uniforms: Floats) -> Indices:
         for step, weight in enumerate(weights):
             if uniforms[step] < weight - weights[current]:
                 current = step
-            held[chain, step] = current
-    return held
+            states[chain, step] = current
+    return states

@@ -1,4 +1,4 @@
-"""nutpie's NUTS on a tuned density, compiled once on a machine whatever the data.
+"""Run nutpie's NUTS on a hand-written density, which is compiled once whatever the data.
 
 `nutpie.compile_pymc_model` takes seconds in each process, so its result is assembled here, from
 names that nutpie keeps private. A density is `f(position, data, gradient_out, rows_loss, loss,
@@ -28,7 +28,7 @@ _POINTER = types.CPointer(types.float64)
 _STATISTICS = ("logp", "diverging", "energy", "depth", "n_steps", "step_size", "maxdepth_reached")
 # The coordinates are already whitened, which leaves little to tune.
 _TUNE = 200
-_MORE_CAREFUL = (0.95, 0.99)
+_RETRY_TARGET_ACCEPTS = (0.95, 0.99)
 
 
 class NoFastPath(Exception):
@@ -38,25 +38,33 @@ class NoFastPath(Exception):
 def run(
     code: Any, data: Floats, size: int, sampling: Sampling, target_accept: float = 0.8
 ) -> tuple[Floats, Mapping[str, Any]]:
-    """Positions by chain and draw, and the sampler's statistics."""
+    """Run NUTS on the compiled density `code`, with smaller steps again after a few divergences.
+
+    Return the positions, with shape (chains, draws, size), and the sampler's statistics by name,
+    each with shape (chains, draws).
+    """
     announce_share("Sampling with NUTS", 0, 1)
-    positions, named = _run_once(code, data, size, sampling, target_accept)
-    for accept in _MORE_CAREFUL:
+    positions, by_name = _run_once(code, data, size, sampling, target_accept)
+    for accept in _RETRY_TARGET_ACCEPTS:
         # A few divergences call for smaller steps. Many call for another model.
-        if not 0 < named["diverging"].mean() < 0.02 or named["maxdepth_reached"].any():
+        if not 0 < by_name["diverging"].mean() < 0.02 or by_name["maxdepth_reached"].any():
             break
         announce("Sampling again with smaller steps, after a divergence")
-        positions, named = _run_once(code, data, size, sampling, accept)
-    return positions, named
+        positions, by_name = _run_once(code, data, size, sampling, accept)
+    return positions, by_name
 
 
 def _run_once(
     code: Any, data: Floats, size: int, sampling: Sampling, target_accept: float
 ) -> tuple[Floats, Mapping[str, Any]]:
+    """Run NUTS at one target acceptance rate, and return the positions and the statistics.
+
+    Raise `NoFastPath` if nutpie's private interface has changed.
+    """
     try:
         draws, statistics = _arrow_trace(code, data, size, sampling, target_accept)
         positions = [chain["position"].flatten().to_numpy().reshape(-1, size) for chain in draws]
-        named = {
+        by_name = {
             name: np.stack([chain[name].to_numpy(zero_copy_only=False) for chain in statistics])
             for name in _STATISTICS
         }
@@ -64,7 +72,7 @@ def _run_once(
         raise NoFastPath(str(error)) from error
     except RuntimeError as error:
         raise BayeslinError(f"NUTS could not run: {error}") from error
-    return np.stack(positions), named
+    return np.stack(positions), by_name
 
 
 def _show_progress(chains: list[Any]) -> None:
@@ -73,6 +81,10 @@ def _show_progress(chains: list[Any]) -> None:
 
 
 def _arrow_trace(code: Any, data: Floats, size: int, sampling: Sampling, accept: float) -> Any:
+    """Call nutpie, and return its draws and its statistics without the tuning steps.
+
+    Each of the two is a list with an Arrow record batch for each chain.
+    """
     import nutpie
     from nutpie.compile_pymc import CompiledPyMCModel
 
@@ -120,7 +132,7 @@ def compiled(
     loss: Any = None,
     gradient: Any = None,
 ) -> Any:
-    """The density with the C signature that nutpie's threads call."""
+    """Compile a density to a callback with the C signature that nutpie's threads call."""
     functions = [inner(each) for each in (density, rows_loss, loss, gradient) if each]
 
     def call(size: int, position: Any, gradient_out: Any, logp_out: Any, pointer: Any) -> int:
@@ -141,6 +153,8 @@ def compiled(
 
 @cache
 def _keep_position() -> Any:
+    """Return the callback by which nutpie stores a draw, which here only copies the position."""
+
     def copy(size: int, kept: int, position: Any, out: Any, data: Any) -> int:
         for j in range(size):
             out[j] = position[j]

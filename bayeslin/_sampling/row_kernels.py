@@ -19,7 +19,11 @@ _TARGETS, _SOURCES, _FACTORS = range(4, 7)
 
 
 def packed_rows(rows: Rows, at_centre: Floats) -> tuple[Floats, tuple[Any, ...]]:
-    """Return the buffer of the rows, and the pass that reads it with the functions that it calls."""
+    """Return the rows packed into a buffer, and the three functions that evaluate it.
+
+    Those are the pass over the rows, and the loss and gradient that it calls, which are None for
+    classes. `at_centre` is the rows' linear predictor at a step of 0.
+    """
     weights = np.ones(len(rows.y)) if rows.frequencies is None else rows.frequencies
     arrays = (rows.design, rows.response, at_centre, weights)
     if not isinstance(rows, ClassRows):
@@ -64,7 +68,7 @@ def _class_rows_loss(
     sources = unpack(rows, _SOURCES)
     factors = unpack(rows, _FACTORS)
     classes, width = len(at_centre) // len(labels), len(design) // len(labels)
-    change, pull = np.zeros(classes * width), np.zeros(classes * width)
+    change, coef_gradient = np.zeros(classes * width), np.zeros(classes * width)
     for e in range(len(factors)):
         change[int(places[e])] += factors[e] * step[int(sources[e])]
     total, odds = 0.0, np.empty(classes)
@@ -73,17 +77,20 @@ def _class_rows_loss(
         for k in range(classes):
             odds[k] = at_centre[i * classes + k] + dot(row, change[k * width :], width)
             largest = max(largest, odds[k])
-        behind = largest - odds[label]
+        gap_to_largest = largest - odds[label]
         for k in range(classes):
             odds[k] = math.exp(odds[k] - largest)
             normaliser += odds[k]
-        total += weights[i] * (behind + math.log(normaliser))
+        total += weights[i] * (gap_to_largest + math.log(normaliser))
         for k in range(classes):
-            miss, of_class = weights[i] * (odds[k] / normaliser - (k == label)), pull[k * width :]
+            residual, of_class = (
+                weights[i] * (odds[k] / normaliser - (k == label)),
+                coef_gradient[k * width :],
+            )
             for j in range(width):
-                of_class[j] += miss * row[j]
+                of_class[j] += residual * row[j]
     for j in range(len(step)):
         out[j] = 0.0
     for e in range(len(factors)):
-        out[int(sources[e])] += factors[e] * pull[int(places[e])]
+        out[int(sources[e])] += factors[e] * coef_gradient[int(places[e])]
     return total
