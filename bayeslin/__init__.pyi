@@ -26,7 +26,7 @@ from ._estimators.regressors import Lasso as Lasso
 from ._estimators.regressors import Poisson as Poisson
 from ._estimators.regressors import Ridge as Ridge
 from ._estimators.translation import translate as translate
-from ._priors.description import Prior as Prior
+from ._model.description import Prior as Prior
 from ._report.writing import report as report
 
 __version__: str

@@ -27,7 +27,7 @@ FAMILY_NAMES = [type(family).__name__ for family, _ in EVERY_FAMILY]
 
 
 def example_of(kind):
-    """The last two arguments are a centre and a scale, and any before them are degrees of freedom."""
+    """The last two arguments are a centre and a scale. Any before them is a degree of freedom."""
     size = len(fields(kind))
     return kind(*[4.0, 0.0, 0.5][3 - size :])
 

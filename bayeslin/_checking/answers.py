@@ -139,7 +139,8 @@ def read(given: Any, layout: AnswerLayout) -> Answer:
     if hasattr(given, "get_params"):
         return _from_estimator(given, layout)
     if hasattr(given, "coef") and hasattr(given, "intercept"):
-        return Answer.exact(_from_parts(numbers(given.coef), given.intercept or 0.0, layout)[0])
+        values, extra = _from_parts(numbers(given.coef), given.intercept or 0.0, layout)
+        return Answer.exact(values, extra_intercept=extra)
     if hasattr(given, "params") and not isinstance(given, pd.Series):  # A statsmodels result.
         given = given.params
     if isinstance(given, pd.DataFrame) and 1 in given.shape:

@@ -120,7 +120,7 @@ def diagnose(routes: DiscriminantRoutes, answer: Axes, gap: float) -> Diagnosis:
         )
         or Diagnosis(
             "unknown",
-            "It is the axis at no shrinkage that was tried. Check the rows, classes and columns.",
+            "This is not Fisher's axis at any shrinkage. Check the rows, classes and columns.",
         )
     )
 

@@ -29,8 +29,11 @@ def read(given: Any, layout: AnswerLayout) -> Answer:
     parts = given if isinstance(given, dict) else getattr(given, "__dict__", {})
     if "coef" in parts:
         coef = answers.numbers(parts["coef"])
-        if layout.has_intercept and parts.get("intercept") is not None and coef.ndim == 2:
-            coef = np.column_stack([answers.numbers(parts["intercept"]), coef])
+        if parts.get("intercept") is not None and coef.ndim == 2:
+            intercepts = answers.numbers(parts["intercept"])
+            if not layout.has_intercept:
+                return replace(_from_matrix(coef, layout), extra_intercept=np.ptp(intercepts))
+            coef = np.column_stack([intercepts, coef])
         return _from_matrix(coef, layout)
     if isinstance(given, pd.DataFrame):
         is_by_column = _class_places(given.columns, layout) and not _class_places(

@@ -48,18 +48,13 @@ class Change:
         return self.lower > 0 or self.upper < 0
 
 
-def _intercepts(record: Record) -> int:
-    """Return 1 if the table's first row is the intercept, and otherwise 0."""
-    return int(record.table.index[:1].tolist() == [record.problem.intercept_name])
-
-
 def _term_importance(record: Record) -> tuple[Floats, Mask]:
     """Return each term's importance, and a mask of the terms whose interval excludes 0.
 
     With several classes or axes, a term has its largest importance, and is marked if any of its
     intervals excludes 0.
     """
-    table, first = summary(record), _intercepts(record)
+    table, first = summary(record), record.layout.intercepts
     by_table_row = [summaries.importance(record), table["lower"] * table["upper"] > 0]
     largest = np.reshape(by_table_row, (2, -1, first + len(record.problem.terms))).max(axis=1)[
         :, first:
@@ -73,7 +68,7 @@ def leading_changes(record: Record) -> list[Change]:
     Those whose interval excludes 0 come first, and within each group the largest.
     """
     columns, terms = OriginalColumns.of(record), len(record.problem.terms)
-    first = _intercepts(record)
+    first = record.layout.intercepts
     draws = record.layout.column(record.draws)[:, first : first + terms][:, record.problem.kept]
     weights, excludes_zero = _term_importance(record)
     weights = weights + weights.max(initial=0) * excludes_zero

@@ -76,16 +76,18 @@ def score_weights(problem: Problem) -> Floats | None:
 def pointwise(record: Record, refits: int = MOST_REFITS) -> Pointwise:
     """Return each row's leave-one-out results, and cache them on the record.
 
-    They come from Pareto-smoothed importance sampling (PSIS). Rows with a high Pareto k are then
-    computed exactly, provided that the data are small and that either there are at most `refits`
-    such rows or the model has a closed form. `refits=0` turns that off.
+    They come from Pareto-smoothed importance sampling (PSIS). If the data are small and some rows
+    have a high Pareto k, a closed form replaces every row's results. Without one, those rows are
+    refitted if there are at most `refits` of them. `refits=0` turns both off.
     """
     if refits not in record.leave_one_out:
         loo = _by_importance_sampling(record)
         rows = np.flatnonzero(loo.influential)
         may_refit = refits > 0 and rows.size > 0 and record.problem.X.size <= _REFIT_CELLS
-        if may_refit and (rows.size <= refits or _closed_form(record, int(rows[0]))):
-            loo = _with_refits(record, loo)
+        if may_refit and (exact := record.sampled.left_out_exactly()):
+            loo = _with_exact_values(loo, *exact)
+        elif may_refit and rows.size <= refits:
+            loo = _with_exact_values(loo, *_refit_rows(record, loo))
         record.leave_one_out[refits] = loo
     return cast(Pointwise, record.leave_one_out[refits])
 
@@ -175,40 +177,38 @@ def _pareto_smoothed(log_likelihood: Floats) -> tuple[Floats, float]:
     return log_weights, float(pareto_k)
 
 
-def _with_refits(record: Record, loo: Pointwise) -> Pointwise:
-    """Return `loo` with exact values for each row of high Pareto k that can be refitted."""
-    elpd, expected, refitted = loo.elpd.copy(), loo.expected.copy(), loo.refitted.copy()
+def _with_exact_values(loo: Pointwise, elpd: Floats, expected: Floats) -> Pointwise:
+    """Return `loo` with these values, in the rows where `elpd` is not NaN."""
+    is_exact = np.isfinite(elpd)
+    return replace(
+        loo,
+        elpd=np.where(is_exact, elpd, loo.elpd),
+        expected=np.where(is_exact, expected.T, loo.expected.T).T,
+        refitted=is_exact,
+        method=loo.method + "; exact refits where Pareto k is high" * bool(is_exact.any()),
+    )
+
+
+def _refit_rows(record: Record, loo: Pointwise) -> tuple[Floats, Floats]:
+    """Return the log density and mean of each row with a high Pareto k, and NaN for the others."""
+    elpd, expected = np.nan * loo.elpd, np.nan * loo.expected
     for row in np.flatnonzero(loo.influential):
         announce(f"Refitting {record.name} without each influential row")
         # Without the row there may be no posterior. The row then stays marked as unreliable.
         with suppress(BayeslinError, np.linalg.LinAlgError):
             elpd[row], expected[row] = _refit_row(record, int(row))
-            refitted[row] = True
-    method = loo.method
-    if refitted.any():
-        method += "; exact refits where Pareto k is high"
-    return replace(loo, elpd=elpd, expected=expected, refitted=refitted, method=method)
-
-
-def _closed_form(record: Record, row: int) -> tuple[float, Any] | None:
-    """Return a row's leave-one-out log density and mean in closed form, or None without one."""
-    if not record.sampling.learn_lam:
-        with suppress(np.linalg.LinAlgError):
-            return record.routes.left_out_exactly(row, record.estimate)
-    return None
+    return elpd, expected
 
 
 def _refit_row(record: Record, row: int) -> tuple[float, Any]:
     """Return a row's log predictive density and expected response, given only the other rows.
 
-    This uses the closed form if there is one, and otherwise samples the posterior without the row.
-    It raises `BayeslinError` if too few draws are effective for the density.
+    It samples the posterior without the row, and raises
+    `BayeslinError` if too few draws are effective for the density.
     """
     routes, X, y = record.routes, record.problem.design[[row]], record.problem.y[[row]]
     left_out_weights = record.problem.left_out_weights
     routes_without, estimate = _fit_without_row(record, row)
-    if exact := _closed_form(record, row):
-        return exact
     sampling = replace(record.sampling, sampler="direct" if routes_without.direct else "nuts")
     samplers.check(routes_without, estimate, sampling)
     draws = samplers.draw(routes_without, estimate, sampling).chains.pooled()

@@ -45,7 +45,7 @@ def _name_the_scalars(facts: Any) -> None:
     sigma = facts["problem"].pop("sigma")
     facts["problem"]["known_scalars"] = {} if sigma is None else {"sigma": sigma}
     if facts["stated"]:
-        name, arguments = facts["stated"].pop("sigma") or ("OnLogFlat", [])
+        name, arguments, *_ = facts["stated"].pop("sigma") or ("OnLogFlat", [])
         variable = [name.startswith("OnLog")]
         if name == "OnPower":  # It held another prior, a scale and an exponent.
             (name, arguments), variable = arguments[0], [False, *arguments[1:]]

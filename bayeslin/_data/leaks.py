@@ -60,7 +60,7 @@ class Leaks:
             if len(rows) >= max(_LEAST_ROWS_FOR_RECODING, 4 * classes):
                 return True
         with np.errstate(all="ignore"):
-            slopes, residuals = _regress(x[few], self.screened_forms[:, is_known])
+            _, residuals = _regress(x[few], self.screened_forms[:, is_known])
             if not np.any(residuals.std(axis=1) < _COARSEST_ROUNDING * x[few].std()):
                 return False
             x, forms = x[rows], self._forms(rows, self.y)

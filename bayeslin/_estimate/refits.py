@@ -105,9 +105,11 @@ class NewtonRefit(Refit):
         self.start = self.first_start = self.origin + level * (np.arange(design.shape[1]) < first)
 
     def _solve(self, l1: Floats, l2: Floats, scalar: float) -> Solution[Coefficients]:
-        rows, is_warm = replace(self.rows, scalar=scalar), self.start is not self.first_start
+        # From far out, Newton's steps would vanish in rounding and hide that there is no maximum.
+        start = self.start if (l1 + l2).any() else self.first_start
+        rows, is_warm = replace(self.rows, scalar=scalar), start is not self.first_start
         terms, descent = minimise(
-            self.problem, rows, (l1, l2), self.origin, self.start, is_warm, **self.options
+            self.problem, rows, (l1, l2), self.origin, start, is_warm, **self.options
         )
         self.start = terms if self.is_warm else self.start
         method = self.options.get("method", "newton")

@@ -123,8 +123,6 @@ class LinearRoutes(Routes[Coefficients]):
         of_the_fit = self.family.fit_notes(
             self.problem, estimate, lambda p: self.on(p).solve().estimate
         )
-        if not self.model.prior.on_intercept:
-            return of_the_fit
         return [
             *of_the_fit,
             *cautions.about_intercept_prior(self.model, estimate, self.layout.unit),
@@ -291,8 +289,8 @@ class LinearRoutes(Routes[Coefficients]):
         scalars = {name: np.reshape(each, (-1, 1)) for name, each in self.scalars(draws).items()}
         return np.asarray(self.family.log_likelihood(by_draw, y, scalars, design.trials).T)
 
-    def left_out_exactly(self, row: int, estimate: Coefficients) -> tuple[float, float] | None:
-        return left_out_exactly(self.model, row)
+    def left_out_exactly(self) -> tuple[Floats, Floats] | None:
+        return left_out_exactly(self.model)
 
     def log_prior(self, draws: Coefficients) -> Point:
         prior, terms = self.model.prior.rescaled(self.scaling.column_scale), draws.terms

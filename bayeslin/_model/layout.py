@@ -84,7 +84,7 @@ class TableLayout[P: Parameters](ABC):
 
     def flattened(self, by_term: Any) -> Floats:
         """Return a column, given an array of shape (..., terms) or (..., groups, terms)."""
-        wide = self.widened(by_term)
+        wide = np.ascontiguousarray(self.widened(by_term))  # Sums then round alike after a pickle.
         return wide.reshape(*wide.shape[:-2], -1) if self.groups else wide
 
     def term_labels(self) -> "pd.DataFrame":

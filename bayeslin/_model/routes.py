@@ -281,8 +281,8 @@ class Routes[P: Parameters](ABC):
         design, y = self.problem.design, self.problem.y
         return self.log_joint(draws) or (lambda at: self.log_predictive(design[at], y[at], draws))
 
-    def left_out_exactly(self, row: int, estimate: P) -> tuple[float, float] | None:
-        """Return a row's leave-one-out log density and mean, or None if there is no formula."""
+    def left_out_exactly(self) -> tuple[Floats, Floats] | None:
+        """Return each row's leave-one-out log density and mean, or None if there is no formula."""
         return None
 
     @abstractmethod

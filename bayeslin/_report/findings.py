@@ -35,7 +35,7 @@ def _zeros_sentence(record: Record) -> str:
     zeros = summaries.zeroed_terms(record)
     if not zeros.size:
         return ""
-    names, widest = record.table.index[zeros], record.table.iloc[zeros[0]]
+    names, widest = record.layout.row_names()[zeros], record.table.iloc[zeros[0]]
     opening = f"The penalty sets {listing(names, 5)} to exactly zero, but zero"
     place = "zero"
     if record.table["estimate"].iloc[zeros].any():

@@ -127,9 +127,10 @@ class Overview:
                 "fit badly or sway the fit" if len(unusual) > 1 else "fits badly or sways the fit"
             )
             sentences.append(f"{named} {kind}. {record.source.numbering}")
-            squares = rows.residuals(record) ** 2 if record.family.is_least_squares else np.ones(1)
-            total = record.problem.weighted(squares).sum() if squares.size > 1 else 1
-            if 0.5 < (share := squares.max() / total) < 1:
+            squares = np.zeros(1)
+            if record.family.is_least_squares:
+                squares = record.problem.weighted(rows.residuals(record) ** 2)
+            if 0.5 < (share := squares.max() / (squares.sum() or 1)) < 1:
                 row = listing([record.source.rows[[squares.argmax()]].tolist()[0]])
                 sentences.append(f"Row {row} alone makes {share:.0%} of the squared error.")
         if (table := sensitivity.of_leading_terms(record)) is not None:

@@ -36,6 +36,11 @@ def places(record: Record, terms: Sequence[str] | str | None, most: int) -> list
         return summaries.terms_to_show(record, most).tolist()
     names = zip(record.layout.row_names(), record.layout.spreads(), strict=True)
     known = {name: place for place, (name, spread) in enumerate(names) if spread}
+    return places_among(known, terms)
+
+
+def places_among(known: dict[str, int], terms: Sequence[str] | str) -> list[int]:
+    """Return the named terms' positions, or raise an error that suggests a close name."""
     terms = [terms] if isinstance(terms, str) else list(dict.fromkeys(terms))
     if not terms:
         raise BayeslinError("Name at least one term, or leave terms out.")

@@ -9,7 +9,7 @@ from matplotlib.ticker import LogLocator
 from bayeslin._comparison import paths, summaries
 from bayeslin._comparison.paths import Path
 from bayeslin._comparison.result import Comparison
-from bayeslin._core.errors import BayeslinError, suggestion
+from bayeslin._core.errors import BayeslinError
 from bayeslin.plots import _choosing as choosing
 from bayeslin.plots import _style as style
 
@@ -32,7 +32,7 @@ def path(result: Path | Comparison, terms: Sequence[str] | None = None) -> Figur
         chosen = (
             summaries.largest_indices(sizes, 4).tolist()
             if terms is None
-            else _term_indices(names, terms)
+            else choosing.places_among(dict(zip(names, range(len(names)), strict=True)), terms)
         )
         marks = {"Least error": (result.best, style.MARK), "One-SE rule": (result.one_se, _ONE_SE)}
     else:
@@ -83,11 +83,3 @@ def path(result: Path | Comparison, terms: Sequence[str] | None = None) -> Figur
     entries |= {name: look for name, (_, look) in marks.items()}
     style.legend(top, entries)
     return figure
-
-
-def _term_indices(names: list[str], terms: Sequence[str]) -> list[int]:
-    """Return each term's position in `names`, or raise an error that suggests a close name."""
-    for term in terms:
-        if term not in names:
-            raise BayeslinError(f"There is no term '{term}'. {suggestion(str(term), names)}")
-    return [names.index(term) for term in terms]

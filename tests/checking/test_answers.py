@@ -1,6 +1,7 @@
 """Other people's answers: every form that they come in, and every cause of a wrong one."""
 
 import dataclasses
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -268,3 +269,12 @@ def test_a_loose_solver_at_another_penalty_is_told_both():
 def test_glmnets_ridge_also_divides_by_the_sd_of_y():
     theirs = bl.from_glmnet(30, X, y, alpha=0, standardize=False).fit(X, y).coef_
     assert "lambda = lam sd(y) / n" in ridge(theirs).explanation
+
+
+def test_an_intercept_is_wrong_for_a_model_without_one():
+    X, y = classification(classes=3)
+    ridge, logistic = bl.Ridge(fit_intercept=False), bl.Logistic(fit_intercept=False)
+    answer = SimpleNamespace(coef=ridge.fit(X, y).coef_, intercept=50)
+    assert not bl.check(ridge, answer, X=X, y=y).agrees
+    answer = {"coef": logistic.fit(X, y).coef_, "intercept": [50, 0, -50]}
+    assert not bl.check(logistic, answer, X=X, y=y).agrees

@@ -88,7 +88,7 @@ def test_an_outlier_is_named_and_the_ranking_marked():
 def test_an_influential_row_is_refitted_and_meets_the_exact_predictive():
     X, y = regression(20, 1)
     X[7] = 9
-    y[7] = np.polyval(np.polyfit(np.delete(X, 7), np.delete(y, 7), 1), 9) + 3
+    y[7] = np.polyval(np.polyfit(np.delete(X, 7), np.delete(y, 7), 1), 9) + 5
     results = [bl.compare(model, X, y, **DIRECT) for model in (bl.OLS(), bl.Ridge())]
     exact = 0
     for row in range(20):
@@ -124,7 +124,7 @@ def test_an_outliers_density_is_right_or_keeps_its_warning(shift, is_reached):
 def test_ridges_formula_for_a_left_out_row_meets_importance_sampling(sigma):
     ridge = bl.Ridge(20, standardize=True, sigma=sigma)
     record = bl.compare(ridge, *regression(30), sampler="direct", draws=5000, seed=0)._record
-    exact = [record.routes.left_out_exactly(row, record.estimate)[0] for row in range(30)]
+    exact = record.routes.left_out_exactly()[0]
     np.testing.assert_allclose(exact, leave_one_out.pointwise(record, 0).elpd, atol=0.1)
 
 
@@ -172,3 +172,13 @@ def test_the_standard_error_on_few_rows_is_arvizs():
     result = bl.compare(bl.OLS(), *regression(20, 1), seed=0)
     found = bl.rank([result, bl.compare(bl.Ridge(5), *regression(20, 1), seed=0)], refits=0)
     assert found.loc["ols", "se"] == pytest.approx(az.loo(result.posterior).se, rel=0.005)
+
+
+@pytest.mark.parametrize("weights_are", ["frequencies", "relative"])
+def test_the_formula_for_a_left_out_row_allows_for_its_weight(weights_are):
+    weights = {"sample_weight": np.resize([1, 2, 3], 40), "weights_are": weights_are}
+    how = {"sampler": "direct", "draws": 5000, "seed": 0}
+    record = bl.compare(bl.Ridge(5), *regression(40, 2), **weights, **how)._record
+    sampled = leave_one_out.pointwise(record, 0)
+    exact = record.routes.left_out_exactly()
+    np.testing.assert_allclose(exact, [sampled.elpd, sampled.expected], atol=0.06)

@@ -113,6 +113,14 @@ def test_stated_priors_and_a_learned_penalty_open_from_format_3(tmp_path, name):
     assert "The MAP agrees" in bl.report(result, tmp_path / "r.html").read_text(encoding="utf-8")
 
 
+def test_a_prior_on_the_precision_opens_from_format_4():
+    """The two numbers are those that the release which saved it gives."""
+    result = bl.load(ROOT / "tests/fixtures/format-4-precision.nc")
+    assert "Gamma(2, 3) on sigma^-2" in str(result.prior)
+    assert result.table["mean"].sum() == pytest.approx(2.070433807930889)
+    assert result.posterior.log_prior["noise"].sum() == pytest.approx(-88.94330336362971)
+
+
 @pytest.mark.parametrize(
     "name", ["format-4", "format-4-trials", "format-4-classes", "format-4-offset"]
 )
