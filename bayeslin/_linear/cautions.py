@@ -18,7 +18,7 @@ def about_intercept_prior(model: Model, estimate: Coefficients, unit: float) -> 
     `unit` is what counts as a large change in the linear predictor.
     """
     problem, columns = model.problem, model.problem.columns
-    if not (model.prior.on_intercept and problem.width):
+    if not problem.width:
         return []
     prior, scalar = model.prior.rescaled(columns.column_scale), scalar_in(model, estimate) or 1.0
     distances = estimate.terms - prior.centres

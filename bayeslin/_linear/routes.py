@@ -120,13 +120,10 @@ class LinearRoutes(Routes[Coefficients]):
         return ridge_path(problem, reduce(problem))
 
     def estimate_notes(self, estimate: Coefficients) -> list[str]:
-        of_the_fit = self.family.fit_notes(
-            self.problem, estimate, lambda p: self.on(p).solve().estimate
-        )
-        return [
-            *of_the_fit,
-            *cautions.about_intercept_prior(self.model, estimate, self.layout.unit),
-        ]
+        notes = self.family.fit_notes(self.problem, estimate, lambda p: self.on(p).solve().estimate)
+        if self.model.prior.on_intercept:  # The layout takes a pass over the rows.
+            notes += cautions.about_intercept_prior(self.model, estimate, self.layout.unit)
+        return notes
 
     def held_out_losses(self, estimate: Coefficients, design: Design, y: Floats) -> Floats:
         share = y if design.trials is None else y / design.trials

@@ -15,7 +15,7 @@ from bayeslin._estimators.glm import GLM
 from bayeslin._linear.routes import LinearRoutes
 from bayeslin._model.model import scalar_in
 from bayeslin._priors.coefficients import CoefficientPrior, Flat, Laplace, Normal
-from bayeslin._sampling.approximation import shifting_scalar
+from bayeslin._sampling.approximation import prior_scale_name
 
 if TYPE_CHECKING:
     from bayeslin._reading.model import ReadModel
@@ -96,7 +96,7 @@ def same_posterior(reading: "ReadModel") -> tuple[Estimator, Problem]:
         )
     l1, l2, centres = reading.penalty(sigma).to_numpy().T
     estimator = estimator_with(reading.routes, l1, l2, centres, sigma)
-    if not (isinstance(estimator, GLM) or shifting_scalar(reading.routes.model)):
+    if not (isinstance(estimator, GLM) or prior_scale_name(reading.routes.model)):
         extras = Extras(given_only(offset=problem.offset, trials=problem.trials))
         X = problem.widen(problem.X)
         return estimator, estimator._problem(X, problem.y, problem.terms, extras=extras)

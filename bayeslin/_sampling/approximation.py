@@ -63,7 +63,7 @@ class Approximation:
     @classmethod
     def of(cls, scaled: ScaledModel, estimate: Coefficients) -> Self:
         """Approximate the model's posterior. The estimate only says where to expand it."""
-        if scale_name := shifting_scalar(scaled.model):
+        if scale_name := prior_scale_name(scaled.model):
             return cls._with_unknown_scale(scaled, scale_name)
         scalar = scalar_in(scaled.model, estimate) or scaled.rows.scalar
         return cls._at_mode(scaled.at(scalar), scaled.from_user(estimate))
@@ -337,7 +337,7 @@ def _damped_step(scaled: ScaledModel, coef: Floats, target: Floats, precision: F
         return next((each for each in points if objective(each) <= objective(coef)), points[-1])
 
 
-def shifting_scalar(model: Model) -> str:
+def prior_scale_name(model: Model) -> str:
     """Return the name of the scalar that sets the priors' strength; empty if that is fixed."""
     if TAU in model.scalar_priors:
         return TAU
@@ -348,6 +348,6 @@ def shifting_scalar(model: Model) -> str:
 def is_conjugate(model: Model) -> bool:
     """Say whether the rows and the priors are Normal, with one strength for all of the priors."""
     factors = model.prior.factors
-    powers = {scale.powers.get(shifting_scalar(model), 0) for _, scale in factors}
+    powers = {scale.powers.get(prior_scale_name(model), 0) for _, scale in factors}
     are_normal = all(prior._degree == 2 for prior, _ in factors)
     return model.family.is_least_squares and are_normal and len(powers) < 2

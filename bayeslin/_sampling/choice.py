@@ -1,7 +1,7 @@
 """Which direct sampler suits a linear model, and when it is worth using in place of NUTS."""
 
 from bayeslin._model.model import TAU, Model
-from bayeslin._sampling.approximation import is_conjugate, shifting_scalar
+from bayeslin._sampling.approximation import is_conjugate, prior_scale_name
 
 # From this many rows x terms, NUTS takes about a second.
 _MANY_CELLS = 100_000
@@ -15,7 +15,7 @@ def direct_sampler(model: Model) -> str:
     if not model.family.is_least_squares:
         return "independence" if model.prior.is_l1_or_l2 and not model.scalar_priors else ""
     is_lasso = all(prior._degree == 1 for prior, _ in model.prior.factors)
-    return "gibbs" if is_lasso and shifting_scalar(model) in ("", TAU) else ""
+    return "gibbs" if is_lasso and prior_scale_name(model) in ("", TAU) else ""
 
 
 def why_nuts_is_slow(model: Model) -> str:
