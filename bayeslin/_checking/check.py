@@ -1,5 +1,6 @@
 """The public function `check`, and the choice of the examiner that suits a model."""
 
+from dataclasses import replace
 from typing import Any
 
 from sklearn.base import clone
@@ -77,7 +78,10 @@ def check_tolerance(tol: Any) -> None:
 def examiner_of(inputs: Inputs, tol: float) -> Examiner:
     """Fit an estimator to its data, and return an examiner that judges answers against it."""
     fit = inputs.estimator._fit(inputs.problem)
+    fit = replace(fit, routes=fit.routes.with_noise_prior(fit.solution.estimate))
     estimator = clone(inputs.estimator)
+    if "l1_ratio" in estimator.get_params():
+        estimator.set_params(l1_ratio=inputs.problem.penalty.l1_ratio)
     if "lam" in estimator.get_params():
         estimator.set_params(lam=fit.choice.lam)
     heading = wording.heading_of(

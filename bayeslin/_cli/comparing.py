@@ -33,7 +33,7 @@ from bayeslin._report.grids import ranking_grid, scores_grid
 def compare(
     as_json: bool,
     sampler: str,
-    learn_lam: bool,
+    learn_lam: bool | None,
     draws: int,
     chains: int,
     prob: float,
@@ -60,13 +60,14 @@ def compare(
     estimators = request.estimators(dataset)
     saved_as = _saved_as(save, list(estimators)) if save else {}
     check_distinct([request.data, test], [out, *saved_as.values()])
-    if learn_lam and not any(each._can_learn_lam for each in estimators.values()):
+    if learn_lam and not any("lam" in each.get_params() for each in estimators.values()):
         raise BayeslinError(CANNOT_LEARN)
 
     def run(inputs: Inputs) -> Comparison:
         """Compare one model and print it, learning the penalty only if that model can."""
-        this_sampling = replace(sampling, learn_lam=learn_lam and inputs.estimator._can_learn_lam)
-        if this_sampling != sampling:
+        this_sampling = sampling
+        if learn_lam and not inputs.can_learn_lam:
+            this_sampling = replace(sampling, learn_lam=None)
             notice(f"--learn-lam does not apply to {inputs.estimator._name}.")
         return print_comparison(compare_inputs(inputs, this_sampling, prob), as_json)
 
@@ -157,5 +158,5 @@ def _command(request: Request, sampling: Sampling, prob: float) -> str:
         f"--{name}={getattr(sampling, name)}" for name in ("sampler", "draws", "chains", "seed")
     ]
     words += [f"--prob={prob}"] if prob != 0.95 else []
-    words += ["--learn-lam"] if sampling.learn_lam else []
+    words += {True: ["--learn-lam"], False: ["--no-learn-lam"], None: []}[sampling.learn_lam]
     return " ".join(shlex.join(words).splitlines())

@@ -148,7 +148,11 @@ def fit(quiet: bool, **options: Any) -> None:
     default="auto",
     help="auto is nuts, or direct where that is far faster; pymc is plain pm.sample. [auto]",
 )
-@click.option("--learn-lam", is_flag=True, help="Let the posterior average over the penalty.")
+@click.option(
+    "--learn-lam/--no-learn-lam",
+    default=None,
+    help="Whether the posterior averages over the penalty. [if that is chosen from the data]",
+)
 @click.option("--draws", type=int, default=1000, help="Draws in each chain. [1000]")
 @click.option("--chains", type=int, default=4, help="[4]")
 @click.option("--prob", type=float, default=0.95, help="The intervals' probability. [0.95]")

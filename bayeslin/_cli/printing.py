@@ -59,6 +59,10 @@ def comparison(record: Record, as_json: bool) -> None:
     terms(record.table)
     for sentence in wording.details(record):
         say(sentence)
+    say(
+        wording.suitability_sentence(record),
+        "" if record.model_checks["ok"].all() else "bold yellow",
+    )
     style = "" if serious(caveats) else "green"
     say(wording.verdict_sentence(record), style if record.verdict.word == "agrees" else "bold red")
     say()

@@ -18,7 +18,7 @@ from bayeslin._comparison.inputs import Inputs
 from bayeslin._comparison.record import Record
 from bayeslin._comparison.result import MAP, Comparison
 from bayeslin._core import limits
-from bayeslin._core.errors import BayeslinError, warn
+from bayeslin._core.errors import BayeslinError, Misfit, warn
 from bayeslin._core.progress import announce
 from bayeslin._data.extras import row_arguments
 from bayeslin._estimators import cautions, weights
@@ -45,7 +45,7 @@ def compare(
     chains: int = 4,
     seed: int | None = None,
     positive: Any = None,
-    learn_lam: bool = False,
+    learn_lam: bool | None = None,
     sample_weight: Any = None,
     offset: Any = None,
     trials: Any = None,
@@ -106,13 +106,15 @@ def compare_inputs(inputs: Inputs, sampling: Sampling, prob: float) -> Compariso
 
     This is the work of `compare`, which the command line shares.
     """
-    _check_request(inputs, sampling)
+    sampling = _checked_request(inputs, sampling)
     _collect_garbage(inputs)
     announce("Computing the point estimate")
     fit = _proper_fit(inputs)
     estimate, foreign, routes_on = fit.solution.estimate, inputs.foreign, fit.routes.on
     problem, notes = fit.routes.problem, fit.notes
-    mode, draws, certificate, exact = _bayesian_route(routes_on(problem), estimate, sampling)
+    mode, draws, certificate, exact = _bayesian_route(
+        fit.routes.at(problem.penalty.lam), estimate, sampling
+    )
     sampling = draws.as_run(sampling)
     # The result's copy of the rows is made only now that the samplers' copy can go.
     _collect_garbage(inputs)
@@ -140,7 +142,12 @@ def compare_inputs(inputs: Inputs, sampling: Sampling, prob: float) -> Compariso
         exact=exact,
         foreign_name=foreign.name,
         foreign=foreign_column,
-        notes=(*notes, *peak_notes, *draws.notes),
+        # The model checks take the place of what the point estimate said of the model.
+        notes=(
+            *(note for note in notes if not isinstance(note, Misfit)),
+            *peak_notes,
+            *draws.notes,
+        ),
         versions=_versions(),
     )
     return Comparison(record)
@@ -185,7 +192,7 @@ def pymc_model(
     y: Any,
     *,
     mean: bool = False,
-    learn_lam: bool = False,
+    learn_lam: bool | None = False,
     sample_weight: Any = None,
     offset: Any = None,
     trials: Any = None,
@@ -222,7 +229,14 @@ def pymc_model(
     roles = row_arguments(sample_weight, offset, trials, groups, weights_are)
     inputs = Inputs.of(est, X, y, roles=roles)
     weights.require_meaning(inputs.problem)
-    return _at_its_penalty(inputs, learn_lam).pymc_model(with_mean=mean)
+    sampling = inputs.with_defaults(Sampling.checked("pymc", 10, 1, 0, learn_lam))
+    warn([*inputs.source.notices, *inputs.problem.notes])
+    routes = inputs.estimator._routes_for(inputs.problem)
+    routes.require_proper()
+    if not (sampling.learn_lam or (routes.lam is None and routes.is_penalised)):
+        # Fitting chooses the penalty and sigma's prior, or finds that there is no posterior.
+        routes = _proper_fit(inputs).routes
+    return routes.on(routes.problem.detached()).for_sampling(sampling).pymc_model(with_mean=mean)
 
 
 def find_map(
@@ -253,8 +267,19 @@ def find_map(
     array([ 0. ,  0. ,  5. ,  0.4,  0. ,  0. , -0.2,  0. , 36.7,  0. ])
     """
     roles = row_arguments(sample_weight, offset, trials, groups, weights_are)
-    routes = _at_its_penalty(Inputs.of(est, X, y, roles=roles))
+    inputs = Inputs.of(est, X, y, roles=roles)
+    warn([*inputs.source.notices, *inputs.problem.notes])
+    routes = inputs.estimator._routes_for(inputs.problem)
+    routes.require_proper()
+    if not routes.is_penalised:
+        # Fitting chooses a penalty that is still to be tuned, or detects an improper posterior.
+        routes = _proper_fit(inputs).routes
     mode = routes.mode()
+    # The prior on sigma depends on the coefficients' mode, and moves only sigma's own.
+    if (
+        settled := routes.with_noise_prior(mode.parameters)
+    ).problem.sigma_power and settled is not routes:
+        mode = settled.mode()
     warn([*mode.notes, *weights.guess_notes(routes.problem)])
     return MAP._of(routes.problem, mode)
 
@@ -268,7 +293,7 @@ def sample(
     draws: int = 1000,
     chains: int = 4,
     seed: int | None = None,
-    learn_lam: bool = False,
+    learn_lam: bool | None = None,
     sample_weight: Any = None,
     offset: Any = None,
     trials: Any = None,
@@ -291,8 +316,10 @@ def sample(
     seed
         Repeats the draws. Without one, the tree's ``posterior.attrs`` say which was used.
     learn_lam
-        For ridge, the lasso and logistic regression: give the penalty a prior, so that the
-        posterior averages over it and holds ``lam``. The estimator's own `lam` plays no part.
+        Whether the penalty has a prior, so that the posterior averages over it and holds ``lam``.
+        The estimator's own `lam` then plays no part. By default it does if `lam` is chosen from the
+        data, and not if it is a number. Unless this is False, LDA also learns how far apart its
+        class means are.
 
     Returns
     -------
@@ -307,59 +334,47 @@ def sample(
     sampling = Sampling.checked(sampler, draws, chains, seed, learn_lam)
     roles = row_arguments(sample_weight, offset, trials, groups, weights_are)
     inputs = Inputs.of(est, X, y, roles=roles)
-    _check_request(inputs, sampling)
-    if learn_lam:
+    routes, fit, sampled = posterior_of(inputs, sampling)
+    warn([*inputs.source.notices, *fit.notes, *cautions.about_intervals(routes.problem)])
+    warn(sampled.notes)
+    monitored = routes.layout.monitored(sampled.chains)
+    if checked := diagnostics.of_draws(monitored, sampled.statistics, diagnostics.ESS[0]):
+        warn(diagnostics.complaints(checked))
+    return trees.to_tree(routes, sampled.chains, sampled.statistics, sampled.as_run(sampling))
+
+
+def posterior_of(inputs: Inputs, sampling: Sampling) -> tuple[Routes[Any], Fit, Draws[Any]]:
+    """Sample without seeking the MAP. Return the sampled model's routes, the fit and the draws."""
+    sampling = _checked_request(inputs, sampling)
+    if sampling.learn_lam:
         inputs.estimator.set_params(lam=1.0)  # It only says where the samplers start.
     fit = _proper_fit(inputs, needs_mode=False)
     if fit.solution.missing and fit.routes.needs_mode:
         raise BayeslinError(fit.solution.missing)
-    routes, problem = fit.routes.for_sampling(sampling), fit.routes.problem
+    routes = fit.routes.for_sampling(sampling)
     samplers.check(routes, fit.solution.estimate, sampling)
-    sampled = samplers.draw(routes, fit.solution.estimate, sampling)
-    warn([*inputs.source.notices, *fit.notes, *cautions.about_intervals(problem)])
-    warn(sampled.notes)
-    sampling = sampled.as_run(sampling)
-    monitored = routes.layout.monitored(sampled.chains)
-    if checked := diagnostics.of_draws(monitored, sampled.statistics, diagnostics.ESS[0]):
-        warn(diagnostics.complaints(checked))
-    return trees.to_tree(routes, sampled.chains, sampled.statistics, sampling)
+    return routes, fit, samplers.draw(routes, fit.solution.estimate, sampling)
 
 
-def _check_request(inputs: Inputs, sampling: Sampling) -> None:
-    """Raise an error, before any fitting, if the posterior cannot be sampled as requested."""
+def _checked_request(inputs: Inputs, sampling: Sampling) -> Sampling:
+    """Return the settings with their defaults filled in, or refuse them before any fitting."""
     sampling.check_size(inputs.problem.width + 1)
     weights.require_meaning(inputs.problem)
-    if sampling.learn_lam:
-        inputs.require_learnable()
+    return inputs.with_defaults(sampling)
 
 
 def _proper_fit(inputs: Inputs, needs_mode: bool = True) -> Fit:
-    """Fit the point estimate, and raise an error if a flat prior leaves the posterior improper."""
+    """Fit the point estimate, and settle the prior on sigma.
+
+    Raise an error if a flat prior leaves the posterior improper.
+    """
     fit = inputs.estimator._fit(inputs.problem, needs_mode)
     if fit.solution.ambiguity:
         raise BayeslinError(
             f"{fit.solution.ambiguity} A flat prior then gives no posterior to sample. "
             "Use a penalty such as ridge, or fewer columns."
         )
-    return fit
-
-
-def _at_its_penalty(inputs: Inputs, learn_lam: bool = False) -> Routes[Any]:
-    """Return the routes at the estimator's penalty, tuning that first if necessary.
-
-    No point estimate is returned, so a MAP found from these routes is independent of it.
-    """
-    warn([*inputs.source.notices, *inputs.problem.notes])
-    routes = inputs.estimator._routes_for(inputs.problem)
-    routes.require_proper()
-    problem = inputs.problem
-    if learn_lam:
-        inputs.require_learnable()
-        problem = replace(problem, learn_lam=True)
-    elif not routes.is_penalised:
-        # Fitting chooses a penalty that is still to be tuned, or detects an improper posterior.
-        problem = _proper_fit(inputs).routes.problem
-    return inputs.estimator._routes_for(problem.detached())
+    return replace(fit, routes=fit.routes.with_noise_prior(fit.solution.estimate))
 
 
 def _json_scalar(value: Any) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
 
-from bayeslin._core.arrays import Floats, Mask
+from bayeslin._core.arrays import Floats, Indices, Mask
 from bayeslin._core.errors import BayeslinError
 from bayeslin._core.problem import Problem
 from bayeslin._data import frames
@@ -22,6 +22,7 @@ from bayeslin._data.extras import Extras, Sources
 from bayeslin._data.table import Table
 from bayeslin._estimators.base import Estimator
 from bayeslin._estimators.classifiers import NO_POSITIVE_WITH_TRIALS
+from bayeslin._model.records import Sampling
 from bayeslin._model.routes import Routes
 
 STEPS_LOST = (
@@ -32,8 +33,8 @@ STEPS_LOST = (
 # are the response's new names in the two cases.
 _AS_COUNTS = {"trials": "{} x trials", "offset": "{} x exposure"}
 CANNOT_LEARN = (
-    "The penalty can be learned for ridge, the lasso, and logistic regression with an l1_ratio of "
-    "0 or 1, if some term is penalised. Use one of those, or leave out learn_lam (--learn-lam)."
+    "There is no penalty to learn: the model needs a lam, and some term that it penalises. Use "
+    "another model, or leave out learn_lam (--learn-lam)."
 )
 
 
@@ -59,6 +60,8 @@ class Source:
     # How any weights, offset, trials and groups are read from a table; None for one given as an
     # array.
     extras: Sources = field(default_factory=dict)
+    # These may be of columns that the user left out, so they are not saved.
+    categories: Mapping[str, Indices] = field(default_factory=dict)
 
     @cached_property
     def empty_cells(self) -> EmptyCells:
@@ -273,6 +276,7 @@ class Inputs:
                 "reading",
                 "request",
                 "from_file",
+                "categories",
             )
         }
         source = Source(
@@ -301,10 +305,25 @@ class Inputs:
         roles = [role for role in ("offset", "trials") if getattr(problem, role) is not None]
         return cls(estimator, problem, replace(source, extras=dict.fromkeys(roles)))
 
-    def require_learnable(self) -> None:
-        """Raise an error unless the model has a penalty that the posterior can average over."""
-        if not (self.estimator._can_learn_lam and self.problem.kept_factors.any()):
+    @property
+    def can_learn_lam(self) -> bool:
+        """Whether the model has a penalty that the posterior can average over."""
+        return "lam" in self.estimator.get_params() and bool(self.problem.kept_factors.any())
+
+    def with_defaults(self, sampling: Sampling) -> Sampling:
+        """Return the settings with what the posterior averages over settled.
+
+        By default that is a penalty that was chosen from the data, and for LDA the separation of
+        the class means. `learn_lam=False` leaves out both.
+        """
+        learn_lam = sampling.learn_lam
+        if learn_lam and not self.can_learn_lam:
             raise BayeslinError(CANNOT_LEARN)
+        separation = learn_lam is not False and self.estimator._routes.learns_separation
+        if learn_lam is None:
+            is_tuned = isinstance(self.estimator._settings().lam, str) or bool(self.foreign.method)
+            learn_lam = is_tuned and self.can_learn_lam
+        return replace(sampling, learn_lam=learn_lam, learn_separation=separation)
 
 
 def _as_counts(data: Dataset, role: str) -> Dataset:

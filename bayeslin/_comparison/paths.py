@@ -122,6 +122,7 @@ def path(
     problem, settings = inputs.problem, inputs.estimator._settings()
     routes = inputs.estimator._routes_for(problem)
     weights.require_meaning(problem)
+    sampling = replace(sampling, learn_separation=routes.learns_separation)
     if "lam" not in inputs.estimator.get_params():
         name = type(inputs.estimator).__name__
         raise BayeslinError(f"{name} has no penalty to follow. Use Ridge or Lasso.")
@@ -176,13 +177,14 @@ def _summarise_path(
 
     With `prefer_direct`, the direct sampler replaces the requested one wherever the model has it.
     """
-    current = routes
+    current = routes.for_sampling(sampling)
     rows: list[tuple[Any, ...]] = []
     for lam, solution in zip(lams, routes.solutions(list(lams)), strict=True):
         if solution.ambiguity:
             raise BayeslinError(f"{solution.ambiguity} Leave 0 out of the penalties.")
         # Starting from the previous penalty's routes reuses their summary of the data.
-        current, estimate = current.at(lam), solution.estimate
+        current, estimate = current.at(lam, sigma_power=None), solution.estimate
+        current = current.with_noise_prior(estimate)
         this_sampling = (
             replace(sampling, sampler="direct") if prefer_direct and current.direct else sampling
         )

@@ -1,7 +1,7 @@
 """The record of one comparison, from which every table, figure and report is derived."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayeslin._comparison import diagnostics, trees
+from bayeslin._comparison import diagnostics, model_checks, trees
+from bayeslin._comparison import sampling as samplers
 from bayeslin._comparison.certificate import Certificate
 from bayeslin._comparison.diagnostics import Diagnostics
 from bayeslin._comparison.inputs import Source
@@ -21,6 +22,7 @@ from bayeslin._estimators import cautions
 from bayeslin._estimators.selection import Choice, Curve
 from bayeslin._model.description import Prior
 from bayeslin._model.layout import Agreement, TableLayout
+from bayeslin._model.model import TAU
 from bayeslin._model.records import Mode, Sampling
 from bayeslin._model.routes import Routes
 
@@ -87,6 +89,8 @@ class Record:
     # gives at its default settings, for each row of the table.
     slider: Slider | None = None
     default_map: Floats | None = None
+    # So are these, which `draws_at_own_penalty` returns.
+    conditional_draws: Any = None
     # These two are caches, and are not saved. `leave_one_out` is keyed by the refits allowed.
     sensitivity: pd.DataFrame | None = None
     leave_one_out: dict[int, Any] = field(default_factory=dict)
@@ -170,6 +174,34 @@ class Record:
         return Diagnostics(float(r_hat.max()), float(ess.min()), divergences, *self.exact)
 
     @cached_property
+    def model_checks(self) -> pd.DataFrame:
+        return model_checks.table(self.sampled, self.chains, self.source.categories)
+
+    @cached_property
+    def scales(self) -> pd.DataFrame:
+        """The estimate and the posterior of each unknown scalar. `lam` stands for tau."""
+        estimates = {**self.mode.parameters.scalars, **self.routes.scalar_estimates(self.estimate)}
+        estimates["lam"] = self.lam
+        rows = {
+            name: (estimates.get(name), draws.mean(), np.median(draws), *interval(draws, self.prob))
+            for name, draws in self.draws.scalars.items()
+            if name != TAU
+        }
+        columns = ["estimate", "mean", "median", "lower", "upper"]
+        return pd.DataFrame(rows.values(), pd.Index(rows, name="scale"), columns, dtype=float)
+
+    @property
+    def draws_at_own_penalty(self) -> Any:
+        """Draws whose posterior has its peak at the estimate, as a learned penalty's does not."""
+        if not self.sampling.learn_lam:
+            return self.draws
+        if self.conditional_draws is None:
+            sampling = replace(self.sampling, sampler="auto", draws=500, chains=2, learn_lam=False)
+            routes = self.routes.for_sampling(sampling)
+            self.conditional_draws = samplers.draw(routes, self.estimate, sampling).chains.pooled()
+        return self.conditional_draws
+
+    @cached_property
     def is_inestimable(self) -> Mask:
         """A mask of the table's rows that the data cannot estimate, which get no interval."""
         return self.source.inestimable(self.routes)
@@ -224,6 +256,7 @@ class Record:
             [
                 *self.verdict.notes,
                 *diagnostics.complaints(self.diagnostics),
+                *map(Serious, self.model_checks["message"][~self.model_checks["ok"]]),
                 *self.notes,
                 *self.sampled.caveats(self.estimate, self.draws, self.prob),
                 *cautions.about_intervals(self.problem),
@@ -238,23 +271,11 @@ class Record:
         return by_severity([*self.warnings, *self.source.notices])
 
     def _tuning_caveats(self) -> list[str]:
-        """Return a warning if taking a tuned penalty as known makes the intervals too narrow."""
-        if not self.is_tuned:
+        """Return a warning if the draws take a tuned penalty as known."""
+        if not (self.is_tuned and self.routes.is_penalised):
             return []
-        if self.choice.curve and self.problem.width and self.lam == self.choice.curve["lam"].max():
-            cause = (
-                "The intervals take the chosen penalty as known. It is the largest that was tried, "
-                "so they are squeezed around 0, and do not show that there is no effect."
-            )
-        elif self.problem.width > self.problem.rows:
-            cause = (
-                "The intervals take the chosen penalty as known, and with more terms than rows it "
-                "is not. In simulations of ridge with 30 rows and 100 terms, 95% intervals covered "
-                "73% of the coefficients on average, and under 60% in a quarter of the problems."
-            )
-        else:
-            return []
-        way_out = "bl.path shows how they change with the penalty."
-        if self.routes.can_learn_lam(self.problem.penalty.l1_ratio):
-            way_out = "With learn_lam=True (--learn-lam) they allow for not knowing it."
-        return [Serious(f"{cause} {way_out}")]
+        message = Serious(
+            "The intervals take the chosen penalty as known, which can make them far too narrow. "
+            "By default, which is without learn_lam=False (--no-learn-lam), they average over it."
+        )
+        return [message]

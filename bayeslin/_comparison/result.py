@@ -172,6 +172,27 @@ class Comparison:
         return self._record.diagnostics
 
     @property
+    def scales(self) -> pd.DataFrame:
+        """By unknown scalar, such as ``sigma`` or a learned ``lam``: its estimate and posterior.
+
+        The columns are ``estimate``, ``mean``, ``median``, ``lower`` and ``upper``. Under a penalty
+        or none, sigma's estimate is the residual standard error. A learned penalty has a long tail,
+        so read its median. LDA has the ``separation`` of its class means, with no estimate.
+        """
+        return self._record.scales.copy()
+
+    @property
+    def model_checks(self) -> pd.DataFrame:
+        """Whether the model could have made these data, which `verdict` does not say.
+
+        The rows are those of ``dispersion``, ``equal variance``, ``tails``, ``independence`` and
+        ``shape`` that apply, given 20 rows or more. The columns are ``ok``, the posterior
+        predictive ``p`` and a ``message``. A check fails if p is under 0.01 and the misfit is large
+        enough to matter. Its message is then a serious warning too.
+        """
+        return self._record.model_checks.copy()
+
+    @property
     def warnings(self) -> list[str]:
         """Every caveat, as a sentence that says what to do. The serious ones come first."""
         return list(map(str, self._record.caveats))

@@ -45,7 +45,7 @@ def accuracy(record: Record) -> pd.Series | None:
 def residuals(record: Record) -> Floats:
     """Return the leave-one-out residuals, scaled to be about standard normal under the model."""
     expected = leave_one_out.pointwise(record).expected
-    return np.asarray(record.family.scaled_residuals(record.problem, expected, record.prior.sigma))
+    return np.asarray(record.family.scaled_residuals(record.problem, expected, record.scalar))
 
 
 def outlier_limit(record: Record) -> float:

@@ -38,6 +38,8 @@ _PROBLEM_FIELDS = (
     "known_scalars",
     "weights_are",
     "weight_unit",
+    "sigma_power",
+    "has_cauchy_tau",
 )
 _MODE_FIELDS = ("kkt_residual", "passes", "evaluations", "attainable", "tied")
 _RECORD_FIELDS = ("name", "prob", "exact", "foreign_name", "versions")
@@ -66,6 +68,7 @@ def save(record: Record, path: PathLike) -> None:
         "sampling": asdict(record.sampling),
         "certificate": record.certificate and asdict(record.certificate),
         "notes": record.notes,
+        "model_checks": record.model_checks.to_dict("tight"),
         "notices": source.notices,
         "serious": serious([*record.notes, *source.notices]),
         "steps_lost": source.steps_lost or source.steps is not None,
@@ -80,6 +83,7 @@ def save(record: Record, path: PathLike) -> None:
         "mode": record.mode.parameters.arrays(),
         "columns": {"foreign": record.foreign, "default_map": record.default_map},
         "curve": record.choice.curve or {},
+        "conditional": record.conditional_draws.arrays() if record.conditional_draws else {},
         "slider": vars(slider.stops) | curve if slider else {},
     }
     labels = source.rows if source.rows.dtype.kind in "iu" else [str(row) for row in source.rows]
@@ -186,7 +190,8 @@ def _read_record(tree: xr.DataTree, facts: Any, routes: Routes[Any]) -> Record:
         curve = Curve(**{name: stops.pop(saved) for saved, name in _CURVE.items()}, method="")
         slider = Slider(Stops(**stops), curve)
     columns, lam = trees.arrays_in(tree, "columns"), routes.problem.penalty.lam
-    return Record(
+    conditional = trees.arrays_in(tree, "conditional")
+    record = Record(
         **{name: facts[name] for name in _RECORD_FIELDS},
         notes=with_severity(facts["notes"]),
         arguments=facts["settings"],
@@ -204,4 +209,12 @@ def _read_record(tree: xr.DataTree, facts: Any, routes: Routes[Any]) -> Record:
         foreign=columns.get("foreign"),
         slider=slider,
         default_map=columns.get("default_map"),
+        conditional_draws=routes.family.parameters.from_arrays(conditional)
+        if conditional
+        else None,
     )
+    if checks := facts["model_checks"]:
+        record.model_checks = pd.DataFrame.from_dict(checks, "tight").astype(
+            {"ok": bool, "p": float}
+        )
+    return record

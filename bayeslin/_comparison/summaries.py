@@ -92,11 +92,11 @@ def prior_curve(record: Record, place: int, grid: Floats, lam: float, scalar: An
     return np.exp(prior.log_density(terms, {routes.family.scalar: scalar or 1.0})[:, term])
 
 
-def posterior_curve(record: Record, place: int) -> tuple[Floats, Floats]:
-    """Return a grid, and on it a kernel density estimate for row `place` of the table."""
+def posterior_curve(draws: Floats) -> tuple[Floats, Floats]:
+    """Return a grid, and on it a kernel density estimate of one parameter's draws."""
     from arviz_stats.base import array_stats
 
-    grid, density, _ = array_stats.kde(record.layout.column(record.draws)[:, place], bw="scott")
+    grid, density, _ = array_stats.kde(draws, bw="scott")
     return grid[::4], density[::4]
 
 

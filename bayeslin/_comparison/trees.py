@@ -122,7 +122,7 @@ def to_tree(
 def from_tree[P: Parameters](routes: Routes[P], tree: xr.DataTree) -> P:
     """Return the chains in a tree that `to_tree` made, without the constant columns."""
     kept, arrays = routes.problem.kept, {}
-    names = (*DIMS, "intercept", routes.family.scalar, TAU, "lam")
+    names = (*DIMS, "intercept", routes.family.scalar, TAU, "lam", "separation")
     for name in (name for name in names if name in tree["posterior"].data_vars):
         arrays[name] = tree["posterior"][name].to_numpy()
         for axis in () if kept.all() else _term_axes(name):
@@ -140,11 +140,6 @@ def add_pointwise(
         return values.reshape(sampling.chains, len(values) // sampling.chains, *values.shape[1:])
 
     log_prior = {name: by_chain(values) for name, values in routes.log_prior(draws).items()}
-    if not any(np.ptp(values) for values in log_prior.values() if values.size):
-        # `az.psense` refuses a constant. With this much noise it gives the right answer, 0.
-        noise = 1e-9 * np.random.default_rng(0).random(sampling.shape)
-        name = max(log_prior, key=lambda name: log_prior[name].size)
-        log_prior[name] = (log_prior[name].T + noise.T).T
     # A density over a whole matrix has one value for each draw.
     variables = _as_in_the_model(routes, log_prior)
     groups = {"log_prior": {name: (d[: v.ndim], v) for name, (d, v) in variables.items()}}

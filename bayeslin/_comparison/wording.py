@@ -4,16 +4,15 @@ import html
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from bayeslin._comparison.certificate import DENSITY_TOLERANCE
 from bayeslin._comparison.record import Record
-from bayeslin._core.arrays import interval
 from bayeslin._core.errors import count, listing, minor, rounded, serious
 from bayeslin._core.problem import Problem
 from bayeslin._core.registry import estimator_class
 from bayeslin._model.layout import TOLERANCE
+from bayeslin._model.model import l1_ratio_in_units, response_unit
 from bayeslin._model.routes import Routes
 
 _FORMATS = {"r_hat": "{:.3f}".format, "ess": "{:.0f}".format, "axis": str, "class": str}
@@ -36,7 +35,10 @@ def setup(routes: Routes[Any], method: str) -> str:
     if method:
         parts[0] += f", chosen by {method}"
     if penalty.l1 and penalty.l2:
-        parts.append(f"l1_ratio = {rounded(penalty.l1_ratio, 3)}")
+        parts.append(f"l1_ratio = {rounded(penalty.l1_ratio, 4)}")
+        if method and (unit := response_unit(routes.problem, routes.family)) != 1:
+            share = l1_ratio_in_units(penalty.l1_ratio, 1 / unit)
+            parts[-1] += f", which is {rounded(share, 3)} for a response of unit sd"
     if len(classes) == 2:
         parts.append(f"the positive class is '{classes[1]}'")
     return "; ".join(parts)
@@ -72,7 +74,7 @@ def verdict_sentence(record: Record) -> str:
             gap += f", {count(at_centre, 'term')} held at a prior's centre in both"
         else:
             gap += f", {count(at_centre, 'exact zero')} in both"
-    return f"The MAP agrees with the estimate ({gap})."
+    return f"The MAP agrees with the estimate ({gap}), which checks only the computation."
 
 
 def certificate_sentence(record: Record) -> str:
@@ -120,17 +122,35 @@ def scalar_sentence(record: Record) -> str:
     return f"{opening} {name}: posterior mean {rounded(mean)}; joint MAP {rounded(mode)}{bias}."
 
 
-def learned_sentence(record: Record) -> str:
-    """Give the posterior median and interval of a learned penalty, or "" if it was fixed."""
-    if not record.sampling.learn_lam:
-        return ""
-    lower, upper = (rounded(end, 3) for end in interval(record.draws.scalars["lam"], record.prob))
+def posterior_sentence(record: Record) -> str:
+    """Say which posterior the intervals come from, or return "" if there is no choice of them."""
+    sampling, lam = record.sampling, rounded(record.problem.penalty.lam)
+    means = "how far apart the class means are"
+    if not sampling.learn_lam:
+        if sampling.learn_separation:
+            return f"The intervals are for lam = {lam}, and allow for not knowing {means}."
+        return f"The intervals take the penalty, lam = {lam}, as known." if record.lam else ""
+    median, lower, upper = (rounded(each, 3) for each in record.scales.loc["lam", "median":])
+    also = f" and {means}" if sampling.learn_separation else ""
     return (
-        f"The posterior averages over the penalty: lam has a median of "
-        f"{rounded(np.median(record.draws.scalars['lam']), 3)}, and lies between {lower} and "
-        f"{upper} with {record.prob * 100:g}% probability. The estimate, the MAP and their prior "
-        f"stay at lam = {rounded(record.problem.penalty.lam)}."
+        f"The intervals allow for not knowing the penalty{also}: they average over lam, whose "
+        f"median is {median} ({record.prob * 100:g}% interval {lower} to {upper}), while the "
+        f"estimate and the MAP are at lam = {lam}."
     )
+
+
+def suitability_sentence(record: Record) -> str:
+    """Say whether the model suits the data, which is another question than the verdict's."""
+    checks = record.model_checks
+    if failed := list(checks.index[~checks["ok"]]):
+        return f"The model does not suit these data: it fails the {_checks_of(failed)}."
+    if checks.empty:
+        return "Whether the model suits these data was not checked."
+    return f"The {_checks_of(list(checks.index))} found no sign that the model misfits the data."
+
+
+def _checks_of(names: Sequence[str]) -> str:
+    return f"check{'s' * (len(names) > 1)} of {listing(names)}".replace("'", "")
 
 
 def penalty_sentence(record: Record) -> str:
@@ -218,7 +238,7 @@ def details(record: Record) -> list[str]:
     sentences = [
         f"Prior: {record.prior}.",
         penalty_sentence(record),
-        learned_sentence(record),
+        posterior_sentence(record),
         f"'lower' and 'upper' bound the central {record.prob * 100:g}% of the posterior.",
         record.routes.table_remark,
         extras_sentence(record),
@@ -251,6 +271,7 @@ def as_text(record: Record) -> str:
     lines = [
         heading(record),
         *serious_lines,
+        suitability_sentence(record),
         verdict_sentence(record),
         table,
         *details(record),
@@ -266,7 +287,7 @@ def as_html(record: Record) -> str:
     colour = "#C62828" if not passed else "#E69F00" if serious_lines else "#009E73"
     opening = "".join(
         f"<strong>{html.escape(line)}</strong><br>"
-        for line in [*serious_lines, verdict_sentence(record)]
+        for line in [*serious_lines, suitability_sentence(record), verdict_sentence(record)]
     )
     # The two classes keep a notebook from reading dollar signs as mathematics.
     return (

@@ -27,6 +27,10 @@ class Serious(str):
     """
 
 
+class Misfit(Serious):
+    """A sign, from the point estimate alone, that the model does not suit the data."""
+
+
 def serious(messages: Iterable[str]) -> list[str]:
     """Return the messages that are marked `Serious`."""
     return [message for message in messages if isinstance(message, Serious)]

@@ -4,9 +4,9 @@ One record holds a single point, or draws whose leading axes come before those i
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from types import MappingProxyType
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -40,7 +40,12 @@ class Parameters:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> Self:
         """Build the record from what `arrays` returns."""
-        return cls(**arrays)
+        own = {field.name for field in fields(cast(Any, cls))}
+        scalars = {name: value for name, value in arrays.items() if name not in own}
+        return cast(
+            Self,
+            cast(Any, cls)(**{name: arrays[name] for name in own & {*arrays}}, scalars=scalars),
+        )
 
     def arrays(self) -> dict[str, Floats]:
         """Return every parameter that has a value, by the name that PyMC's model gives it."""
@@ -68,11 +73,6 @@ class Coefficients(Parameters):
     coef: Floats
     intercept: Floats | float | None = None
     scalars: Mapping[str, Any] = field(default_factory=dict)
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Any]) -> Self:
-        scalars = dict(arrays)
-        return cls(scalars.pop("coef"), scalars.pop("intercept", None), scalars)
 
     @classmethod
     def from_terms(cls, terms: Floats, has_intercept: bool) -> Self:

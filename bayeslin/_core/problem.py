@@ -110,6 +110,14 @@ class Problem:
     stated: Any = None
     # Whether the posterior averages over the penalty.
     learn_lam: bool = False
+    # For LDA, whether the posterior averages over how far apart the class means are.
+    learn_separation: bool = False
+    # Whether a learned penalty's scale has a half-Cauchy prior in every family, as it does in
+    # results of format 4 and before.
+    has_cauchy_tau: bool = False
+    # The prior on log sigma is proportional to sigma to this power; None if that is still to be
+    # set.
+    sigma_power: float | None = None
     # The value in each column that was set aside. It is not saved.
     constants: Floats | None = None
     # These have one value for each row: its weight as given, which is above 0; the offset that is

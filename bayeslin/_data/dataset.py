@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayeslin._core import limits
-from bayeslin._core.arrays import Floats, Mask
+from bayeslin._core.arrays import Floats, Indices, Mask
 from bayeslin._core.design import Naming
 from bayeslin._core.errors import BayeslinError, count, listing, suggestion
 from bayeslin._data import cells, frames
@@ -22,6 +22,7 @@ from bayeslin._data.table import Table
 
 # The functions in a formula that learn something, such as a mean, from the fitted rows.
 _STATEFUL_TRANSFORMS = r"\b(center|scale|standardize|poly|bs)\("
+_MOST_COLUMNS_SEARCHED = 50
 # The labels that make a class the positive one by default.
 _YES = {"yes", "y", "true", "t", "positive", "pos", "ja", "oui", "si", "sí", "是", "present"}
 
@@ -64,6 +65,8 @@ class Dataset:
     extras: Extras = field(default_factory=Extras)
     # If some complete rows have no weight, trials or exposure, this marks the others.
     used: Mask | None = None
+    # By column, codes for the rows, where it may name groups that the model does not know of.
+    categories: Mapping[str, Indices] = field(default_factory=dict)
 
     def numbers(self) -> Floats:
         """Return the response for a model that needs numbers, or raise an error for classes."""
@@ -173,6 +176,7 @@ def build(
             "combination, choose another, as in C(column, 'level')."
         )
     offset = extras.sources.get("offset")
+    modelled = [v.column for v in final_variables if v.levels or v in response.variables]
     return Dataset(
         X=X,
         terms=tuple(terms),
@@ -186,6 +190,7 @@ def build(
         used=None if used.all() else used,
         notices=tuple(dict.fromkeys(table.notices)),
         positive=positive,
+        categories=_possible_groupings(table, complete, {*builder.reserved, *modelled}),
         original=table.column(final_variables[0].column),
         groups=groups,
         values=None if predictors.is_identity else values[:, split:],
@@ -197,6 +202,21 @@ def build(
             extras[complete], naming=Naming({**extras.naming.columns, "y": names[0]}, rows)
         ),
     )
+
+
+def _possible_groupings(table: Table, rows: Mask, others: set[str]) -> dict[str, Indices]:
+    """Return codes for the columns, apart from `others`, whose values may name groups of rows.
+
+    Those have at least five values, which repeat. Numbers count only if equal ones lie together.
+    """
+    found = {}
+    for name in [name for name in table.names if name not in others][:_MOST_COLUMNS_SEARCHED]:
+        column = table.text(name) if table.column(name).dtype == object else table.column(name)
+        codes, levels = pd.factorize(column[rows], use_na_sentinel=False)
+        is_in_runs = np.count_nonzero(np.diff(codes)) < len(levels)
+        if 5 <= len(levels) <= len(codes) / 2 and (is_in_runs or not table.is_numeric(name)):
+            found[name] = codes
+    return found
 
 
 def _learn_from_copies(encoding: Encoding, values: Floats, extras: Extras, width: int) -> None:

@@ -29,6 +29,7 @@ from bayeslin._estimators import by_name, cautions, selection, weights
 from bayeslin._estimators.selection import Choice
 from bayeslin._families.base import Family
 from bayeslin._linear.routes import LinearRoutes
+from bayeslin._model.model import l1_ratio_in_units, response_unit
 from bayeslin._model.records import Solution
 from bayeslin._model.routes import Routes
 
@@ -62,7 +63,7 @@ class Fit:
         ambiguity = self.solution.ambiguity
         least_norm = [Serious(f"{ambiguity} This is the minimum-norm fit.")] if ambiguity else []
         problem = self.routes.problem
-        of_the_data = (*cautions.about_columns(self.routes),)
+        of_the_data = (*cautions.about_columns(self.routes, is_tuned=bool(self.choice.method)),)
         of_the_fit = (*self.solution.notes, *self.routes.estimate_notes(self.solution.estimate))
         if self.choice.method or self.routes.lam is None:
             of_the_data += (*weights.guess_notes(problem),)
@@ -157,12 +158,6 @@ class Estimator(BaseEstimator):
         given = self.get_params(deep=False)
         return replace(self._implied, **{k: given[k] for k in vars(self._implied) if k in given})
 
-    @property
-    def _can_learn_lam(self) -> bool:
-        """Whether the posterior can average over this estimator's penalty."""
-        has_lam = "lam" in self.get_params(deep=False)
-        return has_lam and self._routes.can_learn_lam(self._settings().l1_ratio)
-
     def _check_settings(self) -> None:
         settings = self._settings()
         lam, l1_ratio, sigma = settings.lam, settings.l1_ratio, settings.sigma
@@ -243,6 +238,12 @@ class Estimator(BaseEstimator):
         if problem.offset is not None and routes.family.no_offset:
             raise BayeslinError(f"This model takes no offset. {routes.family.no_offset}")
         routes.family.check_response(problem)
+        if isinstance(settings.lam, str) and 0 < settings.l1_ratio < 1:
+            # As in glmnet, the mix of a tuned penalty is for a response of unit sd.
+            share = l1_ratio_in_units(
+                problem.penalty.l1_ratio, response_unit(problem, routes.family)
+            )
+            return problem.with_prior(penalty=Penalty(0.0, share))
         return problem
 
     def _routes_for(self, problem: Problem) -> Routes[Any]:
@@ -298,7 +299,7 @@ class Estimator(BaseEstimator):
         solution = self._solve(routes)
         if solution.missing and needs_mode:
             raise BayeslinError(solution.missing)
-        self.lam_ = choice.lam
+        self.lam_, self.l1_ratio_ = choice.lam, problem.penalty.l1_ratio
         self.lam_curve_ = choice.curve
         self._store(routes, solution)
         return Fit(routes, choice, solution)

@@ -17,7 +17,7 @@ _MAX_SCALE_RATIO = 300
 _COPY_CORRELATION = 0.9999
 
 
-def about_columns(routes: Routes[Any]) -> Iterator[str]:
+def about_columns(routes: Routes[Any], is_tuned: bool) -> Iterator[str]:
     """Yield warnings about a column that copies the response, and about uneven scales.
 
     Uneven columns make the penalty fall unevenly. A response on an extreme scale makes an elastic
@@ -39,11 +39,16 @@ def about_columns(routes: Routes[Any]) -> Iterator[str]:
             "would not be known at the time of a prediction, leave it out."
         )
     is_mixed = problem.penalty.l1 and problem.penalty.l2 and routes.family.is_least_squares
-    if is_mixed and (sd := problem.y.std()) and not 1 / _MAX_SCALE_RATIO < sd < _MAX_SCALE_RATIO:
+    if (
+        is_mixed
+        and not is_tuned
+        and (sd := problem.y.std())
+        and not 1 / _MAX_SCALE_RATIO < sd < _MAX_SCALE_RATIO
+    ):
         yield (
             "The mix of L1 and L2 depends on the response's units. With an sd of "
             f"{rounded(sd, 2)}, this fit is all but {'ridge' if sd > 1 else 'the lasso'}. For the "
-            "mix that l1_ratio suggests, divide the response by its sd."
+            "mix that l1_ratio suggests, divide the response by its sd, or use lam='cv'."
         )
     # Factors other than 0 and 1 may be there to even out the scales.
     varying = np.flatnonzero(norms * (problem.kept_factors == 1))
@@ -71,10 +76,4 @@ def about_intervals(problem: Problem) -> Iterator[str]:
         yield Serious(
             "class_weight counts some classes more often than they were seen, so the probabilities "
             "and the intervals are those of such a sample, and not of these rows."
-        )
-    if problem.groups is not None:
-        yield Serious(
-            "The groups are kept together only in choosing the penalty. The intervals and the "
-            "leave-one-out figures take rows to be independent, which flatters both if a group's "
-            "rows are alike. Bambi fits group effects."
         )

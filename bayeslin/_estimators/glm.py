@@ -151,4 +151,4 @@ class GLM(LinearClassifier):
     def _store(self, routes: Any, solution: Solution[Any]) -> None:
         super()._store(routes, solution)
         self.sigma_ = routes.scalars(solution.estimate).get("sigma")
-        del self.lam_, self.lam_curve_
+        del self.lam_, self.l1_ratio_, self.lam_curve_

@@ -165,7 +165,9 @@ class ElasticNet(_Regressor):
     Parameters
     ----------
     l1_ratio
-        The share of `lam` that is on ``|w|_1``, from 0 to 1.
+        The share of `lam` that is on ``|w|_1``, from 0 to 1. Where `lam` is tuned, it applies to
+        the response scaled to unit sd, as in glmnet. ``lam_`` and ``l1_ratio_`` are the equivalent
+        penalty in the response's own units.
     lam, fit_intercept, standardize, sigma, cv, random_state, ignore_constant, penalty_factor
         As for `Lasso`.
 

@@ -13,6 +13,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.special import ndtri
 
 from bayeslin._core.arrays import Floats, interval
 from bayeslin._core.errors import BayeslinError, rounded
@@ -28,6 +29,15 @@ def may_be_codes(values: Floats, counts: Any) -> bool:
     """Say whether a numeric response may be class codes, given its distinct values and counts."""
     is_whole = 2 < len(values) <= _MOST_CODES and not np.any(values % 1)
     return bool(is_whole and np.median(counts) >= 5)
+
+
+def normal_scores(lower: Floats, upper: Floats) -> Floats:
+    """Return randomised quantile residuals (Dunn and Smyth, 1996), cut off at 8 sds.
+
+    For each row, `lower` is the probability of a response below its own, and `upper` includes that.
+    """
+    uniforms = np.random.default_rng([0, len(lower)]).random(len(lower))
+    return np.asarray(ndtri(np.clip(lower + uniforms * (upper - lower), 0, 1)).clip(-8, 8))
 
 
 class ResponseKind:
@@ -59,6 +69,9 @@ class ResponseKind:
     ratio_name: ClassVar[str] = ""
     held_out_loss: ClassVar[str] = "log-loss"
     figures: ClassVar[tuple[str, ...]] = ("contours", "fit")
+
+    # The rows of `Comparison.model_checks` that apply.
+    model_checks: ClassVar[tuple[str, ...]] = ()
 
     def suits(self, values: Floats, counts: Any, is_text: bool) -> bool:
         """Say whether the command line fits this family by default.
@@ -239,10 +252,10 @@ class Family(ResponseKind, ABC):
         """
         return interval(self.simulate(np.random.default_rng(seed), expected, *others), prob, axis=1)
 
-    def scaled_residuals(self, problem: Problem, expected: Floats, sigma: float | None) -> Floats:
+    def scaled_residuals(self, problem: Problem, expected: Floats, scalar: Any) -> Floats:
         """Return the rows' residuals, on a scale where the model makes them standard normal."""
         residuals = problem.y - expected
-        return np.asarray(residuals / (sigma or np.sqrt(problem.mean(residuals**2))))
+        return np.asarray(residuals / (scalar or np.sqrt(problem.mean(residuals**2))))
 
     def partial_residuals(self, y: Floats, fitted: Floats, target: Floats) -> Floats | None:
         """Return y adjusted from the mean `fitted` to the mean `target`.

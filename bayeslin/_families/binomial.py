@@ -9,7 +9,7 @@ from scipy.special import betainc, entr, expit, gammaln, logit
 from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError
 from bayeslin._core.problem import Problem
-from bayeslin._families.base import Family
+from bayeslin._families.base import Family, normal_scores
 from bayeslin._families.convention import Convention
 from bayeslin._families.counts import Counts
 
@@ -29,6 +29,7 @@ class Bernoulli(Family):
         "contours",
         "convergence",
     )
+    model_checks: ClassVar[tuple[str, ...]] = ("independence", "shape")
     loss_latex = r"\sum_i (\log(1 + e^{m_i}) - y_i m_i)"
     distribution_latex = r"\mathrm{logit} \, P(y_i = 1) = m_i"
     distribution_code = 'pm.Bernoulli("y", logit_p=m, observed=y)'
@@ -83,6 +84,9 @@ class Bernoulli(Family):
 
     def suits(self, values: Floats, counts: Any, is_text: bool) -> bool:
         return len(values) == 2 or (is_text and len(values) < 2)
+
+    def scaled_residuals(self, problem: Problem, expected: Floats, scalar: Any) -> Floats:
+        return normal_scores(problem.y * (1 - expected), 1 - (1 - problem.y) * expected)
 
     def falls_towards(self, y: Floats) -> Floats:
         return 1.0 * (y == 1) - (y == 0)
@@ -147,15 +151,15 @@ class Binomial(Counts, Bernoulli):
         (trials,) = others
         return gammaln(trials + 1) - gammaln(y + 1) - gammaln(trials - y + 1)
 
-    def variance(self, mean: Floats) -> Floats:
+    def variance(self, mean: Floats, scalar: Any) -> Floats:
         return mean * (1 - mean)
 
-    def cumulative(self, count: Any, mean: Any, trials: Any = None) -> Floats:
+    def cumulative(self, count: Any, mean: Any, scalar: Any, trials: Any) -> Floats:
         return np.where(
             count < trials, betainc(np.maximum(trials - count, 1), count + 1, 1 - mean), 1
         )
 
-    def least_loss(self, y: Floats) -> Floats:
+    def least_loss(self, y: Floats, scalar: Any) -> Floats:
         return np.asarray(entr(y) + entr(1 - y))
 
     def check_response(self, problem: Problem) -> None:

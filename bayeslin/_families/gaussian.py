@@ -25,6 +25,7 @@ class Gaussian(Family):
     is_least_squares = True
     held_out_loss = "mean squared error"
     figures = ("fit", "residuals", "predictive_check", "contours")
+    model_checks = ("equal variance", "tails", "independence", "shape")
     loss_latex = r"\frac{1}{2} \sum_i (y_i - m_i)^2"
     distribution_latex = r"y_i \sim \mathrm{Normal}(m_i, \sigma)"
     distribution_code = 'pm.Normal("y", m, sigma, observed=y)'

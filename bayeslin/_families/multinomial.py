@@ -14,7 +14,7 @@ from bayeslin._core.arrays import Floats
 from bayeslin._core.errors import BayeslinError, Serious
 from bayeslin._core.parameters import ClassCoefficients
 from bayeslin._core.problem import Problem
-from bayeslin._families.base import Family, may_be_codes
+from bayeslin._families.base import Family, may_be_codes, normal_scores
 from bayeslin._families.binomial import Bernoulli
 from bayeslin._families.convention import Convention
 
@@ -44,6 +44,7 @@ class Multinomial(Family):
     no_offset = "A number added to every class's linear predictor changes no probability."
     ratio_name = "odds ratio"
     figures = ("calibration", "convergence")
+    model_checks = ("independence", "shape")
     loss_latex = r"\sum_i (\log \sum_k e^{m_{ik}} - m_{i y_i})"
     distribution_latex = r"P(y_i = k) \propto e^{m_{ik}}"
     distribution_code = 'pm.Categorical("y", logit_p=m, observed=y)'
@@ -86,6 +87,11 @@ class Multinomial(Family):
     def simulate(self, rng: np.random.Generator, mean: Floats, *others: Any) -> Floats:
         uniforms = rng.random((*mean.shape[:-1], 1))
         return np.asarray(np.sum(np.cumsum(mean[..., :-1], axis=-1) < uniforms, axis=-1))
+
+    def scaled_residuals(self, problem: Problem, expected: Floats, scalar: Any) -> Floats:
+        own = _own_class(problem.y)
+        upper = np.cumsum(expected, axis=1)[own]
+        return normal_scores(upper - expected[own], upper)
 
     def null_link(self, problem: Problem) -> Any:
         """Return the classes' log frequencies, centred so that they sum to 0."""

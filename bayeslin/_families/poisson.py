@@ -69,13 +69,13 @@ class PoissonCounts(Counts):
         linear_term = linear_predictors @ (y * weights)
         return np.asarray(np.exp(linear_predictors, out=linear_predictors) @ weights - linear_term)
 
-    def variance(self, mean: Floats) -> Floats:
+    def variance(self, mean: Floats, scalar: Any) -> Floats:
         return mean
 
-    def cumulative(self, count: Any, mean: Any, trials: Any = None) -> Floats:
+    def cumulative(self, count: Any, mean: Any, scalar: Any, trials: Any) -> Floats:
         return np.asarray(pdtr(count, mean))
 
-    def least_loss(self, y: Floats) -> Floats:
+    def least_loss(self, y: Floats, scalar: Any) -> Floats:
         return np.asarray(y - xlogy(y, y))
 
     def partial_residuals(self, y: Floats, fitted: Floats, target: Floats) -> Floats:

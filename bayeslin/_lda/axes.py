@@ -1,6 +1,8 @@
 """Fisher's axes and the class scores, computed from class means and a precision matrix."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +22,7 @@ class Discriminants(Parameters):
     eigenvalues: Floats
     class_mean: Floats
     precision: Floats
+    scalars: Mapping[str, Any] = field(default_factory=dict)
 
 
 def discriminants(means: Floats, root: Floats, counts: Floats) -> Discriminants:

@@ -1,8 +1,8 @@
 """The exact posterior of Normal classes with one precision matrix P, and its two samplers.
 
-Under the prior  exp(-lam trace(P) / 2),  P ~ Wishart(n - K + p + 1, (S_w + lam I)^-1)  and
-mean_k | P ~ Normal(m_k, precision n_k P).  Both samplers draw the Bartlett factor L, with
-P = R^-1 L L' R^-T and R'R = S_w + lam I, and a standard normal for each entry of the means.
+Given the scalars, P is Wishart with the inverse scale S of `scatter.py`, and the class means are
+Normal given P. Both samplers draw the Bartlett factor L, with P = A L L' A' and A A' = inverse(S),
+and a standard normal for each entry of the means and for each learned scalar.
 """
 
 import math
@@ -12,12 +12,13 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.special import chdtr, stdtr
+from scipy.special import chdtr, ndtr
 
 from bayeslin._core.arrays import Floats, blocks, triangular_factor
 from bayeslin._core.problem import Problem
+from bayeslin._lda import priors
 from bayeslin._lda.axes import Discriminants, discriminants
-from bayeslin._lda.priors import shrinkage
+from bayeslin._lda.scatter import Scatter
 from bayeslin._model.records import Draws, Sampling
 from bayeslin._model.scaling import Scaling
 
@@ -41,7 +42,7 @@ class WishartPosterior:
     @cached_property
     def factor(self) -> Floats:
         """The upper triangular R with R'R = S_w + lam I, carried over to the scaled columns."""
-        root = np.sqrt(shrinkage(self.problem, self.prior_scale))
+        root = np.sqrt(priors.shrinkage(self.problem, self.prior_scale))
         return triangular_factor([self.within, np.diag(root)])
 
     @cached_property
@@ -54,10 +55,20 @@ class WishartPosterior:
 
         The first is also the Wishart's own.
         """
-        problem = self.problem
-        return (
-            problem.count - len(problem.counts) + 1 + np.arange(problem.width, 0, -1, dtype=float)
-        )
+        return priors.wishart_freedom(self.problem) - np.arange(self.problem.width, dtype=float)
+
+    @cached_property
+    def scatter(self) -> Scatter:
+        problem, unwhiten, whiten = self.problem, self.factor, self.inverse_factor
+        diagonal = np.ones(problem.width)
+        if problem.learn_lam:
+            unit = self.prior_scale / np.sqrt(problem.weight_unit)
+            _, singular, directions = np.linalg.svd(self.within / unit)
+            diagonal = np.pad(singular**2, (0, problem.width - len(singular)))
+            unwhiten, whiten = directions * unit, (directions / unit).T
+        between = priors.contrasts(problem) @ self.means @ whiten
+        learned = priors.scalar_priors(problem, self.scaling)
+        return Scatter(problem, learned, whiten, unwhiten, diagonal, between)
 
     def to_user(self, means: Floats, root: Floats) -> Discriminants:
         """Return the parameters and Fisher's axes in the user's units, over any leading axes.
@@ -94,22 +105,37 @@ class WishartPosterior:
         """The length of a position, which is the vector that the samplers draw.
 
         It holds the scaled logs of the Bartlett factor's diagonal, then the entries below that
-        diagonal, and then a standard normal for each entry of the class means.
+        diagonal, and then a standard normal for each entry of the class means and each learned
+        scalar.
         """
-        return self.problem.width * (self.problem.width + 1) // 2 + self.means.size
+        return (
+            self.problem.width * (self.problem.width + 1) // 2
+            + self.means.size
+            + len(self.scatter.scalar_priors)
+        )
 
     def _parameters(self, positions: Floats) -> Discriminants:
         """Convert the samplers' positions, with shape (draws, size), to the user's parameters."""
         width, freedom, counts = self.problem.width, self.freedom, self.problem.counts
-        logs, below, noise = np.split(positions, [width, self._size - self.means.size], axis=1)
+        edges = np.cumsum([width, width * (width - 1) // 2, self.means.size])
+        logs, below, noise, last = np.split(positions, edges, axis=1)
         lower = np.zeros((len(positions), width, width))
         lower[:, np.tri(width, k=-1, dtype=bool)] = below
         lower[:, range(width), range(width)] = np.sqrt(freedom) * np.exp(
             logs / np.sqrt(2 * freedom)
         )
-        offsets = np.linalg.solve(lower.mT, noise.reshape(-1, len(counts), width).mT).mT
-        means = self.means + offsets @ self.factor / np.sqrt(counts)[:, None]
-        return self.to_user(means, self.inverse_factor @ lower)
+        scatter, scalars = self.scatter, self.scatter.draw(ndtr(last))
+        root = scatter.inverse_root_times(scalars, lower)
+        errors = np.linalg.solve(root.mT, noise.reshape(-1, len(counts), width).mT).mT
+        errors = errors @ scatter.unwhiten / np.sqrt(counts)[:, None]
+        kept = 1 - scatter.residual_share(scalars)
+        means = self._shrunk(self.means, kept) + self._shrunk(errors, np.sqrt(kept))
+        return replace(self.to_user(means, scatter.whiten @ root), scalars=scalars)
+
+    def _shrunk(self, means: Floats, factor: Any) -> Floats:
+        """Multiply the class means' distances from their grand mean by a factor for each draw."""
+        grand = (self.problem.counts @ means / self.problem.count)[..., None, :]
+        return np.asarray(grand + np.asarray(factor)[..., None, None] * (means - grand))
 
     def _draws(
         self, positions: Floats, log_density: Floats, sampling: Sampling
@@ -124,26 +150,45 @@ class WishartPosterior:
         whole = self._parameters(pooled[:1]).map(
             lambda one: np.empty((len(pooled), *one.shape[1:]))
         )
-        for block in blocks(len(pooled), width**2, cells=1 << 21):
+        for block in blocks(len(pooled), width**2 + 300, cells=1 << 21):
             for name, values in self._parameters(pooled[block]).arrays().items():
-                getattr(whole, name)[block] = values
-        log_diagonal = positions[sampling.probes][:, :width] / np.sqrt(2 * self.freedom)
-        log_jacobian = log_diagonal @ (np.arange(width + 1, 1, -1) - len(self.problem.classes))
+                whole.arrays()[name][block] = values
         chains = whole.map(lambda values: values.reshape(*sampling.shape, *values.shape[1:]))
-        return Draws(chains, log_density - log_jacobian)
+        scatter, probes, classes = self.scatter, positions[sampling.probes], len(self.means)
+        scalars = {name: each[sampling.probes] for name, each in chains.scalars.items()}
+        # The scalars' normals only pick values from their posterior, whose density takes over.
+        log_density += np.sum(probes[:, self._size - len(scalars) :] ** 2, axis=1) / 2
+        log_diagonal = probes[:, :width] / np.sqrt(2 * self.freedom)
+        log_jacobian = log_diagonal @ (np.arange(width + 1, 1, -1) - classes)
+        log_jacobian -= (width + 1 - classes) * scatter.log_det(scalars) / 2
+        log_jacobian += scatter.between.size / 2 * np.log1p(-scatter.residual_share(scalars))
+        return Draws(chains, log_density + scatter.log_marginal(scalars) - log_jacobian)
 
     def exact_quantiles(self, chains: Discriminants) -> Floats:
-        """Return the exact marginal CDF at each draw, with shape (chains, draws, parameters).
+        """Return two numbers for each draw that are uniform if the draws are right.
 
-        The parameters are the precision's diagonal entries, which are scaled chi-squares, and then
-        the class means, which are Student's t.
+        They are the distribution functions of two chi-squares: trace(S P), and the class means'
+        squared distance from their posterior mean.
         """
-        scaling, counts = self.scaling, self.problem.counts
-        diagonal = np.diagonal(chains.precision, axis1=-2, axis2=-1) * scaling.spread**2
-        precision = chdtr(self.freedom[0], diagonal / np.sum(self.inverse_factor**2, axis=1))
-        scale = np.sqrt(np.sum(self.factor**2, axis=0) / (self.freedom[-1] * counts[:, None]))
-        means = stdtr(self.freedom[-1], (scaling(chains.class_mean) - self.means) / scale)
-        return np.dstack([precision, means.reshape(*means.shape[:2], -1)])
+        problem, scaling, scalars = self.problem, self.scaling, chains.scalars
+        precision = chains.precision * np.outer(scaling.spread, scaling.spread)
+
+        def trace(factor: Floats) -> Any:
+            return np.sum(factor @ precision * factor, axis=(-2, -1))
+
+        share, added = (
+            self.scatter.residual_share(scalars),
+            priors.shrinkage(problem, self.prior_scale, scalars.get("lam")),
+        )
+        of_precision = trace(self.within) + share * trace(priors.contrasts(problem) @ self.means)
+        of_precision += np.sum(added * np.diagonal(precision, axis1=-2, axis2=-1), axis=-1)
+        errors = scaling(chains.class_mean) - self._shrunk(self.means, 1 - share)
+        of_means = trace(
+            self._shrunk(errors, (1 - share) ** -0.5) * np.sqrt(problem.counts)[:, None]
+        )
+        return np.dstack(
+            [chdtr(self.freedom[0] * problem.width, of_precision), chdtr(self.means.size, of_means)]
+        )
 
 
 def _log_density(position: Floats, data: Floats, out: Floats, *_: Any) -> float:

@@ -1,17 +1,29 @@
-"""The prior on the precision matrix P that Normal classes share.
+"""The priors of Normal classes, on the precision matrix P that they share and on their means.
 
-It is proportional to  exp(-sum_j shrinkage_j P_jj / 2),  which is a Wishart with p + 1 degrees of
-freedom, or flat if there is no shrinkage.
+In the model whose mode is the estimate, the means are flat, and P's prior is proportional to
+exp(-sum_j shrinkage_j P_jj / 2). That is a Wishart with p + 1 degrees of freedom, or flat.
+
+Flat means say that the classes are almost surely far apart, so with many columns the posterior
+would trust noise. By default the posterior therefore learns their `separation` t, under Zellner's
+prior: two classes' means differ by Normal(0, t^2 inverse(P)). Fisher's axes are the mode at every
+t.
 """
 
 from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
+from scipy.linalg import null_space
 from scipy.special import multigammaln
 
 from bayeslin._core.arrays import Floats
 from bayeslin._core.problem import Problem
+from bayeslin._lda.axes import Discriminants
 from bayeslin._model.description import FLAT, PriorWords
+from bayeslin._model.scaling import Scaling
+from bayeslin._priors.scalars import HalfCauchy, ScalarPrior
+
+SEPARATION = "separation"
 
 FLAT_PRECISION = replace(FLAT, latex=r"p(P) \propto 1")
 WISHART = PriorWords(
@@ -25,15 +37,71 @@ WISHART = PriorWords(
 )
 
 
-def shrinkage(problem: Problem, column_scale: Floats) -> Floats:
+def shrinkage(problem: Problem, column_scale: Floats, lam: Any = None) -> Floats:
     """Return what the prior adds to each diagonal entry of the scatter within the classes."""
-    return problem.penalty.lam / problem.weight_unit * column_scale**2
+    lam = problem.penalty.lam if lam is None else lam[..., None]  # Those are a learned one's draws.
+    return cast(Floats, lam / problem.weight_unit * column_scale**2)
 
 
-def log_density(precision: Floats, shrinkage: Floats) -> Floats:
-    """Return the prior's log density at each of some precision matrices."""
-    if not shrinkage.any():
-        return np.zeros(precision.shape[:-2])
-    rates, half_freedom = shrinkage / 2, (len(shrinkage) + 1) / 2
-    constant = half_freedom * np.log(rates).sum() - multigammaln(half_freedom, len(rates))
-    return np.asarray(constant - np.diagonal(precision, axis1=-2, axis2=-1) @ rates)
+def scalar_priors(problem: Problem, scaling: Scaling) -> dict[str, ScalarPrior]:
+    """Return the priors of the scalars that the posterior averages over, by name."""
+    # At the separation's median, two classes' means are about one within-class sd apart.
+    medians = {SEPARATION: problem.width**-0.5} if problem.learn_separation else {}
+    if problem.learn_lam:
+        medians["lam"] = problem.weight_unit * np.mean((scaling.spread / scaling.column_scale) ** 2)
+    return {name: HalfCauchy(median)._as_scalar_prior for name, median in medians.items()}
+
+
+def zellner_g(problem: Problem, separation: Any) -> Any:
+    """Return the prior variance of a contrast among the class means over its sampling variance."""
+    counts = problem.counts
+    return separation**2 * (problem.count - counts @ counts / problem.count) / (2 * len(counts) - 2)
+
+
+def contrasts(problem: Problem) -> Floats:
+    """Return K - 1 contrasts of the class means, as rows, each with one row's sampling error."""
+    root_counts = np.sqrt(problem.counts)
+    return np.asarray(null_space(root_counts[None]).T * root_counts)
+
+
+def wishart_freedom(problem: Problem) -> float:
+    """Return the degrees of freedom of P's posterior.
+
+    The Wishart prior counts as p + 1 more rows, however weak the shrinkage. So beside a learned
+    separation and a fixed lam it is multiplied by a power of det(P), which takes those rows back.
+    Without shrinkage, the result is Jeffreys' prior.
+    """
+    rows, width, classes = problem.count, problem.width, len(problem.classes)
+    if not problem.learn_separation:
+        return rows - classes + width + 1
+    return rows + width if problem.learn_lam else max(rows - 1, width + classes - 1)
+
+
+def determinant_power(problem: Problem) -> float:
+    """Return the power of det(P) in P's prior."""
+    missing = problem.count + problem.width - wishart_freedom(problem)
+    return -missing / 2 if problem.learn_separation else 0.0
+
+
+def log_priors(problem: Problem, scaling: Scaling, draws: Discriminants) -> dict[str, Floats]:
+    """Return each free variable's log prior at some draws, as PyMC's model has it."""
+    scalars, width = draws.scalars, problem.width
+    logs = {k: each.log_density(scalars[k]) for k, each in scalar_priors(problem, scaling).items()}
+    log_det = np.linalg.slogdet(draws.precision)[1]
+    rates = shrinkage(problem, scaling.column_scale, scalars.get("lam")) / 2
+    diagonal = np.diagonal(draws.precision, axis1=-2, axis2=-1)
+    logs["precision"] = determinant_power(problem) * log_det - np.sum(diagonal * rates, axis=-1)
+    if rates.any() and not determinant_power(problem):
+        half = (width + 1) / 2
+        logs["precision"] += half * np.log(rates).sum(axis=-1) - multigammaln(half, width)
+    logs["class_mean"] = np.zeros_like(draws.class_mean)
+    if problem.learn_separation:
+        g, differences = (
+            zellner_g(problem, scalars[SEPARATION]),
+            contrasts(problem) @ draws.class_mean,
+        )
+        squares = np.sum(differences @ draws.precision * differences, axis=(-2, -1))
+        logs["class_mean"] = (
+            (len(problem.classes) - 1) * (log_det - width * np.log(g)) - squares / g
+        ) / 2
+    return logs

@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import expit, log_softmax, ndtr, ndtri, softmax
+from scipy.special import expit, log_softmax, softmax
 
 from bayeslin._core import limits
-from bayeslin._core.arrays import Floats, tall_blocks, triangular_factor
+from bayeslin._core.arrays import Floats, Indices, tall_blocks, triangular_factor
 from bayeslin._core.design import Design
 from bayeslin._core.errors import Serious, rounded
 from bayeslin._core.problem import Problem
@@ -32,6 +32,7 @@ class NormalClasses(ResponseKind):
     noun, parameters, has_classes = "LDA", Discriminants, True
     no_offset = "LDA has no linear predictor to add it to. Use logistic regression."
     figures = ("projection", "calibration")
+    model_checks = ("equal variance", "tails", "independence")
 
     def suits(self, values: Floats, counts: Any, is_text: bool) -> bool:
         return is_text or len(values) == 2 or may_be_codes(values, counts)
@@ -53,7 +54,7 @@ class NormalClasses(ResponseKind):
 class DiscriminantRoutes(Routes[Discriminants]):
     """The routes from an LDA problem to its point estimate, and to its mode and posterior."""
 
-    script = "discriminant"
+    script, learns_separation = "discriminant", True
     _summaries = ("scaling", "_summary")
 
     @cached_property
@@ -128,15 +129,22 @@ class DiscriminantRoutes(Routes[Discriminants]):
         return class_model(self.problem, self.scaling, with_mean)
 
     def free_values(self, values: Discriminants) -> Point:
-        return {"class_mean": values.class_mean, "precision": values.precision}
+        # An estimate has no scalars, and needs them only as somewhere to start.
+        learned = priors.scalar_priors(self.problem, self.scaling).items()
+        scalars = {name: values.scalars.get(name, each.arguments[0]) for name, each in learned}
+        return {"class_mean": values.class_mean, "precision": values.precision, **scalars}
 
     def from_free_values(self, free: Point) -> Discriminants:
         root = np.linalg.cholesky(free["precision"])
-        return discriminants(free["class_mean"], root, self.problem.counts)
+        scalars = {name: free[name] for name in priors.scalar_priors(self.problem, self.scaling)}
+        return replace(
+            discriminants(free["class_mean"], root, self.problem.counts), scalars=scalars
+        )
 
     def point(self, values: Discriminants) -> Point:
         root = np.linalg.cholesky(values.precision)
-        return {"class_mean": values.class_mean, "precision": packed(root)}
+        logs = {f"log_{name}": np.log(value) for name, value in values.scalars.items()}
+        return {"class_mean": values.class_mean, "precision": packed(root), **logs}
 
     def mode(self) -> Mode[Discriminants]:
         from bayeslin._lda.mode_search import search  # Loads PyMC.
@@ -203,6 +211,10 @@ class DiscriminantRoutes(Routes[Discriminants]):
 
     def oriented(self, chains: Discriminants, estimate: Discriminants) -> Discriminants:
         """Return the draws with each axis's sign flipped, if need be, to match the estimate's."""
+        if self.problem.learn_separation and len(self.problem.classes) == 2:
+            return (
+                chains  # The order of the classes sets the sign, and turning it would hide doubt.
+            )
         metric = self.posterior.factor * self.scaling.spread
         overlap = np.sum(chains.scalings * (metric.T @ metric @ estimate.scalings), axis=-2)
         return replace(
@@ -216,17 +228,11 @@ class DiscriminantRoutes(Routes[Discriminants]):
         """Return warnings if the intervals are too narrow, or two axes are about equally strong."""
         problem = self.problem
         notes: list[str] = []
-        if 1 - (coverage := self.coverage(prob)) > 1.5 * (1 - prob):
-            share = f"about {coverage:.0%} of the {prob * 100:g}% intervals to cover the true axis"
-            reading = f"are too narrow: expect {share}"
-            if self.is_penalised:
-                reading = (
-                    f"can be too narrow: without shrinkage, expect {share}. Shrinkage raises that "
-                    "only where its bias is small"
-                )
+        if not problem.learn_separation and 10 * problem.width > problem.count:
             message = Serious(
-                f"With {problem.width} columns and only {problem.count:.0f} rows, the intervals "
-                f"{reading}. Use fewer columns or more rows, or logistic regression."
+                f"With {problem.width} columns and only {problem.count:.0f} rows, flat priors on "
+                "the class means give intervals that are too narrow. By default, which is without "
+                "learn_lam=False (--no-learn-lam), the posterior learns how far apart they are."
             )
             notes.append(message)
         gaps = -np.diff(draws.eigenvalues, axis=1)
@@ -236,16 +242,6 @@ class DiscriminantRoutes(Routes[Discriminants]):
                 "draw to draw. Read the plane that they span, not each axis alone."
             )
         return notes
-
-    def coverage(self, prob: float) -> float:
-        """Return roughly how often an axis's intervals of probability `prob` cover the truth.
-
-        With p columns and m = n - K, the estimate's sampling variance is about (m + p + 1) / (m -
-        p) times the posterior variance. See `benchmarks/coverage.py`.
-        """
-        width, freedom = self.problem.width, self.problem.count - len(self.problem.classes)
-        ratio = (freedom + width + 1) / max(freedom - width, 1)
-        return float(2 * ndtr(ndtri((1 + prob) / 2) / np.sqrt(ratio)) - 1)
 
     # Rows, seen and unseen.
 
@@ -294,9 +290,13 @@ class DiscriminantRoutes(Routes[Discriminants]):
         )
 
     def log_prior(self, draws: Discriminants) -> Point:
-        shrinkage = priors.shrinkage(self.problem, self.scaling.column_scale)
-        precision = priors.log_density(draws.precision, shrinkage)
-        return {"class_mean": np.zeros_like(draws.class_mean), "precision": precision}
+        return priors.log_priors(self.problem, self.scaling, draws)
+
+    def residuals(self, rows: Indices, values: Discriminants) -> tuple[Floats, Floats]:
+        """Return each row's class, and its distance from that class's mean along the first axis."""
+        problem, labels = self.problem, self.problem.labels[rows]
+        along = (problem.X[rows] - values.class_mean[labels]) @ values.scalings[:, 0]
+        return problem.y[rows], along / np.sqrt(1 - len(problem.classes) / problem.count)
 
     def replicate(self, rows: Any, draws: Discriminants, rng: np.random.Generator) -> Floats:
         """Draw X afresh for some rows, given their classes, with shape (draws, rows, terms)."""

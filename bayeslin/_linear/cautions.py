@@ -9,7 +9,12 @@ from bayeslin._core.errors import BayeslinError, Serious, count, rounded
 from bayeslin._core.parameters import Coefficients
 from bayeslin._estimate.refits import refit_for
 from bayeslin._model.model import Model, penalty_strengths, scalar_in, scalar_moves_mode
+from bayeslin._model.records import Sampling
 from bayeslin._model.scaled import ScaledModel
+from bayeslin._sampling import exact
+
+# 95% intervals that hold less than this share of a better posterior are in conflict with it.
+_LEAST_COVERAGE = 0.88
 
 
 def about_intercept_prior(model: Model, estimate: Coefficients, unit: float) -> list[str]:
@@ -18,13 +23,11 @@ def about_intercept_prior(model: Model, estimate: Coefficients, unit: float) -> 
     `unit` is what counts as a large change in the linear predictor.
     """
     problem, columns = model.problem, model.problem.columns
-    if not problem.width:
+    if not problem.width or model.predictors > 1:  # Among classes, no one slope is a column's.
         return []
     prior, scalar = model.prior.rescaled(columns.column_scale), scalar_in(model, estimate) or 1.0
     distances = estimate.terms - prior.centres
     l1, l2 = penalty_strengths(model, prior, {model.family.scalar: scalar}, distances)
-    if l1.ndim > 1:  # Among classes, no one slope belongs to a column.
-        return []
     l1[0] = l2[0] = 0
     try:
         free = refit_for(model, prior.centres, on_intercept=False)(l1, l2, scalar).estimate
@@ -56,10 +59,33 @@ def about_learned_penalty(model: Model, draws: Coefficients) -> Iterator[str]:
         )
     weakest = draws.map(lambda values: values[np.argmin(lams)])
     if model.family.separates(problem.design.linear_predictor(weakest), problem.response):
-        yield Serious(
-            "The classes are separated, so the data set no lower limit to a learned penalty, and "
-            "the intervals rest on the tail of its prior. Fix lam instead."
+        yield (
+            "The classes are separated, so the data set no upper limit to the coefficients' size. "
+            "The far ends of the intervals rest on the prior of the learned penalty."
         )
+
+
+def about_conflict(learned: ScaledModel, estimate: Coefficients, draws: Coefficients) -> list[str]:
+    """Warn if the data contradict a fixed penalty, whose posterior gave `draws`.
+
+    `learned` is the model with the penalty unknown. They conflict if its approximate posterior
+    rules out the fixed penalty, and puts the coefficients outside the fixed one's intervals.
+    """
+    try:
+        others = exact.sample(learned, estimate, Sampling("direct", 400, 1, 0)).chains.pooled()
+    except BayeslinError:  # With a perfect fit, a learned penalty has no posterior.
+        return []
+    lam, lams = learned.problem.penalty.lam, others.scalars["lam"]
+    (lower, upper), (least, most) = interval(draws.coef, 0.95), interval(lams, 0.95)
+    if lam <= most or np.mean((lower <= others.coef) & (others.coef <= upper)) >= _LEAST_COVERAGE:
+        return []
+    message = Serious(
+        f"The data conflict with the penalty: they suggest a lam of {rounded(least, 2)} to "
+        f"{rounded(most, 2)}, and {rounded(lam)} shrinks the coefficients far more. The intervals "
+        "hold only if you trust that prior over the data. Use lam='cv', or learn_lam=True "
+        "(--learn-lam)."
+    )
+    return [message]
 
 
 def require_posterior(scaled: ScaledModel, estimate: Coefficients) -> None:

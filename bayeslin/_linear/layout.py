@@ -11,7 +11,7 @@ from bayeslin._core.arrays import EPS, Floats, Mask, blocks
 from bayeslin._core.errors import listing
 from bayeslin._core.parameters import Coefficients
 from bayeslin._model.layout import TOLERANCE, Agreement, TableLayout
-from bayeslin._model.model import Model
+from bayeslin._model.model import Model, response_unit
 from bayeslin._model.scaled import at_centre
 from bayeslin._model.scaling import Scaling
 
@@ -28,9 +28,7 @@ class LinearLayout(TableLayout[Coefficients]):
     @cached_property
     def unit(self) -> float:
         """The size of a large change in the linear predictor: y's sd for least squares, else 1."""
-        if not self.family.is_least_squares:
-            return 1.0
-        return float(self.problem.sd(self.problem.y_less_offset) or 1.0)
+        return response_unit(self.problem, self.family)
 
     def reference_size(self, scaled: Floats) -> float:
         """Return the largest of the scaled coefficients, which the gap is relative to.

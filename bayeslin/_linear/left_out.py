@@ -35,7 +35,7 @@ def left_out_exactly(model: Model) -> tuple[Floats, Floats] | None:
     widening = np.sqrt(1 + leverages / (weights * remaining))
     if sigma is not None:
         return stats.norm.logpdf(errors, scale=sigma * widening), problem.y - errors
-    freedom = weights.sum() - share * weights - np.sum(l2 == 0)
+    freedom = weights.sum() - share * weights - np.sum(l2 == 0) - (problem.sigma_power or 0)
     rss = np.maximum(residuals @ residuals - share * own**2 / remaining, 0)
     sd = np.sqrt(rss / np.maximum(freedom, 1))
     return stats.t.logpdf(errors, freedom, scale=sd * widening), problem.y - errors

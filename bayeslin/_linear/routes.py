@@ -4,12 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
-from bayeslin._core.arrays import EPS, Floats
+from bayeslin._core.arrays import EPS, Floats, Indices
 from bayeslin._core.design import Design
+from bayeslin._core.errors import rounded
 from bayeslin._core.parameters import ClassCoefficients, Coefficients
 from bayeslin._core.problem import Penalty
 from bayeslin._estimate.joint_mode import joint_mode, scalar_conditional
@@ -22,7 +23,7 @@ from bayeslin._estimate.penalised import (
 from bayeslin._estimate.reduction import reduce
 from bayeslin._estimate.ridge_path import RidgePath
 from bayeslin._families.base import Family
-from bayeslin._linear import cautions
+from bayeslin._linear import cautions, noise_prior
 from bayeslin._linear.layout import LinearLayout
 from bayeslin._linear.left_out import left_out_exactly
 from bayeslin._model.description import BY_TERM, MATCHING, PriorWords
@@ -60,16 +61,34 @@ class LinearRoutes(Routes[Coefficients]):
 
     @property
     def prior_words(self) -> PriorWords:
-        penalty = self.problem.penalty if self.problem.kept_factors.any() else Penalty(0.0)
+        is_used = self.problem.kept_factors.any() or not self.problem.width
+        penalty = self.problem.penalty if is_used else Penalty(0.0)
         return BY_TERM if self.problem.stated else MATCHING[penalty.l1 > 0, penalty.l2 > 0]
 
     @property
     def is_penalised(self) -> bool:
         return not self.model.prior.is_flat.all()
 
-    @staticmethod
-    def can_learn_lam(l1_ratio: float) -> bool:
-        return l1_ratio in (0, 1)
+    @property
+    def _has_plain_sigma(self) -> bool:
+        """Whether sigma is unknown, and the priors are those of a penalty that is not learned."""
+        is_fixed = not (self.problem.stated or self.problem.learn_lam)
+        return is_fixed and self.family.is_least_squares and bool(self.model.scalar_prior)
+
+    def with_noise_prior(self, mode: Coefficients) -> Self:
+        if self.problem.sigma_power is not None or not (
+            self._has_plain_sigma and self.is_penalised
+        ):
+            return self
+        scaled = self.scaled()
+        power = noise_prior.sigma_power(scaled, scaled.from_user(mode))
+        return self._on_same_rows(self.problem.with_prior(sigma_power=power))
+
+    def scalar_estimates(self, estimate: Coefficients) -> Mapping[str, float]:
+        if not self._has_plain_sigma:
+            return estimate.scalars
+        scaled = self.scaled()
+        return {self.family.scalar: noise_prior.residual_sd(scaled, scaled.from_user(estimate))[0]}
 
     def penalty_by_term(self, estimate: Coefficients) -> Floats:
         model, column_scale = self.model, self.problem.columns.column_scale
@@ -162,7 +181,7 @@ class LinearRoutes(Routes[Coefficients]):
         for name, prior in self.model.scalar_priors.items():
             # An estimate may lack a scalar, which is then needed only as somewhere to start.
             if name not in scalars:
-                scalars[name] = prior.arguments[0] if name == TAU else self._rough_scalar(values)
+                scalars[name] = self.model.unit_tau if name == TAU else self._rough_scalar(values)
             free[prior.variable_name(name)] = prior.to_variable(scalars[name])
         return free
 
@@ -262,7 +281,19 @@ class LinearRoutes(Routes[Coefficients]):
 
     def caveats(self, estimate: Coefficients, draws: Coefficients, prob: float) -> list[str]:
         of_the_rows = self.family.interval_notes(self.problem, estimate)
-        return [*cautions.about_learned_penalty(self.model, draws), *of_the_rows]
+        if self.problem.learn_lam:
+            return [*cautions.about_learned_penalty(self.model, draws), *of_the_rows]
+        if self.problem.stated or not self._penalty_matters(draws):
+            return of_the_rows
+        learned = self._on_same_rows(self.problem.with_prior(learn_lam=True, sigma_power=0.0))
+        return [*cautions.about_conflict(learned.scaled(), estimate, draws), *of_the_rows]
+
+    def _penalty_matters(self, draws: Coefficients) -> bool:
+        """Say whether the penalty may move some term by a tenth of its posterior sd or more."""
+        (l1, l2, _), terms = self.penalty_by_term(draws), draws.terms
+        pull = l1 + l2 * np.abs(terms).max(axis=0)
+        dispersion = (self.typical_scalar(draws) or 1.0) ** self.family.dispersion_power
+        return bool(np.any(pull * terms.std(axis=0) > 0.1 * dispersion))
 
     # Rows, seen and unseen.
 
@@ -288,6 +319,14 @@ class LinearRoutes(Routes[Coefficients]):
 
     def left_out_exactly(self) -> tuple[Floats, Floats] | None:
         return left_out_exactly(self.model)
+
+    def residuals(self, rows: Indices, values: Coefficients) -> tuple[Floats, Floats]:
+        part = self.problem.on_rows(rows)
+        expected = self.expected(part.design, values)
+        scaled = self.family.scaled_residuals(part, expected, scalar_in(self.model, values))
+        if part.has_relative_weights and self.family.is_least_squares:
+            scaled = part.weighted(scaled, power=0.5)
+        return expected if expected.ndim == 1 else expected[:, -1], scaled
 
     def log_prior(self, draws: Coefficients) -> Point:
         prior, terms = self.model.prior.rescaled(self.scaling.column_scale), draws.terms
@@ -345,5 +384,11 @@ class LinearRoutes(Routes[Coefficients]):
         else:
             sentences["The intercept b has a flat prior."] = problem.fit_intercept
             own = f"{symbol} is {value:g}." if value else f"log {symbol} has a flat prior."
+            if problem.sigma_power:
+                own = (
+                    f"The prior on log {symbol} is proportional to {symbol} to the power "
+                    f"{rounded(problem.sigma_power, 3)}, so that a weak penalty does not narrow "
+                    "the intervals. That does not move the mode."
+                )
             sentences[own] = bool(symbol)
         return [sentence for sentence, applies in sentences.items() if applies]

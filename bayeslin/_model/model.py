@@ -8,7 +8,7 @@ tests, so the solvers take a penalty from the problem, and never back from the b
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,11 +16,11 @@ import numpy as np
 from bayeslin._core.arrays import Floats, Indices
 from bayeslin._core.parameters import ClassCoefficients, Coefficients
 from bayeslin._core.problem import Penalty, Problem
-from bayeslin._families.base import Family
+from bayeslin._families.base import Family, ResponseKind
 from bayeslin._model.blocks import Block, JointPrior, Scalars, Scale
 from bayeslin._model.scaling import Scaling
 from bayeslin._priors.coefficients import Laplace, LaplaceTimesNormal, Normal
-from bayeslin._priors.scalars import FLAT_IN_LOG, HalfCauchy, ScalarPrior
+from bayeslin._priors.scalars import FLAT_IN_LOG, Exponential, HalfCauchy, ScalarPrior
 
 # The scalar that multiplies the scales of a learned penalty.
 TAU = "tau"
@@ -38,6 +38,10 @@ class Model:
     prior: JointPrior
     # The priors of the scalars that are unknown, by name. The problem has the values of the others.
     scalar_priors: Mapping[str, ScalarPrior]
+    # If the penalty is learned: the tau at which the coefficients add about as much variance as the
+    # noise does, and the L1 share of the penalty on coefficient / (noise sd * tau).
+    unit_tau: float = 1.0
+    learned_share: float = 0.0
 
     @property
     def scalar_prior(self) -> ScalarPrior | None:
@@ -60,25 +64,44 @@ class Model:
 def model_of(problem: Problem, family: Family) -> Model:
     """Return the model with the problem's stated priors, or else those that match its penalty."""
     is_unknown = family.scalar and family.scalar not in problem.known_scalars
-    scalar_prior = problem.stated.scalar_prior if problem.stated else FLAT_IN_LOG
+    scalar_prior = replace(FLAT_IN_LOG, extra_power=problem.sigma_power or 0.0)
+    scalar_prior = problem.stated.scalar_prior if problem.stated else scalar_prior
     scalar_priors = {family.scalar: scalar_prior} if is_unknown else {}
     if problem.stated:
         return Model(problem, family, problem.stated.joint(problem), scalar_priors)
     is_penalised = (problem.kept_factors > 0) & bool(problem.penalty.lam or problem.learn_lam)
-    places, penalty = np.flatnonzero(is_penalised), problem.penalty
-    factors, power = problem.scaled_factors[places], family.dispersion_power
-    if problem.learn_lam:
-        prior = Laplace(0, 1) if penalty.l1_ratio else Normal()
-        scale = Scale(factors ** (-1 / prior._degree), {family.scalar: power / 2, TAU: 1})
-        block = Block(places, prior, (scale,))
-        # At tau's median the coefficients add about as much variance as the noise does.
-        scaling = Scaling.of(problem)
-        sds = (scaling.spread / scaling.column_scale)[places]
-        scalar_priors[TAU] = HalfCauchy(1 / np.linalg.norm(scale.values * sds))._as_scalar_prior
-    else:
+    places, flat = np.flatnonzero(is_penalised), Block(np.flatnonzero(~is_penalised))
+    factors, penalty = problem.scaled_factors[places], problem.penalty
+    if not problem.learn_lam:
         block = _matching_block(places, penalty.lam * factors, penalty, family)
-    blocks = [block, Block(np.flatnonzero(~is_penalised))]
-    return Model(problem, family, JointPrior.of(problem, blocks), scalar_priors)
+        return Model(problem, family, JointPrior.of(problem, [block, flat]), scalar_priors)
+
+    share = l1_ratio_in_units(penalty.l1_ratio, 1 / response_unit(problem, family))
+    block = _matching_block(places, factors, Penalty(1.0, share), family)
+    powers = {family.scalar: family.dispersion_power / 2, TAU: 1}
+    block = replace(block, scales=tuple(replace(scale, powers=powers) for scale in block.scales))
+    scaling = Scaling.of(problem)
+    sds = (scaling.spread / scaling.column_scale)[places]
+    unit_tau = float(1 / np.linalg.norm(sds / sum(1 / scale.values for scale in block.scales)))
+    # Separated classes set tau no upper limit, and under a heavy tail it would have no mean.
+    is_cauchy = family.is_least_squares or problem.has_cauchy_tau
+    tau_prior = HalfCauchy(unit_tau) if is_cauchy else Exponential(0.5 / unit_tau)
+    scalar_priors[TAU] = tau_prior._as_scalar_prior
+    prior = JointPrior.of(problem, [block, flat])
+    return Model(problem, family, prior, scalar_priors, unit_tau, share)
+
+
+def response_unit(problem: Problem, family: ResponseKind) -> float:
+    """Return the response's sd for least squares, and 1 where a link removes its units."""
+    return float(family.is_least_squares and problem.sd(problem.y_less_offset)) or 1.0
+
+
+def l1_ratio_in_units(l1_ratio: float, unit: float) -> float:
+    """Return the L1 share that gives the same fit once the response is multiplied by `unit`.
+
+    An L1 penalty grows in proportion to the response's units, and an L2 one stays as it is.
+    """
+    return l1_ratio * unit / (l1_ratio * unit + (1 - l1_ratio))
 
 
 def _matching_block(places: Indices, lams: Floats, penalty: Penalty, family: Family) -> Block:
@@ -135,13 +158,12 @@ def penalty_strengths(
 def with_lam(model: Model, scalars: Scalars) -> dict[str, Any]:
     """Return the unknown scalars by name, and if tau is learned the penalty `lam` that it implies.
 
-    That is sigma / tau under an L1 penalty and 1 / tau^2 under an L2 one. The scalars may be
-    numbers or PyTensor expressions.
+    That is sigma / tau under an L1 penalty, 1 / tau^2 under an L2 one, and a mixture of the two for
+    the elastic net. The scalars may be numbers or PyTensor expressions.
     """
     unknown = {name: scalars[name] for name in model.scalar_priors if name in scalars}
-    if TAU in unknown and model.problem.penalty.l1_ratio:
-        scalar = model.known_scalar or scalars[model.family.scalar]
-        unknown["lam"] = scalar ** (model.family.dispersion_power / 2) / unknown[TAU]
-    elif TAU in unknown:
-        unknown["lam"] = 1 / unknown[TAU] ** 2
+    if TAU in unknown:
+        scalar, share = model.known_scalar or scalars[model.family.scalar], model.learned_share
+        noise_sd = scalar ** (model.family.dispersion_power / 2)
+        unknown["lam"] = share * noise_sd / unknown[TAU] + (1 - share) / unknown[TAU] ** 2
     return unknown

@@ -26,13 +26,16 @@ class Sampling:
     draws: int
     chains: int
     seed: int
-    learn_lam: bool = False
+    # Whether the posterior averages over the penalty. None leaves that to `Inputs.with_defaults`.
+    learn_lam: bool | None = False
     # Why this sampler ran, if it was not the one asked for by name.
     reason: str = ""
+    # For LDA, whether the posterior averages over how far apart the class means are.
+    learn_separation: bool = False
 
     @classmethod
     def checked(
-        cls, sampler: str, draws: int, chains: int, seed: Any, learn_lam: bool = False
+        cls, sampler: str, draws: int, chains: int, seed: Any, learn_lam: bool | None = False
     ) -> Self:
         """Validate the user's settings, and build the record.
 
@@ -45,9 +48,15 @@ class Sampling:
         if seed is None or isinstance(seed, np.random.Generator):
             seed = np.random.default_rng(seed).integers(2**31)
         limits.check_whole(seed, "seed", 0, 2**63)
-        if not isinstance(learn_lam, bool | np.bool_):
-            raise BayeslinError(f"learn_lam must be True or False, not {learn_lam!r}.")
-        return cls(sampler, int(draws), int(chains), int(seed), bool(learn_lam))
+        if not isinstance(learn_lam, bool | np.bool_ | None):
+            raise BayeslinError(f"learn_lam must be True, False or None, not {learn_lam!r}.")
+        return cls(
+            sampler,
+            int(draws),
+            int(chains),
+            int(seed),
+            None if learn_lam is None else bool(learn_lam),
+        )
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import numpy as np
 
-from bayeslin._core.arrays import Floats
+from bayeslin._core.arrays import Floats, Indices
 from bayeslin._core.design import Design
 from bayeslin._core.parameters import Parameters
 from bayeslin._core.problem import Problem
@@ -34,6 +34,9 @@ class Routes[P: Parameters](ABC):
     # The cached properties that summarise the rows, and so hold at any penalty.
     _summaries: ClassVar[tuple[str, ...]]
 
+    # Whether the posterior learns, by default, how far apart the class means are.
+    learns_separation: ClassVar[bool] = False
+
     def __init__(self, problem: Problem, family: Any) -> None:
         self.problem, self.family = problem, family
 
@@ -41,20 +44,20 @@ class Routes[P: Parameters](ABC):
         """Return the routes of the same family for another problem."""
         return type(self)(problem, self.family)
 
-    def at(self, lam: float) -> Self:
+    def at(self, lam: float, **changes: Any) -> Self:
         """Return the routes for the same data at another penalty."""
-        return self._on_same_rows(self.problem.at(lam))
+        return self._on_same_rows(self.problem.at(lam).with_prior(**changes))
 
     def for_sampling(self, sampling: Sampling) -> Self:
-        """Return the routes with a prior on the penalty too, if that is to be learned."""
-        if not sampling.learn_lam:
+        """Return the routes with priors on whatever the posterior is to average over."""
+        if not (sampling.learn_lam or sampling.learn_separation):
             return self
-        return self._on_same_rows(self.problem.with_prior(learn_lam=True))
+        learned = {"learn_lam": sampling.learn_lam, "learn_separation": sampling.learn_separation}
+        return self._on_same_rows(self.problem.with_prior(**learned, sigma_power=0.0))
 
-    @staticmethod
-    def can_learn_lam(l1_ratio: float) -> bool:
-        """Say whether the posterior can average over a penalty that has this L1 share."""
-        return False
+    def with_noise_prior(self, mode: P) -> Self:
+        """Return the routes with the prior on sigma settled, given the coefficients' mode."""
+        return self
 
     def _on_same_rows(self, problem: Problem) -> Self:
         """Return the routes for a problem with the same data, sharing the cached summaries."""
@@ -112,6 +115,10 @@ class Routes[P: Parameters](ABC):
         """Return the family's scalar as given, or else its median; None if there is none."""
         values = {**draws.scalars, **self.problem.known_scalars}.get(self.family.scalar)
         return None if values is None else float(np.median(values))
+
+    def scalar_estimates(self, estimate: P) -> Mapping[str, float]:
+        """Return the point estimates of the model's unknown scalars, by name."""
+        return estimate.scalars
 
     def describe_prior(self, scalar: float | None) -> Prior:
         """Return the `Prior` that the user is shown, at a value of the family's scalar."""
@@ -284,6 +291,13 @@ class Routes[P: Parameters](ABC):
     def left_out_exactly(self) -> tuple[Floats, Floats] | None:
         """Return each row's leave-one-out log density and mean, or None if there is no formula."""
         return None
+
+    @abstractmethod
+    def residuals(self, rows: Indices, values: P) -> tuple[Floats, Floats]:
+        """Return some rows' fitted values and residuals, at one value of the parameters.
+
+        At the true value of a model that is right, the residuals are independent standard normals.
+        """
 
     @abstractmethod
     def log_prior(self, draws: P) -> Point:

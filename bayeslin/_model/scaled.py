@@ -116,6 +116,20 @@ class ScaledModel:
         l1, l2 = penalty_strengths(self.model, self.prior, self.scalars, self.rows.terms(coef))
         return self.rows.by_entry(l1), self.rows.by_entry(l2)
 
+    @property
+    def normaliser_slopes(self) -> Floats:
+        """For each term, the slope of the log of its prior's normaliser in the log of sigma.
+
+        It is 0 for a flat prior, 1 for ridge's, 2 for the lasso's, and between for the elastic
+        net's.
+        """
+        name, step = self.model.family.scalar, 1e-4
+        above, below = (
+            self.prior.log_normalisers({name: self.rows.scalar * np.exp(side)})
+            for side in (step, -step)
+        )
+        return np.round((above - below) / (2 * step), 6)
+
     @cached_property
     def centres(self) -> Floats:
         """The priors' centres in the user's units. A flat intercept's is the rows' level."""

@@ -91,6 +91,8 @@ class ScalarPrior:
     def phrase(self, scalar: str) -> str:
         """Describe the prior in words, given the scalar's name."""
         name = f"{self.distribution}({', '.join(rounded(each, 6) for each in self.arguments)})"
+        if self.extra_power:
+            return f"a density in its log proportional to {scalar}^{rounded(self.extra_power, 3)}"
         if self.is_on_log:
             return f"{name} on its log" if self.is_proper else "flat in its log"
         subject = scalar if self.scale == 1 else f"({scalar} / {rounded(self.scale)})"

@@ -157,6 +157,16 @@ def _scalar_variable(name: str, prior: ScalarPrior) -> Any:
             return prior.exponent * (value - np.log(prior.scale)) + np.log(abs(prior.exponent))
 
     distribution = partial(getattr(pm, prior.distribution), prior.variable_name(name))
+    if prior.extra_power:
+        # PyMC has no such improper density, and a Potential would not count as a prior.
+        distribution = partial(
+            pm.CustomDist,
+            prior.variable_name(name),
+            np.float64(prior.extra_power),
+            logp=lambda value, power: power * value,
+            support_point=lambda variable, size, power: pt.zeros_like(power),
+            class_name="PowerOfSigma",
+        )
     if prior.is_public:
         return distribution(**prior.keywords)
     variable = distribution(

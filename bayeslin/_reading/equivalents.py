@@ -1,6 +1,6 @@
 """Find the estimator, and other libraries' calls, whose optimum is that of a per-term penalty."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -99,7 +99,8 @@ def same_posterior(reading: "ReadModel") -> tuple[Estimator, Problem]:
     if not (isinstance(estimator, GLM) or prior_scale_name(reading.routes.model)):
         extras = Extras(given_only(offset=problem.offset, trials=problem.trials))
         X = problem.widen(problem.X)
-        return estimator, estimator._problem(X, problem.y, problem.terms, extras=extras)
+        penalised = estimator._problem(X, problem.y, problem.terms, extras=extras)
+        return estimator, replace(penalised, sigma_power=reading.noise.prior.extra_power)
     sigma_given = problem.known_scalars.get("sigma")
     return GLM(routes.family.name, fit_intercept=problem.fit_intercept, sigma=sigma_given), problem
 

@@ -140,7 +140,8 @@ class ReadModel:
         """
         routes, problem = self.routes, self.routes.problem
         if self.extra_sigma_power and self.noise.inputs:
-            sigma_prior = replace(self.noise.prior, extra_power=self.extra_sigma_power)
+            power = self.noise.prior.extra_power + self.extra_sigma_power
+            sigma_prior = replace(self.noise.prior, extra_power=power)
             routes = routes.on(
                 replace(problem, stated=replace(problem.stated, scalar_prior=sigma_prior))
             )

@@ -81,7 +81,9 @@ class Noise:
     def _with_prior(self, free: list[Any]) -> Self:
         """Return a copy that has the variable's prior, and the bounds that this puts on sigma."""
         name, family = self.variable.name, graph.family(self.variable)
-        if family not in (("Normal", "Uniform", "Flat") if self.is_log else _SIGMA_PRIORS):
+        if family not in (
+            ("Normal", "Uniform", "Flat", "PowerOfSigma") if self.is_log else _SIGMA_PRIORS
+        ):
             graph.refuse(
                 f"'{name}' sets the noise sd, and has a {family} prior. That can be "
                 f"{', '.join(_SIGMA_PRIORS)}; or on its log, Normal, Uniform or Flat."
@@ -109,6 +111,8 @@ class Noise:
         logs = [np.log(self.scale) + self.power * number for number in numbers]
         if family == "Normal":
             return replace(self, prior=ScalarPrior(family, (logs[0], abs(self.power) * numbers[1])))
+        if family == "PowerOfSigma":  # This is the prior of a model that bayeslin built.
+            return replace(self, prior=ScalarPrior(extra_power=numbers[0] / self.power))
         if family == "Uniform":
             low, high = np.exp(sorted(logs)).tolist()
             return replace(self, prior=ScalarPrior(family, tuple(sorted(logs))), bounds=(low, high))

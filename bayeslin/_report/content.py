@@ -72,16 +72,14 @@ class Content:
     @property
     def verdict(self) -> str:
         """The sentences that say whether the checks passed, and name any model that failed."""
-        if self.passed and self.has_serious_warnings:
-            return (
-                "The MAP agrees with the estimate. That checks only the computation, so the "
-                "warnings under “What to distrust” still hold."
-            )
-        if len(self.sections) == 1 and self.passed:
-            return f"Check passed. {self.sections[0].verdict}"
+        if self.passed and len(self.sections) == 1:
+            return self.sections[0].verdict
         if self.passed:
             which = "both" if len(self.sections) == 2 else f"all {len(self.sections)}"
-            return f"Check passed. In {which} models, the MAP agrees with the estimate."
+            return (
+                f"In {which} models the MAP agrees with the estimate, which checks only the "
+                "computation."
+            )
         failures = [
             f"{section.title}: "
             + (
@@ -93,6 +91,23 @@ class Content:
             if not section.passed
         ]
         return " ".join(["CHECK FAILED.", *failures])
+
+    @property
+    def suitability(self) -> str:
+        """The sentences that say whether the models suit the data, naming them if they differ."""
+        titles: dict[str, list[str]] = {}
+        for section in self.sections:
+            titles.setdefault(section.suitability, []).append(section.title)
+        if len(self.sections) == 1:
+            return self.sections[0].suitability
+        return " ".join(
+            f"{'; '.join(named) if len(titles) > 1 else 'For each model'}: {sentence}"
+            for sentence, named in titles.items()
+        )
+
+    @property
+    def suits(self) -> bool:
+        return all(record.model_checks["ok"].all() for record in self.records.values())
 
     @cached_property
     def groups(self) -> list[dict[str, Record]]:

@@ -6,11 +6,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from bayeslin._comparison.record import Record
-from bayeslin._core.arrays import interval
 from bayeslin._core.errors import by_severity, serious
 from bayeslin._model.routes import Routes
 
@@ -66,16 +64,16 @@ def comparison_entry(record: Record) -> JSON:
         verdict=record.verdict.word,
         certificate=certificate and {**asdict(certificate), "ok": certificate.ok},
         prior={**asdict(prior), "text": str(prior)},
-        **({"learned_lam": _learned_lam_entry(record)} if record.sampling.learn_lam else {}),
+        **(
+            {"learned_lam": record.scales.loc["lam", "median":].to_dict()}
+            if record.sampling.learn_lam
+            else {}
+        ),
+        scales=record.scales.reset_index().to_dict("records"),
+        model_checks=record.model_checks.reset_index().to_dict("records"),
         diagnostics={**asdict(diagnostics), "ok": diagnostics.ok},
         sampling={**asdict(record.sampling), "prob": record.prob},
     )
-
-
-def _learned_lam_entry(record: Record) -> JSON:
-    """Return the posterior median and interval of a learned penalty."""
-    lower, upper = interval(record.draws.scalars["lam"], record.prob)
-    return {"median": np.median(record.draws.scalars["lam"]), "lower": lower, "upper": upper}
 
 
 def as_json(

@@ -12,7 +12,7 @@ def about(record: Record) -> list[str]:
     """Return a report's findings on one model's prior and penalty, as short paragraphs."""
     sentences = [
         _prior_sentence(record),
-        wording.learned_sentence(record),
+        wording.posterior_sentence(record),
         _zeros_sentence(record),
         _sensitivity_sentence(record),
         wording.foreign_sentence(record),

@@ -56,6 +56,10 @@ class Section:
         return wording.verdict_sentence(self.record)
 
     @property
+    def suitability(self) -> str:
+        return wording.suitability_sentence(self.record)
+
+    @property
     def setup(self) -> str:
         """A phrase that gives the response, the number of rows and the penalty."""
         record = self.record
@@ -192,10 +196,10 @@ class Section:
             f"sampler={sampling.sampler!r}, draws={sampling.draws}, chains={sampling.chains}, "
             f"seed={sampling.seed}"
         )
-        settings += (
-            f", prob={record.prob}" * (record.prob != 0.95)
-            + ", learn_lam=True" * sampling.learn_lam
-        )
+        settings += f", prob={record.prob}" * (record.prob != 0.95)
+        # The call states the penalty as a number, which changes what is learned by default.
+        if sampling.learn_lam or sampling.learn_separation != record.routes.learns_separation:
+            settings += f", learn_lam={sampling.learn_lam}"
         sources = record.source.extras.items()
         extras = [f"{role}={repr(each.request) if each else role}" for role, each in sources]
         if record.problem.weights is not None:
@@ -212,7 +216,11 @@ class Section:
         """Python code for the estimator, with its penalty as chosen and no default arguments."""
         record, kind = self.record, estimator_class(self.record.name)
         problem, defaults = record.problem, {**kind().get_params(), "lam": None}
-        given = {**record.arguments, "lam": problem.penalty.lam}
+        given = {
+            **record.arguments,
+            "lam": problem.penalty.lam,
+            "l1_ratio": problem.penalty.l1_ratio,
+        }
         shown = [name for name in record.arguments if given[name] != defaults[name]]
         code = {name: repr(given[name]) for name in shown if name not in ("cv", "random_state")}
         if problem.factors is not None:

@@ -59,6 +59,10 @@ class Approximation:
     exponent: float
     # The spread is proportional to the family's scalar to this power.
     spread_power: float
+    # The degrees of freedom of sigma's posterior, for Normal rows.
+    freedom: float
+    # How far the fit grows in step with the priors' scale, from 0 to 1. See `growth`.
+    saturation: float = 0.0
 
     @classmethod
     def of(cls, scaled: ScaledModel, estimate: Coefficients) -> Self:
@@ -71,9 +75,15 @@ class Approximation:
     @classmethod
     def _at_mode(cls, scaled: ScaledModel, mode: Floats) -> Self:
         """Return the Laplace approximation at the mode, for priors of a fixed strength."""
-        model, size = scaled.model, scaled.size
+        model, size, freedom = scaled.model, scaled.size, degrees_of_freedom(scaled)
         if model.scalar_prior and model.family.is_least_squares:
-            scaled = scaled.at(np.sqrt(2 * scaled.objective(mode) / degrees_of_freedom(scaled)))
+            if model.prior.is_kinked.any():
+                # A Laplace prior's scale goes as sigma^2, so each coefficient that the rows
+                # determine counts as one more row.
+                at_mode = scaled.at(np.sqrt(2 * scaled.objective(mode) / scaled.problem.count))
+                extra = (at_mode.normaliser_slopes - 1) @ (at_mode.is_flat < (mode != 0))
+                freedom = max(freedom + extra, 1)
+            scaled = scaled.at(np.sqrt(2 * scaled.objective(mode) / freedom))
         elif model.scalar_prior:
             scaled = scaled.at(np.exp(scaled.conditional(mode).peak()))
         # A Laplace prior acts like a Normal of the same variance near 0, and fades away from it.
@@ -90,7 +100,7 @@ class Approximation:
         rss = 2 * scaled.objective(mode)
         spectrum = Spectrum(1.0 + unshrunk, unshrunk, 0.0 * unshrunk, rss, whitening.left)
         power *= model.family.dispersion_power / 2
-        return cls(scaled, mode, whitening, spectrum, unshrunk, "", 0.0, power)
+        return cls(scaled, mode, whitening, spectrum, unshrunk, "", 0.0, power, freedom)
 
     @classmethod
     def _with_unknown_scale(cls, scaled: ScaledModel, scale_name: str) -> Self:
@@ -100,7 +110,7 @@ class Approximation:
         """
         model, rows, coef = scaled.model, scaled.rows, scaled.origin
         if scale_name == TAU:
-            scaled = replace(scaled, tau=model.scalar_priors[TAU].arguments[0])
+            scaled = replace(scaled, tau=model.unit_tau)
         sd = np.full(scaled.size, scaled.noise_sd / rows.information**0.5)
         for _ in range(_MOST_ROUNDS):
             approximation, precision = cls._around(scaled, coef, sd, scale_name)
@@ -123,7 +133,27 @@ class Approximation:
             coef = _damped_step(
                 scaled, coef, mean, precision * approximation.strength(log_scale_ratio)
             )
-        return approximation
+        return replace(approximation, saturation=approximation._saturation())
+
+    def _saturation(self) -> float:
+        """Return the slope of log `growth` in the log of the priors' scale, at the centre.
+
+        The fit grows with the scale, which lowers the rows' curvature, which lets it grow further.
+        The rows' squared gradients stand for that curvature.
+        """
+        scaled, step = self.scaled, 0.01
+        if self.scale_name != TAU or scaled.model.family.is_least_squares:
+            return 0.0
+
+        def slope(before: Floats, after: Floats) -> float:
+            lengths = [np.linalg.norm(each) + 1e-300 for each in (before, after)]
+            return float(np.log(lengths[1] / lengths[0]) / step)
+
+        wider = self.entries(np.zeros(scaled.size), step, 0.0)
+        of_the_fit = slope(self.centre[~scaled.is_flat], wider[~scaled.is_flat])
+        gradients = (scaled.row_gradients(self.centre * factor) for factor in (1 + step, 1))
+        fading = np.clip(slope(*gradients), 0, 0.99)
+        return float(np.clip(fading * of_the_fit / (1 - fading + fading * of_the_fit), 0, 0.99))
 
     @classmethod
     def _around(
@@ -170,13 +200,31 @@ class Approximation:
         exponent = power * (scale_name != TAU) - 2 * powers.sum() / max(len(powers), 1)
         whitening = Whitening(diagonal, left, right)
         approximation = cls(
-            scaled, centre, whitening, spectrum, is_in_null, scale_name, exponent, power / 2
+            scaled,
+            centre,
+            whitening,
+            spectrum,
+            is_in_null,
+            scale_name,
+            exponent,
+            power / 2,
+            degrees_of_freedom(scaled),
         )
         return approximation, precision
 
     def strength(self, log_scale_ratio: Any) -> Any:
         """Return the factor by which the priors' precision exceeds its typical value."""
-        return np.exp(self.exponent * np.asarray(log_scale_ratio))
+        return (
+            np.exp(self.exponent * np.asarray(log_scale_ratio)) * self.growth(log_scale_ratio) ** 2
+        )
+
+    def growth(self, log_scale_ratio: Any) -> Any:
+        """Return the factor by which all the entries grow as the rows lose their curvature.
+
+        Where classes are nearly separated, a wider prior gives a larger fit, about which the rows
+        say less. In the limit the whole posterior is proportional to the priors' scale.
+        """
+        return np.sqrt(1 + self.saturation * np.expm1(2 * np.asarray(log_scale_ratio)))
 
     @property
     def has_free_scalar(self) -> bool:
@@ -187,9 +235,7 @@ class Approximation:
         """Return the typical `log_noise_ratio` of the family's scalar, given the priors' scale."""
         scaled = self.scaled
         if self.has_free_scalar and scaled.model.family.is_least_squares:
-            variance = self.spectrum.penalised_rss(
-                self.strength(log_scale_ratio)
-            ) / degrees_of_freedom(scaled)
+            variance = self.spectrum.penalised_rss(self.strength(log_scale_ratio)) / self.freedom
             return np.log(variance) / 2 - np.log(scaled.rows.scalar)
         return log_scale_ratio * (self.scale_name not in ("", TAU))
 
@@ -200,7 +246,7 @@ class Approximation:
         if not self.has_free_scalar:
             return 0.0
         if scaled.model.family.is_least_squares:
-            return float((2 * degrees_of_freedom(scaled)) ** -0.5)
+            return float((2 * self.freedom) ** -0.5)
         return float(scaled.conditional(self.centre).curvature(np.log(scaled.rows.scalar)) ** -0.5)
 
     def scalars(self, log_scale_ratio: Any, log_noise_ratio: Any) -> dict[str, Any]:
@@ -213,9 +259,8 @@ class Approximation:
         """Return the log posterior of `log_scale_ratio`, with everything else integrated out."""
         log_noise_ratio = self.typical_log_noise_ratio(log_scale_ratio)
         sigma = self.scaled.noise_sd * np.exp(self.spread_power * log_noise_ratio)
-        total = self.spectrum.log_evidence(
-            self.strength(log_scale_ratio), degrees_of_freedom(self.scaled), sigma
-        )
+        strength = np.exp(self.exponent * log_scale_ratio)
+        total = self.spectrum.log_evidence(strength, self.freedom, sigma)
         if prior := self.scaled.model.scalar_priors.get(self.scale_name):
             value = self.scalars(log_scale_ratio, log_noise_ratio)[self.scale_name]
             total += prior.log_density(value) + prior.jacobian_power * log_scale_ratio
@@ -275,9 +320,8 @@ class Approximation:
         normals = spread[..., None] * normals
         along = (np.sqrt(variances) - self.is_in_null * null_sd) * (normals @ whitening.right.T)
         along += self.mean_slopes * variances * (1 - strength[..., None])
-        return np.asarray(
-            self.centre + null_sd * whitening.diagonal * normals + along @ whitening.left.T
-        )
+        entries = self.centre + null_sd * whitening.diagonal * normals + along @ whitening.left.T
+        return np.asarray(entries * self.growth(log_scale_ratio)[..., None])
 
     @property
     def mean_slopes(self) -> Floats:
@@ -291,8 +335,13 @@ class Approximation:
     def log_jacobian(self, log_scale_ratio: Any, log_noise_ratio: Any) -> Any:
         """Return the log Jacobian from the normals and the scalars' logs to the PyMC variables."""
         scaled, priors = self.scaled, self.scaled.model.scalar_priors
-        total = self.spectrum.half_log_det(self.strength(log_scale_ratio))
-        total += log_scale_ratio * ((TAU in priors) - self.exponent * np.sum(~scaled.is_flat) / 2)
+        strength = self.strength(log_scale_ratio)
+        total = (
+            self.spectrum.half_log_det(strength) - np.log(strength) * np.sum(~scaled.is_flat) / 2
+        )
+        total += log_scale_ratio * (TAU in priors) + scaled.size * np.log(
+            self.growth(log_scale_ratio)
+        )
         own = scaled.model.scalar_prior.jacobian_power if scaled.model.scalar_prior else 0
         return total + log_noise_ratio * (scaled.size * self.spread_power + own)
 
@@ -319,8 +368,13 @@ class Approximation:
 
 
 def degrees_of_freedom(scaled: ScaledModel) -> float:
-    """Return the number of rows, less one for each entry with a flat prior."""
-    return float(scaled.problem.count - scaled.is_flat.sum())
+    """Return the number of rows, less the entries with a flat prior and any power in sigma's.
+
+    Under Normal priors, those are the degrees of freedom of sigma's posterior.
+    """
+    prior, is_free = scaled.model.scalar_prior, prior_scale_name(scaled.model) in ("", TAU)
+    power = prior.extra_power if prior and is_free else 0
+    return float(scaled.problem.count - scaled.is_flat.sum() - power)
 
 
 def _damped_step(scaled: ScaledModel, coef: Floats, target: Floats, precision: Floats) -> Floats:
@@ -341,7 +395,8 @@ def prior_scale_name(model: Model) -> str:
     """Return the name of the scalar that sets the priors' strength; empty if that is fixed."""
     if TAU in model.scalar_priors:
         return TAU
-    is_free = model.scalar_prior in (None, FLAT_IN_LOG) and not scalar_moves_mode(model)
+    prior = model.scalar_prior or FLAT_IN_LOG
+    is_free = prior.distribution == "Flat" and not scalar_moves_mode(model)
     return "" if is_free or not model.family.is_least_squares else model.family.scalar
 
 

@@ -40,7 +40,9 @@ _SQUARED_SINGULAR, _IS_SHRUNK, _IS_IN_NULL, _MEAN_SLOPES = range(7, 11)
 _TYPICAL_LOG_NOISE, _SCALE_TERMS, _NOISE_TERMS = range(11, 14)
 # The places of the numbers in `_SETTINGS`.
 _MEAN_OF_LOG_SCALE, _SD_OF_LOG_SCALE, _SD_OF_LOG_NOISE, _EXPONENT, _SPREAD, _SPREAD_POWER = range(6)
-_SCALAR, _DISPERSION_POWER, _LOSS_USES_SCALAR, _PENALTY_COUNT, _TYPICAL_AT_0 = range(6, 11)
+_SCALAR, _DISPERSION_POWER, _LOSS_USES_SCALAR, _PENALTY_COUNT, _TYPICAL_AT_0, _SATURATION = range(
+    6, 12
+)
 # `_PENALTIES` has a buffer for each factor of each block's prior, with these arrays.
 _ENTRIES, _INVERSE_SCALES, _KINK_WIDTHS, _DEGREE_AND_POWERS, _PENALTY_SPLINE = range(5)
 # The places of the numbers in `_DEGREE_AND_POWERS`: the penalty's degree, and the powers of the
@@ -64,6 +66,7 @@ def sample(scaled: ScaledModel, estimate: Coefficients, sampling: Sampling) -> D
     ]
     settings += [normal.spread_power, scaled.rows.scalar, family.dispersion_power]
     settings += [family.loss_uses_scalar, len(penalties), normal.typical_log_noise_ratio(0.0)]
+    settings += [normal.saturation]
     data = pack(
         *(rows, pack(*penalties), settings),
         *(normal.centre, whitening.diagonal, whitening.left.T, whitening.right),
@@ -165,7 +168,9 @@ def _log_density(
     log_noise_ratio += settings[_SD_OF_LOG_NOISE] * position[size + 1] + settings[_TYPICAL_AT_0]
     scale_terms, d_log_scale = interpolate(unpack(data, _SCALE_TERMS), log_scale_ratio)
     noise_terms, d_log_noise = interpolate(unpack(data, _NOISE_TERMS), log_noise_ratio)
-    strength = math.exp(settings[_EXPONENT] * log_scale_ratio)
+    saturated = settings[_SATURATION] * math.exp(2 * log_scale_ratio)
+    growth = math.sqrt(1 - settings[_SATURATION] + saturated)
+    strength = math.exp(settings[_EXPONENT] * log_scale_ratio) * growth**2
     spread = settings[_SPREAD] * math.exp(settings[_SPREAD_POWER] * log_noise_ratio)
     scalar = settings[_SCALAR] * math.exp(log_noise_ratio)
     dispersion = scalar ** settings[_DISPERSION_POWER]
@@ -174,6 +179,9 @@ def _log_density(
     work = np.empty(2 * size + len(unpack(data, _SQUARED_SINGULAR)))
     step, entry_gradient, rotated = work[:size], work[size : 2 * size], work[2 * size :]
     _to_entries(data, position, strength, spread, step, rotated)
+    centre = unpack(data, _CENTRE)
+    for j in range(size):
+        step[j] = growth * step[j] + (growth - 1) * centre[j]
     scaled_loss = (
         rows_loss(unpack(data, _ROWS), step, scalar, entry_gradient, loss, gradient) / dispersion
     )
@@ -192,16 +200,18 @@ def _log_density(
         scale_divisor = math.exp(
             -powers[_NOISE_POWER] * log_noise_ratio - powers[_TAU_POWER] * log_scale_ratio
         )
-        penalty, d_log_prior_scale = _penalty(
-            factor, scale_divisor, unpack(data, _CENTRE), step, entry_gradient
-        )
+        penalty, d_log_prior_scale = _penalty(factor, scale_divisor, centre, step, entry_gradient)
         total -= penalty
         d_log_noise += powers[_NOISE_POWER] * d_log_prior_scale
         d_log_scale += powers[_TAU_POWER] * d_log_prior_scale
 
+    d_log_growth = -dot(entry_gradient, step, size) - dot(entry_gradient, centre, size)
+    for j in range(size):
+        entry_gradient[j] *= growth
     d_log_strength = _to_position(data, position, strength, spread, entry_gradient, rotated, out)
     d_log_noise += settings[_SPREAD_POWER] * dot(out, position, size)
     d_log_scale += settings[_EXPONENT] * d_log_strength + noise_per_scale * d_log_noise
+    d_log_scale += (d_log_growth + 2 * d_log_strength) * saturated / growth**2
     out[size], out[size + 1] = d_log_scale, d_log_noise
     for j, sd in ((size, settings[_SD_OF_LOG_SCALE]), (size + 1, settings[_SD_OF_LOG_NOISE])):
         out[j] = sd * out[j] if sd else -position[j]

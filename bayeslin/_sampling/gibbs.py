@@ -33,7 +33,7 @@ def sample(scaled: ScaledModel, estimate: Coefficients, sampling: Sampling) -> D
     Raise `Unsuited` if nearly dependent columns make the draws non-finite.
     """
     model, rng = scaled.model, np.random.default_rng(sampling.seed)
-    tau_median = model.scalar_priors[TAU].arguments[0] if TAU in model.scalar_priors else 0.0
+    tau_median = model.unit_tau if TAU in model.scalar_priors else 0.0
     known_sigma, freedom = model.known_scalar or 0.0, degrees_of_freedom(scaled)
     rows, start, sigma, tau = scaled.rows, scaled.from_user(estimate), known_sigma, known_sigma
     elimination = Elimination.of(
@@ -42,12 +42,14 @@ def sample(scaled: ScaledModel, estimate: Coefficients, sampling: Sampling) -> D
     rates = (scaled.at(1) if tau_median else scaled).strengths[0][~elimination.free]
     design, (height, width) = elimination.design / rates, elimination.design.shape
     is_tall, warm_up = height >= width and not tau_median, 200 if tau_median else 100
-    step_sds = np.array([] if is_tall or known_sigma else [1.5 / np.sqrt(freedom)])
+    step_sds = np.array([] if is_tall or known_sigma else [1.5 / np.sqrt(max(freedom, height))])
     if tau_median:
         normal, step_sds = Approximation.of(scaled, estimate), np.array(_LOG_TAU_STEP_SDS)
         start, (sigma, tau) = normal.centre, normal.scaled.scalars.values()
     products = design.T @ design if is_tall else np.empty((0, 0))
     steps = warm_up + sampling.draws
+    # The first is for tau given the coefficients, and the second for sigma.
+    gamma_shapes = [width, freedom / 2 if tau_median else width + freedom / 2]
     # Each state is the coefficients times their rates, then sigma and tau.
     states = np.empty((sampling.chains, steps, width + 2))
     for chain in range(sampling.chains):
@@ -66,7 +68,7 @@ def sample(scaled: ScaledModel, estimate: Coefficients, sampling: Sampling) -> D
                     step_sds,
                     state,
                 ),
-                rng.gamma([width, freedom / 2], size=(size, 2)),
+                rng.gamma(gamma_shapes, size=(size, 2)),
                 rng.standard_normal((size, 2 * width + height * (not is_tall) + len(step_sds))),
                 rng.random((size, width + 1 + len(step_sds))),
                 states[chain, block],
@@ -80,7 +82,7 @@ def sample(scaled: ScaledModel, estimate: Coefficients, sampling: Sampling) -> D
     scale = sigmas[at] * taus[at]
     log_density = (
         -scaled.loss(coef[at]) / sigmas[at] ** 2
-        - scaled.problem.count * np.log(sigmas[at])
+        - (freedom + elimination.free.sum()) * np.log(sigmas[at])
         - np.abs(weighted[at]).sum(axis=1) / scale
         - width * np.log(scale)
         - np.log1p((taus[at] / (tau_median or np.inf)) ** 2)
@@ -126,7 +128,7 @@ def _sweeps(
         elif tau_is_sigma:
             for i in range(height):
                 total += (response[i] - dot(design[i], coef, width)) ** 2 / 2
-            sigma = tau = float(np.sqrt(total / (gammas[step, 0] + gammas[step, 1])))
+            sigma = tau = float(np.sqrt(total / gammas[step, 1]))
         for j in range(width):
             variances[j] = _mixing_variance(abs(coef[j]) / sigma, tau, noise[j], uniform[j])
         if len(products):

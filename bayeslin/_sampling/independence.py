@@ -8,15 +8,17 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import logsumexp, ndtr, softmax
 
 from bayeslin._core.arrays import Floats, Indices, blocks
 from bayeslin._core.parameters import Coefficients
 from bayeslin._core.progress import announce_share
 from bayeslin._core.threads import on_every_core
+from bayeslin._model.model import TAU
 from bayeslin._model.records import Draws, Sampling, Unsuited
 from bayeslin._model.rows import Rows
 from bayeslin._model.scaled import ScaledModel
+from bayeslin._sampling.approximation import Approximation
 
 _WARM_UP = 20
 # Up to the first number of coefficients, the sampler is tried even on few rows if there is a Normal
@@ -28,6 +30,8 @@ _LEAST_ESS_SHARE = 0.7
 _TAIL_SDS, _MOST_EXCESS = 4, 2
 # Proposals and cells in a block, so that it stays in a processor's cache.
 _BATCH, _CELLS = 128, 1 << 16
+# A learned tau is integrated out on a grid, which reaches this many of its rough sds each way.
+_TAU_SDS, _TAU_POINTS = 16, 801
 
 
 @dataclass(frozen=True)
@@ -57,14 +61,46 @@ class Proposal:
         mean_gradient += l1 * (2 * ndtr(mode / np.linalg.norm(steps, axis=0)) - 1)
         return cls(scaled, mode - steps @ mean_gradient @ steps, steps)
 
+    @property
+    def log_tau_ratios(self) -> Floats:
+        """A grid of logs of tau over its typical value, or only 0 if the penalty is fixed."""
+        if TAU not in self.scaled.model.scalar_priors:
+            return np.zeros(1)
+        return _TAU_SDS * np.linspace(-1, 1, _TAU_POINTS) / np.sqrt(np.sum(~self.scaled.is_flat))
+
+    def log_priors(self, coef: Floats, log_ratios: Floats) -> Floats:
+        """Return the joint log prior of the entries and of any log tau, up to a constant.
+
+        `coef` has shape (draws, entries). The result has a column for each of the `log_ratios`.
+        """
+        scaled, (l1, l2), ratios = self.scaled, self.scaled.strengths, np.exp(log_ratios)
+        total = -(np.abs(coef) @ l1)[:, None] / ratios - (coef**2 @ l2)[:, None] / (2 * ratios**2)
+        if prior := scaled.model.scalar_priors.get(TAU):
+            total += prior.log_density(scaled.tau * ratios)
+        return np.asarray(total + (1 - np.sum(~scaled.is_flat)) * log_ratios)
+
+    def draw_log_tau_ratios(self, coef: Floats, rng: np.random.Generator) -> Floats:
+        """Draw the log of tau over its typical value, given each row of `coef`."""
+        grid = self.log_tau_ratios
+        if len(grid) == 1:
+            return np.zeros(len(coef))
+        drawn = []
+        for block in blocks(len(coef), len(grid)):
+            chances = softmax(self.log_priors(coef[block], grid), axis=1)
+            if chances[:, [0, -1]].max() > 1e-6:
+                raise Unsuited("the rows say too little about the penalty")
+            cells = np.argmax(chances.cumsum(axis=1) > rng.random((len(chances), 1)), axis=1)
+            drawn.append(grid[cells] + (grid[1] - grid[0]) * rng.uniform(-0.5, 0.5, len(cells)))
+        return np.concatenate(drawn)
+
     def log_weights(self, positions: Floats) -> Floats:
         """Return the log importance weights of some proposals, up to a constant.
 
         `positions` holds their standard normals, with shape (proposals, entries).
         """
-        (l1, l2), coef = self.scaled.strengths, self.mean + positions @ self.steps
+        coef = self.mean + positions @ self.steps
         losses = _total_losses(self.scaled.rows, coef - self.scaled.origin)
-        objective = losses + np.abs(coef) @ l1 + coef**2 @ l2 / 2
+        objective = losses - logsumexp(self.log_priors(coef, self.log_tau_ratios), axis=1)
         return np.nan_to_num(
             np.sum(positions**2, axis=1) / 2 - objective, nan=-np.inf, neginf=-np.inf
         )
@@ -94,7 +130,11 @@ def sample(scaled: ScaledModel, estimate: Coefficients, sampling: Sampling) -> D
     if scaled.size > _MOST_COEFFICIENTS:
         raise Unsuited(f"there are over {_MOST_COEFFICIENTS:,} coefficients")
     rng = np.random.default_rng(sampling.seed)
-    proposal = Proposal.at(scaled, scaled.from_user(estimate))
+    mode = scaled.from_user(estimate)
+    if TAU in scaled.model.scalar_priors:
+        normal = Approximation.of(scaled, estimate)
+        scaled, mode = normal.scaled, normal.centre
+    proposal = Proposal.at(scaled, mode)
     positions = rng.standard_normal((sampling.chains, _WARM_UP + sampling.draws, scaled.size))
     flat = positions.reshape(-1, scaled.size)
     weights: Floats = np.empty(len(flat))
@@ -108,12 +148,18 @@ def sample(scaled: ScaledModel, estimate: Coefficients, sampling: Sampling) -> D
         announce_share("Sampling directly", block.stop, len(flat))
     weights = weights.reshape(positions.shape[:2])
     states = _accepted(weights, np.log(rng.random(weights.shape)))[:, _WARM_UP:]
-    chains = np.arange(sampling.chains)[:, None]
-    positions, weights = positions[chains, states], weights[chains, states]
-    log_density = weights[sampling.probes] - np.sum(positions[sampling.probes] ** 2, axis=1) / 2
+    chain = np.arange(sampling.chains)[:, None]
+    positions, weights = positions[chain, states], weights[chain, states]
     accepted = states == np.arange(_WARM_UP, _WARM_UP + sampling.draws)
-    coef = proposal.mean + positions @ proposal.steps
-    return Draws(scaled.to_user(coef), log_density, {"accepted": accepted})
+    coef, at = proposal.mean + positions @ proposal.steps, sampling.probes
+    log_ratios = proposal.draw_log_tau_ratios(coef.reshape(-1, scaled.size), rng)
+    log_ratios = log_ratios.reshape(sampling.shape)
+    # The weights have the prior with tau integrated out, and the certificate needs the joint one.
+    log_density = weights[at] - np.sum(positions[at] ** 2, axis=1) / 2 - log_ratios[at]
+    log_density += proposal.log_priors(coef[at], log_ratios[at][:, None])[:, 0]
+    log_density -= logsumexp(proposal.log_priors(coef[at], proposal.log_tau_ratios), axis=1)
+    chains = scaled.to_user(coef, {TAU: scaled.tau * np.exp(log_ratios)})
+    return Draws(chains, log_density, {"accepted": accepted})
 
 
 def _skew(rows: Rows, at_mode: Floats, steps: Floats) -> Floats:

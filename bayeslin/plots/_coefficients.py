@@ -12,7 +12,7 @@ from bayeslin._comparison.record import Record
 from bayeslin._comparison.result import Comparison, records_of
 from bayeslin._core import limits
 from bayeslin._core.arrays import interval
-from bayeslin._core.errors import BayeslinError
+from bayeslin._core.errors import BayeslinError, rounded
 from bayeslin.plots import _choosing as choosing
 from bayeslin.plots import _style as style
 
@@ -99,27 +99,29 @@ def _forest_rows(records: dict[str, Record], most: int, scaled: bool) -> tuple[p
 def prior_posterior(comparison: Comparison, terms: Sequence[str] | None = None) -> Figure:
     """Plot the prior, posterior, estimate and MAP of each of `terms`; by default, of four terms."""
     record = choosing.record_of(comparison, terms=1)
-    chosen, sigma = choosing.places(record, terms, 4), record.scalar
-    lam, prior_label = record.problem.penalty.lam, "Prior"
-    if record.sampling.learn_lam:
-        lam, prior_label = float(np.median(record.draws.scalars["lam"])), "Prior at the median lam"
+    chosen, draws = choosing.places(record, terms, 4), record.draws_at_own_penalty
+    lam, sigma = record.problem.penalty.lam, record.routes.typical_scalar(draws)
+    by_term = record.layout.column(draws)
     figure = style.canvas(1.1 + 1.35 * -(-len(chosen) // 2))
-    entries = {"Posterior": style.BAND, "Its mean": style.MEAN}
+    entries = {_posterior_label(record): style.BAND, "Its mean": style.MEAN}
     for axes, place in zip(style.panels(figure, len(chosen)), chosen, strict=True):
-        row = record.table.iloc[place]
-        grid, density = summaries.posterior_curve(record, place)
+        row, values = record.table.iloc[place], by_term[:, place]
+        grid, density = summaries.posterior_curve(values)
         axes.fill_between(grid, density, **style.BAND)
         axes.plot(grid, density, **style.POSTERIOR)
         centre = record.penalty["centre"].iloc[place % len(record.penalty)]
-        low, high = min(grid[0], centre - 2 * row["sd"]), max(grid[-1], centre + 2 * row["sd"])
+        low, high = (
+            min(grid[0], centre - 2 * values.std()),
+            max(grid[-1], centre + 2 * values.std()),
+        )
         wide = np.union1d(np.linspace(low, high, 120), centre)
         if (curve := summaries.prior_curve(record, place, wide, lam, sigma)) is not None:
             axes.plot(wide, curve, **style.PRIOR)
-            entries = {prior_label: style.PRIOR, **entries}
+            entries = {"Prior": style.PRIOR, **entries}
         axes.axvline(row["estimate"], **{**style.ESTIMATE_LINE, "lw": 1})
         axes.plot(row["estimate"], 0, **style.ESTIMATE, clip_on=False)
         axes.plot(row["map"], 0, **style.MAP, clip_on=False)
-        axes.plot(row["mean"], np.interp(row["mean"], grid, density), **style.MEAN)
+        axes.plot(values.mean(), np.interp(values.mean(), grid, density), **style.MEAN)
         axes.set(title=style.label(record.layout.row_names()[place], 20), yticks=[], ylim=(0, None))
         axes.spines["left"].set_visible(False)
         style.few_ticks(axes.xaxis)
@@ -142,7 +144,8 @@ def contours(
     columns = [summaries.column_of(record, place) for place in chosen]
     penalty, scale = record.penalty.iloc[chosen], record.problem.columns.column_scale[columns]
     l1, l2, centre = penalty.to_numpy().T * [1 / scale, 1 / scale**2, scale]
-    draws = record.chains.pooled(1_000).coef[:, columns] * scale
+    draws = record.draws_at_own_penalty.coef[:, columns] * scale
+    draws = draws[:: max(len(draws) // 1_000, 1)]
     estimate, mode = (record.table[name].iloc[chosen] * scale for name in ("estimate", "map"))
     outline = centre + _prior_outline(l1, l2, mode.to_numpy() - centre)
     shown = np.vstack([np.quantile(draws, [0.001, 0.999], axis=0), mode])
@@ -163,7 +166,10 @@ def contours(
         levels = loss.min() + rings[rings > 0] ** 2 / 2
     axes.contour(x, y, loss, levels, colors=style.GREY, linewidths=0.8, linestyles="-")
     axes.plot(*draws.T, **style.DOTS, color=style.BLUE)
-    entries = {"Likelihood": style.GUIDE, "Posterior draws": {**style.DOTS, "color": style.BLUE}}
+    entries = {
+        "Likelihood": style.GUIDE,
+        _posterior_label(record): {**style.DOTS, "color": style.BLUE},
+    }
     if outline.size:
         axes.fill(*outline.T, color=style.GREEN, alpha=0.1, lw=0)
         axes.plot(*outline.T, **style.PRIOR)
@@ -179,6 +185,12 @@ def contours(
     style.few_ticks(axes.xaxis, 4)
     style.legend(axes, {**entries, "Estimate": style.ESTIMATE, "MAP": style.MAP})
     return figure
+
+
+def _posterior_label(record: Record) -> str:
+    """Name the posterior of a figure that shows the estimate as its peak."""
+    at = f" at lam = {rounded(record.problem.penalty.lam, 3)}" if record.sampling.learn_lam else ""
+    return f"Posterior{at}"
 
 
 def _prior_outline(l1: Any, l2: Any, through: Any) -> Any:

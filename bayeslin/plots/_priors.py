@@ -20,12 +20,12 @@ _OBSERVED: style.Look = {"color": style.INK, "lw": 2}
 
 @style.styled
 def learned_penalty(comparison: Comparison, *, ax: Any = None) -> Figure:
-    """Plot the posterior of `lam` after ``learn_lam=True``, and mark the cross-validated value."""
+    """Plot the posterior of a learned `lam`, and mark the cross-validated value."""
     from arviz_stats.base import array_stats
 
     record = choosing.record_of(comparison, terms=1)
     if not record.sampling.learn_lam:
-        raise BayeslinError("This figure needs a comparison made with learn_lam=True.")
+        raise BayeslinError("This figure needs a learned penalty: use lam='cv', or learn_lam=True.")
     grid, density, _ = array_stats.kde(np.log10(record.draws.scalars["lam"]), bw="scott")
     lams, (lower, upper) = 10**grid, interval(record.draws.scalars["lam"], record.prob)
     figure, axes = style.panel(ax, 3.2)

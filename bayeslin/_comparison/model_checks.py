@@ -1,0 +1,261 @@
+"""Whether the model could have made the data, by posterior predictive checks on its residuals.
+
+At a draw from the posterior of a model that is right, the scaled residuals are independent standard
+normals (Johnson, 2007). Each check is a classical test of that, and its p-value is averaged over
+some draws. On a large table everything is significant, so a check fails only if the misfit is also
+large enough to change an interval's width, or how often a prediction misses, by a quarter or more.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, stats
+
+from bayeslin._core.arrays import Floats, Indices
+from bayeslin._core.errors import rounded
+from bayeslin._core.problem import Problem
+from bayeslin._model.routes import Routes
+
+_SIGNIFICANCE, _WIDTH_RATIO = 0.01, 1.25
+_DRAWS, _LEAST_ROWS = 40, 20
+# Past this many rows, the checks read evenly spaced runs of neighbouring rows.
+_MOST_ROWS, _RUNS = 20_000, 40
+_MOST_COLUMNS = 30
+# Where the fit is off by this many noise sds, predictions miss about twice as often as they should.
+_LARGE_BIAS = 0.6
+_LEAST_CORRELATION_IN_GROUPS = 0.05
+
+_SUITS = {
+    "dispersion": "The counts vary about as much as the model allows.",
+    "equal variance": "The residuals' spread does not change much with the fitted value.",
+    "tails": "The residuals' tails are not much heavier than a Normal's.",
+    "independence": "Neighbouring rows, and those of any one group, are not much alike.",
+    "shape": "No large curve is left in the residuals.",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One test's p-value, whether the misfit is large enough to matter, and what it would mean."""
+
+    p: float
+    is_large: Any
+    message: str
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    """Some rows' fitted values and scaled residuals, each with shape (draws, rows)."""
+
+    routes: Routes[Any]
+    draws: list[Any]
+    rows: Indices
+    fitted: Floats
+    scaled: Floats
+    # By its name in messages, a code for each of the problem's rows that says which are related.
+    groupings: Mapping[str, Indices]
+
+    @property
+    def problem(self) -> Problem:
+        return self.routes.problem
+
+    @cached_property
+    def standardised(self) -> Floats:
+        """The residuals with a mean of 0 and an sd of 1 in each draw."""
+        centred = self.scaled - self.scaled.mean(axis=1, keepdims=True)
+        return np.asarray(centred / (centred.std(axis=1, keepdims=True) + 1e-300))
+
+
+def table(routes: Routes[Any], chains: Any, categories: Mapping[str, Indices]) -> pd.DataFrame:
+    """Return `ok`, `p` and `message` for each check that applies.
+
+    `categories` has codes for any columns of the user's table that the model does not take as such.
+    """
+    problem, rows, results = routes.problem, _rows_to_check(routes.problem), {}
+    groupings = {f"the same '{name}'": codes for name, codes in categories.items()}
+    if problem.groups is not None:
+        groupings["the same group"] = problem.groups
+    thinned = chains.pooled(_DRAWS)
+    draws = [thinned.map(itemgetter(k)) for k in range(len(routes.layout.column(thinned)))]
+    fitted, scaled = np.swapaxes([routes.residuals(rows, draw) for draw in draws], 0, 1)
+    residuals = Residuals(routes, draws, rows, fitted, scaled, groupings)
+    for name in routes.family.model_checks if len(rows) >= _LEAST_ROWS else ():
+        with np.errstate(all="ignore"):
+            findings = list(_CHECKS[name](residuals))
+        # Bonferroni's correction allows for a check that looks in several places.
+        failed = [f for f in findings if f.is_large and f.p * len(findings) < _SIGNIFICANCE]
+        if findings:
+            worst = min(failed or findings, key=lambda finding: finding.p)
+            message = worst.message if failed else _SUITS[name]
+            results[name] = (not failed, min(worst.p * len(findings), 1.0), message)
+    frame = pd.DataFrame(results.values(), pd.Index(results, name="check"), ["ok", "p", "message"])
+    return frame.astype({"ok": bool, "p": float})
+
+
+def _rows_to_check(problem: Problem) -> Indices:
+    """Return the rows in their own order, each as often as any frequency says."""
+    if problem.weights is not None and not problem.has_relative_weights:
+        return problem.copies(_MOST_ROWS)
+    if problem.rows <= _MOST_ROWS:
+        return np.arange(problem.rows)
+    length = _MOST_ROWS // _RUNS
+    starts = np.linspace(0, problem.rows - length, _RUNS, dtype=int)
+    return np.ravel(starts[:, None] + np.arange(length))
+
+
+def _bins(values: Floats, number: int) -> Indices:
+    """Return codes for about that many bins with equal numbers of rows, or for the few values."""
+    if len(distinct := np.unique(values)) > number:
+        distinct = np.unique(np.quantile(values, np.arange(number) / number))
+    return np.searchsorted(distinct, values, side="right")
+
+
+def _analysis_of_variance(values: Floats, codes: Indices) -> tuple[float, float, Floats, Any]:
+    """Test whether the mean of `values`, with shape (draws, rows), differs among some groups.
+
+    Return the mean p-value and F statistic over the draws, and each group's mean and size.
+    """
+    _, codes, sizes = np.unique(codes, return_inverse=True, return_counts=True)
+    members = sparse.csr_array((1 / sizes[codes], (codes, np.arange(len(codes)))))
+    means, freedom = (members @ values.T).T, (len(sizes) - 1, len(codes) - len(sizes))
+    between = (means - values.mean(axis=1, keepdims=True)) ** 2 @ sizes
+    within = np.maximum(len(codes) * values.var(axis=1) - between, 0)
+    statistic = np.nan_to_num(between * freedom[1] / (within * freedom[0]), posinf=1e9)
+    p = np.nan_to_num(stats.f.sf(statistic, *freedom), nan=1).mean()
+    return float(p), float(statistic.mean()), means.mean(axis=0), sizes
+
+
+def _dispersion(residuals: Residuals) -> Iterator[Finding]:
+    """Compare Pearson's statistic with the number of rows."""
+    routes, part = residuals.routes, residuals.problem.on_rows(residuals.rows)
+    by_draw = [
+        routes.family.pearson(part, mean, draw.scalars.get(routes.family.scalar, 1.0))
+        for mean, draw in zip(residuals.fitted, residuals.draws, strict=True)
+    ]
+    statistic, variance = np.sum(by_draw, axis=2).T
+    above = stats.norm.sf((statistic - part.rows) / np.sqrt(variance)).mean()
+    freedom = max(part.rows - part.width - 1, part.rows / 2)
+    ratio = max(1 + (np.median(statistic) - part.rows) / freedom, 0.01)
+    is_large = max(ratio, 1 / ratio) >= _WIDTH_RATIO**2
+    yield Finding(2 * min(above, 1 - above), is_large, routes.family.dispersion_words(ratio))
+
+
+def _equal_variance(residuals: Residuals) -> Iterator[Finding]:
+    """Run Levene's test across the classes, or across bins of the fitted value."""
+    classes = len(residuals.problem.classes)
+    bins = _bins(residuals.fitted.mean(axis=0), classes or (3 if len(residuals.rows) < 200 else 5))
+    p, _, spreads, sizes = _analysis_of_variance(np.abs(residuals.standardised), bins)
+    ratios = spreads / np.average(spreads, weights=sizes)
+    message = (
+        f"The noise is not of one size: its sd runs from {rounded(ratios.min(), 2)} to "
+        f"{rounded(ratios.max(), 2)} times the average, "
+        f"{'by class' if classes else 'along the fitted values'}. Intervals are too narrow where "
+        "it is large, and too wide where it is small. "
+    )
+    message += (
+        "Logistic regression (bl.Logistic) does not assume one spread."
+        if classes
+        else "Model the log of a positive response, as in 'log(y) ~ x', or give relative weights."
+    )
+    if len(sizes) > 1:
+        yield Finding(p, max(ratios.max(), 1 / ratios.min()) >= _WIDTH_RATIO, message)
+
+
+def _tails(residuals: Residuals) -> Iterator[Finding]:
+    """Test the residuals' kurtosis, and compare their sd with that of their middle."""
+    values = residuals.standardised
+    p = np.nan_to_num(
+        stats.kurtosistest(values, axis=1, alternative="greater").pvalue, nan=1
+    ).mean()
+    ratio = 1 / max(np.median(stats.median_abs_deviation(values, axis=1, scale="normal")), 1e-3)
+    message = (
+        f"The residuals have heavy tails: a few rows make their sd {rounded(ratio, 2)} times that "
+        "of the rest. Those rows sway the estimate, and intervals are too wide for most rows and "
+        "too narrow for the extremes. Check the largest residuals for errors, and see whether the "
+        "fit changes without them."
+    )
+    yield Finding(float(p), ratio >= _WIDTH_RATIO, message)
+
+
+def _is_nearly_sorted(values: Floats, are_classes: bool) -> bool:
+    """Say whether the values seldom change direction, or classes seldom change at all."""
+    rises, falls = (np.count_nonzero(side * np.diff(values) > 0) for side in (1, -1))
+    if are_classes:
+        return bool(rises + falls < 2 * len(np.unique(values)))
+    return bool(min(rises, falls) <= 0.1 * max(rises, falls) and max(rises, falls) > 2)
+
+
+def _independence(residuals: Residuals) -> Iterator[Finding]:
+    """Test the correlation between neighbouring rows, and that within each grouping."""
+    problem, rows, values = residuals.problem, residuals.rows, residuals.standardised
+    # Sorting by the response makes neighbours alike, and so does repeating a row by its frequency.
+    # A trend in time sorts the response too, but then some column rises with it.
+    is_sorted = _is_nearly_sorted(problem.response[rows], bool(problem.classes))
+    is_sorted &= not any(
+        _is_nearly_sorted(column[rows], False) for column in problem.X.T[:_MOST_COLUMNS]
+    )
+    if not is_sorted and np.diff(rows).all():
+        correlations = np.mean(values[:, 1:] * values[:, :-1], axis=1)
+        correlation = min(correlations.mean(), 0.99)
+        ratio = np.sqrt(max(1 + correlation, 0) / (1 - correlation))
+        message = (
+            f"The rows are not independent: each residual has a correlation of "
+            f"{rounded(correlation, 2)} with the next, so the intervals should be up to "
+            f"{rounded(ratio, 2)} times as wide. For a time series, add the previous response as a "
+            "column. For repeated measures, fit group effects, as in Bambi."
+        )
+        p = stats.norm.sf(correlations * np.sqrt(len(rows))).mean()
+        yield Finding(float(p), ratio >= _WIDTH_RATIO, message)
+    for name, codes in residuals.groupings.items():
+        p, statistic, _, sizes = _analysis_of_variance(values, codes[rows])
+        correlation = (statistic - 1) / (statistic + sizes.mean() - 1)
+        ratio = np.sqrt(1 + (sizes @ sizes / sizes.sum() - 1) * max(correlation, 0))
+        message = (
+            f"The rows are not independent: those with {name} have residuals with a correlation of "
+            f"{rounded(correlation, 2)}, so the intervals should be up to {rounded(ratio, 2)} "
+            "times as wide. Fit an effect for each of those groups, as a category or in Bambi."
+        )
+        is_large = ratio >= _WIDTH_RATIO and correlation >= _LEAST_CORRELATION_IN_GROUPS
+        yield Finding(p, is_large, message)
+
+
+def _shape(residuals: Residuals) -> Iterator[Finding]:
+    """Look for a curve in the residuals, along the fitted values and along the largest terms."""
+    problem, rows = residuals.problem, residuals.rows
+    sizes = np.abs(np.atleast_2d(residuals.draws[0].coef)).max(axis=0) * problem.columns.spread
+    largest = np.argsort(-sizes)[:_MOST_COLUMNS]
+    along = {
+        f"'{name}'": problem.X[rows, j]
+        for j, name in zip(largest, problem.named(largest), strict=True)
+    }
+    along.setdefault("the fitted values", residuals.fitted.mean(axis=0))
+    for name, x in along.items():
+        bins = _bins(x, int(np.clip(len(rows) // 12, 3, 8)))
+        if len(np.unique(bins)) < 3:
+            continue
+        # A straight trend is the shrinkage of a penalty, and no fault in the model's form.
+        unit = (x - x.mean()) / np.linalg.norm(x - x.mean())
+        curve = residuals.standardised - np.outer(residuals.standardised @ unit, unit)
+        p, _, means, _ = _analysis_of_variance(curve, bins)
+        bias = np.abs(means).max()
+        message = (
+            f"The fit misses a curve along {name}, by up to {rounded(bias, 2)} times the "
+            "residuals' sd. There, predictions and their intervals are off-centre. Add a "
+            "transform, a spline or an interaction, as in 'y ~ log(x)', 'y ~ bs(x, df=4)' or 'y ~ "
+            "a * b'."
+        )
+        yield Finding(p, bias >= _LARGE_BIAS, message)
+
+
+_CHECKS: dict[str, Callable[[Residuals], Iterator[Finding]]] = {
+    "dispersion": _dispersion,
+    "equal variance": _equal_variance,
+    "tails": _tails,
+    "independence": _independence,
+    "shape": _shape,
+}

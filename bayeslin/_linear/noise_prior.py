@@ -1,0 +1,42 @@
+"""The prior on sigma that keeps a weak penalty from narrowing the intervals.
+
+A prior whose scale grows with sigma counts each coefficient as one more observation of sigma. Under
+a weak penalty, all of those say that sigma is small. The prior on sigma does not move the
+coefficients' mode, so it can take those observations back: its log gets a density proportional to
+sigma^k. As the penalty goes to 0, the posterior is then that of least squares.
+"""
+
+import numpy as np
+
+from bayeslin._core.arrays import Floats
+from bayeslin._model.scaled import ScaledModel
+
+
+def residual_sd(scaled: ScaledModel, mode: Floats) -> tuple[float, Floats]:
+    """Return the residual standard error, and the degrees of freedom that each entry uses.
+
+    Those are the diagonal of the hat matrix in the entries: 1 for an entry that the rows alone
+    determine, and 0 for one that a kink holds at zero. The standard error is NaN if the fit leaves
+    under one degree of freedom.
+    """
+    (l1, l2), used = scaled.strengths, np.zeros(scaled.size)
+    if (free := np.flatnonzero((mode != 0) | (l1 == 0))).size:
+        used[free] = 1 - l2[free] * scaled.whitening(mode, free).sd ** 2
+    remaining = scaled.problem.count - used.sum()
+    return float(
+        np.sqrt(2 * scaled.loss(mode) / remaining) if remaining > 1 - 1e-6 else np.nan
+    ), used
+
+
+def sigma_power(scaled: ScaledModel, mode: Floats) -> float:
+    """Return k, by which the priors' share of what is known about sigma is to be cancelled.
+
+    It is the number of observations that the coefficients count as, less the number that their
+    actual sizes account for. That difference is 0 where the penalty suits the data, or is stronger.
+    """
+    sd, used = residual_sd(scaled, mode)
+    if not sd > 0:
+        return 0.0
+    at_sd = scaled.at(sd)
+    penalty = at_sd.prior.penalties(mode, at_sd.scalars).sum()
+    return max(0.0, float(f"{at_sd.normaliser_slopes @ used - 2 * penalty:.6f}"))
