@@ -20,6 +20,7 @@ import bayeslin as bl
 from bayeslin._comparison.functions import posterior_of
 from bayeslin._comparison.inputs import Inputs
 from bayeslin._core.design import Design
+from bayeslin._core.errors import serious
 from bayeslin._model.records import Sampling
 
 TARGET = 0.9
@@ -116,7 +117,7 @@ def one_problem(cell: Cell, seed: int) -> dict[str, float]:
         "coefficients": covered(values, truth),
         "predictions": covered(predictions, expected),
         "effects": covered(values[:, is_effect], truth[is_effect]),
-        "conflict": any("conflict" in note for note in routes.caveats(estimate, draws, 0.95)),
+        "warned": bool(serious(routes.caveats(estimate, draws, 0.95))),
     }
     if cell.penalty != "none" and routes.family.is_least_squares and cell.rows > cell.terms + 1:
         plain = posterior_of(Inputs.of(bl.OLS(), X, y), Sampling("direct", 2000, 1, seed))[2]
@@ -124,10 +125,10 @@ def one_problem(cell: Cell, seed: int) -> dict[str, float]:
     return shares
 
 
-def measure(cell: Cell, least: int = 12, most: int = 200) -> dict[str, Any]:
+def measure(cell: Cell) -> dict[str, Any]:
     """Return a cell's mean shares. Problems that have no estimate are refused, and left out."""
     warnings.simplefilter("ignore", bl.BayeslinWarning)
-    found = []
+    found, (least, most) = [], (6, 30) if cell.terms > 50 else (12, 150)
     for seed in range(most):
         try:
             found.append(one_problem(cell, seed))
@@ -144,7 +145,7 @@ def measure(cell: Cell, least: int = 12, most: int = 200) -> dict[str, Any]:
 
 
 def cells(models: list[str]) -> list[Cell]:
-    """Leave out what has no estimate, and the unpenalised fits that another model already covers."""
+    """Leave out what has no estimate, and unpenalised fits that another model already covers."""
     grid = itertools.product(models, PENALTIES, SHAPES, TRUTHS)
     return [
         Cell(model, penalty, *shape, *truth)
@@ -198,7 +199,7 @@ def main(models: list[str]) -> None:
         {
             "coefficients": ["count", "mean", "min"],
             "predictions": ["mean", "min"],
-            "conflict": "mean",
+            "warned": "mean",
         }
     )
     table[("sparse effects", "mean")], table[("sparse effects", "min")] = (

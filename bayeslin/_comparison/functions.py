@@ -276,9 +276,8 @@ def find_map(
         routes = _proper_fit(inputs).routes
     mode = routes.mode()
     # The prior on sigma depends on the coefficients' mode, and moves only sigma's own.
-    if (
-        settled := routes.with_noise_prior(mode.parameters)
-    ).problem.sigma_power and settled is not routes:
+    settled = routes.with_noise_prior(mode.parameters)
+    if mode.parameters.scalars and settled.problem.sigma_power != (routes.problem.sigma_power or 0):
         mode = settled.mode()
     warn([*mode.notes, *weights.guess_notes(routes.problem)])
     return MAP._of(routes.problem, mode)

@@ -115,8 +115,8 @@ class Problem:
     # Whether a learned penalty's scale has a half-Cauchy prior in every family, as it does in
     # results of format 4 and before.
     has_cauchy_tau: bool = False
-    # The prior on log sigma is proportional to sigma to this power; None if that is still to be
-    # set.
+    # The prior on the noise is multiplied by sigma, or for LDA by det(P)^(-1/2), to this power, so
+    # that a weak penalty does not narrow the intervals. None means that it is still to be set.
     sigma_power: float | None = None
     # The value in each column that was set aside. It is not saved.
     constants: Floats | None = None

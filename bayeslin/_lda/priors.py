@@ -64,23 +64,20 @@ def contrasts(problem: Problem) -> Floats:
     return np.asarray(null_space(root_counts[None]).T * root_counts)
 
 
-def wishart_freedom(problem: Problem) -> float:
-    """Return the degrees of freedom of P's posterior.
-
-    The Wishart prior counts as p + 1 more rows, however weak the shrinkage. So beside a learned
-    separation and a fixed lam it is multiplied by a power of det(P), which takes those rows back.
-    Without shrinkage, the result is Jeffreys' prior.
-    """
-    rows, width, classes = problem.count, problem.width, len(problem.classes)
-    if not problem.learn_separation:
-        return rows - classes + width + 1
-    return rows + width if problem.learn_lam else max(rows - 1, width + classes - 1)
-
-
 def determinant_power(problem: Problem) -> float:
-    """Return the power of det(P) in P's prior."""
-    missing = problem.count + problem.width - wishart_freedom(problem)
-    return -missing / 2 if problem.learn_separation else 0.0
+    """Return the power of det(P) in P's prior.
+
+    The Wishart prior counts as p + 1 more rows, however weak the shrinkage. Beside a learned
+    separation, this power takes back those that a fixed lam does not account for. Without shrinkage
+    the result is Jeffreys' prior.
+    """
+    return -(problem.sigma_power or 0) / 2 if problem.learn_separation else 0.0
+
+
+def wishart_freedom(problem: Problem) -> float:
+    """Return the degrees of freedom of P's posterior. Each flat class mean costs one."""
+    flat_means = 1 if problem.learn_separation else len(problem.classes)
+    return problem.count - flat_means + problem.width + 1 + 2 * determinant_power(problem)
 
 
 def log_priors(problem: Problem, scaling: Scaling, draws: Discriminants) -> dict[str, Floats]:

@@ -82,6 +82,12 @@ class DiscriminantRoutes(Routes[Discriminants]):
         strengths = self.problem.penalty_strengths(self.problem.columns.column_scale)
         return np.pad(strengths, ((0, 1), (0, 0)))
 
+    def _sigma_power(self, mode: Discriminants) -> float:
+        """Return p + 1, times the share of the precision that the rows and not the prior decide."""
+        added = priors.shrinkage(self.problem, self.scaling.column_scale)
+        of_the_prior = np.mean(added * np.diag(mode.precision)) / self.problem.count
+        return round((self.problem.width + 1) * float(1 - of_the_prior), 6)
+
     # The point estimate.
 
     def solutions(self, lams: Sequence[float], **options: Any) -> Iterator[Solution[Discriminants]]:

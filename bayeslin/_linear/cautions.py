@@ -15,6 +15,9 @@ from bayeslin._sampling import exact
 
 # 95% intervals that hold less than this share of a better posterior are in conflict with it.
 _LEAST_COVERAGE = 0.88
+# A prior is weak if it gives under this share of the posterior's precision. Where the posterior
+# mean is then this many times the mode, 95% intervals cover under 90%.
+_MOST_WEAK_PRIOR_SHARE, _LEAST_INFLATION = 0.25, 1.15
 
 
 def about_intercept_prior(model: Model, estimate: Coefficients, unit: float) -> list[str]:
@@ -63,6 +66,27 @@ def about_learned_penalty(model: Model, draws: Coefficients) -> Iterator[str]:
             "The classes are separated, so the data set no upper limit to the coefficients' size. "
             "The far ends of the intervals rest on the prior of the learned penalty."
         )
+
+
+def about_inflation(model: Model, estimate: Coefficients, draws: Coefficients) -> list[str]:
+    """Warn if there are too few rows of classes for a flat or a weak prior.
+
+    Such a prior says that large coefficients are likelier than small ones, and nearly separated
+    classes cannot refute that. The estimate is then too large, and the posterior mean larger again.
+    """
+    problem, spread = model.problem, model.problem.columns.spread
+    (l1, l2), sds = problem.penalty_strengths(problem.columns.column_scale), draws.coef.std(axis=0)
+    is_weak = np.mean((l2 + l1**2) * sds**2) < _MOST_WEAK_PRIOR_SHARE
+    mode, mean = estimate.coef * spread, draws.coef.mean(axis=0) * spread
+    inflation = np.sum(mean * mode) / (np.sum(mode**2) or np.inf)
+    if not (model.family.has_classes and is_weak and inflation >= _LEAST_INFLATION):
+        return []
+    message = Serious(
+        "There are too few rows for so weak a prior on these terms. The coefficients then come out "
+        f"too large, and the posterior mean is {inflation - 1:.0%} larger again, so the intervals "
+        "miss the truth too often. Use lam='cv', or a stronger prior."
+    )
+    return [message]
 
 
 def about_conflict(learned: ScaledModel, estimate: Coefficients, draws: Coefficients) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -75,14 +75,11 @@ class LinearRoutes(Routes[Coefficients]):
         is_fixed = not (self.problem.stated or self.problem.learn_lam)
         return is_fixed and self.family.is_least_squares and bool(self.model.scalar_prior)
 
-    def with_noise_prior(self, mode: Coefficients) -> Self:
-        if self.problem.sigma_power is not None or not (
-            self._has_plain_sigma and self.is_penalised
-        ):
-            return self
+    def _sigma_power(self, mode: Coefficients) -> float:
+        if not (self._has_plain_sigma and self.is_penalised):
+            return 0.0
         scaled = self.scaled()
-        power = noise_prior.sigma_power(scaled, scaled.from_user(mode))
-        return self._on_same_rows(self.problem.with_prior(sigma_power=power))
+        return noise_prior.sigma_power(scaled, scaled.from_user(mode))
 
     def scalar_estimates(self, estimate: Coefficients) -> Mapping[str, float]:
         if not self._has_plain_sigma:
@@ -280,13 +277,15 @@ class LinearRoutes(Routes[Coefficients]):
         )
 
     def caveats(self, estimate: Coefficients, draws: Coefficients, prob: float) -> list[str]:
-        of_the_rows = self.family.interval_notes(self.problem, estimate)
+        notes = self.family.interval_notes(self.problem, estimate)
         if self.problem.learn_lam:
-            return [*cautions.about_learned_penalty(self.model, draws), *of_the_rows]
-        if self.problem.stated or not self._penalty_matters(draws):
-            return of_the_rows
-        learned = self._on_same_rows(self.problem.with_prior(learn_lam=True, sigma_power=0.0))
-        return [*cautions.about_conflict(learned.scaled(), estimate, draws), *of_the_rows]
+            return [*cautions.about_learned_penalty(self.model, draws), *notes]
+        if self.problem.stated or not self.problem.width:
+            return notes
+        if self._penalty_matters(draws):
+            learned = self._on_same_rows(self.problem.with_prior(learn_lam=True, sigma_power=0.0))
+            notes += cautions.about_conflict(learned.scaled(), estimate, draws)
+        return [*notes, *cautions.about_inflation(self.model, estimate, draws)]
 
     def _penalty_matters(self, draws: Coefficients) -> bool:
         """Say whether the penalty may move some term by a tenth of its posterior sd or more."""

@@ -53,11 +53,18 @@ class Routes[P: Parameters](ABC):
         if not (sampling.learn_lam or sampling.learn_separation):
             return self
         learned = {"learn_lam": sampling.learn_lam, "learn_separation": sampling.learn_separation}
-        return self._on_same_rows(self.problem.with_prior(**learned, sigma_power=0.0))
+        power = 0.0 if sampling.learn_lam else self.problem.sigma_power
+        return self._on_same_rows(self.problem.with_prior(**learned, sigma_power=power))
 
     def with_noise_prior(self, mode: P) -> Self:
-        """Return the routes with the prior on sigma settled, given the coefficients' mode."""
-        return self
+        """Return the routes with the prior on the noise settled, given the coefficients' mode."""
+        if self.problem.sigma_power is not None:
+            return self
+        return self._on_same_rows(self.problem.with_prior(sigma_power=self._sigma_power(mode)))
+
+    @abstractmethod
+    def _sigma_power(self, mode: P) -> float:
+        """Return how many rows' worth of belief in small noise a weak penalty's prior adds."""
 
     def _on_same_rows(self, problem: Problem) -> Self:
         """Return the routes for a problem with the same data, sharing the cached summaries."""
