@@ -40,7 +40,7 @@ MODELS: dict[str, Any] = {
     "lda-3": bl.LDA,
 }
 PENALTIES = {"none": 0, "weak": 0.001, "default": 1, "tuned": "cv"}
-SHAPES = [(25, 5), (25, 15), (100, 20), (50, 100), (1_000, 5), (1_000, 100)]
+SHAPES = [(25, 5), (25, 15), (100, 20), (50, 100), (1_000, 20)]
 # Whether all the effects are non-zero or a fifth are, the sd of their sum, and the correlation
 # between neighbouring columns. Each pair of levels occurs once.
 TRUTHS = [("dense", 0.5, 0.0), ("dense", 2.0, 0.7), ("sparse", 0.5, 0.7), ("sparse", 2.0, 0.0)]

@@ -13,6 +13,7 @@ from bayeslin._cli.main import main
 from bayeslin._core.registry import MODELS
 from bayeslin._families.registry import FAMILIES
 from bayeslin._priors.base import KINDS
+from bayeslin._report.figures import Illustration
 from tests.additions import Gamma, Logistic
 from tests.support import AWKWARD, regression
 
@@ -43,6 +44,18 @@ def close_figures():
     yield
     if pyplot := sys.modules.get("matplotlib.pyplot"):
         pyplot.close("all")
+
+
+# Other tests of reports build every figure, and skip only laying it out and drawing it.
+DRAW_FIGURES = {"browser", "demo", "figures", "formats", "files_in_use", "messages"}
+
+
+@pytest.fixture(autouse=True)
+def undrawn_figures(request, monkeypatch):
+    if request.path.stem.removeprefix("test_") not in DRAW_FIGURES:
+        monkeypatch.setattr(Illustration, "__post_init__", lambda self: None)
+        monkeypatch.setattr(Illustration, "svg_url", lambda self: "data:,")
+        monkeypatch.setattr(Illustration, "png", lambda self: b"")
 
 
 @pytest.fixture(scope="session")

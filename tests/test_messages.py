@@ -12,7 +12,6 @@ import pytest
 
 import bayeslin as bl
 from bayeslin.plots import _style
-from benchmarks import coverage
 from tests.support import classification, regression
 
 QUICK = {"sampler": "direct", "draws": 50, "seed": 0}
@@ -22,17 +21,13 @@ def said(*arguments):
     return " ".join(bl.compare(*arguments, **QUICK).warnings)
 
 
-@pytest.mark.parametrize("shape", [(100, 19), (30, 25)])
-def test_lda_says_how_often_its_intervals_cover(shape):
-    found, expected = coverage.lda(*shape, simulations=100)
-    assert found < 0.91
-    assert expected == pytest.approx(found, abs=0.05)
-
-
-def test_intervals_that_cover_well_are_not_doubted():
-    assert "too narrow" not in said(bl.LDA(), *classification(200, 5))
-    assert "73%" in said(bl.Ridge("cv"), *regression(20, 40))
-    assert "73%" not in said(bl.Ridge(3), *regression(20, 40))
+def test_only_a_posterior_that_is_held_from_learning_is_called_too_narrow():
+    for estimator, data in (
+        (bl.LDA(), classification(40, 20)),
+        (bl.Ridge("cv"), regression(20, 40)),
+    ):
+        assert "too narrow" not in said(estimator, *data)
+        assert "too narrow" in repr(bl.compare(estimator, *data, sampler="direct", learn_lam=False))
 
 
 def test_a_column_that_is_the_response_again():

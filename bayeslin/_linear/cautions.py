@@ -93,7 +93,8 @@ def about_conflict(learned: ScaledModel, estimate: Coefficients, draws: Coeffici
     """Warn if the data contradict a fixed penalty, whose posterior gave `draws`.
 
     `learned` is the model with the penalty unknown. They conflict if its approximate posterior
-    rules out the fixed penalty, and puts the coefficients outside the fixed one's intervals.
+    rules out even half of the fixed penalty, and puts the coefficients outside the fixed one's
+    intervals.
     """
     try:
         others = exact.sample(learned, estimate, Sampling("direct", 400, 1, 0)).chains.pooled()
@@ -101,7 +102,10 @@ def about_conflict(learned: ScaledModel, estimate: Coefficients, draws: Coeffici
         return []
     lam, lams = learned.problem.penalty.lam, others.scalars["lam"]
     (lower, upper), (least, most) = interval(draws.coef, 0.95), interval(lams, 0.95)
-    if lam <= most or np.mean((lower <= others.coef) & (others.coef <= upper)) >= _LEAST_COVERAGE:
+    if (
+        lam <= 2 * most
+        or np.mean((lower <= others.coef) & (others.coef <= upper)) >= _LEAST_COVERAGE
+    ):
         return []
     message = Serious(
         f"The data conflict with the penalty: they suggest a lam of {rounded(least, 2)} to "

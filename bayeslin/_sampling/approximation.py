@@ -153,7 +153,9 @@ class Approximation:
         of_the_fit = slope(self.centre[~scaled.is_flat], wider[~scaled.is_flat])
         gradients = (scaled.row_gradients(self.centre * factor) for factor in (1 + step, 1))
         fading = np.clip(slope(*gradients), 0, 0.99)
-        return float(np.clip(fading * of_the_fit / (1 - fading + fading * of_the_fit), 0, 0.99))
+        saturation = np.clip(fading * of_the_fit / (1 - fading + fading * of_the_fit), 0, 0.99)
+        # On many rows a small value is only noise, and would bend the coordinates for nothing.
+        return float(saturation * (saturation > 0.05 or scaled.problem.count < 5 * scaled.size))
 
     @classmethod
     def _around(

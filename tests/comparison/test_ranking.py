@@ -129,7 +129,9 @@ def test_ridges_formula_for_a_left_out_row_meets_importance_sampling(sigma):
 
 
 def test_a_tuned_penalty_makes_loo_optimistic():
-    results = [bl.compare(bl.Ridge(lam), *regression(), **DIRECT) for lam in ("cv", 1000)]
+    results = [
+        bl.compare(bl.Ridge(lam), *regression(), learn_lam=False, **DIRECT) for lam in ("cv", 1000)
+    ]
     with pytest.warns(bl.BayeslinWarning, match=r"optimistic for 'ridge \(lam=[\d.]+\)':"):
         bl.rank(results)
 

@@ -88,7 +88,14 @@ def said(estimator, X, y):
 def test_the_elastic_net_predicts_as_well_in_any_units(diabetes, unit):
     X, y = diabetes[0], diabetes[1] * unit
     estimator = bl.ElasticNet("cv", standardize=True)
-    assert ("depends on the response's units" in said(estimator, X, y)) == (unit != 1)
+    assert "depends on the response's units" not in said(estimator, X, y)
+    plain = bl.ElasticNet("cv", standardize=True).fit(*diabetes)
+    np.testing.assert_allclose(
+        estimator.coef_ / unit, plain.coef_, rtol=1e-2 if unit > 1e9 else 1e-6
+    )
+    stated = bl.ElasticNet(estimator.lam_, estimator.l1_ratio_, standardize=True)
+    assert ("depends on the response's units" in said(stated, X, y)) == (unit != 1)
+    np.testing.assert_allclose(stated.coef_, estimator.coef_)
     assert estimator.score(X, y) > 0.505
 
 

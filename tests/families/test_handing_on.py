@@ -42,7 +42,7 @@ def test_a_weighted_model_is_saved_predicts_and_reports(name, cli, tmp_path):
 
     text = bl.report(result, page, test=table()).read_text(encoding="utf-8")
     assert "The MAP agrees with the estimate" in text
-    assert ("Check passed" in text) == (not result.serious_warnings)
+    assert ("does not suit these data" in text) == (not result.model_checks["ok"].all())
     in_pymc, reproduce = snippets(page)
     exec(in_pymc, found := dict(zip("Xy", result.data, strict=True)) | dict(result.extras))
     assert_allclose(found["coef"], result.map.coef, atol=1e-4 * np.abs(result.map.coef).max())

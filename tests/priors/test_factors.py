@@ -157,7 +157,7 @@ def test_a_fold_that_cannot_fit_a_rare_treatment_is_left_out():
 
 def test_a_penalty_that_zeroes_all_but_a_free_term_is_called_strong():
     estimator = bl.Lasso(1e6, penalty_factor={"x0": 0})
-    assert "so strong" in bl.compare(estimator, *regression(), sampler="direct").warnings[0]
+    assert "so strong" in bl.compare(estimator, *regression(), sampler="direct").warnings[-1]
 
 
 def test_whole_numbers_that_name_columns_are_names():

@@ -131,7 +131,7 @@ def test_unpenalised_and_learn_lam_on_the_command_line(cli):
         (["--prior", "bmi=Normal(0, 1+1)"], "plain numbers"),
         (["--prior", "bmi=Normal(0, len('ab'))"], "Cannot read the prior"),
         (["--prior", "Normal(0, 1)", "--lam", "3"], "--lam has no part"),
-        (["--model", "ols", "--learn-lam"], "can be learned for ridge"),
+        (["--model", "ols", "--learn-lam"], "no penalty to learn"),
     ],
 )
 def test_bad_flags(cli, flags, message):

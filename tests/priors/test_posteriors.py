@@ -11,7 +11,6 @@ from scipy.special import expit
 import bayeslin as bl
 from bayeslin import priors
 from bayeslin._pymc.log_density import INTERPRETED
-from benchmarks import coverage
 from tests.support import (
     assert_moments,
     assert_same_posterior,
@@ -100,7 +99,7 @@ def test_learned_logistic_against_quadrature(share):
     slopes, taus = np.linspace(-3, 9, 1201)[:, None], np.geomspace(2e-2, 1e5, 600)
     rows = stats.bernoulli.logpmf(y, expit(slopes * x)).sum(axis=1, keepdims=True)
     prior = (stats.laplace if share else stats.norm).pdf(slopes, scale=taus)
-    weights = np.exp(rows) * prior * stats.halfcauchy.pdf(taus, scale=1 / x.std()) * taus
+    weights = np.exp(rows) * prior * stats.expon.pdf(taus, scale=2 / x.std()) * taus
     weights /= weights.sum()
     estimator = bl.Logistic(1, share, fit_intercept=False)
     found = bl.sample(estimator, x[:, None], y, learn_lam=True, seed=0).posterior
@@ -152,7 +151,7 @@ def test_learning_leaves_the_verdict_at_the_estimators_penalty():
     assert (learned.agrees, learned.lam, "tau" in learned.model) == (True, 500, False)
     assert learned.table[["estimate", "map"]].equals(fixed.table[["estimate", "map"]])
     assert learned.posterior.posterior["lam"].max() < 100
-    assert "averages over the penalty" in repr(learned)
+    assert "allow for not knowing the penalty" in repr(learned)
 
 
 @pytest.mark.parametrize("sampler", ["nuts", "direct"])
@@ -164,24 +163,15 @@ def test_a_wrong_hyperprior_is_caught(monkeypatch, kind, sampler):
     assert (result.verdict, result.gap < 1e-6) == ("disagrees", True)
 
 
-@pytest.mark.parametrize("estimator", [bl.OLS(), bl.ElasticNet(), bl.LDA(1), bl.GLM()], ids=repr)
+@pytest.mark.parametrize("estimator", [bl.OLS(), bl.GLM()], ids=repr)
 def test_models_that_cannot_learn_a_penalty(estimator):
-    with pytest.raises(bl.BayeslinError, match="can be learned for ridge"):
+    with pytest.raises(bl.BayeslinError, match="no penalty to learn"):
         bl.compare(estimator, *classification(), learn_lam=True)
 
 
 def test_a_perfect_fit_has_no_learned_penalty():
     with pytest.raises(bl.BayeslinError, match="fit is perfect"):
         bl.sample(bl.Ridge(), *regression(noise=0), learn_lam=True, sampler="direct")
-
-
-@pytest.mark.filterwarnings("ignore::bayeslin.BayeslinWarning")
-def test_a_learned_penalty_mends_the_coverage_on_few_rows():
-    assert coverage.few_rows(bl.Ridge(), True, simulations=60).mean() > 0.9
-    for learn_lam in (False, True):
-        how = {"sampler": "direct", "learn_lam": learn_lam, "seed": 0}
-        warnings = bl.compare(bl.Ridge("cv"), *regression(30, 100), **how).warnings
-        assert any("learn_lam=True" in warning for warning in warnings) is not learn_lam
 
 
 def test_a_proper_prior_can_be_drawn_from():
@@ -233,6 +223,6 @@ def test_few_rows_bound_sigma_only_with_a_proper_prior():
 
 def test_caveats_of_a_learned_penalty():
     X, _ = classification(30)
-    result = bl.compare(bl.Logistic(1e6), X, X[:, 0] > 1, learn_lam=True, draws=100, seed=0)
+    result = bl.compare(bl.Logistic(1e6), X, X[:, 0] > 1, learn_lam=True, draws=500, seed=0)
     for words in ("describe different fits", "classes are separated"):
         assert any(words in warning for warning in result.warnings)

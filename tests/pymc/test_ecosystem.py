@@ -38,14 +38,18 @@ def case(request):
     estimator, constant = request.param
     X, y = classification() if is_classifier(estimator) else regression()
     X = np.insert(X, 1, 7.0, axis=1) if constant else X
-    return bl.compare(estimator, X, y, draws=300, chains=2, seed=0), X, y
+    return bl.compare(estimator, X, y, draws=300, chains=2, seed=0), X, y, estimator
 
 
 def test_the_pointwise_groups_are_pymcs(case):
     result, tree = case[0], case[0].posterior.isel(draw=slice(20), missing_dims="ignore")
     groups = {"log_likelihood": pm.compute_log_likelihood, "log_prior": pm.stats.compute_log_prior}
+    # LDA's posterior also learns how far apart the class means are.
+    model = (
+        bl.pymc_model(case[3], *case[1:3], learn_lam=None) if result.name == "lda" else result.model
+    )
     for group, compute in groups.items():
-        theirs = compute(tree, model=result.model, extend_inferencedata=False, **QUIET)
+        theirs = compute(tree, model=model, extend_inferencedata=False, **QUIET)
         assert set(theirs) == set(tree[group].data_vars)
         for name, values in theirs.items():
             assert values.dims == tree[group][name].dims
@@ -68,15 +72,18 @@ def test_arviz_takes_the_posterior_as_it_comes(case):
     )
     if result.name != "lda":  # Its ranking scores the class, and its likelihood is of the columns.
         assert az.loo(tree).elpd == pytest.approx(bl.rank(result)["elpd"].item(), abs=0.05)
-    sensitivity = max(values.max() for values in az.psense(tree).values())
-    assert sensitivity > 0.02 if result.lam else sensitivity < 1e-4
+    if result.name == "ols":  # ArviZ refuses to scale a flat prior.
+        assert all((values == 0).all() for values in tree.log_prior.values())
+        assert not result.sensitivity()["prior"].any()
+    else:
+        assert max(values.max() for values in az.psense(tree).values()) > 0.02
     figure = az.plot_ppc_dist(tree).get_viz("figure")
     assert len(figure.axes[0].lines) > 10
     pyplot.close(figure)
 
 
 def test_new_rows_and_interventions(case):
-    result, X, y = case
+    result, X, y, _ = case
     model = pickle.loads(pickle.dumps(result)).model  # A copy, since `set_data` changes it.
     point = result.posterior.posterior.to_dataset().mean(("chain", "draw"))
     if result.name == "lda":

@@ -72,7 +72,9 @@ def test_the_slider_moves_prior_posterior_and_estimate_by_keyboard(visit, report
 
 def test_the_first_screen_has_the_answer_and_the_verdict(visit, report):
     page = visit(report)
-    assert page.locator(".verdict").bounding_box()["y"] < 760
+    suitability, verdict = page.locator(".verdict").all()
+    assert "the model misfits" in suitability.inner_text()
+    assert verdict.bounding_box()["y"] < 760
     for question in ("The model", "How well it predicts", "What matters", "What to distrust"):
         assert question in page.inner_text(".answer")
 

@@ -31,7 +31,7 @@ def test_overdispersion_and_ignored_groups_lead_every_output(cli, tmp_path):
     for text in [printed, repr(result), result._repr_html_(), *pages]:
         text = " ".join(html.unescape(text).replace("\\", "").split())
         assert all(text.index(message) < text.rindex("lbase") for message in serious)
-        assert "Check passed" not in text
+        assert "found no sign" not in text
     predicted = cli("predict", saved, path, "--quiet").stderr
     assert all(message in predicted for message in serious)
 

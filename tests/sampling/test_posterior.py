@@ -67,7 +67,7 @@ def test_lda_is_wishart(sampler):
     X, y = classification(24, 3, classes=3)
     scatter = sum(np.cov(X[y == k].T) * 7 for k in range(3))
     exact = stats.wishart(24 - 3 + 3 + 1, np.linalg.inv(scatter + 2 * np.eye(3)))
-    draws = bl.sample(bl.LDA(2), X, y, sampler=sampler, seed=0).posterior
+    draws = bl.sample(bl.LDA(2), X, y, sampler=sampler, learn_lam=False, seed=0).posterior
     assert_moments(draws["precision"], exact.mean(), np.sqrt(exact.var()))
     sd = np.sqrt((np.diag(scatter) + 2) / (25 - 3 - 1) / 8)
     assert_moments(draws["class_mean"][:, :, 0], X[y == 0].mean(axis=0), sd)
@@ -138,7 +138,7 @@ def test_posteriordb(name, sampler):
     estimator = bl.Ridge(0.015) if name.startswith("diamonds") else bl.OLS()
     estimator.set_params(fit_intercept=answers["intercept"])
     X = frame[answers["features"]]
-    draws = bl.sample(estimator, X, frame["y"], sampler=sampler, draws=5000, seed=0).posterior
+    draws = bl.sample(estimator, X, frame["y"], sampler=sampler, draws=25_000, seed=0).posterior
     # The published priors matter to sigma alone: they are all but flat on sigma, not on its log,
     # and diamonds' Normal(0, 1) on the coefficients does not scale with it.
     sigma, coef = draws["sigma"], draws["coef"]

@@ -1,0 +1,176 @@
+"""Intervals at the defaults: a weak penalty, a tuned one, and Fisher's axes."""
+
+import numpy as np
+import pymc as pm
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+from scipy.special import expit
+
+import bayeslin as bl
+from bayeslin._pymc.optimiser import run_find_map
+from benchmarks.coverage import Cell, measure
+from tests.support import assert_moments, assert_same_posterior, classification, regression
+
+
+@pytest.mark.parametrize(
+    ("kind", "sampler"),
+    [
+        (bl.Ridge, "direct"),
+        (bl.Ridge, "nuts"),
+        (bl.Lasso, "direct"),
+        (bl.Lasso, "nuts"),
+        (bl.ElasticNet, "nuts"),
+    ],
+)
+def test_a_weak_penalty_gives_the_intervals_of_least_squares(kind, sampler):
+    X, y = regression(25, 15)
+    design = np.column_stack([np.ones(25), X])
+    rss = np.linalg.lstsq(design, y)[1]
+    width = 2 * stats.t.ppf(0.975, 9) * np.sqrt(rss / 9 * np.diag(np.linalg.inv(design.T @ design)))
+    result = bl.compare(kind(1e-4), X, y, sampler=sampler, draws=10_000, seed=0)
+    assert result.agrees
+    assert np.mean((result.table["upper"] - result.table["lower"]) / width) == pytest.approx(
+        1, abs=0.03
+    )
+    assert result.scales.loc["sigma", "estimate"] == pytest.approx(np.sqrt(rss / 9), rel=1e-3)
+
+
+def test_the_prior_on_sigma_leaves_the_mode_and_is_read_back():
+    X, y = regression(25, 8)
+    result = bl.compare(bl.Ridge(0.01), X, y, sampler="direct", seed=0)
+    found = run_find_map(result.model, tol=1e-14).posterior
+    assert_allclose(found["coef"].values[0, 0], result.map.coef, atol=1e-5)
+    assert found["sigma"].item() == pytest.approx(result.map.sigma, rel=1e-4)
+    assert bl.find_map(bl.Ridge(0.01), X, y).sigma == pytest.approx(result.map.sigma)
+    assert bl.check(result.model).map["sigma"] == pytest.approx(result.map.sigma)
+    again = bl.compare(result.model, sampler="direct", seed=0)
+    assert_allclose(again.table["sd"], result.table["sd"], rtol=1e-5)
+
+
+def test_a_users_own_model_keeps_its_flat_prior_on_sigma():
+    X, y = regression(25, 8)
+    with pm.Model() as model:
+        sigma = pm.math.exp(pm.Flat("log_sigma"))
+        pm.Normal("y", pm.Flat("a") + X @ pm.Normal("w", 0, 10 * sigma, shape=8), sigma, observed=y)
+    coef = bl.Ridge(0.01).fit(X, y).coef_
+    rss = np.var(y - X @ coef) * 25 + 0.01 * coef @ coef
+    exact = stats.invgamma(24 / 2, scale=rss / 2)
+    draws = bl.compare(model, sampler="direct", seed=0).posterior.posterior["sigma"].values
+    assert_moments(draws**2, exact.mean(), exact.std())
+
+
+@pytest.mark.parametrize(
+    ("estimator", "data"),
+    [
+        (bl.Ridge("evidence"), regression()),
+        (bl.Lasso("cv-1se"), regression()),
+        (bl.ElasticNet("cv"), regression()),
+        (bl.Logistic("cv", 0.5), classification(classes=3)),
+        (bl.LDA("cv"), classification()),
+    ],
+    ids=lambda each: repr(each)[:30] if hasattr(each, "fit") else "",
+)
+def test_a_tuned_penalty_is_learned_unless_that_is_turned_off(estimator, data, tmp_path):
+    learned, fixed = (
+        bl.compare(estimator, *data, learn_lam=each, draws=300, seed=0) for each in (None, False)
+    )
+    assert (learned.agrees, learned.diagnostics.ok, fixed.agrees) == (True, True, True)
+    assert learned.table["estimate"].equals(fixed.table["estimate"])
+    assert "allow for not knowing the penalty" in repr(learned)
+    assert "take the penalty, lam = " in repr(fixed)
+    assert "lam" not in fixed.scales.index
+    assert learned.scales.loc["lam", "estimate"] == learned.lam
+    # The rule that chose the estimate's penalty plays no part in the posterior.
+    name = "scalings" if learned.name == "lda" else "coef"
+    drawn = bl.sample(estimator, *data, draws=300, seed=0).posterior
+    assert_allclose(drawn[name], learned.posterior.posterior[name], atol=1e-6)
+    learned.save(tmp_path / "r.nc")
+    assert repr(bl.load(tmp_path / "r.nc")) == repr(learned)
+
+
+@pytest.mark.parametrize("share", [0, 0.5, 1])
+def test_the_direct_sampler_learns_the_penalty_on_many_rows(share):
+    data, estimator = classification(2_048, 4), bl.Logistic(1, share)
+    result = bl.compare(estimator, *data, sampler="direct", learn_lam=True, seed=0)
+    assert (result.sampler, result.certificate.ok) == ("direct", True)
+    nuts = bl.sample(estimator, *data, sampler="nuts", learn_lam=True, seed=0).posterior
+    assert_same_posterior(result.posterior.posterior["coef"].values, nuts["coef"].values)
+    assert_same_posterior(
+        *(np.log(each["tau"].values) for each in (result.posterior.posterior, nuts))
+    )
+
+
+def test_separated_classes_mix_well_under_a_learned_penalty():
+    result = bl.compare(bl.Logistic("cv", standardize=True), *classification(30, 100), seed=0)
+    assert (result.agrees, result.diagnostics.ok) == (True, True)
+    assert result.diagnostics.ess > 400
+
+
+@pytest.mark.parametrize("sampler", ["direct", "nuts"])
+def test_ldas_learned_scalars_match_quadrature(sampler):
+    X, y = classification(24, 2, classes=3)
+    within = sum(np.cov(X[y == k].T) * 7 for k in range(3))
+    t, lam = np.meshgrid(np.geomspace(1e-5, 1e3, 300), np.geomspace(1e-3, 1e3, 300))
+    g = t**2 * 24 / 6
+    scatter = within + np.multiply.outer(lam, np.eye(2))
+    scatter += np.multiply.outer(1 / (1 + g), np.cov(X.T) * 23 - within)
+    mass = lam**3 * (1 + g) ** -2 * np.linalg.det(scatter) ** -13
+    mass *= t * stats.halfcauchy.pdf(t, scale=0.5**0.5)
+    mass *= lam * stats.halfcauchy.pdf(lam, scale=X.var(axis=0).mean())
+    draws = bl.sample(bl.LDA("cv"), X, y, sampler=sampler, draws=3000, seed=0).posterior
+    for name, values in (("separation", np.log(t)), ("lam", np.log(lam))):
+        mean = np.average(values, weights=mass)
+        assert_moments(
+            np.log(draws[name].values), mean, np.average((values - mean) ** 2, weights=mass) ** 0.5
+        )
+
+
+def test_figures_of_the_peak_use_draws_at_the_estimates_penalty():
+    X, y = regression()
+    learned, fixed = (
+        bl.compare(bl.Ridge(2000), X, y, learn_lam=each, seed=0) for each in (True, False)
+    )
+    dots = next(
+        line
+        for line in bl.plots.contours(learned, ["x0", "x2"]).axes[0].lines
+        if len(line.get_xdata()) > 900
+    )
+    assert np.mean(dots.get_xdata()) == pytest.approx(fixed.table.loc["x0", "mean"], abs=0.01)
+    assert learned.table.loc["x0", "mean"] > 1
+
+
+def test_a_penalty_that_the_data_contradict_is_reported():
+    X, y = regression()
+    strong, suitable = (bl.compare(bl.Ridge(lam), X, y, sampler="direct") for lam in (500, 1))
+    assert "conflict with the penalty" in strong.serious_warnings[0]
+    assert not suitable.serious_warnings
+
+
+def test_too_few_rows_of_classes_for_a_flat_prior_are_reported():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((1_000, 20))
+    y = rng.random(1_000) < expit(X[:, 0] - X[:, 1])
+    few, many = (bl.compare(bl.Logistic(0), X[:rows], y[:rows], seed=0) for rows in (100, 1_000))
+    assert "too few rows for so weak a prior" in few.serious_warnings[0]
+    assert not many.serious_warnings
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        Cell("lasso", "weak", 25, 15, "dense", 2.0, 0.7),
+        Cell("ridge", "tuned", 100, 5, "dense", 0.2, 0.0),
+        Cell("ridge", "tuned", 30, 100, "dense", 1.0, 0.0),
+        Cell("elastic-net", "tuned", 25, 15, "sparse", 2.0, 0.0),
+        Cell("logistic", "tuned", 70, 25, "dense", 2.0, 0.7),
+        Cell("poisson", "default", 25, 5, "dense", 0.5, 0.0),
+        Cell("lda", "none", 30, 25, "dense", 1.0, 0.0),
+        Cell("lda-3", "none", 40, 20, "dense", 1.0, 0.0),
+    ],
+    ids=lambda cell: f"{cell.model}-{cell.penalty}-{cell.rows}x{cell.terms}",
+)
+def test_intervals_cover(cell):
+    found = measure(cell)
+    assert min(found["coefficients"], found["predictions"]) >= 0.9
+    assert found.get("width", 1) < 1.05
