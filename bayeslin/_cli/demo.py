@@ -77,8 +77,8 @@ def _reports(as_json: bool) -> dict[str, Content]:
         "Least squares, ridge and the lasso on the diabetes data",
         {
             "ols": (OLS(), "progression"),
-            "ridge": (Ridge("evidence", standardize=True), "progression"),
-            "lasso": (Lasso("cv-1se", standardize=True), "progression"),
+            "ridge": (Ridge(15, standardize=True), "progression"),
+            "lasso": (Lasso(400, standardize=True), "progression"),
         },
     )
     few = "diagnosis ~ `mean radius` + `mean texture` + `mean smoothness`"
