@@ -38,9 +38,11 @@ class Slot:
     labels: Sequence[str] = ()
 
     def coefficients(self, values: Any, shape: tuple[int, ...], sigma: Any) -> Floats:
-        """Return the variable's values as coefficients, with shape (*shape, entries).
+        """Return one named variable of a submitted answer as regression coefficients.
 
-        Values that carry the slot's own labels are matched by label, and others by position.
+        The result has shape (*shape, coefficients), where `shape` is any chains and draws. Values
+        that carry the model's own labels are matched by label, and others by position. `sigma` is
+        needed to undo a non-centred scaling.
         """
         entries = numbers(values).reshape(*shape, -1)
         index = getattr(values, "index", None)
@@ -98,7 +100,11 @@ class Answer:
 
     @classmethod
     def pasted(cls, values: Floats, **others: Any) -> "Answer":
-        """Return an answer that may have been rounded, judging how much from its digits."""
+        """Return an answer that may have been rounded, judging how much from its digits.
+
+        An answer is a set of coefficients that a user wants checked, and pasted ones are often
+        short.
+        """
         return cls(values, rounding(values, _MIN_DIGITS), rounding(values, 0), **others)
 
 
@@ -106,7 +112,8 @@ def rounding(values: Floats, least: int) -> Floats:
     """Return each value's possible rounding error: half a unit in its last place.
 
     The values may have been rounded to a common number of significant digits, or of decimals, and
-    the larger error is taken. Both numbers are taken to be at least `least`.
+    the larger error is taken. Both numbers are taken to be at least `least`. A check allows this
+    much, so that coefficients copied from a printout are not called wrong.
     """
     shown = [
         Decimal(repr(v)).normalize().as_tuple() for v in values.ravel().tolist() if v and v == v
@@ -119,7 +126,10 @@ def rounding(values: Floats, least: int) -> Floats:
 
 
 def numbers(given: Any) -> Floats:
-    """Return an answer as a float array, refusing anything that is not finite numbers."""
+    """Return an answer as a float array, refusing anything that is not finite numbers.
+
+    An answer is the coefficients that a user wants checked.
+    """
     try:
         values = np.array(given, dtype=float)
     except (TypeError, ValueError) as error:
@@ -133,7 +143,11 @@ def numbers(given: Any) -> Floats:
 
 
 def read(given: Any, layout: AnswerLayout) -> Answer:
-    """Read an answer from draws, a fitted model, a mapping or Series by name, or a vector."""
+    """Read an answer from draws, a fitted model, a mapping or Series by name, or a vector.
+
+    An answer is the coefficients that a user wants checked. They are returned in the model's order,
+    which `layout` gives, with an allowance for their rounding or Monte Carlo error.
+    """
     if isinstance(given, xr.DataTree | xr.Dataset):
         return _from_draws(given, layout)
     if hasattr(given, "get_params"):
@@ -152,7 +166,10 @@ def read(given: Any, layout: AnswerLayout) -> Answer:
 
 
 def _from_vector(vector: Floats, layout: AnswerLayout) -> Answer:
-    """Read an unlabelled vector, whose length shows whether it has an intercept."""
+    """Read an unlabelled vector, whose length shows whether it has an intercept.
+
+    It holds the coefficients that a user wants checked. A missing intercept becomes NaN.
+    """
     size, values = len(layout.names), vector.ravel()
     if vector.size != max(vector.shape, default=1):
         raise BayeslinError(f"The answer has the shape {vector.shape}. Give one answer at a time.")
@@ -166,7 +183,7 @@ def _from_vector(vector: Floats, layout: AnswerLayout) -> Answer:
 
 
 def _wrong_length(size: int, layout: AnswerLayout) -> str:
-    """Return the error message for an answer that has the wrong number of values."""
+    """Return the error message for submitted coefficients that are too many or too few."""
     terms = layout.names[layout.has_intercept :]
     return (
         f"The answer has {count(size, 'number')}, and the model has "
@@ -178,7 +195,8 @@ def _wrong_length(size: int, layout: AnswerLayout) -> str:
 def _from_parts(coef: Floats, intercept: float, layout: AnswerLayout) -> tuple[Floats, float]:
     """Join coefficients and a separate intercept into one value for each term.
 
-    Return those values, and the intercept if the model has no place for it, or else 0.
+    Return those values, and the intercept if the model has no place for it, or else 0. They come
+    from a fit that is being checked, and `layout` describes the model's own terms.
     """
     size = len(layout.names)
     if coef.size == size - layout.has_intercept:
@@ -220,7 +238,8 @@ def last_step(fitted: Any) -> tuple[Any, Any, Any]:
     """Unwrap a fitted search or pipeline, whose only other step may be a StandardScaler.
 
     Return the final model, what its columns were divided by, and what was first subtracted from
-    them. Without a scaler, those are 1 and 0.
+    them. Without a scaler, those are 1 and 0. The caller can then convert its coefficients to the
+    units of the raw columns.
     """
     fitted = getattr(fitted, "best_estimator_", fitted)
     if not hasattr(fitted, "steps"):
@@ -252,7 +271,8 @@ def key(name: Any) -> str:
 def _places(layout: AnswerLayout) -> dict[str, int]:
     """Return each term's index, by the `key` of every name that it goes by.
 
-    A term such as b[age] also goes by age, and the intercept by its usual names.
+    A term such as b[age] also goes by age, and the intercept by its usual names. This lets
+    coefficients from other libraries be matched by name. A key is a normalised spelling.
     """
     places: dict[str, int] = dict.fromkeys(_INTERCEPTS if layout.has_intercept else (), 0)
     inner = [key(name.partition("[")[2]) for name in layout.names]
@@ -261,7 +281,10 @@ def _places(layout: AnswerLayout) -> dict[str, int]:
 
 
 def term_place(name: Any, layout: AnswerLayout) -> int | None:
-    """Return the index of the term that a name refers to, or None if there is no such term."""
+    """Return the index of the term that a name refers to, or None if there is no such term.
+
+    An exact match wins. Otherwise other libraries' spellings of the name are accepted.
+    """
     exact = {each: place for place, each in enumerate(layout.names)}
     return exact.get(str(name), _places(layout).get(key(name)))
 
@@ -272,7 +295,7 @@ def is_intercept(name: Any) -> bool:
 
 
 def _from_names(given: Mapping[Any, Any], layout: AnswerLayout) -> Answer:
-    """Read a mapping from the names of terms, or of the model's variables, to their values.
+    """Read the coefficients to be checked from a mapping, by term or by the model's variables.
 
     If the model's terms are only numbered, single values under other names are matched by position.
     """
@@ -320,7 +343,8 @@ def _from_names(given: Mapping[Any, Any], layout: AnswerLayout) -> Answer:
 def _require_all(values: Floats, unknown: list[str], layout: AnswerLayout) -> None:
     """Refuse an answer in which a coefficient is still NaN. Only the intercept may be missing.
 
-    `unknown` are the answer's unmatched names, which are used to suggest a correction.
+    `unknown` are the answer's unmatched names, which are used to suggest a correction. An answer is
+    the coefficients that a user wants checked, and NaN marks one that was not given.
     """
     intercepts = int(layout.has_intercept)
     missing = [
@@ -343,7 +367,7 @@ def draws_in(given: xr.DataTree | xr.Dataset) -> xr.Dataset:
 
 
 def _from_draws(given: xr.DataTree | xr.Dataset, layout: AnswerLayout) -> Answer:
-    """Read draws as their mean, allowing for Monte Carlo error.
+    """Read posterior draws as coefficients to be checked: their mean, with its Monte Carlo error.
 
     A single draw is taken as an exact point. Short or unconverged chains are refused.
     """

@@ -40,7 +40,11 @@ class Axes:
 
 
 def read(given: Any, routes: DiscriminantRoutes) -> Axes:
-    """Read discriminant axes from draws, a fitted classifier, a mapping, a table or an array."""
+    """Read discriminant axes from draws, a fitted classifier, a mapping, a table or an array.
+
+    They are the answer that a user wants checked against LDA's own axes. Each value comes with an
+    allowance for its rounding or sampling error.
+    """
     problem, error = routes.problem, None
     layout = answers.AnswerLayout(problem.terms, False, {}, range(len(problem.terms)))
     if isinstance(given, xr.DataTree | xr.Dataset):
@@ -89,9 +93,10 @@ def _of_estimator(fitted: Any, layout: answers.AnswerLayout) -> Floats:
 def aligned(
     routes: DiscriminantRoutes, estimate: Discriminants, answer: Axes
 ) -> tuple[Floats, float]:
-    """Return the answer's axes at the estimate's lengths and signs, and their gap to the estimate.
+    """Return submitted LDA axes at the estimate's lengths and signs, and their gap to the estimate.
 
-    The gap is the largest relative difference in any entry, beyond the answer's allowance.
+    An axis's length and sign are arbitrary, so only directions are compared. The gap is the largest
+    relative difference in any scaled coefficient, beyond the answer's allowance for rounding.
     """
     spread, roots = routes.scaling.spread[:, None], np.sqrt(estimate.eigenvalues)
     ours, shown, gap = estimate.scalings * spread, np.zeros_like(answer.values), 0.0
@@ -112,7 +117,11 @@ def aligned(
 
 
 def diagnose(routes: DiscriminantRoutes, answer: Axes, gap: float) -> Diagnosis:
-    """Name the mistake behind an answer whose axes are `gap` away from Fisher's."""
+    """Name the mistake behind submitted LDA axes that differ from Fisher's.
+
+    `gap` is their largest relative difference from the right axes. The model is refitted with each
+    known mistake, and one is named if its axes remove nearly all of that gap.
+    """
     return (
         omission(routes, lambda other: aligned(routes, other, answer)[1], gap)
         or combined_diagnosis(
@@ -126,15 +135,18 @@ def diagnose(routes: DiscriminantRoutes, answer: Axes, gap: float) -> Diagnosis:
 
 
 def _gap_to(routes: DiscriminantRoutes, answer: Axes) -> float:
-    """Return the answer's gap to the axes that these routes estimate, or 1 if there are none."""
+    """Fit an altered LDA, and return the submitted axes' largest relative difference from its own.
+
+    Return 1 if that model has no estimate.
+    """
     return gap_to_estimate(routes, lambda estimate: aligned(routes, estimate, answer)[1])
 
 
 def _hypotheses(routes: DiscriminantRoutes, answer: Axes) -> Iterator[Hypothesis]:
-    """Yield each known mistake in LDA, with how well it accounts for the answer.
+    """Yield each known mistake in LDA, with the distance from the submitted axes to those it gives.
 
-    They are a rescaled lam, the wrong standardisation, a direction other than Fisher's, and last
-    whichever lam fits best.
+    They are a multiple (`ratio`) of the shrinkage lam, the wrong standardisation, a direction other
+    than Fisher's, and last whichever lam fits best.
     """
     problem = routes.problem
     lam, rows, sd = problem.penalty.lam, problem.total_weight, routes.scaling.spread[:, None]
@@ -186,7 +198,10 @@ def _other_directions(problem: Problem) -> Iterator[tuple[Floats, str]]:
 
 
 def _implied_lam(routes: DiscriminantRoutes, answer: Axes) -> float:
-    """Return the shrinkage whose axes are nearest to the answer, or 0 if that does as well."""
+    """Return the shrinkage whose axes are nearest to the answer, or 0 if that does as well.
+
+    The answer is a set of LDA axes that proved wrong, perhaps because it used another shrinkage.
+    """
     problem, exact = routes.problem, Axes(answer.values, 0 * answer.allowance)
     sizes = problem.total_weight * (routes.scaling.spread / routes.scaling.column_scale) ** 2
     lams = np.geomspace(1e3 * sizes.max(), 1e-7 * sizes.min(), 60)

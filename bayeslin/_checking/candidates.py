@@ -42,7 +42,11 @@ class CandidatePenalty:
 
 
 def candidate_penalties(reference: ReferenceFit) -> Iterator[CandidatePenalty]:
-    """Yield every penalty to test against a wrong answer, starting with the model's own."""
+    """Yield every penalty to test against a wrong answer, starting with the model's own.
+
+    The answer is a user's coefficients, which are not the mode of the `reference` model. If they
+    are the optimum under one of these penalties, or a multiple of it, that names the mistake.
+    """
     own = CandidatePenalty(reference.strengths, lam=reference.lam)
     for candidate in (own, *_intercept_mistakes(reference, own)):
         yield candidate
@@ -67,7 +71,10 @@ def _with_intercept(strengths: Strengths, l1: float, l2: float) -> Strengths:
 def _intercept_mistakes(
     reference: ReferenceFit, own: CandidatePenalty
 ) -> Iterator[CandidatePenalty]:
-    """Yield the model's penalty with the intercept wrongly left free, or wrongly penalised."""
+    """Yield the model's penalty with the intercept wrongly left free, or wrongly penalised.
+
+    These are candidates for what a user's wrong coefficients were really fitted with.
+    """
     strengths, problem = own.strengths, reference.routes.problem
     if not reference.intercepts:
         return
@@ -99,7 +106,8 @@ def _scaling_mistakes(
 ) -> Iterator[CandidatePenalty]:
     """Yield the candidate as it would be with raw and standardised columns confused.
 
-    The sd is tried with the divisor n, and with n - 1 as in R's scale() and in pandas.
+    The sd is tried with the divisor n, and with n - 1 as in R's scale() and in pandas. A candidate
+    is a penalty that a user's wrong coefficients may really have been fitted with.
     """
     problem, strengths = reference.routes.problem, candidate.strengths
     sd = problem.sd(problem.X)
@@ -146,7 +154,8 @@ def _scaling_mistakes(
 def _standard_penalties(reference: ReferenceFit) -> Iterator[CandidatePenalty]:
     """Yield plain ridge and lasso penalties, unless the model has that one, and a zero intercept.
 
-    The fit without an intercept is imitated by an enormous L1 penalty on it.
+    The fit without an intercept is imitated by an enormous L1 penalty on it. These are candidates
+    for what a user's wrong coefficients were really fitted with.
     """
     own, intercepts = reference.strengths, reference.intercepts
     scale = np.append(np.zeros(intercepts), reference.routes.problem.columns.column_scale)
@@ -180,7 +189,8 @@ def misread_scales(reference: ReferenceFit) -> Iterator[Strengths]:
     """Yield the penalties that result from confusing each prior's scale with its variance.
 
     The scale is squared, or its root is taken. A Laplace is also tried with its true variance, 2
-    b^2. Nothing is yielded if a term has both an L1 and an L2 penalty.
+    b^2. Nothing is yielded if a term has both an L1 and an L2 penalty. A user's wrong coefficients
+    are tested against each, to see whether that was the mistake.
     """
     own, prior = reference.strengths, reference.routes.model.prior
     scale = prior.padded(reference.routes.problem.columns.column_scale)
@@ -211,7 +221,11 @@ class PenaltyMultiple:
 
 
 def multiples(reference: ReferenceFit, answer: Floats) -> Iterator[PenaltyMultiple]:
-    """Yield the multiples of the model's penalty that known mistakes give, such as n or 2."""
+    """Yield the multiples of the model's penalty that known mistakes give, such as n or 2.
+
+    `answer` is a user's wrong coefficients. If they are the optimum at one of these multiples, the
+    explanation that comes with it is reported.
+    """
     routes, rows = reference.routes, reference.routes.problem.total_weight
     if routes.family.is_least_squares:
         yield from _sigma_multiples(reference, reference.sigma**2, 0.005)
@@ -268,7 +282,8 @@ def _library_multiples(reference: ReferenceFit) -> Iterator[PenaltyMultiple]:
     """Yield the multiples that come from libraries' conventions for least squares.
 
     With an L1 penalty, that is the Laplace rate given as scikit-learn's alpha. Otherwise they come
-    from glmnet's division of its ridge penalty by sd(y).
+    from glmnet's division of its ridge penalty by sd(y). Each is a factor by which a user's penalty
+    may differ from the model's, with its explanation.
     """
     problem, variance = reference.routes.problem, reference.sigma**2
     if reference.strengths.l1.any() and variance:
@@ -292,7 +307,11 @@ def _library_multiples(reference: ReferenceFit) -> Iterator[PenaltyMultiple]:
 def _sigma_multiples(
     reference: ReferenceFit, variance: float, log_tolerance: float
 ) -> Iterator[PenaltyMultiple]:
-    """Yield 1 / sigma^2 and sigma^2, which come from taking lam for a prior's precision or rate."""
+    """Yield 1 / sigma^2 and sigma^2, which come from taking lam for a prior's precision or rate.
+
+    Each is a factor by which a user's penalty may differ from the model's, with its explanation.
+    `variance` is sigma^2, and `log_tolerance` is how closely the factor must match.
+    """
     if not variance:
         return
     is_l1, shown = reference.strengths.l1.any(), f"sigma² = {rounded(variance)}"

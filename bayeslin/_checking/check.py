@@ -76,7 +76,11 @@ def check_tolerance(tol: Any) -> None:
 
 
 def examiner_of(inputs: Inputs, tol: float) -> Examiner:
-    """Fit an estimator to its data, and return an examiner that judges answers against it."""
+    """Fit an estimator to its data, and return an examiner that judges answers against it.
+
+    An answer is a set of coefficients that a user wants checked. It agrees if its largest scaled
+    difference from this fit is at most `tol`.
+    """
     fit = inputs.estimator._fit(inputs.problem)
     fit = replace(fit, routes=fit.routes.with_noise_prior(fit.solution.estimate))
     estimator = clone(inputs.estimator)
@@ -99,7 +103,9 @@ def examiner_of(inputs: Inputs, tol: float) -> Examiner:
 def examiner(model: Any, X: Any, y: Any, tol: float, roles: Any = None) -> Examiner:
     """Return the examiner for a PyMC or Bambi model, or for an estimator with its data.
 
-    `roles` holds any arguments that go with the rows, such as weights or an offset.
+    `roles` holds any arguments that go with the rows, such as weights or an offset. An examiner
+    solves the model once, and can then say of any coefficients whether they are its mode, to within
+    `tol`.
     """
     check_tolerance(tol)
     if is_bayesian_model(model, X, y) and not roles:

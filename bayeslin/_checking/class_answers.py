@@ -14,7 +14,7 @@ from bayeslin._core.errors import BayeslinError, listing
 
 
 def read(given: Any, layout: AnswerLayout) -> Answer:
-    """Read a multinomial answer from draws, a fitted model, a table, a dict or an array.
+    """Read the multinomial coefficients to be checked, from draws, a model, a table or an array.
 
     `layout` describes the terms of one class. If the answer leaves a class out, the other rows are
     contrasts with that class, whose own row is 0.
@@ -58,7 +58,10 @@ def read(given: Any, layout: AnswerLayout) -> Answer:
 
 
 def _from_matrix(values: Any, layout: AnswerLayout) -> Answer:
-    """Read an unlabelled matrix that has a row, or else a column, for each class or all but one."""
+    """Read an unlabelled matrix that has a row, or else a column, for each class or all but one.
+
+    It holds the multinomial coefficients that a user wants checked.
+    """
     size, width = len(layout.classes), len(layout.names)
     for matrix in (values, values.T) if values.ndim == 2 else ():
         if len(matrix) in (size, size - 1) and width - matrix.shape[1] in (0, layout.has_intercept):
@@ -70,7 +73,10 @@ def _from_matrix(values: Any, layout: AnswerLayout) -> Answer:
 
 
 def _class_places(labels: Any, layout: AnswerLayout) -> list[int]:
-    """Return each label's index among the classes, or [] unless all name different classes."""
+    """Return each label's index among the classes, or [] unless all name different classes.
+
+    This shows whether a table of multinomial coefficients is labelled by class, and in what order.
+    """
     if isinstance(labels, pd.RangeIndex):
         return []
     known = {answers.key(label): place for place, label in enumerate(layout.classes)}
@@ -82,6 +88,8 @@ def _stacked(rows: list[Any], labels: list[Any], layout: AnswerLayout) -> Answer
     """Read one set of coefficients for each class, and stack them in the model's order.
 
     Unless `labels` name the classes, the sets are taken in order, with any missing class first.
+    They are a multinomial fit that a user wants checked. A missing class is the reference, with
+    zeros.
     """
     size = len(layout.classes)
     if len(rows) not in (size, size - 1):
@@ -122,7 +130,11 @@ def _from_estimator(fitted: Any, layout: AnswerLayout) -> Answer:
 
 
 def _from_draws(given: Any, layout: AnswerLayout) -> Answer:
-    """Read draws of "coef" and "intercept" as their mean, allowing for Monte Carlo error."""
+    """Read draws of "coef" and "intercept" as their mean, allowing for Monte Carlo error.
+
+    They are a multinomial posterior that a user wants checked. The result has shape (classes,
+    terms).
+    """
     places = np.arange(len(layout.classes) * len(layout.names)).reshape(len(layout.classes), -1)
     intercepts = int(layout.has_intercept)
     slots = {"coef": Slot(places[:, intercepts:].ravel().tolist())}

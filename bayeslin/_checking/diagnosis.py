@@ -39,15 +39,21 @@ class Hypothesis:
 
     @classmethod
     def of(cls, residual_gap: float, cause: str, words: str, lam: float | None = None) -> Self:
-        """Return a hypothesis with a single cause and no cost, explained by `words`."""
+        """Return the hypothesis that one mistake, `cause`, produced a user's wrong coefficients.
+
+        `residual_gap` is the scaled distance from those coefficients to a refit with that mistake,
+        so a small one supports it. `words` explain the mistake, and `lam` is the refit's penalty.
+        """
         as_well = f"It fits '{cause}' as well: {words}"
         return cls(Diagnosis(cause, words, lam), residual_gap, 0, (cause,), as_well)
 
 
 def plausible(hypotheses: Iterable[Hypothesis], max_residual_gap: float) -> list[Hypothesis]:
-    """Return the hypotheses of lowest cost among those that fit about as well as the best.
+    """Return the simplest of the mistakes that best reproduce a user's wrong coefficients.
 
-    Any that leaves more than `max_residual_gap` is dropped first, so the list may be empty.
+    A hypothesis's `residual_gap` is the scaled distance from those coefficients to a refit with its
+    mistake, and its `cost` is how much it assumes. Any that leaves more than `max_residual_gap` is
+    dropped first, so the list may be empty.
     """
     fitting = [each for each in hypotheses if each.residual_gap <= max_residual_gap]
     least = min((each.residual_gap for each in fitting), default=0)
@@ -59,7 +65,8 @@ def plausible(hypotheses: Iterable[Hypothesis], max_residual_gap: float) -> list
 def combined_diagnosis(hypotheses: Sequence[Hypothesis]) -> Diagnosis | None:
     """Return the first hypothesis's diagnosis, with a sentence on each other cause that fits.
 
-    Return None if there are no hypotheses.
+    Return None if there are no hypotheses. Each hypothesis is a mistake that would reproduce a
+    user's wrong coefficients, the best first.
     """
     if not hypotheses:
         return None
@@ -73,7 +80,10 @@ def combined_diagnosis(hypotheses: Sequence[Hypothesis]) -> Diagnosis | None:
 
 
 def gap_to_estimate(routes: Routes[Any], gap_to: Callable[[Any], float]) -> float:
-    """Return the answer's gap to an altered model's estimate, or 1 if that model has none."""
+    """Fit a model altered by some mistake, and return how far a user's coefficients are from it.
+
+    `gap_to` measures that scaled distance, given an estimate. Return 1 if the model has none.
+    """
     with suppress(BayeslinError, np.linalg.LinAlgError), np.errstate(all="ignore"):
         return gap_to(routes.solve().estimate)
     return 1.0

@@ -45,7 +45,11 @@ class Examiner(ABC):
     def _check(
         self, gap: float, diagnosis: Diagnosis | None, lam: float | None, **more: Any
     ) -> Check:
-        """Build the result, which agrees if there is no diagnosis. `more` sets further fields."""
+        """Build the report on a user's coefficients, which agree if there is no diagnosis.
+
+        `gap` is their largest scaled difference from the mode, and `lam` is the model's own
+        penalty. `more` sets further fields.
+        """
         verdict: dict[str, Any] = {
             "agrees": True,
             "implied_lam": lam,
@@ -75,6 +79,11 @@ class LinearExaminer(Examiner):
         return converted
 
     def judge(self, answer: Any) -> Check:
+        """Say whether a user's coefficients are the model's mode, and if not, name the mistake.
+
+        If Bambi centred the columns, the intercept and its rounding allowance are first converted
+        to that form.
+        """
         given = answers.read(answer, self.layout)
         allowance, intercepts = given.allowance.copy(), self.reference.intercepts
         allowance[:intercepts] += np.abs(self.column_shift) @ allowance[intercepts:]
@@ -83,10 +92,11 @@ class LinearExaminer(Examiner):
         )
 
     def _over_kept_columns(self, given: Answer) -> tuple[Answer, float]:
-        """Return the answer without its constant columns, and the gap in those columns.
+        """Return a user's coefficients less those of constant columns, and the gap in those.
 
-        That gap is measured apart, since they have no sd to weigh their coefficients by. If the
-        model has no penalty, their coefficients are added into any intercept and the gap is 0.
+        That gap is their largest relative difference from the mode. It is measured apart, since
+        they have no sd to weigh their coefficients by. If the model has no penalty, their
+        coefficients are added into any intercept and the gap is 0.
         """
         reference = self.reference
         kept = self.reference.kept
@@ -106,9 +116,11 @@ class LinearExaminer(Examiner):
         return replace(given, **parts), 0.0
 
     def _judged(self, given: Answer, is_find_map: bool = False) -> Check:
-        """Return the result for an answer that has been read: its gap, diagnosis and table.
+        """Compare a user's coefficients with the mode, and return the verdict, diagnosis and table.
 
-        `is_find_map` says that it came from `pm.find_MAP`, so any gap is blamed on that optimiser.
+        They agree if the gap, their largest scaled difference from the mode, is within the
+        tolerance. `is_find_map` says that they came from `pm.find_MAP`, so any gap is blamed on
+        that optimiser.
         """
         reference, (answer, constant_gap) = self.reference, self._over_kept_columns(given)
         gap, diagnosis = reference.gap_to_mode(answer), None
@@ -147,7 +159,7 @@ class LinearExaminer(Examiner):
         return self._check(gap, diagnosis, reference.lam, **more)
 
     def _verdict_caveats(self, answer: Answer, is_find_map: bool) -> Iterator[str]:
-        """Yield a warning for each thing that the verdict does not cover."""
+        """Yield a warning for each thing that a check of a user's coefficients does not cover."""
         reference = self.reference
         if np.isnan(answer.values).any():
             yield NO_INTERCEPT
@@ -164,7 +176,11 @@ class LinearExaminer(Examiner):
             yield "The mode is not unique, so fitted values and penalties are compared."
 
     def _from_find_map(self, model: Any) -> Check:
-        """Run `pm.find_MAP` at its defaults on a PyMC model, and judge where it stops."""
+        """Run `pm.find_MAP` at its defaults on a PyMC model, and judge where it stops.
+
+        To judge is to say whether that point is the exact mode. This is what `check` does when it
+        is given no coefficients.
+        """
         from bayeslin._pymc.optimiser import default_point  # Loads PyMC.
 
         try:

@@ -17,6 +17,8 @@ def free_terms(reference: ReferenceFit, strengths: Strengths, answer: Answer) ->
     """Mark the terms that have no L1 penalty, or that the answer puts away from their centre.
 
     The penalty is differentiable in those terms. An intercept that was not given counts as free.
+    The answer is a user's coefficients, and only these terms can show what penalty it was fitted
+    with.
     """
     sizes = np.abs(reference.completed(answer.values) - strengths.centres) * reference.scales
     is_free = (strengths.l1 == 0) | (sizes > 1e-5 * (sizes * (reference.spreads > 0)).max())
@@ -24,11 +26,11 @@ def free_terms(reference: ReferenceFit, strengths: Strengths, answer: Answer) ->
 
 
 def implied_ratio(reference: ReferenceFit, strengths: Strengths, answer: Answer) -> float | None:
-    """Return the multiple of `strengths` at which the answer is nearest to being the optimum.
+    """Return the multiple of the penalty `strengths` that a user's coefficients seem to have used.
 
-    It is the weighted least-squares multiple that makes the Newton steps from the loss and the
-    penalty cancel. It is iterated, because the Hessian depends on it. Return None if no free,
-    penalised term determines it.
+    At an optimum, the Newton steps from the loss and from the penalty cancel. This is the weighted
+    least-squares multiple that makes them do so at `answer`. It is iterated, because the Hessian
+    depends on it. Return None if no penalised term away from a kink determines it.
     """
     rows = reference.rows.centred_on(strengths.l1 == 0)
     intercepts = reference.intercepts

@@ -49,7 +49,12 @@ _MAX_RESIDUAL_IF_KNOWN = 0.02
 
 @dataclass(frozen=True)
 class _Trial:
-    """A refit at `ratio` times a candidate penalty, and how well it accounts for the answer."""
+    """One test of how a user's wrong coefficients, the answer, may have come about.
+
+    The model is refitted at `ratio` times a candidate penalty. The refit explains the answer if it
+    lands far closer to it than the true mode does. A gap is the largest scaled difference between
+    two sets of coefficients.
+    """
 
     candidate: CandidatePenalty
     ratio: float
@@ -72,9 +77,10 @@ class _Trial:
 
     @property
     def cost(self) -> float:
-        """How much the trial assumes: 1 for each mistake, and more for a fitted ratio.
+        """How much this account of a wrong answer assumes, so that the simplest can be preferred.
 
-        A ratio that could be anything explains less than a mistake that predicts one.
+        Each mistake costs 1. A multiple of the penalty that was fitted to the answer costs extra,
+        since one that could be anything explains less than a mistake that predicts it.
         """
         guessed = (1.5 if self.ratio else 1) if self.is_fitted else 0
         return len(self.mistakes) + guessed + (0 if self.candidate.is_own else 0.25)
@@ -94,7 +100,7 @@ class Inquiry:
     gap: float
 
     def diagnosis(self) -> Diagnosis:
-        """Return the best explanation of the answer.
+        """Return the best explanation of why a user's coefficients, the answer, are not the mode.
 
         It tries too few digits, mishandled weights or offsets, other penalties, the posterior mean,
         and last the mistakes that involve no penalty. For draws, the posterior mean comes second.
@@ -120,7 +126,10 @@ class Inquiry:
         return combined_diagnosis(hypotheses) or self._unexplained()
 
     def _too_coarse(self) -> Diagnosis | None:
-        """Return a diagnosis if the answer is the mode rounded to too few digits, or else None."""
+        """Return a diagnosis if the answer is the mode rounded to too few digits, or else None.
+
+        The answer is a user's coefficients, and `answer.coarse` is half a unit in their last digit.
+        """
         answer, reference = self.answer, self.reference
         error = np.abs(np.nan_to_num(answer.values - reference.mode))
         shows_enough = np.any(np.nan_to_num(answer.values) % 1) or np.abs(reference.mode).max() > 10
@@ -130,14 +139,18 @@ class Inquiry:
         return None
 
     def _count_free_coefficients(self, candidate: CandidatePenalty) -> int:
-        """Count the answer's coefficients that are not at a kink of the candidate penalty."""
+        """Count a user's coefficients that the candidate penalty's L1 part does not hold at zero.
+
+        The more there are, the less likely it is that a fitted penalty matches them by chance.
+        """
         free = free_terms(self.reference, candidate.strengths, self._in_model_units(candidate))
         return int(free[..., self.reference.intercepts :].sum())
 
     def _in_model_units(self, candidate: CandidatePenalty) -> Answer:
-        """Return the answer, unscaled if the candidate takes it to be for scaled columns.
+        """Return a user's coefficients in the model's units, if `candidate` is their mistake.
 
-        Its intercept then becomes NaN, since that depends on how the columns were centred too.
+        If that mistake is to report coefficients of standardised columns, they are divided by the
+        sds. The intercept then becomes NaN, since it depends on how the columns were centred too.
         """
         if candidate.units is None:
             return self.answer
@@ -154,7 +167,13 @@ class Inquiry:
         multiple: PenaltyMultiple | None,
         is_fitted: bool,
     ) -> _Trial:
-        """Refit the model at `ratio` times the candidate, and measure the answer's gap to that."""
+        """Refit at `ratio` times a candidate penalty, to see if that gives a user's coefficients.
+
+        The result's `residual_gap` is the largest scaled difference between the two, beyond
+        rounding. It is set to infinity unless it is small, both in itself and beside their distance
+        from the true mode. `multiple` is any known mistake that gives this ratio, and `is_fitted`
+        says that the ratio was chosen to suit the coefficients.
+        """
         reference = self.reference
         answer = self._in_model_units(candidate)
         residual_gap = np.inf
@@ -175,7 +194,11 @@ class Inquiry:
 
     @cached_property
     def _declared_lam(self) -> float | None:
-        """The penalty that a fitted estimator says it used, as a lam; None if that is unknown."""
+        """The penalty that a fitted estimator says it used, as a lam; None if that is unknown.
+
+        That estimator is the answer being checked, so its own settings are good evidence of its
+        mistake.
+        """
         fitted, problem = self.answer.fitted, self.reference.routes.problem
         if fitted is None or hasattr(fitted, "lam_"):
             return getattr(fitted, "lam_", None)
@@ -188,11 +211,13 @@ class Inquiry:
     def _trials_of(
         self, candidate: CandidatePenalty, known: list[PenaltyMultiple]
     ) -> Iterator[_Trial]:
-        """Yield trials of one candidate penalty, at each ratio that is worth testing.
+        """Yield refits at each multiple of a penalty that may explain a user's wrong coefficients.
 
-        Those are the ratio that the answer implies or its estimator declares; 1, if the candidate
-        has a mistake; and the `known` mistakes' ratios. The model's own penalty is also tried at 0,
-        or at the least ratio that leaves no coefficient.
+        Each refit is a trial, whose `ratio` is that multiple and whose `residual_gap` is finite
+        only if it reproduces them. The ratios are the one that the coefficients imply or their
+        estimator declares; 1, if the candidate has a mistake; and those of the `known` mistakes,
+        such as n or 2. The model's own penalty is also tried at 0, or at the least ratio that
+        leaves no coefficient.
         """
         reference, fitted, is_declared = self.reference, None, False
         is_base = candidate.is_own and not candidate.mistakes
@@ -246,17 +271,18 @@ class Inquiry:
                 yield self._fit(candidate, self._zeroing_ratio(), None, True)
 
     def _differs_from_model(self, fit: _Trial) -> bool:
-        """Say whether a trial at an estimator's declared penalty is other than the model's own lam.
+        """Say whether the penalty that a user's estimator declares differs from the model's.
 
         An estimator that declares the model's own penalty must not be said to have used another.
         """
         return not (fit.candidate.is_own and np.isclose(fit.ratio, 1, rtol=1e-3))
 
     def _is_supported(self, fit: _Trial, is_base: bool) -> bool:
-        """Say whether a trial with a fitted ratio matches the answer too well to be a coincidence.
+        """Say whether a refit matches a user's coefficients too well to be a coincidence.
 
-        Unless the candidate is the model's own penalty (`is_base`), that needs two or three free
-        coefficients, since one ratio can match any single coefficient.
+        Its multiple of the penalty was chosen to suit them, and one multiple can match any single
+        coefficient. So unless the penalty is the model's own (`is_base`), two or three non-zero
+        coefficients must match. `residual_gap` is the largest scaled difference that remains.
         """
         enough = is_base or self._count_free_coefficients(fit.candidate) >= (
             2 if fit.residual_gap <= 1e-6 else 3
@@ -264,14 +290,21 @@ class Inquiry:
         return enough and fit.residual_gap <= MAX_RESIDUAL_GAP
 
     def _zeroing_ratio(self) -> float:
-        """Return the least multiple of the penalty that holds every L1 term at its centre."""
+        """Return the least multiple of the penalty that holds every L1 term at its centre.
+
+        It is tried as an explanation for a user's coefficients that are all zero.
+        """
         reference, own = self.reference, self.reference.strengths
         rows, linear = reference.rows, reference.linear_predictor(reference.fit(own.times(1e30)))
         gradients = np.abs(rows.terms(rows.gradient(rows.gradients(linear)))) * reference.scales
         return float((gradients[..., own.l1 > 0] / own.l1[own.l1 > 0]).max(initial=1) * (1 + 1e-9))
 
     def _trials(self) -> dict[Hypothesis, _Trial]:
-        """Return the trials that explain the answer, keyed by hypothesis, the nearest first."""
+        """Refit under each likely mistake, and return the refits that match a user's coefficients.
+
+        Each is keyed by its hypothesis, which has the explanation. The closest come first, except
+        that those with no named cause come last.
+        """
         known = [
             m for m in multiples(self.reference, self.answer.values) if abs(m.ratio - 1) > 1e-3
         ]
@@ -289,6 +322,7 @@ class Inquiry:
         ]
 
         def rank(fit: _Trial) -> tuple[bool, float, int]:
+            """Return a sort key: named causes first, then by closeness, then as in `CAUSES`."""
             cause = fit.mistakes[0].cause if fit.mistakes else "other-penalty"
             return cause == "unknown", max(fit.raw_gap, 1e-9), CAUSES.index(cause)
 
@@ -296,7 +330,7 @@ class Inquiry:
 
     @property
     def _hit_max_iter(self) -> bool:
-        """Whether the answer is a fitted estimator that used all of its iterations."""
+        """Whether the coefficients to check come from a solver that used all its iterations."""
         fitted = self.answer.fitted
         steps, most = (getattr(fitted, name, None) for name in ("n_iter_", "max_iter"))
         return steps is not None and most is not None and bool(np.max(steps) >= most)
@@ -304,7 +338,8 @@ class Inquiry:
     def _as_declared(self) -> list[Hypothesis]:
         """Test whether an estimator declared another penalty, and stopped short of its optimum.
 
-        Return that one hypothesis in a list, or an empty list.
+        Return that one hypothesis in a list, or an empty list. The estimator is a user's fit that
+        no refit reproduces, so two mistakes at once are suspected.
         """
         reference, lam = self.reference, self._declared_lam
         if lam is None or not reference.lam or np.isclose(lam, reference.lam, rtol=1e-3):
@@ -322,7 +357,12 @@ class Inquiry:
         return [self._hypothesis(trial)]
 
     def _hypothesis(self, best: _Trial) -> Hypothesis:
-        """Return a trial as a hypothesis, with its causes and its explanation for the user."""
+        """Put into words a refit that reproduces a user's wrong coefficients.
+
+        The result names the mistakes behind that refit and says how to correct them. It keeps the
+        refit's remaining distance and how much it assumes, by which rival explanations are
+        compared.
+        """
         own = self.reference.lam
         causes = ["other-penalty"] * best.is_fitted + [mistake.cause for mistake in best.mistakes]
         is_multiple = best.is_fitted or best.multiple is not None
@@ -344,7 +384,10 @@ class Inquiry:
         return Hypothesis(diagnosis, best.residual_gap, best.cost, tuple(causes), as_well)
 
     def _headline(self, fit: _Trial) -> str:
-        """Return the sentence that says which model and penalty the answer is the optimum of."""
+        """Return the sentence that says which model and penalty a user's coefficients really solve.
+
+        `fit` is the refit that reproduces them, at `fit.ratio` times a candidate penalty.
+        """
         reference, strengths = self.reference, fit.candidate.strengths
         if not fit.ratio:
             return "This is the fit with no penalty."
@@ -362,7 +405,10 @@ class Inquiry:
         return f"This is {kind} at {where}{own if fit.candidate.is_own else ''}."
 
     def _excess_objective(self, terms: Floats) -> float:
-        """Return how far the model's penalised loss at these terms exceeds that at the mode."""
+        """Return how far the model's penalised loss at these terms exceeds that at the mode.
+
+        It shows how nearly optimal a user's coefficients are, even if they look far from the mode.
+        """
         reference, own = self.reference, self.reference.strengths
         return (
             reference.loss(terms)
@@ -372,7 +418,7 @@ class Inquiry:
         )
 
     def _as_posterior_mean(self) -> Diagnosis | None:
-        """Return a diagnosis if the answer is the posterior mean and not the mode, or else None.
+        """Return a diagnosis if a user's coefficients are the posterior mean, or else None.
 
         It samples the posterior, unless that is symmetric or the answer is plainly not its mean.
         """
@@ -409,10 +455,11 @@ class Inquiry:
         return Diagnosis("posterior-mean", f"{POSTERIOR_MEAN} {also}")
 
     def _unexplained(self) -> Diagnosis:
-        """Diagnose an answer that no candidate penalty explains.
+        """Diagnose a user's wrong coefficients when no refit at another penalty reproduces them.
 
         It looks for an extra or wrong intercept, reversed signs, swapped classes, reordered terms
-        and a solver that stopped early, before giving general advice.
+        and a solver that stopped early, before giving general advice. A gap is the largest scaled
+        difference between two sets of coefficients.
         """
         reference, answer = self.reference, self.answer
         if answer.extra_intercept:
@@ -457,7 +504,7 @@ class Inquiry:
         )
 
     def _is_reordered(self) -> bool:
-        """Say whether the answer has the same values as the mode once both are sorted."""
+        """Say whether a user's coefficients are the mode's in another order, up to rounding."""
         given = ~np.isnan(self.answer.values)
         ours, theirs = self.reference.mode[given], self.answer.values[given]
         slack = self.answer.allowance[given][np.argsort(theirs)]
@@ -467,7 +514,11 @@ class Inquiry:
 
 
 def _has_ratio(trial: _Trial | None, ratio: float, log_tolerance: float) -> bool:
-    """Say whether a trial explains the answer, and its own ratio is close to `ratio`."""
+    """Say whether a refit reproduces a user's coefficients, at about `ratio` times a penalty.
+
+    `trial` is that refit, and its `residual_gap` is infinite if it does not reproduce them. This
+    links a multiple that was estimated from the coefficients to a known mistake, such as n or 2.
+    """
     if trial is None or not (trial.residual_gap < np.inf and trial.ratio):
         return False
     return bool(abs(np.log(trial.ratio / ratio)) <= log_tolerance)

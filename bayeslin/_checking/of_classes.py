@@ -19,7 +19,11 @@ class OfClasses(OfEstimator):
     """An examiner for a multinomial model, whose answers have shape (classes, terms)."""
 
     def gathered(self, answers: dict[str, Any]) -> dict[str, Any]:
-        """Return a file's rows as one answer if each could be one class's coefficients."""
+        """Return a file's rows as one answer if each could be one class's coefficients.
+
+        A file of coefficients to check may hold several separate fits, or one multinomial fit with
+        a row for each class.
+        """
         is_matrix = all(len(each) <= len(self.layout.names) for each in answers.values())
         return {"answer": answers} if is_matrix and len(answers) > 1 else answers
 
@@ -27,16 +31,18 @@ class OfClasses(OfEstimator):
         return self._judged(class_answers.read(answer, self.layout))
 
     def judge_find_map(self) -> Check:
+        """Run `pm.find_MAP` at its defaults, and say if it reaches the multinomial mode."""
         from bayeslin._pymc.optimiser import run_find_map  # Loads PyMC.
 
         point = run_find_map(self.reference.routes.pymc_model())
         return self._judged(class_answers.read(point, self.layout), is_find_map=True)
 
     def _judged(self, given: Answer, is_find_map: bool = False) -> Check:
-        """Return the result for an answer that has been read: its gap, diagnosis and table.
+        """Compare a user's multinomial coefficients with the mode, and return the verdict.
 
-        Right probabilities are not enough: a shift that all the classes share must not raise the
-        penalty. `is_find_map` says that the answer came from `pm.find_MAP`.
+        They agree if the gap, their largest scaled difference from the mode, is within the
+        tolerance. Right probabilities are not enough: a shift that all the classes share must not
+        raise the penalty. `is_find_map` says that they came from `pm.find_MAP`.
         """
         reference, diagnosis = self.reference, None
         kept = {
@@ -74,10 +80,10 @@ class OfClasses(OfEstimator):
 
 
 def _shared_shift(reference: ReferenceFit, answer: Answer) -> float:
-    """Return the answer's gap from the mode in the shift that all the classes share.
+    """Return how far a user's coefficients are from the mode in the shift that all classes share.
 
     Such a shift changes no probability, but can change the penalty. It is not judged for draws, or
-    for contrasts with one class.
+    for contrasts with one class. The distance is relative to the largest scaled coefficient.
     """
     values = np.nan_to_num(answer.values)
     if answer.is_draws or not values.any(axis=1).all():  # A row of zeros means contrasts.

@@ -22,6 +22,11 @@ class OfEstimator(LinearExaminer):
     """An examiner that judges answers against a linear estimator's fit."""
 
     def __init__(self, fit: Fit, facts: dict[str, Any], tol: float) -> None:
+        """Prepare to check users' coefficients against a fitted linear estimator, to within `tol`.
+
+        This keeps its mode and penalty, the names by which coefficients may be given, and the
+        equivalent calls in other libraries. `facts` are the result's fields that are known already.
+        """
         routes, estimate = cast(LinearRoutes, fit.routes), fit.solution.estimate
         problem, intercepts = routes.problem, routes.model.prior.intercepts
         scalar = scalar_in(routes.model, estimate) or np.exp(
@@ -64,6 +69,10 @@ class OfDiscriminant(Examiner):
     """An examiner that judges answers against LDA's axes, whatever their lengths and signs."""
 
     def __init__(self, fit: Fit, facts: dict[str, Any], tol: float) -> None:
+        """Prepare to check users' discriminant axes against a fitted LDA, to within `tol`.
+
+        `facts` are the result's fields that are known already.
+        """
         self.routes: Any = fit.routes
         self.estimate, self.tol, problem = fit.solution.estimate, tol, fit.routes.problem
         self.layout = AnswerLayout(problem.terms, False, {}, range(len(problem.terms)))
@@ -72,6 +81,10 @@ class OfDiscriminant(Examiner):
         self.facts = facts | {"map": mode, "calls": {}}
 
     def judge(self, answer: Any) -> Check:
+        """Say whether a user's axes have the directions of Fisher's, and if not, name the mistake.
+
+        They agree if the gap, their largest relative difference, is within the tolerance.
+        """
         routes, given, diagnosis = self.routes, axes.read(answer, self.routes), None
         shown, gap = axes.aligned(routes, self.estimate, given)
         if not gap <= self.tol:
@@ -82,6 +95,7 @@ class OfDiscriminant(Examiner):
         return self._check(gap, diagnosis, routes.problem.penalty.lam, table=table)
 
     def judge_find_map(self) -> Check:
+        """Run `pm.find_MAP` at its defaults on LDA's model, and say if it gives Fisher's axes."""
         from bayeslin._pymc.optimiser import run_find_map  # Loads PyMC.
 
         point = run_find_map(self.routes.pymc_model()).posterior

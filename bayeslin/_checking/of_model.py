@@ -24,6 +24,12 @@ class OfModel(LinearExaminer):
     """An examiner that reads a PyMC or Bambi model, and judges answers against its exact mode."""
 
     def __init__(self, model: Any, tol: float) -> None:
+        """Find a PyMC or Bambi model's exact mode, against which users' coefficients are checked.
+
+        This also works out the penalty that its priors amount to, and the estimator and other
+        libraries' calls that have the same optimum. `tol` is the largest scaled difference that
+        agrees.
+        """
         reading = ReadModel.of(model)
         routes, solution = reading.solved
         problem = routes.problem
@@ -63,7 +69,7 @@ class OfModel(LinearExaminer):
         }
 
     def judge(self, answer: Any) -> Check:
-        """Compare an answer with the mode, and diagnose it if they disagree.
+        """Say whether a user's coefficients are the model's mode, and if not, name the mistake.
 
         If the model rescales a variable without naming the result, a bare vector may hold either
         the coefficients or the variable's own values. It agrees if either reading does.
@@ -88,7 +94,11 @@ class OfModel(LinearExaminer):
 def _heading(
     reading: ReadModel, routes: LinearRoutes, factored: Any, sigma: float, rows: int
 ) -> str:
-    """Return the sentence that describes the model's family, response, penalty and sigma."""
+    """Return the sentence that describes the model's family, response, penalty and sigma.
+
+    It opens the printed result of `check`. `factored` is the priors' penalty as one lam times a
+    factor for each column, or None if they have no such form.
+    """
     penalty = "a penalty for each term"
     if factored and factored.is_even:
         kind = "L1" if factored.penalty.l1 else "L2"
@@ -107,6 +117,7 @@ def _layout(reading: ReadModel, sigma: float) -> AnswerLayout:
     """Return the names and the order in which an answer may give a PyMC model's coefficients.
 
     `sigma` converts a non-centred variable to coefficients if the answer has no sigma of its own.
+    An answer is the values that a user wants checked against that model's mode.
     """
     problem, noise = reading.routes.problem, reading.noise
     names, slots = list(reading.routes.layout.labels().index), {}

@@ -18,9 +18,11 @@ from bayeslin._model.routes import Routes
 
 
 def omission(routes: Routes[Any], gap_to: Callable[[Any], float], gap: float) -> Diagnosis | None:
-    """Return a diagnosis if mishandled weights, offset or trials explain the answer, or else None.
+    """Return a diagnosis if mishandled weights, offset or trials gave a user's wrong coefficients.
 
-    `gap_to` gives the answer's gap to any estimate, and `gap` is its gap to the model's mode.
+    The model is refitted with each such mistake, and one is named if its fit is far closer to them
+    than the true mode is. Otherwise return None. `gap_to` gives their largest scaled difference
+    from any estimate, and `gap` is that from the mode.
     """
     hypotheses = (
         Hypothesis.of(gap_to_estimate(routes.on(problem), gap_to), "unknown", words)
@@ -34,7 +36,7 @@ def omission(routes: Routes[Any], gap_to: Callable[[Any], float], gap: float) ->
 def _altered_problems(problem: Problem) -> Iterator[tuple[Problem, str]]:
     """Yield the problem as each misuse of its weights, offset or trials would change it.
 
-    Each comes with the explanation to give if it matches the answer.
+    Each comes with the explanation to give if its fit matches a user's wrong coefficients.
     """
     if problem.weights is not None:
         unweighted = replace(problem, weights=None, weight_unit=1.0)

@@ -36,7 +36,10 @@ class Strengths:
         return self.l1 + self.l2
 
     def at(self, terms: Floats) -> float:
-        """Return the penalty's value at these coefficients, summed over the terms."""
+        """Return the penalty's value at these coefficients, summed over the terms.
+
+        The penalty is  l1 |d| + l2 d^2 / 2  on each coefficient's distance d from its centre.
+        """
         distances = terms - self.centres
         return float(np.sum(self.l1 * np.abs(distances) + self.l2 * distances**2 / 2))
 
@@ -106,7 +109,10 @@ class ReferenceFit:
 
     @cached_property
     def is_unique(self) -> bool:
-        """Whether the mode is unique, as it may not be with dependent columns."""
+        """Whether the mode is unique, as it may not be with dependent columns.
+
+        If it is not, a user's coefficients are judged by their fitted values and penalty.
+        """
         if self.is_ambiguous or not self.strengths.l1.any():
             return not self.is_ambiguous
         if self.routes.family.is_least_squares and not self.routes.problem.y.std():
@@ -121,7 +127,10 @@ class ReferenceFit:
 
     @cached_property
     def rows(self) -> Rows:
-        """The model's loss over any column of ones and then the columns, scaled but not centred."""
+        """The model's loss over any column of ones and then the columns, scaled but not centred.
+
+        It evaluates the loss and its derivatives at a user's coefficients.
+        """
         problem = self.routes.problem
         design = (
             np.column_stack([np.ones((problem.rows, self.intercepts)), problem.X]) / self.scales
@@ -131,7 +140,10 @@ class ReferenceFit:
 
     @cached_property
     def rough_sd(self) -> Floats:
-        """Each term's approximate posterior sd, from the curvature at the mode."""
+        """Each term's approximate posterior sd, from the curvature at the mode.
+
+        It caps the Monte Carlo error that is allowed to a user's draws.
+        """
         own, rows = self.strengths, self.rows
         # A Laplace prior counts as a Normal of the same variance.
         precision = rows.by_entry((own.l2 + (own.l1 / self.sigma) ** 2 / 2) / self.scales**2)
@@ -149,7 +161,7 @@ class ReferenceFit:
             return float(self.rows.losses(self.linear_predictor(terms)).sum())
 
     def completed(self, values: Floats) -> Floats:
-        """Return an answer's values in a form at which the loss and the penalty can be evaluated.
+        """Fill in a user's coefficients, so that the loss and the penalty can be evaluated at them.
 
         A missing intercept is set to predict the average row as the mode does. Contrasts with one
         class are centred on their median over the classes.
@@ -162,14 +174,18 @@ class ReferenceFit:
         return values
 
     def fit(self, strengths: Strengths) -> Floats:
-        """Return the optimum of the model's loss under another penalty."""
+        """Return the optimum of the model's loss under another penalty.
+
+        This shows what coefficients a mistaken penalty would give. Solvers are cached, since a
+        diagnosis tries many.
+        """
         on_intercept = bool(strengths.total[: self.intercepts].any())
         if (key := (strengths.centres.tobytes(), on_intercept)) not in self._refits:
             self._refits[key] = refit_for(self.routes.model, strengths.centres, on_intercept, False)
         return self._refits[key](strengths.l1, strengths.l2, self.scalar).estimate.terms
 
     def gap(self, answer: Answer, other: Floats, size: float | None = None) -> float:
-        """Return the answer's gap to the terms `other`, beyond its rounding or sampling error.
+        """Return how far a user's coefficients are from `other`, beyond rounding or sampling error.
 
         The gap is the largest difference in a coefficient times its column's spread, relative to
         `size`; or, if larger, the relative difference in the prediction for the average row. In a
@@ -201,10 +217,10 @@ class ReferenceFit:
         return max(gap, float(shift) / max(size, self.routes.layout.unit))
 
     def gap_to_mode(self, answer: Answer) -> float:
-        """Return the answer's gap to the mode.
+        """Return the gap: the largest scaled difference between a user's coefficients and the mode.
 
-        If the mode is not unique, the gap in the fitted values and the penalty is used where
-        smaller.
+        If the mode is not unique, other coefficients can be just as right. The relative difference
+        in the fitted values and the penalty is then used where it is smaller.
         """
         gap = self.gap(answer, self.mode)
         if gap <= self.tol or self.is_unique:

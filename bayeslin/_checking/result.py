@@ -61,7 +61,11 @@ class Check:
 
     @property
     def _verdict(self) -> str:
-        """The sentences that say whether the answer is the mode, and if not, why."""
+        """The sentences that say whether the answer is the mode, and if not, why.
+
+        The answer is the coefficients that were checked, and the gap is their largest scaled
+        difference from the mode.
+        """
         if self.agrees:
             return f"{self._author} is the mode (gap {self.gap:.1e})."
         measure = f"gap {self.gap:.2g}, '{self.cause}'"
@@ -80,11 +84,13 @@ class Check:
         return [f"Serious warning: {warning}" for warning in serious(self.warnings)]
 
     def __repr__(self) -> str:
+        """Return the verdict as a paragraph, with the table of coefficients and any warnings."""
         paragraph = textwrap.fill(f"{self._heading} {self._verdict}", 100, break_on_hyphens=False)
         table = formatted(self.table).to_string(max_rows=60, index_names=False)
         return "\n".join([*self._header, paragraph, table, *self._footer])
 
     def _repr_html_(self) -> str:
+        """Return the verdict, the table of coefficients and any warnings as a notebook's HTML."""
         header = "".join(f"<p><strong>{html.escape(line)}</strong></p>" for line in self._header)
         # The two classes keep a notebook from reading dollar signs as mathematics.
         return (

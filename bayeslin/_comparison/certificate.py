@@ -56,10 +56,13 @@ def certify(
     draws: Draws[Any],
     sampling: Sampling,
 ) -> Certificate:
-    """Return the three checks that `Certificate` describes, computed from `model`'s log density.
+    """Check the estimate and the draws against the PyMC model that the user is handed.
 
-    They ask whether the estimate is that model's mode, whether the sampler's density is that
-    model's, and whether twice the penalty would have been detected.
+    The solvers and samplers have their own code, so this is what ties them to that model. The
+    certificate has three numbers: how far the model's gradient says that the estimate is from its
+    mode; how far the sampler's log density is from the model's at a few draws, beyond a constant;
+    and how far the mode would move under twice the penalty, which shows whether the first check
+    could fail.
     """
     from bayeslin._pymc.log_density import LogDensity  # Loads PyMC.
 

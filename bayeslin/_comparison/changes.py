@@ -52,7 +52,8 @@ def _term_importance(record: Record) -> tuple[Floats, Mask]:
     """Return each term's importance, and a mask of the terms whose interval excludes 0.
 
     With several classes or axes, a term has its largest importance, and is marked if any of its
-    intervals excludes 0.
+    intervals excludes 0. Importance is the size of the coefficient times its column's spread, and
+    decides what a report mentions first.
     """
     table, first = summary(record), record.layout.intercepts
     by_table_row = [summaries.importance(record), table["lower"] * table["upper"] > 0]
@@ -63,9 +64,10 @@ def _term_importance(record: Record) -> tuple[Floats, Mask]:
 
 
 def leading_changes(record: Record) -> list[Change]:
-    """Return one `Change` for each of the most important columns.
+    """Return the effects that a report puts into words: one for each of the most important columns.
 
-    Those whose interval excludes 0 come first, and within each group the largest.
+    Each `Change` is the posterior effect of moving that column between two values. Those whose
+    interval excludes 0 come first, and within each group the largest.
     """
     columns, terms = OriginalColumns.of(record), len(record.problem.terms)
     first = record.layout.intercepts
@@ -89,7 +91,10 @@ def leading_changes(record: Record) -> list[Change]:
 
 
 def interactions(record: Record) -> list[tuple[str, ...]]:
-    """Return the columns in each interaction term whose interval excludes 0, the largest first."""
+    """Return the columns in each interaction term whose interval excludes 0, the largest first.
+
+    A report uses them to say which effects depend on each other.
+    """
     columns, terms = OriginalColumns.of(record, 2), len(record.problem.terms)
     columns_by_term: list[list[str]] = [[] for _ in range(terms)]
     for name, places in columns.terms.items():

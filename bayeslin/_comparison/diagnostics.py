@@ -42,7 +42,10 @@ class Diagnostics:
 
     @property
     def matches_exact(self) -> bool | None:
-        """Whether the draws pass the check against the exact posterior, if there is one."""
+        """Whether the draws pass the check against the exact posterior, if there is one.
+
+        They pass if their largest z-score against it is within what Monte Carlo error allows.
+        """
         if self.exact_z is None or self.exact_limit is None:
             return None
         return self.exact_z <= self.exact_limit
@@ -55,7 +58,7 @@ class Diagnostics:
 
 
 def complaints(diagnostics: Diagnostics) -> list[str]:
-    """Return a message for each check that is poor. They are serious if the run has failed."""
+    """Return a warning for each poor sampler diagnostic. They are serious if the run has failed."""
     messages = []
     if not diagnostics.r_hat <= R_HAT[0]:
         messages.append(

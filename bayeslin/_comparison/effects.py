@@ -52,7 +52,11 @@ class OriginalColumns:
 
     @classmethod
     def of(cls, record: Record, most: int = MOST_ROWS) -> Self:
-        """Take the record's fitted rows, or a weighted sample if there are more than `most`."""
+        """Return the fitted rows as the user's columns, before any dummy coding or transform.
+
+        Effects are averaged over these rows. `record` is a fitted comparison, and if it has more
+        than `most` rows, a weighted sample is taken.
+        """
         problem, source = record.problem, record.source
         rows, observations = _weighted_sample(problem.observations, most)
         if source.values is not None:
@@ -95,7 +99,7 @@ class OriginalColumns:
         return matches[0]
 
     def _variable_index(self, column: str) -> int:
-        """Return the index of a column's variable in the encoding.
+        """Return the index of a data column among the variables from which the terms are built.
 
         If a formula uses the column both as a number and as a category, this is the category.
         """
@@ -132,7 +136,7 @@ class OriginalColumns:
         )
 
     def grid(self, column: str) -> list[Any]:
-        """Return the default values for an effect: all of a discrete column's, or an even grid."""
+        """Return the values at which to show a column's effect: all of a few, or an even grid."""
         observed = self.observed(column)
         if levels := self.levels(column):
             return list(levels)
@@ -141,7 +145,10 @@ class OriginalColumns:
         return list(np.linspace(observed.min(), observed.max(), _GRID_POINTS).tolist())
 
     def at(self, column: str, value: Any) -> Self:
-        """Return the same rows with one column set to a value."""
+        """Return the same rows with one column set to a value.
+
+        These are the counterfactual rows over which that column's effect is averaged.
+        """
         values = _with_settings(self.encoding, self.values, {column: value})
         return replace(self, values=values, settings={**self.settings, column: value})
 
@@ -149,7 +156,8 @@ class OriginalColumns:
     def design(self) -> Design:
         """The design matrix and offset of these rows, with any columns that were set.
 
-        An offset that is computed from such a column changes with it.
+        An offset that is computed from such a column changes with it. They are counterfactual rows
+        for an effect, so a value at which a transform fails is refused.
         """
         problem, source = self.record.problem, self.record.source
         X, terms = self.encoding.expand(self.values)
@@ -171,6 +179,8 @@ class OriginalColumns:
         An empty cell is a combination of levels in an interaction that no fitted row has. Values
         are compared on the rows that none of them puts in an empty cell. If there are no such rows,
         each value uses the rows that it can, and one that has none gets weights of NaN.
+
+        Every row has the column set to that value, so averaging the predictions gives its effect.
         """
         usable, cells = np.ones((len(values), len(self.rows)), bool), self.record.source.empty_cells
         if cells.seen:
@@ -185,7 +195,11 @@ class OriginalColumns:
 
 
 def _with_settings(encoding: Encoding, values: Floats, settings: Mapping[str, Any]) -> Floats:
-    """Return a copy of the variables' values, with each column in `settings` at its value."""
+    """Return a copy of the variables' values, with each column in `settings` at its value.
+
+    `values` has shape (rows, variables), with categories as codes. `settings` maps a column's name
+    to the one value that every row is to have.
+    """
     values = values.copy()
     for place, variable in enumerate(encoding.variables):
         if variable.column in settings:
@@ -221,6 +235,8 @@ def expected(
 
     The first array is under the point estimate, with shape (values,), and the second under each
     draw, with shape (values, draws). With more than two classes, both have a last axis of classes.
+    Every row has the column set to that value and keeps its other values, as in a partial
+    dependence plot.
     """
     routes, point, drawn = columns.record.routes, [], []
     width = len(routes.layout.column(draws)) * routes.cells_per_row
@@ -241,7 +257,9 @@ def expected(
 def effect(record: Record, column: Any, values: Any, by: Any, offset: Any) -> pd.DataFrame:
     """Return the table of `Comparison.effect`: the mean response as one column varies.
 
-    With `by`, there is one such curve for each value of that other, discrete column.
+    With `by`, there is one such curve for each value of that other, discrete column. The column is
+    set to each of `values` in every fitted row, and the predictions are averaged. `record` is the
+    fitted comparison.
     """
     if offset is not None and record.problem.offset is None:
         raise BayeslinError("The model was fitted with no offset. Leave it out.")
@@ -266,7 +284,10 @@ def effect(record: Record, column: Any, values: Any, by: Any, offset: Any) -> pd
 
 
 def _effect_table(columns: OriginalColumns, column: str, values: list[Any]) -> pd.DataFrame:
-    """Return the estimate, posterior mean and interval of the mean response at each value."""
+    """Return the estimate, posterior mean and interval of the mean response at each value.
+
+    The column is set to that value in every row, and the predictions are averaged.
+    """
     record = columns.record
     point, drawn = expected(columns, column, values, record.draws)
     lower, upper = interval(drawn, record.prob, axis=1)
@@ -280,7 +301,11 @@ def _effect_table(columns: OriginalColumns, column: str, values: list[Any]) -> p
 
 
 def summary(record: Record) -> pd.DataFrame:
-    """Return the table of `Comparison.summary`: each coefficient's posterior size and sign."""
+    """Return the table of `Comparison.summary`: each coefficient's posterior size and sign.
+
+    `record` holds the comparison's data and draws. `per_sd` is the mean effect of one sd of the
+    column, and `ratio` is the odds or rate ratio under a logit or log link.
+    """
     routes, problem = record.routes, record.problem
     draws = routes.layout.identified(routes.layout.column(record.draws))
     draws = np.where(record.is_inestimable, np.nan, draws)

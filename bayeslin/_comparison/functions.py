@@ -104,7 +104,8 @@ def compare(
 def compare_inputs(inputs: Inputs, sampling: Sampling, prob: float) -> Comparison:
     """Fit, find the MAP, sample and certify, for inputs that have already been parsed.
 
-    This is the work of `compare`, which the command line shares.
+    This is the work of `compare`, which the command line shares. To certify is to check the
+    estimate and the draws against the PyMC model's own log density.
     """
     sampling = _checked_request(inputs, sampling)
     _collect_garbage(inputs)
@@ -165,10 +166,11 @@ def _collect_garbage(inputs: Inputs) -> None:
 def _bayesian_route(
     routes: Routes[Any], estimate: Any, sampling: Sampling
 ) -> tuple[Mode[Any], Draws[Any], Certificate, tuple[float, ...]]:
-    """Find the MAP, draw from the posterior, and check both against the PyMC model.
+    """Find the MAP, draw from the posterior, and check them against the PyMC model.
 
-    Return the mode, the draws, the certificate, and the z-score and limit of the check against the
-    exact posterior. That last tuple is empty if the direct sampler ran or there is no exact
+    Return the mode; the draws; the certificate, which says whether the estimate is that model's
+    mode and the sampler used its density; and the z-score and limit of a test of the draws against
+    the exact posterior. That last tuple is empty if the direct sampler ran or there is no exact
     posterior.
     """
     samplers.check(routes.for_sampling(sampling), estimate, sampling)
@@ -343,7 +345,10 @@ def sample(
 
 
 def posterior_of(inputs: Inputs, sampling: Sampling) -> tuple[Routes[Any], Fit, Draws[Any]]:
-    """Sample without seeking the MAP. Return the sampled model's routes, the fit and the draws."""
+    """Fit the point estimate and draw from the posterior, without seeking the MAP.
+
+    Return the model that was sampled (as its `Routes`), the fit and the draws.
+    """
     sampling = _checked_request(inputs, sampling)
     if sampling.learn_lam:
         inputs.estimator.set_params(lam=1.0)  # It only says where the samplers start.
@@ -356,16 +361,20 @@ def posterior_of(inputs: Inputs, sampling: Sampling) -> tuple[Routes[Any], Fit, 
 
 
 def _checked_request(inputs: Inputs, sampling: Sampling) -> Sampling:
-    """Return the settings with their defaults filled in, or refuse them before any fitting."""
+    """Return the sampler's settings with defaults filled in, or refuse them before any fitting.
+
+    It refuses too many draws, weights of unclear meaning, and learning a penalty that is not there.
+    """
     sampling.check_size(inputs.problem.width + 1)
     weights.require_meaning(inputs.problem)
     return inputs.with_defaults(sampling)
 
 
 def _proper_fit(inputs: Inputs, needs_mode: bool = True) -> Fit:
-    """Fit the point estimate, and settle the prior on sigma.
+    """Fit the point estimate, and raise an error if a flat prior leaves the posterior improper.
 
-    Raise an error if a flat prior leaves the posterior improper.
+    The fit also settles the prior on sigma, which is adjusted so that a weak penalty does not
+    narrow the intervals.
     """
     fit = inputs.estimator._fit(inputs.problem, needs_mode)
     if fit.solution.ambiguity:

@@ -69,7 +69,11 @@ class Source:
         return EmptyCells.of(self.encoding, self.values)
 
     def inestimable(self, routes: Routes[Any]) -> Mask:
-        """Mark the table's rows that an empty cell in an interaction makes inestimable."""
+        """Mark the coefficients that an empty cell in an interaction makes inestimable.
+
+        An empty cell is a combination of levels that no fitted row has. The mask has a value for
+        each row of the table of results, and those that it marks get no interval.
+        """
         unused = compress(routes.problem.terms, ~routes.problem.kept)
         terms = [term for term in unused if ":" in term and self.encoding.formula]
         if terms and self.values is not None:
@@ -123,7 +127,7 @@ class Inputs:
         positive: Any = None,
         roles: Mapping[str, Any] | None = None,
     ) -> Self:
-        """Build the inputs from the arguments of a public function such as `compare`.
+        """Turn the model and data given to a function such as `compare` into one validated problem.
 
         The model may be bayeslin's, scikit-learn's, PyMC's or Bambi's. `roles` holds any
         sample_weight, offset, trials, groups and weights_are that were given.
@@ -151,7 +155,11 @@ class Inputs:
     def _of_table(
         cls, estimator: Any, X: Any, y: str, positive: Any, roles: Mapping[str, Any]
     ) -> Self:
-        """Build the inputs from a DataFrame, where `y` is a column's name or a formula."""
+        """Turn a model and a DataFrame into a validated problem. `y` is a name or a formula.
+
+        `roles` holds any weights, offset, trials and groups, and `positive` names the class to
+        model.
+        """
         if not isinstance(X, pd.DataFrame):
             raise BayeslinError("y can be a column name or a formula only if X is a DataFrame.")
         table = Table(X)
@@ -178,9 +186,10 @@ class Inputs:
 
     @classmethod
     def _of_columns(cls, estimator: Any, X: Any, y: Any, positive: Any, extras: Extras) -> Self:
-        """Build the inputs from numeric columns `X` and the response's values `y`.
+        """Turn a model, numeric columns `X` and the response's values `y` into a validated problem.
 
         A scikit-learn model or pipeline is first translated to the equivalent bayeslin estimator.
+        `extras` holds any weights, offset, trials and groups.
         """
         notes: tuple[str, ...] = ()
         steps, foreign, response = None, Foreign(), str(getattr(y, "name", None) or "y")
@@ -223,7 +232,7 @@ class Inputs:
 
     @classmethod
     def of_dataset(cls, estimator: Estimator, data: Dataset) -> Self:
-        """Build the inputs from a bayeslin estimator and a table that is already encoded.
+        """Turn a bayeslin estimator and a table that is already encoded into a validated problem.
 
         This reconciles the estimator's settings with the data's, on the intercept and the positive
         class.
@@ -292,7 +301,7 @@ class Inputs:
 
     @classmethod
     def of_model(cls, model: Any) -> Self:
-        """Build the inputs from a PyMC or Bambi model, as an estimator with the same posterior."""
+        """Turn a PyMC or Bambi model into an estimator and problem with the same posterior."""
         from bayeslin._reading.equivalents import same_posterior
         from bayeslin._reading.model import ReadModel  # Loads PyMC.
 
@@ -311,7 +320,7 @@ class Inputs:
         return "lam" in self.estimator.get_params() and bool(self.problem.kept_factors.any())
 
     def with_defaults(self, sampling: Sampling) -> Sampling:
-        """Return the settings with what the posterior averages over settled.
+        """Return the sampler's settings, having decided what the posterior is to average over.
 
         By default that is a penalty that was chosen from the data, and for LDA the separation of
         the class means. `learn_lam=False` leaves out both.
@@ -327,7 +336,11 @@ class Inputs:
 
 
 def _as_counts(data: Dataset, role: str) -> Dataset:
-    """Return the data with a proportion or a rate turned into its count, if it is one."""
+    """Return the data with a proportion or a rate turned into its count, if it is one.
+
+    R and scikit-learn take such a response with its denominators as weights. Those weights become
+    binomial trials or a Poisson offset, as `role` says.
+    """
     if not (ratio := data.extras.as_counts(data.y, role)):
         return data
     y, extras, note = ratio

@@ -57,7 +57,10 @@ class Pointwise:
 
     @property
     def influential(self) -> Mask:
-        """A mask of the rows whose Pareto k is too high for importance sampling."""
+        """A mask of the rows whose Pareto k is too high for importance sampling.
+
+        Leaving such a row out changes the posterior too much for reweighted draws to show.
+        """
         return self.pareto_k > self.good_k
 
     @property
@@ -67,14 +70,17 @@ class Pointwise:
 
 
 def score_weights(problem: Problem) -> Floats | None:
-    """Return what multiplies each row's log density in a total. Relative weights average 1."""
+    """Return each row's weight in a total log score such as the elpd, or None without weights.
+
+    Frequencies are used as they are, and relative weights are scaled to average 1.
+    """
     if problem.weights is None or not problem.has_relative_weights:
         return problem.weights
     return np.asarray(problem.weights / problem.weights.mean())
 
 
 def pointwise(record: Record, refits: int = MOST_REFITS) -> Pointwise:
-    """Return each row's leave-one-out results, and cache them on the record.
+    """Return each row's leave-one-out density and mean, and cache them on the fitted `record`.
 
     They come from Pareto-smoothed importance sampling (PSIS). If the data are small and some rows
     have a high Pareto k, a closed form replaces every row's results. Without one, those rows are
@@ -178,7 +184,11 @@ def _pareto_smoothed(log_likelihood: Floats) -> tuple[Floats, float]:
 
 
 def _with_exact_values(loo: Pointwise, elpd: Floats, expected: Floats) -> Pointwise:
-    """Return `loo` with these values, in the rows where `elpd` is not NaN."""
+    """Replace importance-sampling estimates of leave-one-out by exact ones, where those exist.
+
+    `elpd` and `expected` are each row's log density and mean from a refit or a formula. Rows whose
+    `elpd` is NaN keep their values from `loo`.
+    """
     is_exact = np.isfinite(elpd)
     return replace(
         loo,
@@ -190,7 +200,10 @@ def _with_exact_values(loo: Pointwise, elpd: Floats, expected: Floats) -> Pointw
 
 
 def _refit_rows(record: Record, loo: Pointwise) -> tuple[Floats, Floats]:
-    """Return the log density and mean of each row with a high Pareto k, and NaN for the others."""
+    """Refit without each row whose Pareto k is too high, and return its log density and mean.
+
+    Importance sampling cannot give leave-one-out values for those rows. The others get NaN.
+    """
     elpd, expected = np.nan * loo.elpd, np.nan * loo.expected
     for row in np.flatnonzero(loo.influential):
         announce(f"Refitting {record.name} without each influential row")
@@ -203,7 +216,7 @@ def _refit_rows(record: Record, loo: Pointwise) -> tuple[Floats, Floats]:
 def _refit_row(record: Record, row: int) -> tuple[float, Any]:
     """Return a row's log predictive density and expected response, given only the other rows.
 
-    It samples the posterior without the row, and raises
+    It samples the posterior without the row, for when importance sampling is unreliable. It raises
     `BayeslinError` if too few draws are effective for the density.
     """
     routes, X, y = record.routes, record.problem.design[[row]], record.problem.y[[row]]
@@ -243,10 +256,10 @@ def _bridge_sample(without: Floats, given: Floats) -> tuple[float, float]:
 
 
 def _fit_without_row(record: Record, row: int) -> tuple[Any, Any]:
-    """Return the routes and the point estimate for the data without one row, or one copy of it.
+    """Return the model to sample, and its point estimate, without one row or one copy of it.
 
     The prior must stay the same, so the columns keep the scaling that all the rows gave them. An
-    error is raised if the remaining rows cannot identify the model.
+    error is raised if the remaining rows cannot identify the model. Exact leave-one-out needs this.
     """
     problem, others = record.problem, np.arange(record.problem.rows) != row
     if (

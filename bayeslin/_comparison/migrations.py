@@ -21,7 +21,11 @@ _SERIOUS_PHRASES = re.compile(
 
 
 def upgrade_facts(version: int, facts: Any, tree: xr.DataTree) -> None:
-    """Add what an earlier format lacks to the JSON attribute's `facts`, and to the tree."""
+    """Bring a result that was saved in an earlier file format up to date, in place.
+
+    `facts` is the file's JSON metadata, and `tree` holds its arrays. Each field that the format
+    lacks gets the value that was implied when the file was written.
+    """
     if version < 3:  # One penalty covered every term, and it was never learned.
         facts.update(factors=None, stated=None)
         facts["sampling"]["learn_lam"] = False
@@ -40,7 +44,7 @@ def upgrade_facts(version: int, facts: Any, tree: xr.DataTree) -> None:
 
 
 def _name_the_scalars(facts: Any) -> None:
-    """Rewrite a known sigma, and any prior on sigma, in `facts` as format 5 stores scalars.
+    """Rewrite a known sigma, and any prior on it, in an old file's metadata as format 5 has them.
 
     Before format 5 the only scalar was sigma, and its prior was saved as [class name, arguments].
     """
@@ -56,7 +60,11 @@ def _name_the_scalars(facts: Any) -> None:
 
 
 def _add_offset_variables(facts: Any, tree: xr.DataTree) -> None:
-    """Recover the columns that the offset was made from, if all of them are predictors too."""
+    """Recover the columns that the offset was made from, if all of them are predictors too.
+
+    Files before format 5 did not save them, and an effect needs them so that the offset moves with
+    its column. `facts` is the file's JSON metadata, and `tree` gains the array.
+    """
     offset, data = facts["extras"].get("offset"), tree["constant_data"]
     numbers = [None if v["levels"] else v["column"] for v in facts["encoding"]["variables"]]
     if offset and "variables" in data and all(v["column"] in numbers for v in offset["variables"]):
@@ -66,10 +74,11 @@ def _add_offset_variables(facts: Any, tree: xr.DataTree) -> None:
 
 
 def upgrade_format_1(tree: xr.DataTree, facts: Any, routes: Routes[Any]) -> None:
-    """Bring a format 1 file's `tree` and `facts` up to date, in place.
+    """Bring a result saved in format 1 up to date, in place: its arrays and its JSON `facts`.
 
-    That format has no certificate. It holds scikit-learn's answer and the default MAP as arrays
-    named by parameter, and not as columns of the table.
+    That format has no certificate, which is the check against the PyMC model's own density. It
+    holds scikit-learn's coefficients and `pm.find_MAP`'s default result as arrays named by
+    parameter, and not as columns of the table of results.
     """
     facts.update(certificate=None, foreign_name=facts["foreign"]["name"])
     saved = trees.arrays_in(tree, "estimate")

@@ -72,9 +72,11 @@ class Residuals:
 
 
 def table(routes: Routes[Any], chains: Any, categories: Mapping[str, Indices]) -> pd.DataFrame:
-    """Return `ok`, `p` and `message` for each check that applies.
+    """Test whether the model suits the data, and return `ok`, `p` and `message` for each check.
 
-    `categories` has codes for any columns of the user's table that the model does not take as such.
+    Each check is a classical test on the residuals, averaged over some posterior draws. It fails
+    only if the misfit is both significant and large enough to matter. `categories` has codes for
+    any columns of the user's table that the model does not take as such, which may group the rows.
     """
     problem, rows, results = routes.problem, _rows_to_check(routes.problem), {}
     groupings = {f"the same '{name}'": codes for name, codes in categories.items()}
@@ -98,7 +100,11 @@ def table(routes: Routes[Any], chains: Any, categories: Mapping[str, Indices]) -
 
 
 def _rows_to_check(problem: Problem) -> Indices:
-    """Return the rows in their own order, each as often as any frequency says."""
+    """Return the indices of the rows whose residuals are tested, in their own order.
+
+    A row with a frequency weight is repeated that often. A large table is cut to evenly spaced runs
+    of neighbours, so that serial correlation can still be seen.
+    """
     if problem.weights is not None and not problem.has_relative_weights:
         return problem.copies(_MOST_ROWS)
     if problem.rows <= _MOST_ROWS:
@@ -131,7 +137,10 @@ def _analysis_of_variance(values: Floats, codes: Indices) -> tuple[float, float,
 
 
 def _dispersion(residuals: Residuals) -> Iterator[Finding]:
-    """Compare Pearson's statistic with the number of rows."""
+    """Test counts for over- or underdispersion, by Pearson's statistic against the number of rows.
+
+    `ratio` estimates their variance as a multiple of the model's.
+    """
     routes, part = residuals.routes, residuals.problem.on_rows(residuals.rows)
     by_draw = [
         routes.family.pearson(part, mean, draw.scalars.get(routes.family.scalar, 1.0))
@@ -146,7 +155,11 @@ def _dispersion(residuals: Residuals) -> Iterator[Finding]:
 
 
 def _equal_variance(residuals: Residuals) -> Iterator[Finding]:
-    """Run Levene's test across the classes, or across bins of the fitted value."""
+    """Run Levene's test across the classes, or across bins of the fitted value.
+
+    It asks whether the noise has one sd. `ratios` are each group's mean absolute residual over the
+    average.
+    """
     classes = len(residuals.problem.classes)
     bins = _bins(residuals.fitted.mean(axis=0), classes or (3 if len(residuals.rows) < 200 else 5))
     p, _, spreads, sizes = _analysis_of_variance(np.abs(residuals.standardised), bins)
@@ -167,7 +180,10 @@ def _equal_variance(residuals: Residuals) -> Iterator[Finding]:
 
 
 def _tails(residuals: Residuals) -> Iterator[Finding]:
-    """Test the residuals' kurtosis, and compare their sd with that of their middle."""
+    """Test for heavy tails by the residuals' kurtosis.
+
+    The misfit's size is `ratio`: their sd over a robust sd from the median absolute deviation.
+    """
     values = residuals.standardised
     p = np.nan_to_num(
         stats.kurtosistest(values, axis=1, alternative="greater").pvalue, nan=1
@@ -183,7 +199,10 @@ def _tails(residuals: Residuals) -> Iterator[Finding]:
 
 
 def _is_nearly_sorted(values: Floats, are_classes: bool) -> bool:
-    """Say whether the values seldom change direction, or classes seldom change at all."""
+    """Say whether the values seldom change direction, or classes seldom change at all.
+
+    Rows that were sorted by the response would look serially correlated, even if independent.
+    """
     rises, falls = (np.count_nonzero(side * np.diff(values) > 0) for side in (1, -1))
     if are_classes:
         return bool(rises + falls < 2 * len(np.unique(values)))
@@ -191,7 +210,10 @@ def _is_nearly_sorted(values: Floats, are_classes: bool) -> bool:
 
 
 def _independence(residuals: Residuals) -> Iterator[Finding]:
-    """Test the correlation between neighbouring rows, and that within each grouping."""
+    """Test the residuals for correlation between neighbouring rows, and within each grouping.
+
+    In each finding, `ratio` is about how many times as wide the intervals should be.
+    """
     problem, rows, values = residuals.problem, residuals.rows, residuals.standardised
     # Sorting by the response makes neighbours alike, and so does repeating a row by its frequency.
     # A trend in time sorts the response too, but then some column rises with it.
@@ -225,7 +247,11 @@ def _independence(residuals: Residuals) -> Iterator[Finding]:
 
 
 def _shape(residuals: Residuals) -> Iterator[Finding]:
-    """Look for a curve in the residuals, along the fitted values and along the largest terms."""
+    """Look for a curve in the residuals, along the fitted values and along the largest terms.
+
+    This tests linearity: after any straight trend is removed, the mean residual should not differ
+    between bins.
+    """
     problem, rows = residuals.problem, residuals.rows
     sizes = np.abs(np.atleast_2d(residuals.draws[0].coef)).max(axis=0) * problem.columns.spread
     largest = np.argsort(-sizes)[:_MOST_COLUMNS]

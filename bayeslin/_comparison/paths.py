@@ -176,6 +176,8 @@ def _summarise_path(
     """Fit and sample the model at each penalty in turn, and return the summaries.
 
     With `prefer_direct`, the direct sampler replaces the requested one wherever the model has it.
+    Those are each coefficient's estimate, posterior mean and interval, with the typical sigma and
+    whether the chains mixed poorly. A direct sampler is an exact, Gibbs or Metropolis one.
     """
     current = routes.for_sampling(sampling)
     rows: list[tuple[Any, ...]] = []
@@ -223,7 +225,10 @@ def _entry_order(routes: Routes[Any], lams: Floats) -> list[str]:
 
 
 def cross_validated(record: Record) -> float | None:
-    """Return the penalty with the least held-out error, or None if no rows can be held out."""
+    """Return the penalty with the least held-out error, or None if no rows can be held out.
+
+    `record` is a fitted comparison. If its penalty was cross-validated, that curve is reused.
+    """
     if "error" in (curve := record.choice.curve or {}):
         return float(curve["lam"][np.argmin(curve["error"])])
     with suppress(BayeslinError):
@@ -232,9 +237,10 @@ def cross_validated(record: Record) -> float | None:
 
 
 def slider(record: Record) -> Slider | None:
-    """Return a short path around the comparison's own penalty, and cache it on the record.
+    """Return the estimates and intervals at a few penalties, for the slider in an HTML report.
 
-    Return None if the model has no single penalty, or the path is too costly or cannot be computed.
+    They surround the comparison's own penalty, and are cached on its `record`. Return None if the
+    model has no single penalty, or the path is too costly or cannot be computed.
     """
     problem = record.problem
     rows = min(problem.rows, problem.width) if record.family.is_least_squares else problem.rows
@@ -247,9 +253,9 @@ def slider(record: Record) -> Slider | None:
 
 
 def _compute_slider(record: Record) -> Slider:
-    """Compute the short path, with the comparison's own penalty as one of its points.
+    """Fit and sample at a few penalties for a report's slider, including the comparison's own.
 
-    The cross-validation curve that chose the penalty is reused if there is one.
+    The result also has the cross-validation curve, which is reused if one chose the penalty.
     """
     routes, lam = record.routes, record.problem.penalty.lam
     grid = selection.grid(routes)

@@ -29,6 +29,7 @@ def predict(record: Record, X: Any, invalid: str, offset: Any = None) -> pd.Data
     """Return the table of `Comparison.predict`: predictions with intervals for new rows.
 
     A row with a missing or invalid value raises an error, or gets NaN if `invalid` is "nan".
+    `record` is the fitted comparison, with its estimate and posterior draws.
     """
     if invalid not in ("raise", "nan"):
         raise BayeslinError(f"invalid must be 'raise' or 'nan', not {invalid!r}.")
@@ -45,7 +46,10 @@ def predict(record: Record, X: Any, invalid: str, offset: Any = None) -> pd.Data
 
 
 def table_of(record: Record, X: Any) -> Table:
-    """Return new rows as a `Table` of predictors, after any earlier steps of a pipeline."""
+    """Return new rows as a `Table` of predictors, after any earlier steps of a pipeline.
+
+    `record` is the fitted comparison, which says what columns to expect.
+    """
     record.source.require_steps()
     # Columns of weights, offsets and the like are dropped, unless a formula may use them too.
     if not record.source.encoding.formula:
@@ -62,7 +66,8 @@ def extras_of(record: Record, table: Table | None, rows: int, **given: Any) -> d
     """Return the new rows' offset or trials, for each of those in `given` that the model has.
 
     One given as None is read from `table`, from the column that it was fitted with. It is an error
-    to name a bare column when the model's offset is a transform of it, such as its log.
+    to name a bare column when the model's offset is a transform of it, such as its log. `record` is
+    the fitted comparison.
     """
     sources, name = record.source.extras, given.get("offset")
     fitted = sources.get("offset")
@@ -140,6 +145,7 @@ def for_table(
     """Predict every row of a table, with NaN for the rows that cannot be predicted.
 
     Return the predictions, messages about missing cells, and messages about invalid values.
+    `record` is the fitted comparison, and `extras` holds the rows' offset or trials.
     """
     (design, places, missing_notes, faults), rows = (
         design_of(record, table, extras),
@@ -169,7 +175,10 @@ def _extrapolation_notes(record: Record, X: Floats, rows: pd.Index) -> list[str]
 
 
 def for_design(record: Record, design: Design) -> pd.DataFrame:
-    """Return the predictions for rows that are already terms."""
+    """Return predictions with intervals, for rows that are already encoded as a design matrix.
+
+    `record` is the fitted comparison. The rows go in blocks, to bound the memory of rows x draws.
+    """
     width = record.sampling.chains * record.sampling.draws * record.routes.cells_per_row
     parts = list(blocks(len(design), width, BLOCK)) or [slice(0)]
     return pd.concat([_predict_block(record, design[part]) for part in parts], ignore_index=True)

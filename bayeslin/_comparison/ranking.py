@@ -51,7 +51,10 @@ def rank(comparisons: Any, *, refits: int = MOST_REFITS) -> pd.DataFrame:
 
 
 def _same_rows(first: Source, second: Source) -> bool:
-    """Say whether the labels of two equally long sets of rows allow them to be the same rows."""
+    """Say whether the labels of two equally long sets of rows allow them to be the same rows.
+
+    Leave-one-out scores can be compared only between models of the same rows.
+    """
     numbered = [each.rows.dtype.kind in "iu" for each in (first, second)]
     for each, is_numbered in zip((first, second), numbered, strict=True):
         if is_numbered and not each.dropped and np.all(np.diff(each.rows) == 1):
@@ -62,7 +65,10 @@ def _same_rows(first: Source, second: Source) -> bool:
 
 
 def same_response(first: Record, second: Record) -> bool:
-    """Say whether two models describe one response, on the same rows with the same weights."""
+    """Say whether two models describe one response, on the same rows with the same weights.
+
+    Only then can their leave-one-out scores be compared.
+    """
     a, b = first.problem, second.problem
     if a.rows != b.rows or len(a.classes) != len(b.classes):
         return False
@@ -78,10 +84,11 @@ def same_response(first: Record, second: Record) -> bool:
 
 
 def ranked(records: dict[str, Record], refits: int = MOST_REFITS) -> pd.DataFrame:
-    """Return the table of `rank` for labelled records, without issuing its warnings.
+    """Rank fitted comparisons, given by label, by their leave-one-out predictive density.
 
-    They are left in ``attrs["warnings"]``. It is an error if the models differ in their response or
-    rows.
+    This is the table of `rank`, with its warnings left in ``attrs["warnings"]`` and not issued.
+    `refits` is the most rows that may be refitted exactly. It is an error if the models differ in
+    their response or rows.
     """
     from arviz_stats import compare
 
@@ -147,13 +154,18 @@ def ranked(records: dict[str, Record], refits: int = MOST_REFITS) -> pd.DataFram
 
 
 def _weighted(table: pd.DataFrame, loos: dict[str, Pointwise], problem: Problem) -> pd.DataFrame:
-    """Replace ArviZ's sums and standard errors by those for weighted rows."""
+    """Replace ArviZ's sums and standard errors by those for weighted rows.
+
+    `table` ranks models by leave-one-out density (elpd), and `loos` has each one's values by row.
+    ArviZ itself takes no weights.
+    """
     weights: Any = score_weights(problem)
     total = weights.sum()
     # Copies of a row vary independently, whereas a relative weight multiplies one row's variation.
     variance_weights = weights**2 if problem.has_relative_weights else weights
 
     def standard_error(values: pd.DataFrame) -> pd.Series:
+        """Return the standard error of each column's weighted sum over the rows."""
         squares = (values - weights @ values / total) ** 2
         return (variance_weights @ squares * total / max(total - 1, 1)) ** 0.5
 

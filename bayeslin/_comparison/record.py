@@ -169,6 +169,7 @@ class Record:
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
+        """The worst R-hat and ESS, the divergences, and any test against the exact posterior."""
         r_hat, ess = self.mixing
         divergences = int(self.tree["sample_stats"]["diverging"].sum())
         return Diagnostics(float(r_hat.max()), float(ess.min()), divergences, *self.exact)
@@ -179,7 +180,10 @@ class Record:
 
     @cached_property
     def scales(self) -> pd.DataFrame:
-        """The estimate and the posterior of each unknown scalar. `lam` stands for tau."""
+        """A table of the estimate and posterior of each unknown parameter such as sigma.
+
+        A learned penalty is shown as `lam`, and not as tau, the scale of the prior that it implies.
+        """
         estimates = {**self.mode.parameters.scalars, **self.routes.scalar_estimates(self.estimate)}
         estimates["lam"] = self.lam
         rows = {
@@ -192,7 +196,10 @@ class Record:
 
     @property
     def draws_at_own_penalty(self) -> Any:
-        """Draws whose posterior has its peak at the estimate, as a learned penalty's does not."""
+        """Posterior draws at the estimate's own lam, for which the estimate is the mode.
+
+        If the main draws average over the penalty, a short extra run is made and cached.
+        """
         if not self.sampling.learn_lam:
             return self.draws
         if self.conditional_draws is None:
@@ -226,10 +233,10 @@ class Record:
         return table if self.foreign is None else table.assign(foreign=self.foreign)
 
     def relative_to_estimate(self, column: Floats) -> Floats:
-        """Return how far other coefficients are from the estimate, for each row of the table.
+        """Return how far each of some other coefficients is from the point estimate's.
 
-        As in the gap, each difference is multiplied by its column's spread and divided by the
-        largest coefficient on that scale.
+        Each difference is multiplied by its column's spread and divided by the largest coefficient
+        on that scale, so that units do not matter. `column` has a value for each row of the table.
         """
         spreads, estimate = self.layout.spreads(), self.layout.column(self.estimate)
         size = self.layout.reference_size(estimate * spreads)
@@ -271,7 +278,11 @@ class Record:
         return by_severity([*self.warnings, *self.source.notices])
 
     def _tuning_caveats(self) -> list[str]:
-        """Return a warning if the draws take a tuned penalty as known."""
+        """Return a warning if the draws take a tuned penalty as known.
+
+        A tuned penalty was chosen from these same rows, and ignoring its uncertainty narrows the
+        intervals.
+        """
         if not (self.is_tuned and self.routes.is_penalised):
             return []
         message = Serious(

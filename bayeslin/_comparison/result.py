@@ -56,7 +56,7 @@ class MAP:
 
     @classmethod
     def _of(cls, problem: Problem, mode: Mode[Any]) -> Self:
-        """Build the public record from a mode, with zeros put back for constant columns."""
+        """Build the public `MAP` from the mode, with zeros put back for constant columns."""
         arrays = trees.with_constant_columns(problem, mode.parameters)
         return cls(
             **{name: arrays.get(name) for name in ("coef", "scalings", "class_mean", "precision")},
@@ -406,7 +406,8 @@ def load(path: PathLike) -> Comparison:
 def records_of(comparisons: Any) -> dict[str, Record]:
     """Return a dict from label to `Record`, given one comparison, a list or a dict of them.
 
-    Unless a dict gives the labels, they are made from the models' names.
+    Unless a dict gives the labels, they are made from the models' names. A `Record` is the internal
+    store of a comparison's data, estimate and draws.
     """
     if isinstance(comparisons, dict):
         labels, items = [str(label) for label in comparisons], list(comparisons.values())

@@ -30,7 +30,8 @@ def unreliable(record: Record) -> int:
 def accuracy(record: Record) -> pd.Series | None:
     """Return leave-one-out measures of accuracy, such as R², RMSE or log-loss.
 
-    Return None if so many rows are unreliable that these would be closer to in-sample figures.
+    Return None if so many rows are unreliable that these would be closer to in-sample figures. A
+    row is unreliable if its Pareto k is too high for importance sampling and it was not refitted.
     """
     loo, problem = leave_one_out.pointwise(record), record.problem
     if loo.unreliable.mean() > _MOST_UNRELIABLE:
@@ -57,7 +58,8 @@ def unusual(record: Record) -> pd.DataFrame:
     """Return the outlying and influential rows, indexed by label, with the worst predicted first.
 
     The columns give what was observed and predicted, the flags `outlier` and `influential`, and the
-    row's position, `place`.
+    row's position, `place`. An outlier is very unlikely given the other rows. An influential row
+    changes the fit much when it is left out.
     """
     loo, problem = leave_one_out.pointwise(record), record.problem
     p_loo = loo.in_sample - loo.elpd

@@ -15,7 +15,10 @@ _ARVIZ_NAMES = {"maxdepth_reached": "reached_max_treedepth", "depth": "tree_dept
 
 
 def check(routes: Routes[Any], estimate: Any, sampling: Sampling) -> None:
-    """Raise an error if the requested sampler does not exist or the posterior cannot be sampled."""
+    """Raise an error if the requested sampler does not exist or the posterior cannot be sampled.
+
+    The "direct" sampler is a model's own exact, Gibbs or Metropolis one, which not all models have.
+    """
     if sampling.sampler == "direct" and not routes.direct:
         message = "This model has no direct sampler. Use NUTS (sampler 'nuts')."
         if routes.lam is None and routes.family.is_least_squares:
@@ -28,7 +31,8 @@ def draw(routes: Routes[Any], estimate: Any, sampling: Sampling) -> Draws[Any]:
     """Draw from the posterior with the requested sampler.
 
     The sampler's statistics get ArviZ's names, and any arbitrary signs (those of LDA's axes) are
-    made to match the estimate's.
+    made to match the estimate's. `routes` holds the model and its data, and the estimate says where
+    to start.
     """
     draws = _SAMPLERS[sampling.sampler](routes, estimate, sampling)
     # nutpie's "logp" is dropped, because it is a density over the sampler's own coordinates.
@@ -41,7 +45,10 @@ def draw(routes: Routes[Any], estimate: Any, sampling: Sampling) -> Draws[Any]:
 
 
 def _sample_auto(routes: Routes[Any], estimate: Any, sampling: Sampling) -> Draws[Any]:
-    """Use the direct sampler if NUTS would be slow and it suits, or else NUTS. Record why."""
+    """Use the direct sampler if NUTS would be slow and it suits, or else NUTS. Record why.
+
+    The direct sampler is the model's own exact, Gibbs or Metropolis one.
+    """
     why_slow, reason = routes.slows_nuts, "NUTS suits this size."
     if not routes.direct:
         reason = "This model has no direct sampler."
@@ -56,7 +63,10 @@ def _sample_auto(routes: Routes[Any], estimate: Any, sampling: Sampling) -> Draw
 
 
 def _sample_direct(routes: Routes[Any], estimate: Any, sampling: Sampling) -> Draws[Any]:
-    """Run the direct sampler, and fall back on NUTS if it proves not to suit this posterior."""
+    """Run the direct sampler, and fall back on NUTS if it proves not to suit this posterior.
+
+    The direct sampler is the model's own exact, Gibbs or Metropolis one.
+    """
     assert routes.direct
     try:
         return replace(routes.direct(estimate, sampling), sampler="direct")
@@ -67,7 +77,10 @@ def _sample_direct(routes: Routes[Any], estimate: Any, sampling: Sampling) -> Dr
 
 
 def _sample_nuts(routes: Routes[Any], estimate: Any, sampling: Sampling) -> Draws[Any]:
-    """Run NUTS at the user's request, with a notice if the direct sampler would be far quicker."""
+    """Run NUTS at the user's request, with a notice if the direct sampler would be far quicker.
+
+    The direct sampler is the model's own exact, Gibbs or Metropolis one.
+    """
     if routes.direct and routes.slows_nuts and routes.problem.width > _SLOW_WIDTH:
         notice(
             f"With {routes.problem.width:,} terms NUTS can take many minutes. The sampler "

@@ -23,7 +23,7 @@ from bayeslin._model.summary import null_predictor
 
 
 def score(record: Record, X: Any, y: Any = None, **roles: Any) -> pd.Series:
-    """Return the scores of `Comparison.score`, and issue any notes on the rows as warnings."""
+    """Return a fitted comparison's accuracy on new rows, and warn of any faults in them."""
     scores, notes = score_with_notes(record, X, y, **roles)
     warn(notes)
     return scores
@@ -32,7 +32,7 @@ def score(record: Record, X: Any, y: Any = None, **roles: Any) -> pd.Series:
 def score_with_notes(
     record: Record, X: Any, y: Any = None, **roles: Any
 ) -> tuple[pd.Series, list[str]]:
-    """Return the scores on new rows, and notes on those rows, without issuing warnings.
+    """Return a fitted comparison's accuracy on new rows, and notes on them, without warning.
 
     `y` is the response's values or its column's name, or None to use the column that was fitted.
     `roles` holds any sample_weight, offset, trials and weights_are.
@@ -75,7 +75,10 @@ def combine_scores(
 
 
 def on_file(record: Record, table: Table) -> tuple[pd.Series, list[str]]:
-    """Return the scores and notes for a table from a file, which has the response's column too."""
+    """Return a fitted comparison's accuracy on a test file, and notes on its rows.
+
+    The table must have the response's column too.
+    """
     record.source.require_steps()
     return on_table(record, table, _responses(record, table, None), _extras(record, table, table))
 
@@ -176,7 +179,8 @@ def _rows_to_score(
 ) -> Mask:
     """Validate the responses, weights and trials as a fit would, and mark the rows to score.
 
-    Those are the rows whose weight and number of trials are above 0.
+    Those are the rows whose weight and number of trials are above 0. They are test rows, and
+    `record` is the fitted comparison whose family must be able to produce them.
     """
     values = given_only(sample_weight=weights, trials=design.trials)
     extras = Extras(values, naming=Naming({"y": record.source.response}, rows))

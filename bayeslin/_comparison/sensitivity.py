@@ -28,7 +28,7 @@ _MOST_WORK = 20_000_000_000
 
 
 def _linear_routes(record: Record) -> LinearRoutes:
-    """Return the routes that made the draws, or raise an error if the model is not a linear one."""
+    """Return the linear model that a comparison's draws came from, or raise an error for LDA."""
     if not isinstance(sampled := record.sampled, LinearRoutes):
         raise BayeslinError(f"This is for models with a linear predictor, not {record.name}.")
     return sampled
@@ -38,7 +38,9 @@ def table(record: Record, places: Indices | None = None) -> pd.DataFrame:
     """Return the power-scaling sensitivity to the prior and to the likelihood, with a diagnosis.
 
     There is a row for each row of the comparison's table, or only for those in `places`, and one
-    for the family's scalar (such as sigma) if that is unknown.
+    for the family's scalar (such as sigma) if that is unknown. Power-scaling raises the prior or
+    the likelihood to a power near 1, and measures how fast each posterior moves. Sensitivity to
+    both suggests a conflict between them.
     """
     from arviz_stats import psense
 
@@ -75,7 +77,7 @@ def table(record: Record, places: Indices | None = None) -> pd.DataFrame:
 
 
 def of_leading_terms(record: Record) -> pd.DataFrame | None:
-    """Return the sensitivity table of the largest terms, for a report, and cache it on the record.
+    """Return the largest terms' sensitivity to the prior, for a report, and cache it on `record`.
 
     Return None if there is no prior to scale, there are too few draws, or it would take minutes.
     """
@@ -103,7 +105,10 @@ def _log_prior(routes: LinearRoutes, draws: Any) -> Floats:
 
 
 def _log_likelihood(routes: LinearRoutes, draws: Any) -> Floats:
-    """Return each draw's log-likelihood up to a constant, from the summary of the rows."""
+    """Return each draw's total log-likelihood up to a constant, for power-scaling sensitivity.
+
+    For least squares it comes from a few rows that stand for all, so it is cheap on tall data.
+    """
     scaled, family = routes.scaled(), routes.family
     coef = scaled.from_user(draws)
     scalars = np.broadcast_to(scalar_in(routes.model, draws), len(coef))[:, None]
@@ -125,7 +130,10 @@ def has_proper_prior(record: Record) -> bool:
 
 
 def _improper_part(record: Record) -> str:
-    """Return the quoted names of the parameters whose priors are improper, or "" if none is."""
+    """Return the quoted names of the parameters whose priors are improper, or "" if none is.
+
+    Nothing can be simulated from an improper prior.
+    """
     routes = _linear_routes(record)
     prior, problem = routes.model.prior, routes.problem
     names = [problem.intercept_name] * prior.intercepts + list(problem.named())

@@ -49,7 +49,7 @@ _CURVE = {"curve_lam": "lams", "curve_error": "error", "curve_se": "se"}
 
 
 def save(record: Record, path: PathLike) -> None:
-    """Write a record, with its data and draws, to a netCDF file.
+    """Write a comparison's results, with its data and draws, to a netCDF file.
 
     A pipeline's earlier steps cannot be saved, and a warning says so.
     """
@@ -117,7 +117,7 @@ def _with_tuples(saved: Any) -> Any:
 
 
 def load(path: PathLike) -> Record:
-    """Read a record from a netCDF file, upgrading it if an earlier release wrote it."""
+    """Read a comparison's results from a netCDF file, upgrading any earlier format."""
     if not Path(path).is_file():
         raise BayeslinError(f"Cannot read '{path}': there is no such file.")
     try:
@@ -149,7 +149,10 @@ def load(path: PathLike) -> Record:
 
 
 def _read_routes(tree: xr.DataTree, facts: Any) -> Any:
-    """Rebuild the problem and its routes from a file's arrays and its JSON attribute, `facts`."""
+    """Rebuild a saved result's model and data, as the `Routes` object that can fit and sample them.
+
+    `tree` holds the file's arrays, and `facts` its JSON metadata.
+    """
     data, settings = trees.arrays_in(tree, "constant_data"), _with_tuples(facts["problem"])
     problem = Problem(
         X=data["X"],
@@ -167,7 +170,11 @@ def _read_routes(tree: xr.DataTree, facts: Any) -> Any:
 
 
 def _read_record(tree: xr.DataTree, facts: Any, routes: Routes[Any]) -> Record:
-    """Rebuild the record from a file's arrays and its JSON attribute, `facts`."""
+    """Rebuild a saved comparison: its estimate, mode, draws, checks and notes.
+
+    `tree` holds the file's arrays, `facts` its JSON metadata, and `routes` the model and data that
+    were already rebuilt from them.
+    """
 
     def with_severity(messages: tuple[str, ...]) -> tuple[str, ...]:
         """Mark the serious messages again, since JSON holds them as plain strings."""

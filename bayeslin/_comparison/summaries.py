@@ -18,7 +18,10 @@ _SHOWN_DRAWS = 60
 
 
 def sample_rows(record: Record, most: int = _SHOWN_ROWS) -> Indices:
-    """Return the sorted indices of at most `most` fitted rows, sampled with a fixed seed."""
+    """Return the sorted indices of at most `most` fitted rows, sampled with a fixed seed.
+
+    Figures draw these, since all the rows of a large table would be too many.
+    """
     rows = record.problem.rows
     return np.sort(np.random.default_rng(0).choice(rows, min(rows, most), replace=False))
 
@@ -34,9 +37,10 @@ def sample_rows_by_weight(record: Record, most: int = _SHOWN_ROWS) -> Indices:
 
 
 def importance(record: Record) -> Floats:
-    """Return a size by which to rank the table's rows: (|estimate| + |mean|) x column spread.
+    """Return a size by which to rank the coefficients: (|estimate| + |mean|) x column spread.
 
-    It is 0 for the intercept and for constant columns, and positive for every other row.
+    It is 0 for the intercept and for constant columns, and positive for every other row. Figures
+    and reports use it to choose which to show.
     """
     size = record.table[["estimate", "mean"]].abs().sum(axis=1).to_numpy()
     spreads = record.layout.spreads()
@@ -49,7 +53,7 @@ def largest_indices(weights: Floats, most: int) -> Indices:
 
 
 def zeroed_terms(record: Record) -> Indices:
-    """Return the table's rows that an L1 penalty holds exactly at zero, or at another centre.
+    """Return the indices of the coefficients that an L1 penalty holds at zero, or another centre.
 
     The rows whose intervals reach furthest from the estimate, per sd of the column, come first.
     """
@@ -61,7 +65,7 @@ def zeroed_terms(record: Record) -> Indices:
 
 
 def terms_to_show(record: Record, most: int) -> Indices:
-    """Return up to `most` rows of the table for a figure to show.
+    """Return the indices of up to `most` coefficients, in the table of results, for a figure.
 
     They are the largest coefficients, except that up to a third of the places (and at least one) go
     to coefficients that an L1 penalty set to zero.
@@ -77,10 +81,11 @@ def column_of(record: Record, place: int) -> int:
 
 
 def prior_curve(record: Record, place: int, grid: Floats, lam: float, scalar: Any) -> Floats | None:
-    """Return the prior density on `grid` of the coefficient in row `place` of the table.
+    """Return the prior density on `grid` of one coefficient, for a figure.
 
     The prior is that at penalty `lam`, in the user's units, with the family's scalar (such as
-    sigma) at `scalar`. Return None if it is flat, or for LDA.
+    sigma) at `scalar`. Return None if it is flat, or for LDA. `place` is that coefficient's row in
+    the table of results.
     """
     routes = record.routes.at(lam)
     if not isinstance(routes, LinearRoutes):
@@ -101,7 +106,7 @@ def posterior_curve(draws: Floats) -> tuple[Floats, Floats]:
 
 
 def default_map(record: Record) -> Floats:
-    """Return what `pm.find_MAP` gives at its default settings, for each row of the table.
+    """Return the coefficients at which `pm.find_MAP` stops under its default settings.
 
     Figures show it because that optimiser stalls at a Laplace prior's kink. It is cached on the
     record.
@@ -124,7 +129,8 @@ def likelihood_slice(record: Record, columns: list[int], x: Floats, y: Floats) -
     """Return minus the log-likelihood over two coefficients, less its value at the estimate.
 
     `x` and `y` are grids of one shape, with values for the coefficients of `columns`. The other
-    coefficients stay at the estimate. Past 1,000 rows a quadratic approximation is used.
+    coefficients stay at the estimate. Past 1,000 rows a quadratic approximation is used. A figure
+    draws its contours.
     """
     scaled = cast(LinearRoutes, record.routes).scaled(record.scalar)
     centre, chosen = scaled.from_user(record.estimate), np.add(columns, scaled.prior.intercepts)
@@ -144,7 +150,8 @@ def likelihood_slice(record: Record, columns: list[int], x: Floats, y: Floats) -
 def replicates(record: Record) -> tuple[Floats, Floats]:
     """Return a sample of the observed responses, and posterior predictive replicates of them.
 
-    The shapes are (rows,) and (data sets, rows), with about 20 data sets.
+    The shapes are (rows,) and (data sets, rows), with about 20 data sets. A figure overlays them,
+    as a posterior predictive check.
     """
     rows, rng = sample_rows_by_weight(record), np.random.default_rng([record.sampling.seed, 1])
     return record.problem.y[rows], record.routes.replicate(rows, record.chains.pooled(20), rng)
@@ -192,6 +199,7 @@ def boundary(record: Record, columns: list[int], x: Floats, y: Floats) -> dict[s
     points = np.column_stack([x.ravel(), y.ravel()]) - X[:, columns].mean(axis=0)
 
     def log_odds(values: Coefficients) -> Floats:
+        """Return the log odds at each point of the grid, under an estimate or under each draw."""
         intercept, slopes = (
             values.linear_predictor(regression_coef[0]),
             regression_coef[1:] @ values.coef.T,
@@ -205,7 +213,11 @@ def boundary(record: Record, columns: list[int], x: Floats, y: Floats) -> dict[s
 
 
 def histories(record: Record) -> dict[str, Floats]:
-    """Refit by Newton's method and by gradient descent, and return each step's KKT residual."""
+    """Refit by Newton's method and by gradient descent, and return each step's KKT residual.
+
+    That is the largest violation of the optimality conditions, which a figure plots to show how
+    fast each solver converges.
+    """
     steps = int(np.clip(2e8 / max(record.problem.X.size, 1), 20, 5_000))
     return {
         method: record.routes.solve(method=method, steps=steps).history[:, 1]

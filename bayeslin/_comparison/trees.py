@@ -48,13 +48,19 @@ def _dataset(routes: Routes[Any], variables: Variables) -> xr.Dataset:
 
 
 def _term_axes(name: str) -> list[int]:
-    """Return the axes of a parameter that run over terms, as negative indices."""
+    """Return the axes of a parameter that run over terms, as negative indices.
+
+    Those are the axes along which constant columns are dropped for the fit, and put back after it.
+    """
     dims = DIMS.get(name, ())
     return [axis - len(dims) for axis, dim in enumerate(dims) if dim.startswith("term")]
 
 
 def with_constant_columns(problem: Problem, parameters: Parameters) -> dict[str, Floats]:
-    """Return each parameter's array by name, with zeros put back for the constant columns."""
+    """Return each parameter's array by name, with zeros put back for the constant columns.
+
+    Those columns were left out of the fit, but users expect a coefficient for every column.
+    """
     arrays = parameters.arrays()
     for name in arrays:
         for axis in _term_axes(name):
@@ -63,7 +69,11 @@ def with_constant_columns(problem: Problem, parameters: Parameters) -> dict[str,
 
 
 def _as_in_the_model(routes: Routes[Any], free: Mapping[str, Floats]) -> Variables:
-    """Return draws of the free variables under the PyMC model's own names and dimensions."""
+    """Return draws of the free variables under the PyMC model's own names and dimensions.
+
+    Each is a pair of dimensions and values, for xarray. If some columns are constant, the model's
+    variables cover only the rest, and their names have a prefix.
+    """
     variables, dims = {}, routes.family.parameters.dims
     for name, values in free.items():
         if name in DIMS and not routes.problem.kept.all():
@@ -120,7 +130,10 @@ def to_tree(
 
 
 def from_tree[P: Parameters](routes: Routes[P], tree: xr.DataTree) -> P:
-    """Return the chains in a tree that `to_tree` made, without the constant columns."""
+    """Return the posterior draws from ArviZ's DataTree as parameters, without the constant columns.
+
+    It undoes `to_tree`. The leading axes are (chains, draws).
+    """
     kept, arrays = routes.problem.kept, {}
     names = (*DIMS, "intercept", routes.family.scalar, TAU, "lam", "separation")
     for name in (name for name in names if name in tree["posterior"].data_vars):
@@ -133,7 +146,11 @@ def from_tree[P: Parameters](routes: Routes[P], tree: xr.DataTree) -> P:
 def add_pointwise(
     tree: xr.DataTree, routes: Routes[Any], draws: Parameters, sampling: Sampling
 ) -> None:
-    """Add the groups that ArviZ's LOO, sensitivity and predictive checks read."""
+    """Add the groups that ArviZ's LOO, sensitivity and predictive checks read.
+
+    They are `log_prior`, and unless they would be too large, `log_likelihood` and
+    `posterior_predictive`.
+    """
     problem, total = routes.problem, sampling.chains * sampling.draws
 
     def by_chain(values: Floats) -> Floats:

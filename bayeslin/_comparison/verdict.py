@@ -44,10 +44,11 @@ class _Failure:
 def judge(
     routes: Routes[Any], agreement: Agreement, mode: Mode[Any], certificate: Certificate | None
 ) -> Verdict:
-    """Return the verdict, from the gap between the MAP and the estimate and from the certificate.
+    """Decide whether the MAP and the point estimate agree, disagree, or differ only by rounding.
 
-    If all checks pass but twice the penalty would have passed too, a note says that the check has
-    no power.
+    `agreement` has the gap, the largest scaled difference between their coefficients. `certificate`
+    has the checks of the estimate and the draws against the PyMC model's own density. If all checks
+    pass but twice the penalty would have passed too, a note says that the check has no power.
     """
     map_failures = _map_failures(agreement, mode)
     failures = list(map_failures)
@@ -76,6 +77,8 @@ def _map_failures(agreement: Agreement, mode: Mode[Any]) -> list[_Failure]:
     """Return the first way in which the MAP differs from the estimate, or an empty list.
 
     The coefficients are compared first, and then the intercepts, the scalars and the exact zeros.
+    The gap is the largest scaled difference in a coefficient, and `mode.attainable` is how much of
+    it rounding alone can cause.
     """
     if agreement.gap <= TOLERANCE:
         if not agreement.intercept_gap <= TOLERANCE:
@@ -101,10 +104,11 @@ def _map_failures(agreement: Agreement, mode: Mode[Any]) -> list[_Failure]:
 def _certificate_failures(
     certificate: Certificate, gap_rounding: float, density_rounding: float
 ) -> list[_Failure]:
-    """Return a failure for each of the certificate's two checks that is over its tolerance.
+    """Return a failure for each check against the PyMC model that is over its tolerance.
 
-    `gap_rounding` and `density_rounding` are the errors that rounding alone can cause in its
-    `stationarity` and its `density`.
+    The certificate has two: `stationarity`, how far the estimate is from that model's mode, and
+    `density`, how far the sampler's log density is from the model's. `gap_rounding` and
+    `density_rounding` are the errors that rounding alone can cause in each.
     """
     checks = {
         "By the PyMC model's own gradient, the estimate is {} from that model's mode": (

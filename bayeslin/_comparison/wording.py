@@ -45,7 +45,7 @@ def setup(routes: Routes[Any], method: str) -> str:
 
 
 def distinct_labels(records: Sequence[Record]) -> list[str]:
-    """Return a unique label for each record: its name, with its penalty or position if needed."""
+    """Return a unique label for each model: its name, with its penalty or position if needed."""
     labels = [record.name for record in records]
     for detail in ("{0} (lam={1})", "{0} #{2}"):
         labels = [
@@ -58,7 +58,10 @@ def distinct_labels(records: Sequence[Record]) -> list[str]:
 
 
 def verdict_sentence(record: Record) -> str:
-    """Say whether the MAP agrees with the estimate, with the gap and any count of exact zeros."""
+    """Say whether the MAP agrees with the estimate, with the gap and any count of exact zeros.
+
+    The gap is the largest scaled difference between their coefficients.
+    """
     verdict, gap = record.verdict, f"gap {record.agreement.gap:.1e}"
     if verdict.word != "agrees":
         if verdict.map_matches:
@@ -78,7 +81,11 @@ def verdict_sentence(record: Record) -> str:
 
 
 def certificate_sentence(record: Record) -> str:
-    """Report the certificate's checks against the PyMC model, each beside its limit."""
+    """Return the sentence that reports the checks against the PyMC model, each beside its limit.
+
+    Those checks, the certificate, ask whether the estimate is that model's mode, and whether the
+    sampler used its log density.
+    """
     if (certificate := record.certificate) is None:
         return "This result was saved without a certificate. Run the comparison again for one."
     sentence = (
@@ -114,7 +121,7 @@ def sampling_sentence(record: Record) -> str:
 
 
 def scalar_sentence(record: Record) -> str:
-    """Give the posterior mean and the joint mode of the family's scalar, if that is unknown."""
+    """Give the posterior mean and joint mode of a parameter such as sigma, or "" if it is known."""
     if (name := record.family.scalar) not in record.draws.scalars:
         return ""
     mean, mode = record.draws.scalars[name].mean(), record.mode.parameters.scalars[name]
@@ -123,7 +130,11 @@ def scalar_sentence(record: Record) -> str:
 
 
 def posterior_sentence(record: Record) -> str:
-    """Say which posterior the intervals come from, or return "" if there is no choice of them."""
+    """Say which posterior the intervals come from, or return "" if there is no choice of them.
+
+    They may take the penalty as known, or average over it, and for LDA over how far apart the class
+    means are.
+    """
     sampling, lam = record.sampling, rounded(record.problem.penalty.lam)
     means = "how far apart the class means are"
     if not sampling.learn_lam:
@@ -140,7 +151,11 @@ def posterior_sentence(record: Record) -> str:
 
 
 def suitability_sentence(record: Record) -> str:
-    """Say whether the model suits the data, which is another question than the verdict's."""
+    """Say whether the model suits the data, by the checks on its residuals.
+
+    That is another question than whether the MAP equals the estimate, which tests only the
+    computation.
+    """
     checks = record.model_checks
     if failed := list(checks.index[~checks["ok"]]):
         return f"The model does not suit these data: it fails the {_checks_of(failed)}."
@@ -172,7 +187,10 @@ def penalty_sentence(record: Record) -> str:
 
 
 def foreign_sentence(record: Record) -> str:
-    """Say how far a fitted scikit-learn model is from the optimum, or "" if none was given."""
+    """Say how far a fitted scikit-learn model is from the optimum, or "" if none was given.
+
+    The distance is the largest scaled difference between its coefficients and the estimate's.
+    """
     if record.foreign_gap is None:
         return ""
     return (
@@ -234,7 +252,7 @@ def extras_sentence(record: Record) -> str:
 
 
 def details(record: Record) -> list[str]:
-    """Return the sentences that go under the table, on the prior, the sampler and the checks."""
+    """Return the sentences under a printed comparison's table, on its prior, sampler and checks."""
     sentences = [
         f"Prior: {record.prior}.",
         penalty_sentence(record),

@@ -50,7 +50,8 @@ def safe_cholesky(products: Floats, worst: float = 1e5) -> Floats | None:
     """Return the upper Cholesky factor, or None if the condition number is above `worst`.
 
     The condition number is estimated after scaling to a unit diagonal. Solving through X'X loses
-    log10(condition) digits; the default leaves about eleven.
+    log10(condition) digits; the default leaves about eleven. `products` is a matrix such as X'X. On
+    None, callers fall back on a slower but more accurate factorisation.
     """
     diagonal = np.diag(products)
     if not diagonal.size or not np.all((diagonal > 0) & np.isfinite(diagonal)):
@@ -87,13 +88,17 @@ def row_space(design: Floats, noise: Floats) -> tuple[Floats, Floats, Floats]:
 def dependent_columns(basis: Floats) -> Mask:
     """Mark the columns that take part in a linear dependence.
 
-    `basis` has shape (rank, columns), and its rows are an orthonormal basis of the row space.
+    `basis` has shape (rank, columns), and its rows are an orthonormal basis of the row space. Such
+    a column's unit vector does not lie wholly in that space.
     """
     return np.asarray(1 - np.sum(basis**2, axis=0) > 1e-10)
 
 
 def rounding_error(values: Floats) -> float:
-    """Return half a unit in the last decimal place that any of the values uses."""
+    """Return half a unit in the last decimal place that any of the values uses.
+
+    That is how far data written to that many decimals may be from their true values.
+    """
     for decimals in range(12):
         if np.allclose(values.round(decimals), values, rtol=1e-13, atol=0):
             return 0.5 * 10.0**-decimals

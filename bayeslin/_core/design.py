@@ -30,7 +30,7 @@ class Design:
         )
 
     def averaged(self, shares: Floats) -> Self:
-        """Return the one row that is the weighted mean of these."""
+        """Return a design of one row: these rows' mean, weighted by `shares` that sum to 1."""
         given = {name: each for name, each in vars(self).items() if each is not None}
         return type(self)(**{name: (shares @ each)[None] for name, each in given.items()})
 
@@ -45,7 +45,10 @@ class Design:
         )
 
     def totals(self, expected: Floats) -> Floats:
-        """Multiply values for one trial by each row's trials. The rows are on the first axis."""
+        """Turn each row's mean for one binomial trial into its mean over all of its trials.
+
+        The rows are on the first axis. Without trials, the values are unchanged.
+        """
         return expected if self.trials is None else (expected.T * self.trials).T
 
 
@@ -59,7 +62,10 @@ class Naming:
     rows: Any = None
 
     def column(self, role: str) -> str:
-        """Return what a message should call the column that has this role."""
+        """Return what a message should call the column that has this role.
+
+        A role is what the column is used for, such as "y", "offset" or "trials".
+        """
         if role in self.columns:
             return f"'{self.columns[role]}'"
         return "the response" if role == "y" else role

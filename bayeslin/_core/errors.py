@@ -42,7 +42,10 @@ def minor(messages: Iterable[str]) -> list[str]:
 
 
 def by_severity(messages: Iterable[str]) -> list[str]:
-    """Return each message once, with the serious ones first."""
+    """Return each message once, with the serious ones first.
+
+    A serious message is one that says an estimate or an interval is wrong.
+    """
     return sorted(dict.fromkeys(messages), key=lambda message: not isinstance(message, Serious))
 
 

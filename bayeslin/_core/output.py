@@ -26,7 +26,10 @@ def discard_unfinished() -> None:
 
 @contextmanager
 def _scratch_beside(path: Path) -> Iterator[Path]:
-    """Yield an empty file that can take the place of `path`, and that has its permissions."""
+    """Yield an empty file that can take the place of `path`, and that has its permissions.
+
+    Writing there and then renaming it means that a failed write never damages an existing file.
+    """
     scratch = Path(os.path.realpath(path)).parent / f".bayeslin-{uuid.uuid4().hex}.part"
     try:
         if path.is_dir():
@@ -81,6 +84,7 @@ def write_all(files: Mapping[Path, Content]) -> None:
 
 
 def make_folder(path: Path) -> None:
+    """Create a folder and its parents if need be, or raise an error that says why not."""
     try:
         path.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -39,7 +39,10 @@ class Parameters:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> Self:
-        """Build the record from what `arrays` returns."""
+        """Build the parameters from a dict of arrays by name, as `arrays` returns it.
+
+        Any name that is not a field is taken for a scalar, such as sigma.
+        """
         own = {field.name for field in fields(cast(Any, cls))}
         scalars = {name: value for name, value in arrays.items() if name not in own}
         return cast(
@@ -60,6 +63,7 @@ class Parameters:
         """Merge the chain and draw axes into one, and thin evenly to about `most` draws."""
 
         def pool(chains: Floats) -> Floats:
+            """Return one parameter's draws with the chains joined, and thinned evenly."""
             total = chains.shape[0] * chains.shape[1]
             return chains.reshape(total, *chains.shape[2:])[:: max(total // (most or total), 1)]
 
@@ -76,7 +80,7 @@ class Coefficients(Parameters):
 
     @classmethod
     def from_terms(cls, terms: Floats, has_intercept: bool) -> Self:
-        """Build the record from what `terms` returns."""
+        """Build the parameters from one array, whose last axis starts with any intercept."""
         return cls(terms[..., 1:], terms[..., 0][()]) if has_intercept else cls(terms)
 
     @property

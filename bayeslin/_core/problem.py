@@ -51,9 +51,10 @@ class Columns:
 
     @classmethod
     def from_moments(cls, problem: "Problem", mean: Floats, variance: Floats) -> Self:
-        """Build the record from the columns' means and variances, or refuse extreme scales.
+        """Return each column's centre and spread from its mean and variance.
 
-        Without an intercept nothing is centred, and the spread is the root mean square.
+        The spread is the sd. Without an intercept nothing is centred, and the spread is the root
+        mean square. A column too large or too small to square is refused.
         """
         sd = np.sqrt(variance)
         spread = sd if problem.fit_intercept else np.hypot(sd, mean)
@@ -73,7 +74,7 @@ class Columns:
         return np.hypot(1, self.centre / self.spread)
 
     def scale(self, X: Floats) -> Floats:
-        """Return (X - centre) / spread."""
+        """Return the columns centred and scaled for the solvers: (X - centre) / spread."""
         scaled = X - self.centre
         scaled /= self.spread
         return scaled
@@ -171,7 +172,10 @@ class Problem:
 
     @cached_property
     def row_weights(self) -> Floats | None:
-        """The factor on each row's log-likelihood, including class weights; None if all are 1."""
+        """The factor on each row's log-likelihood, including class weights; None if all are 1.
+
+        Weights are first divided by `weight_unit`, the weight that counts as one row.
+        """
         by_class = None if self.class_weights is None else self.class_weights[self.labels]
         return _product(self.scaled_weights, by_class)
 
@@ -185,7 +189,7 @@ class Problem:
 
     @cached_property
     def observations(self) -> Floats:
-        """Each row's weight times its trials, without any class weights."""
+        """How many observations each row stands for: weight times trials, without class weights."""
         product = _product(self.scaled_weights, self.trials)
         return np.ones(self.rows) if product is None else product
 
@@ -193,7 +197,8 @@ class Problem:
         """Return row indices in which each row is repeated in proportion to its weight.
 
         There are as many as the weights add up to, or as there are rows if that is more, but no
-        more than `most`.
+        more than `most`. This lets a method that takes no weights, such as a plot or a test,
+        respect them.
         """
         weights = np.ones(self.rows) if self.scaled_weights is None else self.scaled_weights
         total = weights.sum()
@@ -212,7 +217,7 @@ class Problem:
 
     @cached_property
     def left_out_weights(self) -> Floats | None:
-        """The part of `row_weights` that leave-one-out removes.
+        """How much of each row's weight leave-one-out removes, or None without weights.
 
         That is one copy of a row with a frequency, and the whole of a row with a relative weight.
         """
@@ -221,7 +226,11 @@ class Problem:
         return self.row_weights / np.maximum(self.weights, 1)
 
     def weighted(self, values: Floats, rows: Any = slice(None), power: float = 1) -> Floats:
-        """Multiply values, whose first axis runs over `rows`, by the frequencies to a power."""
+        """Multiply values, whose first axis runs over `rows`, by the frequencies to a power.
+
+        A row's frequency is the number of observations that it stands for. A power of 0.5 turns
+        weighted least squares into ordinary least squares.
+        """
         if self.frequencies is None:
             return values
         return np.asarray((values.T * self.frequencies[rows] ** power).T)
@@ -265,7 +274,10 @@ class Problem:
         return self.kept_factors / self.weight_unit
 
     def penalty_strengths(self, column_scale: Floats) -> tuple[Floats, Floats]:
-        """Return each column's l1 and l2, in the penalty  l1 |w| + l2 w^2 / 2."""
+        """Return each column's l1 and l2, in the penalty  l1 |w| + l2 w^2 / 2.
+
+        `column_scale` is what multiplies each w before it is penalised, such as its column's sd.
+        """
         l1, l2 = self.penalty.l1 * self.scaled_factors, self.penalty.l2 * self.scaled_factors
         return l1 * column_scale, l2 * column_scale**2
 
@@ -322,7 +334,10 @@ class Problem:
         return {name: values[rows] for name, values in given.items() if values is not None}
 
     def on_rows(self, rows: Any, **changes: Any) -> Self:
-        """Return the problem on some rows, keeping even the columns that no longer vary."""
+        """Return the problem on some rows, keeping even the columns that no longer vary.
+
+        The coefficients then line up with those of the whole problem. `changes` set other fields.
+        """
         fields = {"X": self.X[rows], "used": None, "naming": Naming(), **self._by_row(rows)}
         return replace(self, **(fields | changes))
 
@@ -330,6 +345,7 @@ class Problem:
         """Return the problem on some rows, setting aside the columns that no longer vary.
 
         Its `terms` are the columns that this problem kept. Stated priors are not carried over.
+        Cross-validation fits each training fold in this form. `weights` replace the rows' own.
         """
         settings = (
             "classes",
@@ -357,6 +373,7 @@ class Problem:
         """Split each binomial row into a row of successes and a row of failures.
 
         The new rows have one trial each, and their counts as weights. Empty ones are left out.
+        Cross-validation can then hold out single trials.
         """
         assert self.trials is not None
         copies = np.append(self.y, self.trials - self.y)
@@ -385,7 +402,10 @@ class Problem:
         return tuple(self.terms[index] for index in np.flatnonzero(self.kept)[chosen])
 
     def widen(self, values: Floats, axis: int = -1) -> Floats:
-        """Insert zeros along an axis for the constant columns that were set aside."""
+        """Insert zeros along an axis for the constant columns that were set aside.
+
+        Fits use only the columns that vary, and results need a place for every column.
+        """
         if self.kept.all():
             return values
         terms_last = np.moveaxis(values, axis, -1)

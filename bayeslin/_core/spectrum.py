@@ -28,7 +28,10 @@ class Elimination:
 
     @classmethod
     def of(cls, design: Floats, response: Floats, free: Mask) -> Self:
-        """Eliminate the `free` columns by a QR factorisation that takes them first."""
+        """Project the unpenalised (`free`) columns out of a least-squares problem, by QR.
+
+        What remains involves only the penalised coefficients, so one SVD can serve every penalty.
+        """
         size = int(free.sum())
         both = np.column_stack([design[:, free], design[:, ~free], response])
         if size:
@@ -46,7 +49,9 @@ class Elimination:
     def restored(self, penalised: Floats, error: Any = 0.0) -> Floats:
         """Return all the coefficients given the penalised ones, over any leading axes.
 
-        With an `error` of 0, the free coefficients take their least-squares values.
+        With an `error` of 0, the free coefficients take their least-squares values. The free
+        coefficients are the unpenalised ones, which were projected out. Normal noise as `error`
+        makes them a posterior draw.
         """
         coef = np.empty((*penalised.shape[:-1], len(self.free)))
         coef[..., ~self.free] = penalised
@@ -74,9 +79,10 @@ class Spectrum:
 
     @classmethod
     def of(cls, rest: Elimination, root: Floats) -> Self:
-        """Decompose a problem whose unpenalised coefficients have been eliminated.
+        """Take the SVD that gives ridge regression's solution at every multiple of its penalty.
 
-        `root` is the square root of each penalised coefficient's l2 at a strength of 1.
+        `root` is the square root of each penalised coefficient's l2 at a strength of 1. `rest` is
+        the least-squares problem with its unpenalised coefficients projected out.
         """
         free, size = rest.free, int(rest.free.sum())
         right, singular, left = np.linalg.svd((rest.design / root).T, full_matrices=False)
@@ -104,7 +110,10 @@ class Spectrum:
         return self.directions @ (self.singular * self.projection * self.variances(strength))
 
     def penalised_rss(self, strength: Any) -> Any:
-        """Return the least value of the residual sum of squares plus twice the penalty."""
+        """Return the least value of the residual sum of squares plus twice the penalty.
+
+        `strength` multiplies the ridge penalty, and may be an array.
+        """
         squares = self.is_shrunk * self.projection**2
         return self.unexplained + strength * (self.variances(strength) @ squares)
 
@@ -119,7 +128,7 @@ class Spectrum:
         """Return log p(y | strength, sigma) up to a constant, with the coefficients integrated out.
 
         `freedom` is the number of rows less that of the unpenalised terms. A sigma of None is
-        integrated out too, under a flat prior on its log.
+        integrated out too, under a flat prior on its log. `strength` multiplies the ridge penalty.
         """
         rss, half_log_det = self.penalised_rss(strength), self.half_log_det(strength)
         if sigma is None:

@@ -27,7 +27,12 @@ class Whitening:
 
     @classmethod
     def of(cls, design: Floats, prior: Floats) -> Self:
-        """Return the square root of the inverse of  design' design + diag(prior)."""
+        """Return the square root of the inverse of  design' design + diag(prior).
+
+        That is a Gaussian posterior's covariance, where `prior` has the prior precisions. Its root
+        maps standard normals to the posterior, which gives optimisers and samplers well-scaled
+        coordinates. Wide designs get a diagonal plus low-rank form.
+        """
         rows, width = design.shape
         squares = np.einsum("ij,ij->j", design, design)
         if width > max(rows, _WIDEST_SQUARE_FACTOR) and np.sum(prior == 0) < rows:
@@ -41,7 +46,10 @@ class Whitening:
         return cls(np.zeros(width), solve_triangular(factor, identity), identity)
 
     def __call__(self, position: Any) -> Any:
-        """Return W @ position, over any leading axes."""
+        """Return W @ position, where W is the covariance's square root, over any leading axes.
+
+        This turns standard normals into deviations that have that covariance.
+        """
         if not self.diagonal.any():  # Then `right` is the identity.
             return position @ self.left.T
         return self.diagonal * position + (position @ self.right.T) @ self.left.T
@@ -52,7 +60,7 @@ class Whitening:
 
     @property
     def sd(self) -> Floats:
-        """The Gaussian's marginal sds, which are the lengths of the rows of W."""
+        """The Gaussian's marginal sds: the lengths of the rows of its covariance's root W."""
         crossed = np.einsum("ij,ji->i", self.left, self.right)
         squares = np.einsum("ij,ij->i", self.left, self.left)
         return np.sqrt(np.abs(self.diagonal**2 + 2 * self.diagonal * crossed + squares))

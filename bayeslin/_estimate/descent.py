@@ -24,7 +24,9 @@ _LEAST_FOR_CONJUGATE_GRADIENTS = 200
 def descend(columns: Products, response: Floats, l1: Floats, l2: Floats, start: Floats) -> Descent:
     """Minimise  |response - A w|^2 / 2 + l1 |w| + l2 w^2 / 2  by coordinate descent.
 
-    A is `columns.design`. `l1`, `l2` and `start` have a value for each column.
+    A is `columns.design`. `l1`, `l2` and `start` have a value for each column. Each round sweeps
+    over the non-zero coefficients and those that most violate the optimality (KKT) conditions, and
+    as a rule then solves exactly for the non-zero ones.
     """
     design, lengths, coef = columns.design, columns.lengths, start.copy()
     history = []
@@ -140,7 +142,8 @@ def _solve_on_support(
     """Minimise exactly over the non-zero coefficients, with their signs fixed.
 
     `coef` is updated in place. Each coefficient that reaches zero is dropped, and the rest are
-    solved for again. `products` is design' design + diag(l2).
+    solved for again. `products` is design' design + diag(l2). This finishes a lasso fit, on which
+    coordinate descent alone is slow if columns are correlated.
     """
     while (support := np.flatnonzero(coef)).size:
         part, values = design[:, support], coef[support]

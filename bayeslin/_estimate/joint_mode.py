@@ -23,7 +23,10 @@ _STALLED = Serious("Reweighting stopped short of the optimum. Use a prior with l
 
 
 def scalar_conditional(model: Model, estimate: Coefficients) -> ScalarConditional:
-    """Return the density as a function of the family's scalar, with the coefficients fixed."""
+    """Return the log posterior as a function of a parameter such as sigma, at fixed coefficients.
+
+    Its peak is that parameter's best value for this estimate.
+    """
     problem, prior = model.problem, model.prior.rescaled(model.problem.columns.column_scale)
     rows = rows_over(problem, model.family, problem.X)
     loss = rows.loss_by_scalar(problem.design.linear_predictor(estimate))
@@ -31,7 +34,7 @@ def scalar_conditional(model: Model, estimate: Coefficients) -> ScalarConditiona
 
 
 def joint_mode(model: Model, **options: Any) -> Solution[Coefficients]:
-    """Return the joint mode of the coefficients and any unknown scalar of the family's.
+    """Return the joint mode of the coefficients and any unknown parameter such as sigma.
 
     If the density has several peaks, this is the highest, with a warning. If it has none, the
     solution's `missing` or its notes say so.
@@ -62,6 +65,7 @@ class _Profile:
     """The profile of the joint density in the family's scalar, maximised over the coefficients."""
 
     def __init__(self, model: Model, **options: Any) -> None:
+        """Prepare a solver that can refit the coefficients under one penalty after another."""
         columns = model.problem.columns
         self.model, self.prior = model, model.prior.rescaled(columns.column_scale)
         self.refit = refit_for(model, self.prior.centres, self.prior.on_intercept, **options)
@@ -69,7 +73,7 @@ class _Profile:
         self.sizes = self.prior.padded(np.abs(columns.centre) + columns.spread)
 
     def fit(self, scalar: float) -> Solution[Coefficients]:
-        """Return the coefficients' mode at a fixed value of the scalar.
+        """Return the coefficients' mode at a fixed value of a parameter such as sigma.
 
         This is majorise-minimise: each round fits the L1 and L2 penalty that touches the prior's
         own from above at the last fit. Normal and Laplace priors need only one round.
@@ -87,14 +91,20 @@ class _Profile:
         return replace(solution, notes=(*solution.notes, _STALLED))
 
     def _update(self, log_scalar: float) -> float:
-        """Fit the coefficients at one value of the scalar, and return its best log for that fit."""
+        """Fit the coefficients at one value of the scalar, and return its best log for that fit.
+
+        The scalar is a parameter such as sigma. A fixed point of this map is a stationary point of
+        the joint posterior.
+        """
         estimate = self.fit(np.exp(log_scalar)).estimate
         return scalar_conditional(self.model, estimate).peak(log_scalar)
 
     def peaks(self) -> list[float]:
-        """Return the scalar's log at each peak of the profile; empty if there is none.
+        """Return the log of a parameter such as sigma at each peak of the joint posterior.
 
-        For least squares every peak is sought, and for other families only one.
+        For least squares every peak is sought, between the best sigma for the unpenalised fit and
+        the best with every coefficient at its prior's centre. For other families only one is. The
+        list is empty if there is none.
         """
         model, problem, centres = self.model, self.model.problem, self.prior.centres
         if not isinstance(self.refit, LeastSquaresRefit):
@@ -109,9 +119,10 @@ class _Profile:
         return sigma_peaks(self._update, low, high, least_sigma=30 * EPS * size)
 
     def _nearest_peak(self) -> list[float]:
-        """Alternate between the coefficients and the scalar, from a scalar of 1.
+        """Find a joint mode by optimising the coefficients and the family's own parameter in turn.
 
-        Return a list of the scalar's log at convergence, which is empty if that diverges.
+        That parameter starts at 1. Return a list of its log at convergence, which is empty if it
+        diverges.
         """
         log_scalar = 0.0
         for _ in range(_MOST_ROUNDS):

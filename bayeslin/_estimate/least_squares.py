@@ -23,6 +23,7 @@ def at_strengths(
     """Return the penalised least-squares estimate, by whichever solver suits the penalty.
 
     `l1`, `l2` and `start` are for the scaled columns. The estimate is in the user's units.
+    `reduced` is the data compressed to a few rows with the same residual sum of squares.
     """
     if not problem.width:
         return Solution(unscaled(problem, reduced.columns, reduced.level, start))
@@ -38,7 +39,8 @@ def at_strengths(
 def _ridge(problem: Problem, reduced: Reduced, l2: Floats) -> Solution[Coefficients]:
     """Solve ridge regression as least squares, with an extra row of sqrt(l2) for each column.
 
-    The answer is refined iteratively, unless the design is known to be well conditioned.
+    The answer is refined iteratively, unless the design is known to be well conditioned. `reduced`
+    is the scaled data, compressed to a few rows with the same residual sum of squares.
     """
     width = problem.width
     data = np.column_stack([reduced.design, reduced.response])
@@ -52,7 +54,10 @@ def _ridge(problem: Problem, reduced: Reduced, l2: Floats) -> Solution[Coefficie
 
 
 def _unpenalised(problem: Problem, reduced: Reduced) -> Solution[Coefficients]:
-    """Solve ordinary least squares. If the columns are dependent, take the minimum-norm answer."""
+    """Solve ordinary least squares. If the columns are dependent, take the minimum-norm answer.
+
+    `reduced` is the scaled data, compressed to a few rows with the same residual sum of squares.
+    """
     columns, no_penalty = reduced.columns, np.zeros(problem.width)
     if reduced.well_conditioned:
         return _ridge(problem, reduced, no_penalty)
@@ -78,7 +83,11 @@ def describe_dependence(problem: Problem, basis: Floats) -> str:
 def _sparse(
     problem: Problem, reduced: Reduced, l1: Floats, l2: Floats, start: Floats
 ) -> Solution[Coefficients]:
-    """Solve the lasso or the elastic net by coordinate descent."""
+    """Solve the lasso or the elastic net by coordinate descent.
+
+    `reduced` is the scaled data, compressed to a few rows with the same residual sum of squares.
+    `l1`, `l2` and `start` are for those scaled columns, and the estimate is in the user's units.
+    """
     from bayeslin._estimate.descent import descend  # Loads numba.
 
     descent = descend(reduced.products, reduced.response, l1, l2, start)

@@ -35,7 +35,10 @@ class Objective:
         return Iterate(self, coef, self.rows.predictor(coef - self.origin))
 
     def thinned(self, stride: int) -> Self:
-        """Return the objective on one row in every `stride`, with the penalty scaled to match."""
+        """Return the objective on one row in every `stride`, with the penalty scaled to match.
+
+        Its optimum is a cheap starting point for a fit to very many rows.
+        """
         rows = self.rows[::stride]
         return replace(self, rows=rows, l1=self.l1 / stride, l2=self.l2 / stride)
 
@@ -132,7 +135,8 @@ def newton(objective: Objective, start: Floats, steps: int = _NEWTON_STEPS) -> D
 def _hessian_factor(point: Iterate) -> Floats:
     """Return an upper triangular R such that R'R is the Hessian with its L2 penalty.
 
-    It comes from Cholesky where that is safe, and otherwise from QR with a tiny ridge.
+    It comes from Cholesky where that is safe, and otherwise from QR with a tiny ridge. Newton's
+    step is then two triangular solves.
     """
     rows, l2 = point.objective.rows, point.objective.l2
     hessian = rows.hessian(point.row_curvatures) + np.diag(l2)
@@ -144,7 +148,10 @@ def _hessian_factor(point: Iterate) -> Floats:
 
 
 def _proximal_step(point: Iterate) -> Floats:
-    """Return the step that minimises the loss's quadratic approximation plus the penalty."""
+    """Return the step that minimises the loss's quadratic approximation plus the penalty.
+
+    This is Newton's step under an L1 penalty, and is itself a lasso problem.
+    """
     from bayeslin._estimate.descent import descend  # Loads numba.
 
     objective, coef = point.objective, point.coef
@@ -156,7 +163,7 @@ def _proximal_step(point: Iterate) -> Floats:
 
 
 def gradient_descent(objective: Objective, start: Floats, steps: int) -> Descent:
-    """Minimise the objective by proximal gradient descent, in at most `steps` steps.
+    """Minimise a loss plus a penalty by proximal gradient descent, in at most `steps` steps.
 
     Every step lowers the objective. Its trial length comes from the last two gradients (Barzilai
     and Borwein).

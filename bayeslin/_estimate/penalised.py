@@ -17,7 +17,10 @@ from bayeslin._model.summary import null_predictor, rows_over
 
 
 def penalised_fits(model: Model, lams: Sequence[float], **options: Any) -> Iterator[Solution[Any]]:
-    """Yield the optimum at each lam. The penalty comes from the problem, and not from the prior."""
+    """Yield the optimum at each lam. The penalty comes from the problem, and not from the prior.
+
+    That keeps the estimate independent of the Bayesian model that it is to be compared with.
+    """
     problem, first = model.problem, model.prior.intercepts
     refit = refit_for(model, np.zeros(first + problem.width), False, **options)
     strengths = problem.at(1).penalty_strengths(refit.columns.column_scale)
@@ -31,7 +34,10 @@ def penalised_fits(model: Model, lams: Sequence[float], **options: Any) -> Itera
 
 
 def ridge_path(problem: Problem, reduced: Reduced) -> RidgePath:
-    """Return the closed form of a least-squares problem with an L2 penalty, at every lam."""
+    """Return the closed form of a least-squares problem with an L2 penalty, at every lam.
+
+    `reduced` is the scaled data, compressed to a few rows with the same residual sum of squares.
+    """
     _, l2 = problem.at(1).penalty_strengths(reduced.columns.penalty_scale)
     return RidgePath.of(problem, reduced, l2)
 
@@ -39,7 +45,8 @@ def ridge_path(problem: Problem, reduced: Reduced) -> RidgePath:
 def unpenalised_predictor(model: Model) -> Floats:
     """Return the rows' linear predictor from the best fit with only the terms whose prior is flat.
 
-    If those terms have no estimate, nor has the whole model, and this raises an error.
+    If those terms have no estimate, nor has the whole model, and this raises an error. It is the
+    fit under an infinite penalty, at which a lasso's path starts.
     """
     problem, family, prior = model.problem, model.family, model.prior
     columns = prior.is_flat[prior.intercepts :]
@@ -66,7 +73,9 @@ def unpenalised_predictor(model: Model) -> Floats:
 def zeroing_penalty(model: Model, unpenalised: Floats) -> float | None:
     """Return the least lam at which every penalised coefficient is zero, or None without L1.
 
-    `unpenalised` is the rows' linear predictor from `unpenalised_predictor`.
+    That is glmnet's lambda_max, on this package's scale: the largest gradient of the loss over its
+    term's share of the penalty. `unpenalised` is the rows' linear predictor from the fit with only
+    the unpenalised terms.
     """
     problem, columns = model.problem, model.problem.columns
     penalised = problem.kept_factors > 0

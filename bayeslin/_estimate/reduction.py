@@ -33,6 +33,7 @@ class Products:
         """Return the indices of columns that include the chosen ones, and their Gram matrix.
 
         They are the chosen columns, or all the columns if picking those out would cost more.
+        Coordinate descent needs these cross-products for the coefficients that it is updating.
         """
         height, width = self.design.shape
         if height < width or len(chosen) < max(200, width / 5):
@@ -63,7 +64,11 @@ class Reduced:
 
 
 def reduce(problem: Problem) -> Reduced:
-    """Centre, scale and weight the data, and reduce tall data to at most p + 1 rows."""
+    """Centre, scale and weight the data, and reduce tall data to at most p + 1 rows.
+
+    The new rows have the same residual sum of squares at any coefficients, so a solver's cost no
+    longer depends on n.
+    """
     X = problem.X
     level = float(problem.mean(problem.y_less_offset)) if problem.fit_intercept else 0.0
     y = problem.y_less_offset - level
@@ -104,7 +109,7 @@ def centring_kept_digits(remaining: Floats, removed: Floats) -> bool:
 
 
 def _through_cross_products(problem: Problem, y: Floats, level: float) -> Reduced | None:
-    """Reduce the problem by a Cholesky factor of X'X, or return None if that is inaccurate.
+    """Compress least squares to p + 1 rows by a Cholesky factor of X'X, or None if inaccurate.
 
     `y` is the response less its offset and its mean, `level`. This is faster than QR.
     """
@@ -135,7 +140,10 @@ def _through_cross_products(problem: Problem, y: Floats, level: float) -> Reduce
 
 
 def _shifted_products(problem: Problem, y: Floats, shift: Floats) -> tuple[Floats, Floats, Floats]:
-    """Return Z'WZ, Z'W1 and Z'Wy, where Z is X - shift and W has the rows' frequencies."""
+    """Return Z'WZ, Z'W1 and Z'Wy, where Z is X - shift and W has the rows' frequencies.
+
+    Taking off a rough mean first keeps the digits that large column means would cost.
+    """
 
     def of_block(block: slice) -> Floats:
         shifted = problem.weighted(problem.X[block] - shift, block, 0.5)

@@ -16,14 +16,20 @@ _ROUNDS = 8
 
 
 def _halves(a: Floats) -> tuple[Floats, Floats]:
-    """Split each number into high and low parts of 26 bits, whose products are exact (Veltkamp)."""
+    """Split each number into high and low parts of 26 bits, whose products are exact (Veltkamp).
+
+    This is the first step of multiplying in doubled precision.
+    """
     big = a * (2.0**27 + 1)
     high = big - (big - a)
     return high, a - high
 
 
 def _exact_product(a: Floats, b: Floats) -> tuple[Floats, Floats]:
-    """Return a * b as it is rounded, and its rounding error (Dekker)."""
+    """Return a * b as it is rounded, and its rounding error (Dekker).
+
+    The two add up to the exact product, which iterative refinement needs for its residuals.
+    """
     product, (a_high, a_low), (b_high, b_low) = a * b, _halves(a), _halves(b)
     return product, a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low
 
@@ -43,7 +49,11 @@ def _exact_sum(terms: Floats, errors: Floats, axis: int) -> tuple[Floats, Floats
 
 
 def _correlations(problem: Problem, coef: Floats, intercept: float) -> Floats:
-    """Return [X 1]' diag(weights) (y - intercept - X coef), computed in doubled precision."""
+    """Return [X 1]' diag(weights) (y - intercept - X coef), computed in doubled precision.
+
+    This is minus the gradient of RSS / 2. Near the optimum it nearly cancels, and ordinary
+    precision would leave only rounding error.
+    """
     X, y, weights = problem.X, problem.y_less_offset, problem.weighted(np.ones(problem.rows))
     factors, sums = np.append(-coef, [-intercept, 1]), []
     for block in blocks(problem.rows, problem.width, cells=1 << 14):
@@ -61,6 +71,8 @@ def refine(problem: Problem, factor: Floats, l2: Floats, start: Coefficients) ->
     """Return a ridge or least-squares estimate, improved by iterative refinement.
 
     `factor` is the upper triangular root of X'X + diag(l2). It and `l2` are for the scaled columns.
+    Each round computes the gradient in doubled precision and takes a Newton step, which recovers
+    the digits that an ill-conditioned design loses.
     """
     columns, coef, intercept = problem.columns, start.coef, float(start.intercept or 0)
     l2 = l2 * columns.spread**2

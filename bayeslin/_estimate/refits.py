@@ -35,6 +35,10 @@ class Refit(ABC):
     columns: Columns
 
     def __init__(self, problem: Problem, centres: Floats, on_intercept: bool) -> None:
+        """Keep the problem and the centres towards which the penalty shrinks each term.
+
+        A penalised intercept (`on_intercept`) becomes an ordinary column of ones.
+        """
         if on_intercept:
             problem = replace(
                 problem,
@@ -48,7 +52,11 @@ class Refit(ABC):
         self.centres = centres[self.intercepts :]
 
     def __call__(self, l1: Floats, l2: Floats, scalar: float = 1.0) -> Solution[Coefficients]:
-        """Return the optimum under that penalty, with the family's scalar fixed."""
+        """Return the coefficients that minimise the loss plus  l1 |d| + l2 d^2 / 2.
+
+        Here d is each term's distance from its prior's centre, in the user's units. `scalar` fixes
+        any parameter of the family's own, such as sigma.
+        """
         spread = np.append(np.ones(self.intercepts), self.columns.spread)
         solution = self._solve(l1 / spread, l2 / spread**2, scalar)
         estimate = replace(solution.estimate, coef=self.centres + solution.estimate.coef)
@@ -65,6 +73,10 @@ class LeastSquaresRefit(Refit):
     """The solver for Normal rows. Each fit starts from the one before."""
 
     def __init__(self, problem: Problem, centres: Floats, on_intercept: bool) -> None:
+        """Compress the rows once, after taking the fit at the priors' centres off the response.
+
+        The penalty is then centred on 0, as the solvers assume.
+        """
         super().__init__(problem, centres, on_intercept)
         if self.centres.any():
             self.problem = replace(self.problem, y=problem.y - self.problem.X @ self.centres)
@@ -72,6 +84,7 @@ class LeastSquaresRefit(Refit):
         self.columns = self.reduced.columns
 
     def _solve(self, l1: Floats, l2: Floats, scalar: float) -> Solution[Coefficients]:
+        """Solve penalised least squares on the scaled columns, starting from the last fit."""
         first = self.intercepts
         solution = at_strengths(self.problem, self.reduced, l1[first:], l2[first:], self.start)
         self.start = solution.estimate.coef * self.columns.spread
@@ -87,6 +100,11 @@ class NewtonRefit(Refit):
     def __init__(
         self, model: Model, centres: Floats, on_intercept: bool, is_warm: bool, **options: Any
     ) -> None:
+        """Build the scaled design once, and start from the fit that has only an intercept.
+
+        Coefficients are measured from the priors' `centres`, and `origin` is where they add nothing
+        to the linear predictor.
+        """
         super().__init__(model.problem, centres, on_intercept)
         problem, first, self.columns = self.problem, self.intercepts, self.problem.columns
         design = np.ones((problem.rows, first + problem.width))
@@ -105,6 +123,11 @@ class NewtonRefit(Refit):
         self.start = self.first_start = self.origin + level * (np.arange(design.shape[1]) < first)
 
     def _solve(self, l1: Floats, l2: Floats, scalar: float) -> Solution[Coefficients]:
+        """Minimise the loss plus a penalty whose `l1` and `l2` are for the scaled columns.
+
+        Return the coefficients' distances from their priors' centres in the user's units, with a
+        warning if the solver did not converge.
+        """
         # From far out, Newton's steps would vanish in rounding and hide that there is no maximum.
         start = self.start if (l1 + l2).any() else self.first_start
         rows, is_warm = replace(self.rows, scalar=scalar), start is not self.first_start

@@ -24,7 +24,11 @@ class RidgePath:
 
     @classmethod
     def of(cls, problem: Problem, reduced: Reduced, l2: Floats) -> Self:
-        """Decompose the reduced problem. `l2` is the penalty on the scaled columns at lam = 1."""
+        """Take the SVD from which ridge regression follows at every penalty.
+
+        `reduced` is the scaled data, compressed to a few rows with the same residual sum of
+        squares. `l2` is the penalty on its columns at lam = 1.
+        """
         rest = Elimination.of(reduced.design, reduced.response, l2 == 0)
         return cls(problem, reduced, Spectrum.of(rest, np.sqrt(l2[l2 > 0])))
 

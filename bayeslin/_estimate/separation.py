@@ -16,7 +16,11 @@ _BATCH = 2_000
 
 
 def require_maximum(problem: Problem, rows: Rows) -> None:
-    """Raise an error that names the columns and rows responsible, if the data are separated."""
+    """Raise an error that names the columns and rows responsible, if the data are separated.
+
+    Separated data, such as classes that some columns predict perfectly, send the maximum likelihood
+    estimate to infinity.
+    """
     matrix, signs, origins = rows.margins()
     intercepts, width = int(problem.fit_intercept), rows.design.shape[1]
     cost = np.pad(np.ones(problem.width), (intercepts, 0), constant_values=1e-6)
@@ -39,6 +43,9 @@ def _separating_direction(design: Any, signs: Floats, cost: Floats) -> tuple[Mas
     the directions whose margins average at least 1, this is the one of least `cost`-weighted L1
     length, so that few columns are named. Rows join the program only when they are violated,
     which keeps it small. `design` may be sparse.
+
+    A margin is a row's linear predictor, signed so that a larger one fits better. Such a direction
+    means that the data are separated.
     """
     rows = len(signs)
     average, used = signs @ design / rows, np.arange(0, rows, max(rows // _BATCH, 1))

@@ -35,7 +35,7 @@ def minimise(
     method: str = "newton",
     steps: int = 100_000,
 ) -> tuple[Floats, Descent]:
-    """Return the optimal coefficients arranged by term, and the solver's record of progress.
+    """Minimise a smooth loss plus a penalty, and return the coefficients and the solver's history.
 
     `method` is "newton", or "gradient" for up to `steps` steps of gradient descent. `strengths` is
     l1 and l2.
@@ -59,7 +59,11 @@ def minimise(
 
 
 def _objective(rows: Rows, l1: Floats, l2: Floats, origin: Floats) -> Objective:
-    """Return the objective in the rows' entries, given l1, l2 and the origin by term."""
+    """Return the penalised loss as a function of one flat vector of free coefficients.
+
+    `l1`, `l2` and `origin` come by term. `origin` is where the coefficients add nothing to the
+    linear predictor.
+    """
     # An L2 penalty that all the classes share would make a term's coefficients sum to 0 anyway.
     is_shared = ~np.ptp(np.atleast_2d(l2), axis=0).astype(bool)
     rows = rows.centred_on(is_shared & ~np.atleast_2d(l1).any(axis=0))
@@ -78,7 +82,11 @@ def _head_start(objective: Objective, start: Floats) -> Floats:
 
 
 def _in_the_space_of_the_rows(rows: Rows, l2: Floats, start: Floats) -> Descent:
-    """Solve a wide ridge problem in the span of its rows. `l2` and `start` are by term."""
+    """Solve a wide ridge problem in the span of its rows. `l2` and `start` are by term.
+
+    With more columns than rows the optimum lies in that span, so Newton's method can run on about n
+    coefficients in place of p.
+    """
     free, height = l2 == 0, len(rows.design)
     size, root = int(free.sum()), np.sqrt(l2[~free])
     basis, triangle = np.linalg.qr((rows.design[:, ~free] / root).T)

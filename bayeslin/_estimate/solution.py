@@ -40,7 +40,8 @@ class Descent:
 def kkt_residual(gradient: Floats, coef: Floats, l1: Floats) -> Floats:
     """Return each coefficient's violation of the optimality (KKT) conditions.
 
-    `gradient` is that of the objective without its L1 part.
+    `gradient` is that of the objective without its L1 part. All are 0 at the optimum, so solvers
+    use them to decide when to stop.
     """
     at_zero = np.maximum(np.abs(gradient) - l1, 0)
     return np.where(coef == 0, at_zero, np.abs(gradient + l1 * np.sign(coef)))

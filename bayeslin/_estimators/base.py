@@ -149,16 +149,22 @@ class Estimator(BaseEstimator):
         return (*chain(*paired), *order)
 
     def __sklearn_tags__(self) -> Any:
+        """Tell scikit-learn that sparse input is accepted."""
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
     def _settings(self) -> Settings:
-        """Return this estimator's arguments, filled out with the values that its class implies."""
+        """Return this estimator's arguments, filled out with the values that its class implies.
+
+        For example, `Lasso` takes no `l1_ratio` and implies 1. Shared code can then treat every
+        estimator alike.
+        """
         given = self.get_params(deep=False)
         return replace(self._implied, **{k: given[k] for k in vars(self._implied) if k in given})
 
     def _check_settings(self) -> None:
+        """Raise an error if lam, l1_ratio, sigma or a True/False argument is invalid."""
         settings = self._settings()
         lam, l1_ratio, sigma = settings.lam, settings.l1_ratio, settings.sigma
         if not (lam in self._rules if isinstance(lam, str) else limits.is_number(lam, 0, 1e100)):
@@ -247,7 +253,10 @@ class Estimator(BaseEstimator):
         return problem
 
     def _routes_for(self, problem: Problem) -> Routes[Any]:
-        """Return the routes for a problem, with the family that its data call for."""
+        """Return the object that fits and samples this problem, with the right family.
+
+        Binomial trials or many classes call for another family than the estimator's usual one.
+        """
         variants = (kind for kind in self._variants if kind.is_called_for(problem))
         return self._routes(problem, next(variants, self._family))
 
@@ -256,7 +265,10 @@ class Estimator(BaseEstimator):
         raise BayeslinError("Trials are for logistic regression, on a count of successes.")
 
     def _with_priors(self, problem: Problem, names: by_name.Names) -> Problem:
-        """Return the problem with the settings that go by term: here, any penalty factors."""
+        """Return the problem with the settings that go by term: here, any penalty factors.
+
+        A penalty factor multiplies lam for one term. `names` resolves the names that the user gave.
+        """
         if (given := self._settings().penalty_factor) is None:
             return problem
         return replace(problem, factors=by_name.factors(given, names))
@@ -276,7 +288,10 @@ class Estimator(BaseEstimator):
         return classes, codes
 
     def _choose(self, routes: Routes[Any]) -> Choice:
-        """Return the penalty: as given, or chosen by cross-validation or marginal likelihood."""
+        """Return the penalty: as given, or chosen by cross-validation or marginal likelihood.
+
+        `routes` holds the data and the model, and can fit it at any penalty.
+        """
         settings = self._settings()
         if not isinstance(rule := settings.lam, str):
             return Choice(float(settings.lam))
@@ -323,6 +338,7 @@ class LinearEstimator(Estimator):
     """An estimator with one coefficient for each column."""
 
     def _store(self, routes: Any, solution: Solution[Any]) -> None:
+        """Set ``coef_``, with 0 for a constant column, ``intercept_`` and the history."""
         self.coef_ = routes.problem.widen(solution.estimate.coef)
         self.intercept_ = solution.estimate.level
         self.n_iter_ = max(len(solution.history) - 1, 1)
@@ -335,6 +351,7 @@ class LinearEstimator(Estimator):
         return np.asarray(linear if offset is None else linear + offset)
 
     def _r_squared(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> float:
+        """Return R squared for the predictions on these rows, allowing for any offset."""
         from sklearn.metrics import r2_score
 
         return float(r2_score(y, self.predict(X, offset=offset), sample_weight=sample_weight))

@@ -64,7 +64,8 @@ class Names:
     ) -> Iterator[tuple[str, Sequence[int], Any]]:
         """Yield the name, the terms' indices and the value for each (name, value) pair.
 
-        The broadest names come first, so that narrower ones can override them.
+        The broadest names come first, so that narrower ones can override them. A name may be a
+        term, a column that made several terms, or "*" for all of them.
         """
         named: dict[str, Any] = {}
         for key, value in given:
@@ -73,6 +74,7 @@ class Names:
             named[name] = value
 
         def breadth(name: str) -> tuple[bool, int, bool]:
+            """Return a sort key that is larger for a name that covers more terms."""
             return name == EVERY, len(self._places[name]), name not in self.terms
 
         for name in sorted(named, key=breadth, reverse=True):
@@ -85,7 +87,10 @@ def _key(name: str) -> str:
 
 
 def factors(given: Any, names: Names) -> Floats:
-    """Return each term's penalty factor, from an array or from a mapping with 1 for the rest."""
+    """Return each term's penalty factor, from an array or from a mapping with 1 for the rest.
+
+    A penalty factor multiplies lam for one term, and 0 leaves that term unpenalised.
+    """
     size = len(names.terms)
     keys = list(given.keys()) if hasattr(given, "items") else list(range(size))
     is_named = hasattr(given, "items") and {*map(str, keys)} <= {*names.terms}
@@ -137,7 +142,8 @@ def check_priors(given: Any) -> Mapping[Any, Any]:
 def statement(given: Any, problem: Problem, names: Names, scalar: str) -> Statement:
     """Return the priors of the terms, the intercept and sigma, from `GLM`'s `prior` argument.
 
-    `scalar` is the name of the family's positive scalar, or empty if it has none.
+    `scalar` is the name of the family's positive scalar, or empty if it has none. The argument may
+    name terms, whole columns, or "*" for the rest. What it leaves out is flat.
     """
     terms, intercept = [TermPrior()] * len(problem.terms), TermPrior()
     scalar_prior, scalar_name, on_terms = FLAT_IN_LOG, scalar or "sigma", []

@@ -21,7 +21,7 @@ def about_columns(routes: Routes[Any], is_tuned: bool) -> Iterator[str]:
     """Yield warnings about a column that copies the response, and about uneven scales.
 
     Uneven columns make the penalty fall unevenly. A response on an extreme scale makes an elastic
-    net nearly ridge or nearly the lasso.
+    net nearly ridge or nearly the lasso. `is_tuned` says that the penalty was chosen from the data.
     """
     problem = routes.problem
     if not problem.width or problem.rows < 3:

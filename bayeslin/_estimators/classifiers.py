@@ -168,6 +168,7 @@ class Logistic(ClassifierMixin, LinearClassifier):
         self.random_state = random_state
 
     def _check_settings(self) -> None:
+        """Raise an error for any invalid argument, including an unknown solver."""
         super()._check_settings()
         if self.solver not in ("newton", "gradient"):
             raise BayeslinError(f"solver must be 'newton' or 'gradient', not {self.solver!r}.")
@@ -265,6 +266,7 @@ class LDA(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, Es
         return self.classes_[best]
 
     def _store(self, routes: DiscriminantRoutes, solution: Solution[Any]) -> None:
+        """Set the fitted attributes, such as ``scalings_``, with zeros for any constant columns."""
         widen, estimate = routes.problem.widen, routes.unbiased(solution.estimate)
         self.scalings_ = widen(estimate.scalings, axis=0)
         self.eigenvalues_ = estimate.eigenvalues

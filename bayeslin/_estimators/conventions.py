@@ -18,7 +18,11 @@ from bayeslin._families.registry import family_named
 
 
 def estimator_for(penalty: Penalty, family: Family, **settings: Any) -> Estimator:
-    """Return the first registered estimator of that family that can have this penalty."""
+    """Return the first registered estimator of that family that can have this penalty.
+
+    It is unfitted, and takes the other `settings`. For example, a Normal response with a pure L1
+    penalty gives `Lasso`.
+    """
     wanted = {"lam": float(penalty.lam), "l1_ratio": float(penalty.l1_ratio)}
     for kind in map(estimator_class, MODELS):
         if not settings.keys() <= kind().get_params().keys():

@@ -29,7 +29,10 @@ class Part:
 
     @classmethod
     def of_copies(cls, copies: Any) -> Self:
-        """Return the part with this many copies of each row, omitting rows that have none."""
+        """Return the part with this many copies of each row, omitting rows that have none.
+
+        A row with a frequency weight stands for several copies, which folds can share out.
+        """
         rows = np.flatnonzero(copies)
         return cls(rows, copies[rows].astype(float))
 
@@ -42,6 +45,8 @@ def divisible(problem: Problem, cv: Any) -> Problem:
 
     Each row becomes a row of successes and a row of failures, weighted by their counts. The problem
     is unchanged if groups, a splitter or its weights require whole rows to be held out.
+    Cross-validation needs this: holding out a whole binomial row would remove every observation at
+    its X.
     """
     has_countable_weights = problem.weights is None or is_frequency_table(problem)
     is_ungrouped_k_fold = problem.groups is None and (
@@ -124,7 +129,8 @@ def _k_fold_splits(problem: Problem, rows: Indices, size: Any, seed: Any) -> Any
 def _folds_over_copies(problem: Problem, weights: Any, size: Any, seed: Any) -> Folds:
     """Return `size` folds that share out each row's copies, as counted by integer `weights`.
 
-    If the copies are too many to list, each row's are shared out by a multinomial draw.
+    If the copies are too many to list, each row's are shared out by a multinomial draw. Each fold
+    is a pair of its training part and its held-out part, for cross-validation.
     """
     if weights.sum() <= limits.ROWS:
         rows = np.repeat(np.arange(problem.rows), weights)

@@ -116,6 +116,7 @@ class GLM(LinearClassifier):
         return self._r_squared(X, y, sample_weight, offset)
 
     def __sklearn_tags__(self) -> Any:
+        """Tell scikit-learn whether the family makes this a classifier or a regressor."""
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         if _classifies(self):
@@ -126,6 +127,7 @@ class GLM(LinearClassifier):
         return tags
 
     def _check_settings(self) -> None:
+        """Raise an error for an invalid prior, or an argument that the family does not have."""
         super()._check_settings()
         by_name.check_priors(self.prior)
         if self._family.scalar != "sigma" and self.sigma is not None:
@@ -149,6 +151,7 @@ class GLM(LinearClassifier):
         return replace(problem, stated=stated)
 
     def _store(self, routes: Any, solution: Solution[Any]) -> None:
+        """Set the fitted attributes, with ``sigma_`` and without those about a single penalty."""
         super()._store(routes, solution)
         self.sigma_ = routes.scalars(solution.estimate).get("sigma")
         del self.lam_, self.l1_ratio_, self.lam_curve_

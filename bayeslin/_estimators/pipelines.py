@@ -58,7 +58,10 @@ def refuse_leaks(steps: Any, X: Any, y: Any) -> None:
 
 
 def standardizes(scaler: Any, X: Any, weights: Any) -> bool:
-    """Say whether a fitted step scales these rows as `standardize=True` would."""
+    """Say whether a fitted step scales these rows as `standardize=True` would.
+
+    If so, a pipeline's scaler can be replaced by that option, and results given in the raw units.
+    """
     if type(scaler) is not StandardScaler or not scaler.with_std:
         return False
     deviations = np.asarray(X, dtype=float) - np.average(np.asarray(X, dtype=float), 0, weights)

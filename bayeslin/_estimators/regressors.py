@@ -250,6 +250,7 @@ class Poisson(_Regressor):
         self.penalty_factor = penalty_factor
 
     def __sklearn_tags__(self) -> Any:
+        """Tell scikit-learn that the response cannot be negative."""
         tags = super().__sklearn_tags__()
         tags.target_tags.positive_only = True
         return tags

@@ -43,12 +43,16 @@ class Curve:
 
     @property
     def has_turned(self) -> bool:
-        """Whether the smallest penalty's error is over one standard error above the least."""
+        """Whether the smallest penalty's error is over one standard error above the least.
+
+        If so, the cross-validation curve has passed its minimum, and smaller penalties need no
+        trying.
+        """
         best = np.argmin(self.error)
         return bool(self.error[-1] > self.error[best] + self.se[best])
 
     def joined(self, lower: "Curve") -> "Curve":
-        """Return this curve followed by one over smaller penalties."""
+        """Return this curve of error against penalty, extended by one over smaller penalties."""
         parts = zip(
             (self.lams, self.error, self.se), (lower.lams, lower.error, lower.se), strict=True
         )
@@ -166,14 +170,18 @@ class Validation:
         return Curve(lams, errors.mean(axis=0), se, method)
 
     def search(self) -> tuple[Curve, str]:
-        """Return the curve, extended to smaller penalties until its error rises again.
+        """Return the held-out error by penalty, extending the grid down until that rises again.
 
         Also return the reason if the search stopped before that, or else "".
         """
         return _extended(self.curve, grid(self.routes), self._reason_to_stop)
 
     def _reason_to_stop(self, curve: Curve) -> str:
-        """Return the reason why smaller penalties are not worth trying, or "" if they are."""
+        """Return the reason why smaller penalties are not worth trying, or "" if they are.
+
+        `curve` is the held-out error at the penalties tried so far, which has not yet clearly risen
+        again at the small end.
+        """
         try:
             if _is_as_good_as_unpenalised(self.routes, curve):
                 return "No penalty was needed: the fit is as good as unpenalised"
@@ -215,7 +223,8 @@ def _extended(
 def _is_as_good_as_unpenalised(routes: Routes[Any], curve: Curve) -> bool:
     """Say whether the curve's smallest penalty gives nearly the training loss of no penalty.
 
-    If there is no unpenalised fit, raise an error that says why.
+    If there is no unpenalised fit, raise an error that says why. If it does, cross-validation need
+    not try smaller ones.
     """
     problem = routes.problem
     if problem.width + problem.fit_intercept >= max(problem.count, problem.rows):
@@ -229,7 +238,10 @@ def _is_as_good_as_unpenalised(routes: Routes[Any], curve: Curve) -> bool:
 
 
 def by_cross_validation(routes: Routes[Any], rule: str, cv: Any, seed: Any) -> Choice:
-    """Choose the penalty by held-out loss, under the rule "cv" or "cv-1se"."""
+    """Choose the penalty by held-out loss, under the rule "cv" or "cv-1se".
+
+    "cv" takes the least loss, and "cv-1se" the largest penalty within one standard error of it.
+    """
     curve, reason = Validation(routes, cv, seed).search()
     lam, method = curve.best, curve.method
     if rule == "cv-1se":
@@ -255,6 +267,7 @@ def by_evidence(routes: Routes[Any]) -> Choice:
         )
 
     def reason_to_stop(curve: Curve) -> str:
+        """Return why smaller penalties are not worth trying, or "" if they are."""
         if curve.error[-2] - curve.error[-1] < 1e-6:
             return "A weaker penalty would not change the evidence"
         is_negligible = curve.lams[-1] < 1e-24 * path.spectrum.singular.max() ** 2
@@ -276,7 +289,8 @@ def by_evidence(routes: Routes[Any]) -> Choice:
 def end_notes(lam: float, lams: Floats, reason: str = "") -> tuple[str, ...]:
     """Return a warning if the chosen penalty is the smallest or the largest that was tried.
 
-    `reason` is why the search stopped. It is empty if the user gave the penalties.
+    `reason` is why the search stopped. It is empty if the user gave the penalties. The best penalty
+    may then lie outside the grid.
     """
     if len(lams) < 2 or lams.min() < lam < lams.max():
         return ()

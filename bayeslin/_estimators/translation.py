@@ -91,7 +91,12 @@ def translate(
 
 
 def translation(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
-    """Translate a model, a fitted search or a pipeline, or refuse one that has no equivalent."""
+    """Return the bayeslin estimator with the same optimum as a scikit-learn model, or refuse it.
+
+    `foreign` is that model, a fitted search or a pipeline, and `extras` holds the rows' weights,
+    offset and trials. The result also has the columns that the estimator sees, and any coefficients
+    that were already fitted.
+    """
     if extras.values:
         extras.informative(np.asarray(y))
     if hasattr(foreign, "best_estimator_"):
@@ -151,6 +156,7 @@ def _refuse(foreign: Any, option: str, reason: str) -> None:
 
 
 def _is_fitted(model: Any) -> bool:
+    """Say whether a scikit-learn model has been fitted."""
     try:
         check_is_fitted(model)
     except NotFittedError:
@@ -169,7 +175,10 @@ def _setting(foreign: Any, name: str) -> float:
 def _linear(
     foreign: Any, X: Any, penalty: Penalty, family: str = "gaussian", **settings: Any
 ) -> Translation:
-    """Return the translation of a linear model with this penalty, with any fitted coefficients."""
+    """Return the bayeslin estimator with this penalty, for the scikit-learn model `foreign`.
+
+    If that model was fitted, its coefficients are kept, so that they can be compared.
+    """
     translated = Translation(
         estimator_for(
             penalty, family_named(family), fit_intercept=foreign.fit_intercept, **settings
@@ -199,7 +208,10 @@ def _bayesian_ridge(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation
 
 
 def _elastic_net(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
-    """Translate a lasso or an elastic net. Its loss is a mean over n rows, so lam = n * alpha."""
+    """Translate a lasso or an elastic net. Its loss is a mean over n rows, so lam = n * alpha.
+
+    `foreign` is the scikit-learn model, and the result holds the equivalent bayeslin estimator.
+    """
     share = 1.0 if "Lasso" in type(foreign).__name__ else _setting(foreign, "l1_ratio")
     return _linear(
         foreign, X, Penalty(extras.frequencies(len(y)).sum() * _setting(foreign, "alpha"), share)
@@ -207,7 +219,10 @@ def _elastic_net(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
 
 
 def _logistic(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
-    """Translate a logistic regression, for which lam = 1 / C, or ``alpha`` if it has no C."""
+    """Translate a logistic regression, for which lam = 1 / C, or ``alpha`` if it has no C.
+
+    `foreign` is the scikit-learn model, and the result holds the equivalent bayeslin estimator.
+    """
     if "liblinear" in (foreign.solver, getattr(foreign, "solver_", None)):
         _refuse(foreign, "solver='liblinear'", "penalises the intercept")
     if getattr(foreign, "refit", True) is False:
@@ -223,7 +238,8 @@ def _logistic(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
 def _poisson(foreign: Any, X: Any, y: Any, extras: Extras) -> Translation:
     """Translate a PoissonRegressor, for which lam is alpha times the total exposure.
 
-    It takes no offset, so its users fit rates and give the exposures as weights.
+    It takes no offset, so its users fit rates and give the exposures as weights. `foreign` is the
+    scikit-learn model, and the result holds the equivalent bayeslin estimator.
     """
     values = extras.values
     weights = extras.frequencies(len(y))
@@ -290,7 +306,7 @@ _READERS: dict[type, Callable[[Any, Any, Any, Extras], Translation]] = {
 
 
 def _pipeline(pipeline: Any, X: Any, y: Any, extras: Extras) -> Translation:
-    """Translate a pipeline's last step, keeping the earlier steps that make its columns.
+    """Find the bayeslin equivalent of a pipeline's last step, and keep the steps before it.
 
     A final StandardScaler is replaced by ``standardize=True`` where that is equivalent, and any
     fitted coefficients are then converted to the unscaled columns.

@@ -20,7 +20,9 @@ def interpreted(routes: Routes[Any], weights_are: str | None) -> Problem:
     """Return the problem with the meaning of its weights, as stated or else as inferred.
 
     Fractional weights are relative. Whole ones are frequencies if they are typically small or the
-    rows form a frequency table, and are otherwise "unknown".
+    rows form a frequency table, and are otherwise "unknown". A frequency of 2 is the row seen
+    twice, whereas relative weights add no rows. At a given penalty the estimate is the same either
+    way, but the width of the intervals is not.
     """
     problem, weights = routes.problem, routes.problem.weights
     if weights is None:
@@ -44,7 +46,7 @@ def is_frequency_table(problem: Problem) -> bool:
     """Say whether the rows look like the cells of a contingency table, weighted by their counts.
 
     The response and every column must be discrete, each cell must be listed equally often, and
-    patterns of X must recur.
+    patterns of X must recur. Such weights count observations, however large they are.
     """
     if problem.weights is None or problem.has_relative_weights or np.any(problem.weights % 1):
         return False
@@ -63,7 +65,10 @@ def _is_continuous(column: Floats) -> bool:
 
 
 def _ambiguity_note(problem: Problem) -> str:
-    """Return the sentence that says why the meaning of the weights is in doubt."""
+    """Return the sentence that says why the meaning of the weights is in doubt.
+
+    Large whole numbers could count identical rows, or be survey weights.
+    """
     assert problem.weights is not None
     column = problem.naming.columns.get("sample_weight")
     return (
@@ -79,7 +84,10 @@ _WAY_OUT = (
 
 
 def require_meaning(problem: Problem) -> None:
-    """Refuse weights of unknown meaning, since a posterior's width would rest on a guess."""
+    """Refuse weights of unknown meaning, since a posterior's width would rest on a guess.
+
+    They could count identical rows, or be only relative, as survey weights are.
+    """
     if problem.weights_are == "unknown":
         raise BayeslinError(
             f"{_ambiguity_note(problem)} The intervals depend on what the weights mean. {_WAY_OUT}"
@@ -87,7 +95,10 @@ def require_meaning(problem: Problem) -> None:
 
 
 def guess_notes(problem: Problem) -> list[str]:
-    """Return a warning that weights of unknown meaning were taken as relative, if they were."""
+    """Return a warning that weights of unknown meaning were taken as relative, if they were.
+
+    Relative weights, like a survey's, do not count as extra rows.
+    """
     if problem.weights_are != "unknown":
         return []
     return [f"{_ambiguity_note(problem)} They are taken as relative. {_WAY_OUT}"]

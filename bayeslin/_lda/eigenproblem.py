@@ -25,7 +25,11 @@ from bayeslin._model.records import Solution
 
 
 def solutions(problem: Problem, lams: Sequence[float]) -> Iterator[Solution[Discriminants]]:
-    """Yield Fisher's axes at each shrinkage in `lams`, factorising the data only once."""
+    """Yield Fisher's axes at each shrinkage in `lams`, factorising the data only once.
+
+    The shrinkage lam is added to the diagonal of the within-class scatter S_w, so the axes solve
+    S_b v = e (S_w + lam I) v,  where S_b is the scatter between the classes.
+    """
     counts, rows = problem.counts, problem.count
     if not problem.width:
         raise BayeslinError("Every column is constant, so nothing can tell the classes apart.")
@@ -99,7 +103,8 @@ def _scatter(problem: Problem, means: Floats, slices: Sequence[slice]) -> Floats
 def _constant_within(problem: Problem, within: Floats, columns: Columns) -> np.ndarray:
     """Mark the columns that are constant within every class, up to rounding error.
 
-    `within` is a triangular factor of the within-class scatter.
+    `within` is a triangular factor of the within-class scatter. Such a column makes that scatter
+    singular, so LDA without shrinkage has no solution.
     """
     sd = np.linalg.norm(within, axis=0) / np.sqrt(problem.count)
     return np.asarray(sd <= EPS * max(problem.rows, 100) * columns.spread * columns.noise)

@@ -16,6 +16,7 @@ class DiscriminantLayout(TableLayout[Discriminants]):
     """The layout of LDA's table, which has a row for each term on each axis."""
 
     def __init__(self, problem: Problem, scaling: Scaling) -> None:
+        """Name the axes LD1, LD2 and so on. K classes have K - 1, given enough columns."""
         size = min(len(problem.classes) - 1, problem.width)
         super().__init__(problem, scaling, 0, "axis", [f"LD{k + 1}" for k in range(size)])
 
@@ -25,7 +26,7 @@ class DiscriminantLayout(TableLayout[Discriminants]):
     def foreign_column(
         self, coef: Floats, intercept: float, estimate: Discriminants
     ) -> Floats | None:
-        """Return another library's axes as a column of the table, or None if it has too few.
+        """Return another library's LDA axes, flattened as the estimate's are; None if too few.
 
         Libraries differ in the length and sign of an axis, so each is rescaled to lie as near to
         the estimate's as it can. `coef` has shape (terms, axes).
@@ -40,10 +41,10 @@ class DiscriminantLayout(TableLayout[Discriminants]):
     def agreement(
         self, estimate: Discriminants, other: Discriminants, tied: Sequence[str]
     ) -> Agreement:
-        """Measure the largest gap between two answers in their axes, class means and precision.
+        """Measure how far another LDA fit, such as the MAP, is from the point estimate.
 
-        The other answer's axes are first given the estimate's signs and rotation, which are
-        arbitrary.
+        The gap is the largest scaled difference in their axes, class means or precision matrix. The
+        other fit's axes are first given the estimate's signs and rotation, which are arbitrary.
         """
         spread, noise = self.scaling.spread[:, None], self.scaling.noise.max()
         ours, theirs = estimate.scalings * spread, other.scalings * spread

@@ -27,7 +27,8 @@ _MAX_PASSES = 30
 def search(posterior: WishartPosterior) -> Mode[Discriminants]:
     """Return the mode of the class means and the precision, without using the point estimate.
 
-    It optimises the means once, and then the precision until its gradient stops falling.
+    It optimises the means once, and then the precision until its gradient stops falling. Each pass
+    is one run of `pm.find_MAP`, on columns whitened by the precision found so far.
     """
     problem, optimiser = posterior.problem, Optimiser()
     rows, width, weights = problem.count, problem.width, np.sqrt(problem.counts)[:, None]
@@ -70,11 +71,12 @@ def search(posterior: WishartPosterior) -> Mode[Discriminants]:
 def _whitened(
     posterior: WishartPosterior, root: Floats, means: Floats
 ) -> tuple[LogDensity, Floats]:
-    """Return the log density of the model for the columns  (x - means) @ root,  and that root.
+    """Return LDA's log density for the whitened columns  (x - means) @ root,  and that root.
 
     The root is first rotated to make the prior diagonal. The rows are replaced by a few that have
     the same likelihood: one at each class's mean, a factor of the within-class scatter, and a row
-    of zeros that is repeated to make up their number.
+    of zeros that is repeated to make up their number. In those columns the precision's mode is near
+    the identity, which suits the optimiser.
     """
     problem, weights = posterior.problem, np.sqrt(posterior.problem.counts)[:, None]
     _, column_scale, rotation = np.linalg.svd(posterior.prior_scale[:, None] * root)

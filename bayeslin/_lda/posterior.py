@@ -41,7 +41,10 @@ class WishartPosterior:
 
     @cached_property
     def factor(self) -> Floats:
-        """The upper triangular R with R'R = S_w + lam I, carried over to the scaled columns."""
+        """The upper triangular R with R'R = S_w + lam I, carried over to the scaled columns.
+
+        S_w is the within-class scatter, and lam the shrinkage that the prior adds to it.
+        """
         root = np.sqrt(priors.shrinkage(self.problem, self.prior_scale))
         return triangular_factor([self.within, np.diag(root)])
 
@@ -59,6 +62,11 @@ class WishartPosterior:
 
     @cached_property
     def scatter(self) -> Scatter:
+        """The Wishart posterior's inverse scale, at any learned shrinkage or class separation.
+
+        It is held in coordinates where the within-class scatter plus the shrinkage is diagonal, so
+        that it is cheap to evaluate at many values of those two.
+        """
         problem, unwhiten, whiten = self.problem, self.factor, self.inverse_factor
         diagonal = np.ones(problem.width)
         if problem.learn_lam:
@@ -80,7 +88,10 @@ class WishartPosterior:
         return replace(uncentred, class_mean=centre + uncentred.class_mean)
 
     def direct(self, sampling: Sampling) -> Draws[Discriminants]:
-        """Return independent draws from the exact posterior, by the Bartlett decomposition."""
+        """Return independent draws from the exact posterior, by the Bartlett decomposition.
+
+        They are of LDA's class means and precision matrix, whose posterior is Normal-Wishart.
+        """
         rng, freedom = np.random.default_rng(sampling.seed), self.freedom
         positions = rng.standard_normal((*sampling.shape, self._size))
         squares = rng.chisquare(freedom, (*sampling.shape, len(freedom)))
@@ -92,7 +103,10 @@ class WishartPosterior:
         return self._draws(positions, log_density / 2, sampling)
 
     def nuts(self, sampling: Sampling) -> Draws[Discriminants]:
-        """Return draws from NUTS, run on coordinates that are independent with sds near 1."""
+        """Return draws from NUTS, run on coordinates that are independent with sds near 1.
+
+        Those are the Bartlett factor of LDA's Wishart precision, and standard normals for the rest.
+        """
         from bayeslin._sampling import nuts  # Loads numba.
 
         data = np.append(self.problem.width + 1, self.freedom)
@@ -115,7 +129,11 @@ class WishartPosterior:
         )
 
     def _parameters(self, positions: Floats) -> Discriminants:
-        """Convert the samplers' positions, with shape (draws, size), to the user's parameters."""
+        """Convert the samplers' positions, with shape (draws, size), to the user's parameters.
+
+        A position holds the Bartlett factor of LDA's Wishart precision, and then standard normals
+        for the class means and for any learned shrinkage or separation.
+        """
         width, freedom, counts = self.problem.width, self.freedom, self.problem.counts
         edges = np.cumsum([width, width * (width - 1) // 2, self.means.size])
         logs, below, noise, last = np.split(positions, edges, axis=1)
@@ -133,18 +151,21 @@ class WishartPosterior:
         return replace(self.to_user(means, scatter.whiten @ root), scalars=scalars)
 
     def _shrunk(self, means: Floats, factor: Any) -> Floats:
-        """Multiply the class means' distances from their grand mean by a factor for each draw."""
+        """Multiply the class means' distances from their grand mean by a factor for each draw.
+
+        This is how the prior on LDA's class means pulls them together.
+        """
         grand = (self.problem.counts @ means / self.problem.count)[..., None, :]
         return np.asarray(grand + np.asarray(factor)[..., None, None] * (means - grand))
 
     def _draws(
         self, positions: Floats, log_density: Floats, sampling: Sampling
     ) -> Draws[Discriminants]:
-        """Convert positions, with shape (chains, draws, size), to draws of the parameters.
+        """Convert a sampler's positions, with shape (chains, draws, size), to LDA's parameters.
 
-        `log_density` is that of the positions at the probe draws, and has its Jacobian removed. The
-        work goes a block at a time, since each step would otherwise take as much memory as the
-        draws.
+        `log_density` is that of the positions at the probes, the few draws that are checked against
+        PyMC's density, so its Jacobian is removed. The work goes a block at a time, since each step
+        would otherwise take as much memory as the draws.
         """
         width, pooled = self.problem.width, positions.reshape(-1, self._size)
         whole = self._parameters(pooled[:1]).map(
@@ -168,7 +189,8 @@ class WishartPosterior:
         """Return two numbers for each draw that are uniform if the draws are right.
 
         They are the distribution functions of two chi-squares: trace(S P), and the class means'
-        squared distance from their posterior mean.
+        squared distance from their posterior mean. P is LDA's precision matrix, and S its Wishart
+        posterior's inverse scale. They test a sampler against the exact posterior.
         """
         problem, scaling, scalars = self.problem, self.scaling, chains.scalars
         precision = chains.precision * np.outer(scaling.spread, scaling.spread)
@@ -196,6 +218,7 @@ def _log_density(position: Floats, data: Floats, out: Floats, *_: Any) -> float:
 
     The position starts with logs of chi variables, scaled to an sd near 1, and the rest are
     standard normals. `data` holds its own length, and then each chi variable's degrees of freedom.
+    These are the independent parts of the Bartlett decomposition of LDA's Wishart posterior.
     """
     total = 0.0
     for j in range(len(position)):
@@ -218,7 +241,10 @@ def packed(lower: Floats) -> Floats:
 
 
 def unpacked(entries: Floats, width: int) -> Floats:
-    """Return the lower Cholesky factor, with shape (width, width), that `packed` flattened."""
+    """Return the lower Cholesky factor, with shape (width, width), that `packed` flattened.
+
+    `entries` is its lower triangle by rows, with the diagonal as logs, as PyMC holds it.
+    """
     lower = np.zeros((width, width))
     lower[np.tril_indices(width)] = entries
     np.fill_diagonal(lower, np.exp(np.diag(lower)))

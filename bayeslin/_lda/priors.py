@@ -38,13 +38,20 @@ WISHART = PriorWords(
 
 
 def shrinkage(problem: Problem, column_scale: Floats, lam: Any = None) -> Floats:
-    """Return what the prior adds to each diagonal entry of the scatter within the classes."""
+    """Return what the prior adds to each diagonal entry of the scatter within the classes.
+
+    That is lam, times the square of `column_scale` for standardised columns.
+    """
     lam = problem.penalty.lam if lam is None else lam[..., None]  # Those are a learned one's draws.
     return cast(Floats, lam / problem.weight_unit * column_scale**2)
 
 
 def scalar_priors(problem: Problem, scaling: Scaling) -> dict[str, ScalarPrior]:
-    """Return the priors of the scalars that the posterior averages over, by name."""
+    """Return the priors of the scalars that the posterior averages over, by name.
+
+    They are half-Cauchy priors on LDA's `separation`, which is how far apart the class means are in
+    within-class sds, and on its shrinkage `lam`, each only if it is learned.
+    """
     # At the separation's median, two classes' means are about one within-class sd apart.
     medians = {SEPARATION: problem.width**-0.5} if problem.learn_separation else {}
     if problem.learn_lam:
@@ -53,13 +60,21 @@ def scalar_priors(problem: Problem, scaling: Scaling) -> dict[str, ScalarPrior]:
 
 
 def zellner_g(problem: Problem, separation: Any) -> Any:
-    """Return the prior variance of a contrast among the class means over its sampling variance."""
+    """Return the prior variance of a contrast among the class means over its sampling variance.
+
+    This is the g of Zellner's prior. `separation` is the prior sd of the difference between two
+    classes' means, in within-class sds.
+    """
     counts = problem.counts
     return separation**2 * (problem.count - counts @ counts / problem.count) / (2 * len(counts) - 2)
 
 
 def contrasts(problem: Problem) -> Floats:
-    """Return K - 1 contrasts of the class means, as rows, each with one row's sampling error."""
+    """Return K - 1 contrasts of the class means, as rows, each with one row's sampling error.
+
+    They are independent of each other and of the grand mean, and LDA's prior on the means is put on
+    them.
+    """
     root_counts = np.sqrt(problem.counts)
     return np.asarray(null_space(root_counts[None]).T * root_counts)
 
@@ -69,19 +84,28 @@ def determinant_power(problem: Problem) -> float:
 
     The Wishart prior counts as p + 1 more rows, however weak the shrinkage. Beside a learned
     separation, this power takes back those that a fixed lam does not account for. Without shrinkage
-    the result is Jeffreys' prior.
+    the result is Jeffreys' prior. P is LDA's precision matrix, and the separation is how far apart
+    the class means are.
     """
     return -(problem.sigma_power or 0) / 2 if problem.learn_separation else 0.0
 
 
 def wishart_freedom(problem: Problem) -> float:
-    """Return the degrees of freedom of P's posterior. Each flat class mean costs one."""
+    """Return the degrees of freedom of P's posterior. Each flat class mean costs one.
+
+    P is LDA's precision matrix. If the means' contrasts have a prior, only their grand mean is
+    flat.
+    """
     flat_means = 1 if problem.learn_separation else len(problem.classes)
     return problem.count - flat_means + problem.width + 1 + 2 * determinant_power(problem)
 
 
 def log_priors(problem: Problem, scaling: Scaling, draws: Discriminants) -> dict[str, Floats]:
-    """Return each free variable's log prior at some draws, as PyMC's model has it."""
+    """Return each free variable's log prior at some draws, as PyMC's model has it.
+
+    The variables are LDA's precision matrix, its class means, and any learned shrinkage or
+    separation of those means.
+    """
     scalars, width = draws.scalars, problem.width
     logs = {k: each.log_density(scalars[k]) for k, each in scalar_priors(problem, scaling).items()}
     log_det = np.linalg.slogdet(draws.precision)[1]

@@ -40,6 +40,7 @@ def precision_variable(
         )
 
     def logp(value: Any, start: Any) -> Any:
+        """Return the precision matrix's log prior, up to a constant."""
         log_det = _log_det(value) if determinant_power else 0.0
         return determinant_power * log_det - pt.diagonal(value, 0, -2, -1) @ shrinkage / 2
 
@@ -62,10 +63,15 @@ def _log_det(matrix: Any) -> Any:
 def _separated_means(
     name: str, dims: Any, problem: Problem, precision: Any, separation: Any
 ) -> Any:
-    """Add class means whose grand mean is flat, and whose contrasts have Zellner's prior."""
+    """Add class means whose grand mean is flat, and whose contrasts have Zellner's prior.
+
+    Under that prior, two classes' means differ by a Normal whose covariance is the within-class one
+    times `separation` squared. It keeps the posterior from mistaking noise for differences.
+    """
     contrasts, width = priors.contrasts(problem), problem.width
 
     def logp(value: Any, precision: Any, g: Any, start: Any) -> Any:
+        """Return the log of Zellner's prior on the class means' contrasts, up to a constant."""
         differences = contrasts @ value
         squares = ((differences @ precision) * differences).sum(axis=(-2, -1))
         return (len(contrasts) * (_log_det(precision) - width * pt.log(g)) - squares / g) / 2
@@ -83,7 +89,11 @@ def _separated_means(
 
 
 def class_model(problem: Problem, scaling: Scaling, with_mean: bool) -> pm.Model:
-    """Return the model in which each row is drawn around its class's mean, in the user's units."""
+    """Return the model in which each row is drawn around its class's mean, in the user's units.
+
+    This is LDA as a PyMC model: the classes share one precision matrix. `with_mean` adds each row's
+    class mean as `mu`.
+    """
     with new_model(problem) as model:
         model.add_coords({"class": list(map(str, problem.classes)), "term_bis": problem.terms})
         dims = ("row", "term")
@@ -104,6 +114,7 @@ def class_model(problem: Problem, scaling: Scaling, with_mean: bool) -> pm.Model
             precision = precision[problem.kept][:, problem.kept]
 
         def means_prior(name: str, dims: Any) -> Any:
+            """Add the class means, with Zellner's prior if their separation is learned, or flat."""
             if not problem.learn_separation:
                 return pm.Flat(name, dims=dims)
             return _separated_means(name, dims, problem, precision, scalars[priors.SEPARATION])

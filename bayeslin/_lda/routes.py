@@ -83,7 +83,11 @@ class DiscriminantRoutes(Routes[Discriminants]):
         return np.pad(strengths, ((0, 1), (0, 0)))
 
     def _sigma_power(self, mode: Discriminants) -> float:
-        """Return p + 1, times the share of the precision that the rows and not the prior decide."""
+        """Return how many of the Wishart prior's p + 1 extra rows LDA's posterior should cancel.
+
+        However weak the shrinkage, that prior counts as p + 1 more rows, which would narrow the
+        intervals. The result is p + 1, times the share of the precision that the data decide.
+        """
         added = priors.shrinkage(self.problem, self.scaling.column_scale)
         of_the_prior = np.mean(added * np.diag(mode.precision)) / self.problem.count
         return round((self.problem.width + 1) * float(1 - of_the_prior), 6)
@@ -106,6 +110,7 @@ class DiscriminantRoutes(Routes[Discriminants]):
         return class_scores(X, values.class_mean, values.precision, self.shares)
 
     def held_out_losses(self, estimate: Discriminants, design: Design, y: Floats) -> Floats:
+        """Return minus the log probability of each row's true class, for cross-validation."""
         log_probabilities = log_softmax(self._scores(design.X, self.unbiased(estimate)), axis=1)
         return np.asarray(-log_probabilities[np.arange(len(y)), y.astype(int)])
 
@@ -113,7 +118,10 @@ class DiscriminantRoutes(Routes[Discriminants]):
 
     @cached_property
     def _summary(self) -> tuple[Floats, Floats]:
-        """The scaled columns' class means, and a triangular factor of their scatter S_w."""
+        """The scaled columns' class means, and a triangular factor of their scatter S_w.
+
+        S_w is the scatter within the classes. These are all that LDA's posterior needs of the rows.
+        """
         problem, scaled, way_out = self.problem, self.scaling, "Use fewer columns, or only fit."
         limits.check(
             problem.width, limits.LDA_POSTERIOR_TERMS, "terms for LDA's posterior", way_out
@@ -130,17 +138,20 @@ class DiscriminantRoutes(Routes[Discriminants]):
         return WishartPosterior(self.problem, self.scaling, *self._summary)
 
     def pymc_model(self, with_mean: bool = False) -> "pm.Model":
+        """Return LDA as a PyMC model. `with_mean` adds each row's class mean as `mu`."""
         from bayeslin._lda.pymc_model import class_model  # Loads PyMC.
 
         return class_model(self.problem, self.scaling, with_mean)
 
     def free_values(self, values: Discriminants) -> Point:
+        """Return LDA's parameters as the values of the PyMC model's free variables, by name."""
         # An estimate has no scalars, and needs them only as somewhere to start.
         learned = priors.scalar_priors(self.problem, self.scaling).items()
         scalars = {name: values.scalars.get(name, each.arguments[0]) for name, each in learned}
         return {"class_mean": values.class_mean, "precision": values.precision, **scalars}
 
     def from_free_values(self, free: Point) -> Discriminants:
+        """Return LDA's parameters with Fisher's axes, given the PyMC model's free variables."""
         root = np.linalg.cholesky(free["precision"])
         scalars = {name: free[name] for name in priors.scalar_priors(self.problem, self.scaling)}
         return replace(
@@ -148,11 +159,13 @@ class DiscriminantRoutes(Routes[Discriminants]):
         )
 
     def point(self, values: Discriminants) -> Point:
+        """Return LDA's parameters as PyMC's `logp` takes them: a Cholesky factor, and logs."""
         root = np.linalg.cholesky(values.precision)
         logs = {f"log_{name}": np.log(value) for name, value in values.scalars.items()}
         return {"class_mean": values.class_mean, "precision": packed(root), **logs}
 
     def mode(self) -> Mode[Discriminants]:
+        """Return the posterior mode that `pm.find_MAP` reaches without the point estimate."""
         from bayeslin._lda.mode_search import search  # Loads PyMC.
 
         return search(self.posterior)
@@ -164,10 +177,12 @@ class DiscriminantRoutes(Routes[Discriminants]):
         mode: Mode[Discriminants],
         prior_weights: Sequence[int],
     ) -> Iterator[float]:
-        """Yield the gap from the estimate to the mode that PyMC's gradient there implies.
+        """Yield how far LDA's estimate is from the mode that PyMC's gradient there implies.
 
-        There is one gap for each weight on the log prior. With the precision P = L L' and G the
-        gradient in P, the precision's mode is  L (I - 2 L'GL / n)^-1 L'.
+        Each is a gap: the largest scaled difference in the axes, class means or precision. There is
+        one for each weight on the log prior, where 1 should give about 0, and 2 shows whether a
+        wrong prior would be noticed. With the precision P = L L' and G the gradient in P, the
+        precision's mode is  L (I - 2 L'GL / n)^-1 L'.
         """
         problem, point, identity = self.problem, self.point(estimate), np.eye(self.problem.width)
         likelihood, prior = density.likelihood_gradient(point), density.prior_gradient(point)
@@ -190,10 +205,11 @@ class DiscriminantRoutes(Routes[Discriminants]):
             yield self.layout.agreement(estimate, implied, ()).gap
 
     def rounding_errors(self, mode: Mode[Discriminants]) -> tuple[float, float]:
-        """Return the errors that rounding can leave in a gap to the mode, and in the log density.
+        """Return the rounding errors in the distance to the mode, and in the log density.
 
         The first grows with the condition number once more, since the PyMC model inverts the
-        precision matrix and its gradient inverts the result again.
+        precision matrix and its gradient inverts the result again. A check that fails by about this
+        much is put down to ill-conditioning.
         """
         condition = self.problem.count * np.sum(self.posterior.inverse_factor**2)
         return float(
@@ -208,6 +224,7 @@ class DiscriminantRoutes(Routes[Discriminants]):
 
     @property
     def slows_nuts(self) -> str:
+        """Why NUTS would be far slower than exact draws for this LDA; empty if it would not."""
         size = self.problem.width * (self.problem.width + 1) // 2
         return f"the precision matrix has {size:,} free entries" * (size > 200)
 
@@ -216,7 +233,10 @@ class DiscriminantRoutes(Routes[Discriminants]):
         return lambda estimate, sampling: self.posterior.direct(sampling)
 
     def oriented(self, chains: Discriminants, estimate: Discriminants) -> Discriminants:
-        """Return the draws with each axis's sign flipped, if need be, to match the estimate's."""
+        """Return the draws with each axis's sign flipped, if need be, to match the estimate's.
+
+        A discriminant axis's sign is arbitrary, and draws of mixed signs would average to nothing.
+        """
         if self.problem.learn_separation and len(self.problem.classes) == 2:
             return (
                 chains  # The order of the classes sets the sign, and turning it would hide doubt.
@@ -264,6 +284,7 @@ class DiscriminantRoutes(Routes[Discriminants]):
         log_det = np.linalg.slogdet(draws.precision)[1] - self.problem.width * np.log(2 * np.pi)
 
         def of_rows(rows: Any) -> Floats:
+            """Return each row's multivariate Normal log density about its own class's mean."""
             residuals = self.problem.X[rows] - draws.class_mean[:, self.problem.labels[rows]]
             distances = np.einsum("sij,sij->is", residuals @ draws.precision, residuals)
             return np.asarray((log_det - distances) / 2)
@@ -271,6 +292,7 @@ class DiscriminantRoutes(Routes[Discriminants]):
         return of_rows
 
     def log_predictive(self, design: Design, y: Floats, draws: Discriminants) -> Floats:
+        """Return the log probability of each row's class, with shape (rows, draws)."""
         log_probabilities = log_softmax(self._scores(design.X, draws), axis=-1)
         return np.asarray(log_probabilities[:, np.arange(len(y)), y.astype(int)].T)
 
@@ -299,7 +321,10 @@ class DiscriminantRoutes(Routes[Discriminants]):
         return priors.log_priors(self.problem, self.scaling, draws)
 
     def residuals(self, rows: Indices, values: Discriminants) -> tuple[Floats, Floats]:
-        """Return each row's class, and its distance from that class's mean along the first axis."""
+        """Return each row's class, and its distance from that class's mean along the first axis.
+
+        The distances are in within-class sds, and serve as LDA's residuals in the model checks.
+        """
         problem, labels = self.problem, self.problem.labels[rows]
         along = (problem.X[rows] - values.class_mean[labels]) @ values.scalings[:, 0]
         return problem.y[rows], along / np.sqrt(1 - len(problem.classes) / problem.count)
@@ -313,11 +338,13 @@ class DiscriminantRoutes(Routes[Discriminants]):
     # Words for a report.
 
     def formulas(self) -> tuple[str, str]:
+        """Return the ratio that Fisher's axis minimises, and LDA's likelihood, in LaTeX."""
         scatter = f"(S_w{self.prior_words.penalty_latex})" if self.is_penalised else "S_w"
         likelihood = r"x_i \mid y_i = k \sim \mathrm{Normal}(\mu_k, P^{-1})"
         return rf"\frac{{v^T {scatter} v}}{{v^T S_b v}}", likelihood
 
     def remarks(self) -> list[str]:
+        """Return a report's sentences on the symbols in LDA's formulas."""
         weights = [] if self.problem.weights is None else ["Each row counts by its weight."]
         return [
             *weights,

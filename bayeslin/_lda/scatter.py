@@ -36,25 +36,41 @@ class Scatter:
     between: Floats
 
     def residual_share(self, scalars: Scalars) -> Any:
-        """Return 1 / (1 + g), the share of the classes' differences that counts as noise."""
+        """Return 1 / (1 + g), the share of the classes' differences that counts as noise.
+
+        Here g is that of Zellner's prior on LDA's class means. Under flat priors the share is 0.
+        """
         separation = scalars.get(priors.SEPARATION, np.inf)
         return 1 / (1 + np.asarray(priors.zellner_g(self.problem, separation)))
 
     def _within_sds(self, scalars: Scalars) -> Floats:
-        """Return the square roots of the diagonal of S_w + lam I, with shape (..., 1, terms)."""
+        """Return the square roots of the diagonal of S_w + lam I, with shape (..., 1, terms).
+
+        S_w is the within-class scatter, which is diagonal in these coordinates, and lam the
+        shrinkage.
+        """
         return np.asarray(
             np.sqrt(self.diagonal + np.asarray(scalars.get("lam", 0))[..., None, None])
         )
 
     def log_det(self, scalars: Scalars) -> Floats:
-        """Return log det(S), up to a constant. The scalars' arrays broadcast against each other."""
+        """Return log det(S), up to a constant. The scalars' arrays broadcast against each other.
+
+        S = S_w + lam I + S_b / (1 + g) is the inverse scale of LDA's Wishart posterior, and
+        `scalars` has any learned shrinkage lam and separation, which sets g.
+        """
         sds = self._within_sds(scalars)
         squares = np.linalg.svdvals(self.between / sds) ** 2
         of_the_means = np.log1p(squares * self.residual_share(scalars)[..., None]).sum(axis=-1)
         return np.asarray(2 * np.log(sds).sum(axis=(-2, -1)) + of_the_means)
 
     def inverse_root_times(self, scalars: Scalars, matrices: Floats) -> Floats:
-        """Return A @ matrices, where A A' is the inverse of S in the whitened coordinates."""
+        """Return A @ matrices, where A A' is the inverse of S in the whitened coordinates.
+
+        S is the inverse scale of LDA's Wishart posterior, at the shrinkage and separation in
+        `scalars`. So this turns Bartlett factors into square roots of draws of the precision
+        matrix.
+        """
         sds = self._within_sds(scalars)
         _, singular, directions = np.linalg.svd(self.between / sds, full_matrices=False)
         change = (1 + singular**2 * self.residual_share(scalars)[..., None]) ** -0.5 - 1
@@ -62,7 +78,11 @@ class Scatter:
         return np.asarray(shrunk / sds.mT)
 
     def log_marginal(self, scalars: Scalars) -> Floats:
-        """Return the learned scalars' log posterior, up to a constant and with no Jacobian."""
+        """Return the learned scalars' log posterior, up to a constant and with no Jacobian.
+
+        They are LDA's shrinkage `lam` and the `separation` of its class means. The means and the
+        precision matrix are integrated out.
+        """
         width, total = (
             self.problem.width,
             -priors.wishart_freedom(self.problem) / 2 * self.log_det(scalars),
@@ -77,9 +97,10 @@ class Scatter:
 
     @cached_property
     def _grid(self) -> tuple[list[Floats], Floats]:
-        """The logs of each learned scalar along its axis of a grid, and each cell's probability.
+        """A grid over the logs of LDA's learned shrinkage and separation, and its posterior masses.
 
-        Two passes first narrow the grid to where the posterior has its mass.
+        It has the points along each axis, and then each cell's unnormalised probability. Two
+        coarser rounds first narrow it to where the posterior has its mass.
         """
         ranges = [
             np.log(prior.arguments[0]) + np.array([-45, 45])
@@ -101,7 +122,9 @@ class Scatter:
     def draw(self, uniforms: Floats) -> dict[str, Floats]:
         """Return draws of the learned scalars, given uniforms with shape (draws, scalars).
 
-        The separation comes from its marginal, and then any lam from its conditional.
+        The separation comes from its marginal, and then any lam from its conditional. The scalars
+        are the separation of LDA's class means and its shrinkage lam. Each is drawn by inverting
+        its distribution function on a grid.
         """
         if not self.scalar_priors:
             return {}

@@ -23,7 +23,8 @@ _MOST_WEAK_PRIOR_SHARE, _LEAST_INFLATION = 0.25, 1.15
 def about_intercept_prior(model: Model, estimate: Coefficients, unit: float) -> list[str]:
     """Warn if the intercept's prior changes a slope much, by refitting without that prior.
 
-    `unit` is what counts as a large change in the linear predictor.
+    `unit` is what counts as a large change in the linear predictor. With uncentred columns the
+    intercept is an extrapolation, so a prior on it can bend the slopes.
     """
     problem, columns = model.problem, model.problem.columns
     if not problem.width or model.predictors > 1:  # Among classes, no one slope is a column's.
@@ -50,7 +51,11 @@ def about_intercept_prior(model: Model, estimate: Coefficients, unit: float) -> 
 
 
 def about_learned_penalty(model: Model, draws: Coefficients) -> Iterator[str]:
-    """Warn if the learned penalty is far from the estimate's, or the data set it no lower limit."""
+    """Warn if the learned penalty is far from the estimate's, or the data set it no lower limit.
+
+    A learned penalty is one that has a prior, so that `draws` include its `lam`. The point estimate
+    is still at one fixed lam.
+    """
     if (lams := draws.scalars.get("lam")) is None:
         return
     problem, (low, high) = model.problem, interval(lams, 0.99)

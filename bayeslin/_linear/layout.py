@@ -20,6 +20,7 @@ class LinearLayout(TableLayout[Coefficients]):
     """The table of a linear model, which has a row for each term, in each class if any."""
 
     def __init__(self, model: Model, scaling: Scaling) -> None:
+        """Lay out a table with a row for each term, repeated by class in a multinomial model."""
         problem = model.problem
         classes = problem.classes if model.predictors > 1 else ()
         super().__init__(problem, scaling, model.prior.intercepts, "class", classes)
@@ -31,9 +32,10 @@ class LinearLayout(TableLayout[Coefficients]):
         return response_unit(self.problem, self.family)
 
     def reference_size(self, scaled: Floats) -> float:
-        """Return the largest of the scaled coefficients, which the gap is relative to.
+        """Return the largest scaled coefficient, by which differences between two fits are divided.
 
-        If all of them are zero but for rounding, `unit` stands in.
+        `scaled` has the coefficients times their columns' spreads. If all of them are zero but for
+        rounding, `unit` stands in, which is y's sd for least squares and otherwise 1.
         """
         largest = float(np.abs(scaled).max(initial=0))
         return largest if largest > 1e-9 * self.unit else self.unit
@@ -42,19 +44,33 @@ class LinearLayout(TableLayout[Coefficients]):
         return self.flattened(values.terms)
 
     def foreign_column(self, coef: Floats, intercept: Any, estimate: Coefficients) -> Floats:
+        """Return another library's coefficients, with one for each row of the table of results.
+
+        `coef` has every term on its first axis. A multinomial fit is first shifted to the
+        equivalent one of least length, as the estimate is.
+        """
         levels = np.broadcast_to(intercept, coef.shape[1:]) if self.intercepts else None
         return self.column(self.shortest(Coefficients(coef[self.problem.kept].T, levels)))
 
     def shortest(self, values: Coefficients) -> Coefficients:
-        """Return the coefficients of least length that have the same fit and penalty as these."""
+        """Return the coefficients of least length that have the same fit and penalty as these.
+
+        Only a multinomial model has a choice, since its classes can share a shift. This convention
+        makes two equivalent fits comparable.
+        """
         terms = self.family.shortest(values.terms, *self.prior.strengths(0.0, {}))
         return replace(values.from_terms(terms, bool(self.intercepts)), scalars=values.scalars)
 
     def identified(self, column: Floats) -> Floats:
+        """Remove each term's mean over the classes, which a multinomial model cannot identify.
+
+        `column` has a value for each row of the table of results. Other models' are unchanged.
+        """
         by_class = column.reshape(*column.shape[:-1], len(self.groups) or 1, -1)
         return np.asarray(self.family.identified(by_class, -2).reshape(column.shape))
 
     def is_at_prior_centre(self, estimate: Coefficients) -> Mask:
+        """Mark the coefficients that an L1 penalty holds exactly at zero, or another centre."""
         centres = self.prior.centres / self.prior.padded(self.scaling.column_scale)
         return self.flattened(self.prior.is_kinked & at_centre(estimate.terms, centres)).astype(
             bool
@@ -63,7 +79,7 @@ class LinearLayout(TableLayout[Coefficients]):
     def agreement(
         self, estimate: Coefficients, other: Coefficients, tied: Sequence[str]
     ) -> Agreement:
-        """Measure how far `other` is from the estimate.
+        """Measure how far other coefficients, such as the MAP, are from the point estimate.
 
         The gap is the largest difference in a coefficient times its column's spread, relative to
         the largest such coefficient. If `tied` names columns among which the lasso's solution is

@@ -15,7 +15,8 @@ def left_out_exactly(model: Model) -> tuple[Floats, Floats] | None:
     """Return each row's log density and mean given the other rows, or None without a formula.
 
     The density is Student's t, or Normal if sigma is known. It is NaN for a row that alone
-    determines a term with a flat prior.
+    determines a term with a flat prior. This is exact leave-one-out for least squares and ridge,
+    from the residuals and leverages of one fit.
     """
     problem, first, sigma = model.problem, model.prior.intercepts, model.known_scalar
     if problem.stated or problem.learn_lam or not is_conjugate(model):

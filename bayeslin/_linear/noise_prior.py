@@ -13,11 +13,11 @@ from bayeslin._model.scaled import ScaledModel
 
 
 def residual_sd(scaled: ScaledModel, mode: Floats) -> tuple[float, Floats]:
-    """Return the residual standard error, and the degrees of freedom that each entry uses.
+    """Return the residual standard error, and the degrees of freedom that each coefficient uses.
 
-    Those are the diagonal of the hat matrix in the entries: 1 for an entry that the rows alone
-    determine, and 0 for one that a kink holds at zero. The standard error is NaN if the fit leaves
-    under one degree of freedom.
+    Those are 1 for a coefficient that the data alone determine, less under ridge shrinkage, and 0
+    for one that an L1 penalty holds at zero. The standard error is NaN if the fit leaves under one
+    degree of freedom.
     """
     (l1, l2), used = scaled.strengths, np.zeros(scaled.size)
     if (free := np.flatnonzero((mode != 0) | (l1 == 0))).size:
@@ -29,10 +29,12 @@ def residual_sd(scaled: ScaledModel, mode: Floats) -> tuple[float, Floats]:
 
 
 def sigma_power(scaled: ScaledModel, mode: Floats) -> float:
-    """Return k, by which the priors' share of what is known about sigma is to be cancelled.
+    """Return the k for which a prior of sigma^k keeps a weak penalty from narrowing the intervals.
 
-    It is the number of observations that the coefficients count as, less the number that their
-    actual sizes account for. That difference is 0 where the penalty suits the data, or is stronger.
+    A prior whose scale grows with sigma counts each coefficient as more observations of sigma, and
+    under a weak penalty they all say that it is small. So k is the number of observations that the
+    coefficients count as, less the number that their actual sizes account for. It is 0 where the
+    penalty suits the data, or is stronger.
     """
     sd, used = residual_sd(scaled, mode)
     if not sd > 0:

@@ -61,6 +61,7 @@ class LinearRoutes(Routes[Coefficients]):
 
     @property
     def prior_words(self) -> PriorWords:
+        """The phrases and formulas by which reports describe the prior."""
         is_used = self.problem.kept_factors.any() or not self.problem.width
         penalty = self.problem.penalty if is_used else Penalty(0.0)
         return BY_TERM if self.problem.stated else MATCHING[penalty.l1 > 0, penalty.l2 > 0]
@@ -71,23 +72,39 @@ class LinearRoutes(Routes[Coefficients]):
 
     @property
     def _has_plain_sigma(self) -> bool:
-        """Whether sigma is unknown, and the priors are those of a penalty that is not learned."""
+        """Whether sigma is unknown, and the priors are those of a penalty that is not learned.
+
+        Sigma then has the default prior, and its point estimate is the residual standard error.
+        """
         is_fixed = not (self.problem.stated or self.problem.learn_lam)
         return is_fixed and self.family.is_least_squares and bool(self.model.scalar_prior)
 
     def _sigma_power(self, mode: Coefficients) -> float:
+        """Return the power of sigma in its prior that stops a weak penalty narrowing intervals.
+
+        It is 0 unless this is least squares with an unknown sigma and a fixed penalty.
+        """
         if not (self._has_plain_sigma and self.is_penalised):
             return 0.0
         scaled = self.scaled()
         return noise_prior.sigma_power(scaled, scaled.from_user(mode))
 
     def scalar_estimates(self, estimate: Coefficients) -> Mapping[str, float]:
+        """Return the point estimates of unknown parameters such as sigma, by name.
+
+        For least squares with a fixed penalty or none, sigma's is the residual standard error.
+        """
         if not self._has_plain_sigma:
             return estimate.scalars
         scaled = self.scaled()
         return {self.family.scalar: noise_prior.residual_sd(scaled, scaled.from_user(estimate))[0]}
 
     def penalty_by_term(self, estimate: Coefficients) -> Floats:
+        """Return each term's l1, l2 and centre in the user's units, with shape (3, terms).
+
+        The penalty is  l1 |d| + l2 d^2 / 2  on the distance d from the centre. If the user stated
+        priors, it is the penalty that they amount to at the estimate.
+        """
         model, column_scale = self.model, self.problem.columns.column_scale
         if not self.problem.stated:
             strengths = self.problem.penalty_strengths(column_scale)
@@ -104,6 +121,11 @@ class LinearRoutes(Routes[Coefficients]):
     # The point estimate.
 
     def solutions(self, lams: Sequence[float], **options: Any) -> Iterator[Solution[Coefficients]]:
+        """Yield the point estimate at each penalty in `lams`.
+
+        Under stated priors, or a loss with a parameter of its own, that is the joint mode. A
+        multinomial fit is shifted to the equivalent one of least length.
+        """
         self.require_proper()
         fits = penalised_fits(self.model, lams, **options)
         if self.problem.stated or self.family.loss_uses_scalar:
@@ -119,6 +141,7 @@ class LinearRoutes(Routes[Coefficients]):
         return unpenalised_predictor(self.at(1).model)
 
     def require_proper(self) -> None:
+        """Raise an error if the data cannot determine a penalised model's unpenalised terms."""
         # That fit raises an error if the unpenalised terms have no estimate.
         _ = self._unpenalised_predictor
 
@@ -126,6 +149,7 @@ class LinearRoutes(Routes[Coefficients]):
         return zeroing_penalty(self.model, self._unpenalised_predictor)
 
     def ridge_path(self) -> RidgePath | None:
+        """Return ridge regression's closed form at every penalty, or None for any other model."""
         problem = self.problem
         is_ridge = not problem.penalty.l1_ratio and (
             problem.kept_factors.any() or not problem.width
@@ -136,12 +160,14 @@ class LinearRoutes(Routes[Coefficients]):
         return ridge_path(problem, reduce(problem))
 
     def estimate_notes(self, estimate: Coefficients) -> list[str]:
+        """Warn if the family does not suit the data, or the intercept's prior bends a slope."""
         notes = self.family.fit_notes(self.problem, estimate, lambda p: self.on(p).solve().estimate)
         if self.model.prior.on_intercept:  # The layout takes a pass over the rows.
             notes += cautions.about_intercept_prior(self.model, estimate, self.layout.unit)
         return notes
 
     def held_out_losses(self, estimate: Coefficients, design: Design, y: Floats) -> Floats:
+        """Return each held-out row's deviance for one trial, as cross-validation scores it."""
         share = y if design.trials is None else y / design.trials
         scalar = scalar_in(self.model, estimate) or 1.0
         return self.family.deviance(design.linear_predictor(estimate), share, scalar)
@@ -159,12 +185,16 @@ class LinearRoutes(Routes[Coefficients]):
         return scaled_rows(self.model, self._working_scaling)
 
     def scaled(self, scalar: float | None = None) -> ScaledModel:
-        """Return the model in working coordinates, with an unknown scalar fixed at that value."""
+        """Return the model on centred and scaled columns, as the mode search and samplers use it.
+
+        An unknown parameter such as sigma is fixed at `scalar`, or else at a rough default.
+        """
         rows = self._rows.centred_on(self.model.prior.is_flat)
         fixed = self.model.known_scalar or scalar or rows.unit
         return ScaledModel(self.model, self._working_scaling, replace(rows, scalar=fixed))
 
     def pymc_model(self, with_mean: bool = False) -> "pm.Model":
+        """Return the PyMC model in the user's units. `with_mean` adds each row's mean as `mu`."""
         from bayeslin._pymc.models import linear_model  # Loads PyMC.
 
         return linear_model(self.model, self.scaling.column_scale, with_mean)
@@ -174,6 +204,7 @@ class LinearRoutes(Routes[Coefficients]):
         return self.model.prior.coords(self.problem.named())
 
     def free_values(self, values: Coefficients) -> Point:
+        """Return the parameters as the values of the PyMC model's free variables, by name."""
         free, scalars = self.model.prior.split(values.terms), dict(values.scalars)
         for name, prior in self.model.scalar_priors.items():
             # An estimate may lack a scalar, which is then needed only as somewhere to start.
@@ -183,12 +214,13 @@ class LinearRoutes(Routes[Coefficients]):
         return free
 
     def _rough_scalar(self, estimate: Coefficients) -> float:
-        """Return a starting value for the family's scalar: its mode given the estimate, or 1."""
+        """Return a start for a parameter such as sigma: its mode given the estimate, or 1."""
         at_own_penalty = self._on_same_rows(self.problem.with_prior(learn_lam=False))
         log_scalar = scalar_conditional(at_own_penalty.model, estimate).peak()
         return float(np.exp(log_scalar)) if np.isfinite(log_scalar) else 1.0
 
     def from_free_values(self, free: Point) -> Coefficients:
+        """Return the coefficients and any sigma or penalty, given PyMC's free variables."""
         model = self.model
         scalars = {
             k: p.from_variable(free[p.variable_name(k)]) for k, p in model.scalar_priors.items()
@@ -199,11 +231,13 @@ class LinearRoutes(Routes[Coefficients]):
         return cast(Coefficients, replace(coefficients, scalars=with_lam(model, scalars)))
 
     def point(self, values: Coefficients) -> Point:
+        """Return the parameters as PyMC's `logp` takes them, with positive ones as their logs."""
         scaled = self.scaled()
         logs = {f"log_{name}": np.log(values.scalars[name]) for name in self.model.scalar_priors}
         return {**scaled.split(scaled.rows.entries(values.terms)), **logs}
 
     def mode(self) -> Mode[Coefficients]:
+        """Return the posterior mode that `pm.find_MAP` reaches without the point estimate."""
         from bayeslin._pymc.mode_search import find_mode  # Loads PyMC.
 
         mode = find_mode(self.scaled())
@@ -212,6 +246,13 @@ class LinearRoutes(Routes[Coefficients]):
     def gaps_to_mode(
         self, density: Any, estimate: Coefficients, mode: Mode[Any], prior_weights: Sequence[int]
     ) -> Iterator[float]:
+        """Yield how far the estimate is from the mode, by one Newton step on PyMC's gradient.
+
+        Each is a gap: the largest scaled change in a coefficient, relative to the largest
+        coefficient. There is one for each of `prior_weights`, which multiply the log prior. A
+        weight of 1 should give about 0, and a weight of 2 shows whether a wrong prior would be
+        noticed.
+        """
         from bayeslin._pymc.stationarity import newton_targets, scalar_gap  # Loads PyMC.
 
         whole = replace(estimate, scalars={**mode.parameters.scalars, **estimate.scalars})
@@ -225,10 +266,11 @@ class LinearRoutes(Routes[Coefficients]):
             yield max(implied.gap, implied.intercept_gap, in_scalar * (in_scalar > TOLERANCE))
 
     def rounding_errors(self, mode: Mode[Coefficients]) -> tuple[float, float]:
-        """Return the error that rounding can leave in `gaps_to_mode`, and in the log density.
+        """Return the rounding errors in the distance to the mode, and in the log density.
 
         The PyMC model adds up each linear predictor from uncentred columns, so large terms can
-        cancel and leave their rounding behind.
+        cancel and leave their rounding behind. A check that fails by about this much is put down to
+        ill-conditioning.
         """
         at_mode, scaling = mode.parameters, self.scaling
         scaled = self.scaled(scalar_in(self.model, at_mode))
@@ -252,6 +294,7 @@ class LinearRoutes(Routes[Coefficients]):
         return not self.model.scalar_prior or self.model.scalar_prior.is_on_log
 
     def check_sampling(self, estimate: Coefficients, sampling: Sampling) -> None:
+        """Raise an error if the draws would be too many to hold, or the posterior is improper."""
         sampling.check_size(estimate.terms.size)
         cautions.require_posterior(self.scaled(), estimate)
 
@@ -277,6 +320,11 @@ class LinearRoutes(Routes[Coefficients]):
         )
 
     def caveats(self, estimate: Coefficients, draws: Coefficients, prob: float) -> list[str]:
+        """Return warnings that the posterior's intervals may mislead.
+
+        They cover the family's own doubts, a learned penalty far from the estimate's, a fixed
+        penalty that the data contradict, and too few rows of classes for a weak prior.
+        """
         notes = self.family.interval_notes(self.problem, estimate)
         if self.problem.learn_lam:
             return [*cautions.about_learned_penalty(self.model, draws), *notes]
@@ -288,7 +336,10 @@ class LinearRoutes(Routes[Coefficients]):
         return [*notes, *cautions.about_inflation(self.model, estimate, draws)]
 
     def _penalty_matters(self, draws: Coefficients) -> bool:
-        """Say whether the penalty may move some term by a tenth of its posterior sd or more."""
+        """Say whether the penalty may move some term by a tenth of its posterior sd or more.
+
+        If it cannot, the costlier test for a conflict between the penalty and the data is skipped.
+        """
         (l1, l2, _), terms = self.penalty_by_term(draws), draws.terms
         pull = l1 + l2 * np.abs(terms).max(axis=0)
         dispersion = (self.typical_scalar(draws) or 1.0) ** self.family.dispersion_power
@@ -297,7 +348,10 @@ class LinearRoutes(Routes[Coefficients]):
     # Rows, seen and unseen.
 
     def _others(self, design: Design, draws: Coefficients) -> list[Any]:
-        """Return the family's scalar and any trials, shaped to broadcast against (rows, draws)."""
+        """Return what the likelihood needs beside its mean: any sigma or the like, and any trials.
+
+        They are shaped to broadcast against (rows, draws).
+        """
         trials = None if design.trials is None else design.trials[:, None]
         return self.family.others(self.scalars(draws), trials)
 
@@ -307,11 +361,17 @@ class LinearRoutes(Routes[Coefficients]):
     def predictive_interval(
         self, design: Design, expected: Floats, draws: Coefficients, prob: float, seed: int
     ) -> Floats | None:
+        """Return the ends of each row's interval for a new response, or None for classes.
+
+        `expected` has each row's mean under each draw, and the interval holds the probability
+        `prob`.
+        """
         if self.family.has_classes:
             return None
         return self.family.predictive_interval(expected, prob, seed, *self._others(design, draws))
 
     def log_predictive(self, design: Design, y: Floats, draws: Coefficients) -> Floats:
+        """Return log p(y | x) for each row under each posterior draw, with shape (rows, draws)."""
         by_draw = np.swapaxes(design.linear_predictor(draws), 0, 1)
         scalars = {name: np.reshape(each, (-1, 1)) for name, each in self.scalars(draws).items()}
         return np.asarray(self.family.log_likelihood(by_draw, y, scalars, design.trials).T)
@@ -320,6 +380,11 @@ class LinearRoutes(Routes[Coefficients]):
         return left_out_exactly(self.model)
 
     def residuals(self, rows: Indices, values: Coefficients) -> tuple[Floats, Floats]:
+        """Return some rows' fitted values and scaled residuals, at one value of the parameters.
+
+        If the model is right, the residuals are about standard normal, which the model checks test.
+        With many classes, the fitted value is the last one's probability.
+        """
         part = self.problem.on_rows(rows)
         expected = self.expected(part.design, values)
         scaled = self.family.scaled_residuals(part, expected, scalar_in(self.model, values))
@@ -328,6 +393,7 @@ class LinearRoutes(Routes[Coefficients]):
         return expected if expected.ndim == 1 else expected[:, -1], scaled
 
     def log_prior(self, draws: Coefficients) -> Point:
+        """Return the log prior of each of the PyMC model's free variables at each draw, by name."""
         prior, terms = self.model.prior.rescaled(self.scaling.column_scale), draws.terms
         shape = (-1, *(1,) * (terms.ndim - 1))
         scalars = {name: np.reshape(each, shape) for name, each in self.scalars(draws).items()}
@@ -338,6 +404,7 @@ class LinearRoutes(Routes[Coefficients]):
         return prior.split(prior.log_density(terms, scalars)) | of_the_scalars
 
     def replicate(self, rows: Any, draws: Coefficients, rng: np.random.Generator) -> Floats:
+        """Simulate the response of some fitted rows under each draw, with shape (draws, rows)."""
         design = self.problem.design[rows]
         return self.family.simulate(
             rng, self.expected(design, draws), *self._others(design, draws)
@@ -347,6 +414,7 @@ class LinearRoutes(Routes[Coefficients]):
 
     @property
     def table_remark(self) -> str:
+        """A sentence on how to read a multinomial model's coefficients; empty for other models."""
         if not self.layout.groups:
             return ""
         if not self.is_penalised:
@@ -357,6 +425,7 @@ class LinearRoutes(Routes[Coefficients]):
         )
 
     def formulas(self) -> tuple[str, str]:
+        """Return what the estimate minimises, and the likelihood, in LaTeX for a report."""
         problem = self.problem
         loss = self.family.loss_latex
         penalty = self.prior_words.penalty_latex
@@ -370,6 +439,7 @@ class LinearRoutes(Routes[Coefficients]):
         return loss + penalty, likelihood
 
     def remarks(self) -> list[str]:
+        """Return a report's sentences on its formulas' symbols, and on the other priors."""
         problem, family = self.problem, self.family
         symbol, value = family.scalar.replace("sigma", "σ"), self.model.known_scalar
         sentences = {

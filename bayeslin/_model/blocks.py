@@ -31,7 +31,10 @@ class Scale:
     powers: Mapping[str, float]
 
     def at(self, scalars: Scalars) -> Any:
-        """Return the scales at these values of the scalars. A missing scalar counts as 1."""
+        """Return the prior's scale for each term, at given values of scalars such as sigma.
+
+        Each scalar multiplies the scale to its own power, and one that is missing counts as 1.
+        """
         used = ((scalars[name], power) for name, power in self.powers.items() if name in scalars)
         return math.prod((value**power for value, power in used if power), start=self.values)
 
@@ -76,10 +79,11 @@ class JointPrior:
 
     @classmethod
     def of(cls, problem: Problem, blocks: Sequence[Block], intercept: Block | None = None) -> Self:
-        """Build the prior, and give each block the name of its PyMC variable.
+        """Join blocks (sets of terms with one kind of prior) into the prior on all the terms.
 
         The blocks' places come as positions among the problem's columns, and are moved up by one if
-        there is an intercept. The intercept's prior is flat by default.
+        there is an intercept. The intercept's prior is flat by default. Each block is named as its
+        PyMC variable will be.
         """
         intercepts, named = int(problem.fit_intercept), []
         blocks = [block for block in blocks if block.places.size] or blocks[:1]
@@ -92,9 +96,13 @@ class JointPrior:
         return cls(intercepts, problem.width, tuple(named))
 
     def rescaled(self, column_scale: Floats) -> Self:
-        """Return the prior on w, given that this one is on w * column_scale."""
+        """Return the prior on w, given that this one is on w * column_scale.
+
+        For example, it turns a prior for standardised columns into one for the raw columns.
+        """
 
         def divided(block: Block) -> Block:
+            """Return a block's prior with its centres and scales divided by its columns' scales."""
             by = self.padded(column_scale)[block.places]
             scales = tuple(replace(scale, values=scale.values / by) for scale in block.scales)
             return replace(block, scales=scales, centre=block.centre / by)
@@ -106,12 +114,20 @@ class JointPrior:
         return replace(self, blocks=tuple(replace(block, centre=0.0) for block in self.blocks))
 
     def coords(self, names: Sequence[Any]) -> dict[str, list[Any]]:
-        """Return the columns' names along each block's dimension, if there are several blocks."""
+        """Return the columns' names along each block's dimension, if there are several blocks.
+
+        A block is a set of terms with one kind of prior. Each is a PyMC variable, and these are the
+        labels of its coordinates.
+        """
         several = (block for block in self.blocks if block.variable.endswith("_coef"))
         return {b.dim: [names[place - self.intercepts] for place in b.places] for b in several}
 
     def padded(self, by_column: Floats) -> Floats:
-        """Extend an array over the columns to one over the terms, with a 1 for any intercept."""
+        """Extend an array over the columns to one over the terms, with a 1 for any intercept.
+
+        The terms are any intercept and then the columns. The 1 leaves the intercept alone when the
+        result is used to rescale coefficients.
+        """
         return np.append(np.ones(self.intercepts), by_column)
 
     def split(self, terms: Any) -> dict[str, Any]:
@@ -129,7 +145,11 @@ class JointPrior:
         )
 
     def _by_term(self, value: Callable[[Block], Any]) -> Floats:
-        """Return an array of shape (..., terms) that has `value(block)` at each block's places."""
+        """Return an array of shape (..., terms) that has `value(block)` at each block's places.
+
+        A block is a set of terms with one kind of prior. This puts their results back in term
+        order.
+        """
         parts = list(map(value, self.blocks))
         leading = np.broadcast_shapes(*(np.shape(part)[:-1] for part in parts))
         gathered = np.zeros((*leading, self.intercepts + self.width))
@@ -140,11 +160,13 @@ class JointPrior:
     def _summed(self, distances: Any, scalars: Scalars, value: Callable[..., Any]) -> Floats:
         """Add up `value(prior, z, scale)` over the factors of each term's prior.
 
-        Here z is the term's distance from its centre, divided by the factor's scale.
+        Here z is the term's distance from its centre, divided by the factor's scale. Most priors
+        have one factor; the elastic net's has two, a Laplace and a Normal.
         """
         distances = distances + np.zeros(self.intercepts + self.width)
 
         def of_block(block: Block) -> Any:
+            """Return `value` for each of a block's terms, summed over its prior's factors."""
             pairs = ((prior, scale.at(scalars)) for prior, scale in block.factors)
             return sum(value(p, distances[..., block.places] / scale, scale) for p, scale in pairs)
 
@@ -170,7 +192,10 @@ class JointPrior:
         return self._by_term(lambda block: block.prior._log_normaliser(*block.scales_at(scalars)))
 
     def log_density(self, terms: Floats, scalars: Scalars) -> Floats:
-        """Return each term's log density, as PyMC would."""
+        """Return each term's log density, as PyMC would.
+
+        This is the log prior of coefficients `terms`, given `scalars` such as sigma by name.
+        """
         zero = np.zeros_like(terms)
         return zero - self.penalties(terms - self.centres, scalars) - self.log_normalisers(scalars)
 

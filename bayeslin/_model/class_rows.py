@@ -36,7 +36,8 @@ class ClassRows(Rows):
     def contrasts(self) -> Floats:
         """An orthonormal basis of the vectors that sum to 0, with shape (classes, classes - 1).
 
-        It is the basis that PyMC's ZeroSumTransform uses.
+        It is the basis that PyMC's ZeroSumTransform uses. Adding a constant to every class's
+        coefficient changes no probability, so only these contrasts are identified.
         """
         size = self.classes - 1
         return np.vstack(
@@ -68,24 +69,39 @@ class ClassRows(Rows):
         return np.broadcast_to(by_term, self.present.T.shape).T[self.present]
 
     def entries(self, terms: Floats) -> Floats:
+        """Flatten coefficients of shape (..., classes, terms) to the vector of free parameters.
+
+        A term whose K coefficients sum to 0 gives K - 1 contrasts, and any other gives all K.
+        """
         by_term = np.array(terms.mT, order="C")
         by_term[..., self.is_centred, :-1] = by_term[..., self.is_centred, :] @ self.contrasts
         return by_term[..., self.present]
 
     def terms(self, entries: Floats) -> Floats:
+        """Expand the vector of free parameters to coefficients of shape (..., classes, terms).
+
+        A term whose K coefficients sum to 0 is rebuilt from its K - 1 contrasts.
+        """
         by_term = np.zeros((*entries.shape[:-1], *self.present.shape))
         by_term[..., self.present] = entries
         by_term[..., self.is_centred, :] = by_term[..., self.is_centred, :-1] @ self.contrasts.T
         return by_term.mT
 
     def places_of(self, block: Block) -> Any:
+        """Return where a block's coefficients lie in the flat vector of free parameters.
+
+        A block is a set of terms with one kind of prior. The result has a row for each class, or
+        one fewer under a flat prior, where the coefficients sum to 0.
+        """
         places = (np.cumsum(self.present) - 1).reshape(self.present.shape).T
         return places[: self.classes - (not block.factors), block.places]
 
     def margins(self) -> tuple[Any, Floats, Indices]:
-        """Return the margins of each row's own class over each other class, as `Rows` does.
+        """Return the linear constraints that the test for separated classes needs.
 
-        Along a direction that separates the classes, none of them may decrease.
+        A margin is the linear predictor of a row's own class less that of one other class. Along a
+        direction that separates the classes, no margin decreases. The result is the matrix from a
+        direction to the margins, their required signs (all 1), and each margin's row of the data.
         """
         labels, identity = self.y.astype(np.intp), np.eye(self.classes)
         rows, rivals = np.nonzero(labels[:, None] != np.arange(self.classes))
@@ -95,7 +111,7 @@ class ClassRows(Rows):
         return matrix, np.ones(len(rows)), rows
 
     def idle_directions(self, chosen: Indices) -> Floats:
-        """Return the directions among the chosen entries that change no probability.
+        """Return the directions among the `chosen` free parameters that change no probability.
 
         Each is a unit row that moves all of a term's coefficients together. There is one for each
         term that has all K of them among the chosen.
@@ -108,6 +124,10 @@ class ClassRows(Rows):
     # over the classes fast.
 
     def shift(self, step: Floats) -> Floats:
+        """Return the change in each row's linear predictors for a step in the free parameters.
+
+        The mean over the classes is removed, since it changes no probability.
+        """
         terms = self.terms(step)
         return np.asarray(((terms - terms.mean(axis=-2, keepdims=True)) @ self.design.T).mT)
 
@@ -121,12 +141,17 @@ class ClassRows(Rows):
         return self.entries(gradients.mT @ self.design)
 
     def small_change(self, gradients: Floats, curvatures: Floats, shift: Floats) -> float:
+        """Return the loss's change, to second order, when the linear predictors move by `shift`.
+
+        `curvatures` are the rows' class probabilities. For a tiny step this is more accurate than
+        the difference of two losses.
+        """
         relative = shift - np.sum(curvatures * shift, axis=1, keepdims=True)
         variances = self._weighted(np.sum(curvatures * relative**2, axis=1))
         return float(np.sum(gradients * shift) + variances.sum() / 2)
 
     def hessian(self, curvatures: Floats) -> Floats:
-        """Return the loss's Hessian in the entries, given each row's class probabilities.
+        """Return the loss's Hessian in the free parameters, given each row's class probabilities.
 
         It is summed over pairs of classes a and b, with weights p_a p_b. That avoids the
         cancellation in diag(p) - p p'.
@@ -152,6 +177,11 @@ class ClassRows(Rows):
         return np.sqrt(self._weighted(curvatures.T).T)
 
     def root_blocks(self, curvatures: Floats, chosen: Any = slice(None)) -> Iterator[Floats]:
+        """Yield blocks of rows of a matrix A such that A'A is the multinomial loss's Hessian.
+
+        `curvatures` are the rows' class probabilities. Each row of data gives A one row for each
+        class, and the blocks keep all of A from being in memory at once.
+        """
         roots, least = self._roots(curvatures), 4 * self.size // self.classes
         for block in blocks(len(roots), self.classes * self.size, least=least):
             centred_contrasts = self.contrasts - (curvatures[block] @ self.contrasts)[:, None]
@@ -164,6 +194,11 @@ class ClassRows(Rows):
         return np.ravel(-gradients / self._roots(curvatures))
 
     def least_squares(self, gradients: Floats, curvatures: Floats) -> tuple[Floats, Floats]:
+        """Return A and r such that the loss is about |r - A step|^2 / 2, up to a constant.
+
+        This lets least-squares solvers take Newton's step. It is computed with each term's
+        coefficients summing to 0 over the classes, where the Hessian has full rank.
+        """
         all_centred = replace(self, centred=True)
         is_tall = len(self.design) > self.design.shape[1]
         root = safe_cholesky(all_centred.hessian(curvatures), worst=1e10) if is_tall else None

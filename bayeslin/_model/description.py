@@ -104,7 +104,11 @@ class Prior:
 
 
 def describe_prior(problem: Problem, family: Any, words: PriorWords, scalar: float | None) -> Prior:
-    """Return the `Prior` that the user is shown, at a value of the family's scalar."""
+    """Return the description of the prior that the user is shown, with its scale and text.
+
+    `words` has the phrases for this kind of prior. `scalar` is the value of the family's own
+    parameter, such as sigma, at which the prior's scale is quoted.
+    """
     name, is_known = family.scalar, family.scalar in problem.known_scalars
     settings = ({name: scalar}.get("sigma"), is_known, problem.standardize)
     if problem.stated:
@@ -136,7 +140,10 @@ def describe_prior(problem: Problem, family: Any, words: PriorWords, scalar: flo
 
 
 def factor_words(problem: Problem) -> str:
-    """Say which terms have a penalty factor other than 1; empty if none has."""
+    """Say which terms have a penalty factor other than 1; empty if none has.
+
+    A penalty factor multiplies lam for one term, and 0 leaves that term unpenalised.
+    """
     factors, parts = problem.kept_factors, []
     others = np.unique(factors[(factors != 1) & (factors > 0)])
     if not factors.all():
@@ -152,7 +159,7 @@ def factor_words(problem: Problem) -> str:
 
 
 def dispersion_words(symbol: str, power: float) -> dict[str, str]:
-    """Return the text for the dispersion and its root, to fill the formats of `PriorWords`.
+    """Return the text, such as "sigma" and "sigma^2", that fills the formulas of a prior.
 
     The dispersion is the scalar `symbol` to that power. A power of 0 means that there is none.
     """

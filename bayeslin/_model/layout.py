@@ -23,6 +23,7 @@ TOLERANCE = 1e-6
 class Agreement:
     """How far another answer is from the estimate."""
 
+    # The largest scaled difference between the two answers' coefficients.
     gap: float
     # These have a value for each row of the table. `column` is the other answer, with any free sign
     # or rotation matched to the estimate's. `differences` is its distance from the estimate, in the
@@ -78,24 +79,31 @@ class TableLayout[P: Parameters](ABC):
         """
 
     def widened(self, by_term: Any) -> Floats:
-        """Insert zeros for the constant columns. The terms are on the last axis."""
+        """Insert zeros for the constant columns. The terms are on the last axis.
+
+        Those columns are left out of the fit, but still have rows in the table of results.
+        """
         intercept, coef = np.split(by_term, [self.intercepts], axis=-1)
         return np.concatenate([intercept, self.problem.widen(coef)], axis=-1)
 
     def flattened(self, by_term: Any) -> Floats:
-        """Return a column, given an array of shape (..., terms) or (..., groups, terms)."""
+        """Flatten coefficients to one value for each row of the table of results.
+
+        The input has shape (..., terms), or (..., groups, terms) with several classes or axes.
+        Constant columns get zeros.
+        """
         wide = np.ascontiguousarray(self.widened(by_term))  # Sums then round alike after a pickle.
         return wide.reshape(*wide.shape[:-2], -1) if self.groups else wide
 
     def term_labels(self) -> "pd.DataFrame":
-        """Return an empty table with one row for each term."""
+        """Return an empty DataFrame indexed by term, with any intercept first."""
         import pandas as pd
 
         terms = [self.problem.intercept_name] * self.intercepts + list(self.problem.terms)
         return pd.DataFrame(index=pd.Index(terms, name="term"))
 
     def labels(self) -> "pd.DataFrame":
-        """Return the table's index, and any column that names each row's class or axis."""
+        """Return the skeleton of the table of results: its index, and any class or axis column."""
         terms = self.term_labels()
         if not self.groups:
             return terms
@@ -103,22 +111,26 @@ class TableLayout[P: Parameters](ABC):
         return terms.loc[[*terms.index] * len(self.groups)].assign(**{self.group_kind: groups})
 
     def row_names(self) -> "pd.Index":
-        """Return one distinct name for each row of the table."""
+        """Return a distinct name for each coefficient, prefixed by any class or axis."""
         labels = self.labels()
         if len(self.groups) < 2:
             return labels.index
         return (labels[self.group_kind].astype(str).to_numpy() + ": " + labels.index).rename("term")
 
     def spreads(self) -> Floats:
-        """Return the spread of the predictor behind each row of the table; 0 for an intercept.
+        """Return the spread of the predictor behind each coefficient; 0 for an intercept.
 
-        Multiplying by it makes coefficients comparable.
+        The spread is the sd, or without an intercept the root mean square. Multiplying by it makes
+        coefficients comparable, whatever their units.
         """
         by_term = self.widened(np.pad(self.scaling.spread, (self.intercepts, 0)))
         return np.tile(by_term, len(self.groups) or 1)
 
     def reference_size(self, scaled: Floats) -> float:
-        """Return what the gap is relative to, given the coefficients times their spreads."""
+        """Return what the gap is relative to, given the coefficients times their spreads.
+
+        The gap is the largest difference between two sets of such scaled coefficients.
+        """
         return float(np.abs(scaled).max())
 
     def identified(self, column: Floats) -> Floats:
@@ -132,7 +144,8 @@ class TableLayout[P: Parameters](ABC):
     def monitored(self, chains: P) -> Floats:
         """Return the draws that convergence is judged on, as (chains, draws, parameters).
 
-        The parameters are the table's rows, and then any scalars.
+        The parameters are the coefficients in the table of results, and then any scalars such as
+        sigma.
         """
         column = self.column(chains)
         return np.dstack([column, *chains.scalars.values()]) if chains.scalars else column

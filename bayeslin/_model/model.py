@@ -62,7 +62,12 @@ class Model:
 
 
 def model_of(problem: Problem, family: Family) -> Model:
-    """Return the model with the problem's stated priors, or else those that match its penalty."""
+    """Return the model with the problem's stated priors, or else those that match its penalty.
+
+    A matching prior is one whose posterior mode is the penalised estimate, such as a Normal for
+    ridge. If the penalty is to be learned, the prior's scale gets an unknown multiplier tau, which
+    has a prior of its own.
+    """
     is_unknown = family.scalar and family.scalar not in problem.known_scalars
     scalar_prior = replace(FLAT_IN_LOG, extra_power=problem.sigma_power or 0.0)
     scalar_prior = problem.stated.scalar_prior if problem.stated else scalar_prior
@@ -105,10 +110,10 @@ def l1_ratio_in_units(l1_ratio: float, unit: float) -> float:
 
 
 def _matching_block(places: Indices, lams: Floats, penalty: Penalty, family: Family) -> Block:
-    """Return the block whose posterior mode is the penalised estimate.
+    """Return the prior on the terms at `places` whose posterior mode is the penalised estimate.
 
-    `lams` is the penalty on each of its terms. The prior's scale depends on the dispersion in such
-    a way that the mode does not.
+    That is a Normal for an L2 penalty, a Laplace for L1, or their product. `lams` is the penalty on
+    each term. The prior's scale depends on the dispersion in such a way that the mode does not.
     """
     share, power = penalty.l1_ratio, family.dispersion_power
     with np.errstate(divide="ignore"):
@@ -124,12 +129,16 @@ def _matching_block(places: Indices, lams: Floats, penalty: Penalty, family: Fam
 
 
 def scalar_in(model: Model, parameters: Coefficients) -> Any:
-    """Return the family's scalar: as given, else from the parameters, or else None."""
+    """Return the family's own parameter, such as sigma: as given, else as fitted, or None."""
     return model.known_scalar or parameters.scalars.get(model.family.scalar)
 
 
 def scalar_moves_mode(model: Model) -> bool:
-    """Say whether the family's scalar is unknown, and the coefficients' mode depends on it."""
+    """Say whether the coefficients' mode depends on an unknown parameter such as sigma.
+
+    It does not under the priors that match a penalty, whose scales follow sigma. It does under a
+    prior of fixed scale, and the two must then be optimised together.
+    """
     family = model.family
     follows_dispersion = all(
         prior._degree
@@ -148,7 +157,9 @@ def penalty_strengths(
 ) -> tuple[Floats, Floats]:
     """Return each term's l1 and l2 on the scale of the family's loss.
 
-    They are the prior's strengths, at those distances from its centres, times the dispersion.
+    They are the prior's strengths, at those distances from its centres, times the dispersion. The
+    penalty is  l1 |d| + l2 d^2 / 2  on a coefficient's distance d from its prior's centre.
+    `scalars` gives values such as sigma by name.
     """
     dispersion = scalars.get(model.family.scalar, 1.0) ** model.family.dispersion_power
     l1, l2 = prior.strengths(distances, scalars)
@@ -159,7 +170,8 @@ def with_lam(model: Model, scalars: Scalars) -> dict[str, Any]:
     """Return the unknown scalars by name, and if tau is learned the penalty `lam` that it implies.
 
     That is sigma / tau under an L1 penalty, 1 / tau^2 under an L2 one, and a mixture of the two for
-    the elastic net. The scalars may be numbers or PyTensor expressions.
+    the elastic net. The scalars may be numbers or PyTensor expressions. The scalars are parameters
+    such as sigma, and tau is the one that multiplies the prior's scale.
     """
     unknown = {name: scalars[name] for name in model.scalar_priors if name in scalars}
     if TAU in unknown:

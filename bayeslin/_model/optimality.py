@@ -7,15 +7,18 @@ from bayeslin._model.scaled import ScaledModel
 
 
 def _rounding_magnification(scaled: ScaledModel) -> Floats:
-    """Return the factor by which centring magnifies the rounding error of each entry's column."""
+    """Return the factor by which centring magnifies the rounding error of each column.
+
+    There is one for each free coefficient, and it is 1 for an intercept.
+    """
     return np.append(scaled.scaling.noise, 1)[scaled.term_places]
 
 
 def _row_basis(scaled: ScaledModel, chosen: Indices, with_idle: bool = False) -> Floats:
-    """Return an orthonormal basis of the design's row space, in the chosen entries.
+    """Return an orthonormal basis of the design's row space, over the `chosen` coefficients.
 
     `with_idle` adds the directions that no data could identify, so that they are not taken for
-    linear dependence.
+    linear dependence. Its size is their columns' rank.
     """
     part = scaled.hessian_root(scaled.origin, chosen)
     if with_idle:
@@ -38,7 +41,8 @@ def independent(scaled: ScaledModel, coef: Floats, signs: Floats) -> tuple[Float
     """Move weight among linearly dependent columns until the active ones are independent.
 
     Return the new coefficients and their signs. No move changes the fit or raises the L1 penalty.
-    Whitening needs the full rank that results, which a column with an L2 penalty has anyway.
+    Whitening needs the full rank that results, which a column with an L2 penalty has anyway. The
+    active columns are those with a non-zero or an unpenalised coefficient.
     """
     coef, signs, (l1, l2) = coef.copy(), signs.copy(), scaled.strengths
     batch = 2 * max(scaled.problem.rows, scaled.rows.height) + 2
@@ -69,7 +73,8 @@ def independent(scaled: ScaledModel, coef: Floats, signs: Floats) -> tuple[Float
 def _null_space_without(null: Floats, row: int) -> Floats:
     """Return an orthonormal basis of the null vectors that are 0 in one row, without that row.
 
-    `null` has a basis vector in each column. One Householder reflection does the work.
+    `null` has a basis vector in each column. One Householder reflection does the work. This updates
+    the null space cheaply when one coefficient leaves the lasso's active set.
     """
     householder = null[row].copy()
     householder[0] += np.copysign(np.linalg.norm(householder), householder[0])
@@ -98,7 +103,8 @@ def tied_columns(scaled: ScaledModel, coef: Floats) -> tuple[str, ...]:
 def attainable_error(scaled: ScaledModel, coef: Floats) -> float:
     """Return the relative error in the coefficients that rounding alone can cause.
 
-    This is the first-order bound for least squares:  eps (cond + cond^2 residual / fit).
+    This is the first-order bound for least squares:  eps (cond + cond^2 residual / fit). A
+    comparison uses it to tell an ill-conditioned problem from a real disagreement.
     """
     free = np.flatnonzero((coef != 0) | (scaled.strengths[0] == 0))
     largest = np.abs((coef - scaled.origin)[scaled.term_places >= 0]).max(initial=0)

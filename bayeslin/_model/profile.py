@@ -27,7 +27,7 @@ _STENCIL = _STEP * np.array([-2, -1, 1, 2])
 
 
 def no_peak(model: Model) -> str:
-    """Return the message for a model whose density has no peak in the family's scalar."""
+    """Return the message for a posterior that has no mode in a parameter such as sigma."""
     if not model.family.is_least_squares:
         return f"The joint mode is missing: {model.family.scalar} runs to 0 or to infinity."
     return (
@@ -41,7 +41,9 @@ def no_peak(model: Model) -> str:
 def scalar_terms(model: Model, prior: JointPrior, scalars: Scalars) -> list[Any]:
     """Return the terms of the log density that depend on the unknown scalars and on nothing else.
 
-    Each scalar has shape (values, 1), and each term has the values on its first axis.
+    Each scalar has shape (values, 1), and each term has the values on its first axis. The scalars
+    are positive parameters such as sigma. These terms are their own log priors, and the normalising
+    constants of the likelihood and of the coefficients' prior.
     """
     terms = [each.log_density(scalars[name]) for name, each in model.scalar_priors.items()]
     if model.scalar_prior:
@@ -50,9 +52,10 @@ def scalar_terms(model: Model, prior: JointPrior, scalars: Scalars) -> list[Any]
 
 
 def summed_log_constant(model: Model, scalar: Floats) -> Any:
-    """Return the family's `log_constant` summed over the rows, at each value of the scalar.
+    """Return the log-likelihood's normalising terms, summed over the rows.
 
-    `scalar` and the result both have shape (values, 1).
+    They are the part that does not depend on the coefficients. `scalar` holds values of the
+    family's own parameter, such as sigma. It and the result have shape (values, 1).
     """
     problem = model.problem
     by_row = model.family.log_constant(problem.y, scalar)
@@ -73,9 +76,10 @@ class ScalarConditional:
     tau: float = 1.0
 
     def _terms(self, log_scalars: Floats) -> Floats:
-        """Return the log density's terms, with shape (values, terms).
+        """Return the log posterior's summands at several logs of a parameter such as sigma.
 
-        They are kept apart, so that a large one that does not change cannot swamp the others.
+        The coefficients are fixed, and the shape is (values, summands). They are kept apart, so
+        that a large one that does not change cannot swamp the others.
         """
         scalar, family = np.exp(log_scalars)[:, None], self.model.family
         scalars = {family.scalar: scalar, TAU: self.tau}
@@ -91,7 +95,10 @@ class ScalarConditional:
         return float(self._terms(np.array([log_scalar])).sum())
 
     def slope(self, log_scalar: float) -> float:
-        """Return the log density's derivative in the scalar's log, by central differences."""
+        """Return the log density's derivative in the scalar's log, by central differences.
+
+        The scalar is the family's own parameter, such as sigma, and the coefficients are fixed.
+        """
         far_below, below, above, far_above = self._terms(log_scalar + _STENCIL)
         return float(np.sum(8 * (above - below) - (far_above - far_below)) / (12 * _STEP))
 
@@ -100,9 +107,10 @@ class ScalarConditional:
         return abs(self.slope(log_scalar + 0.01) - self.slope(log_scalar - 0.01)) / 0.02
 
     def peak(self, start: float = 0.0) -> float:
-        """Return the log of the scalar at the peak that lies uphill from `start`.
+        """Return the log of the best value of a parameter such as sigma, for fixed coefficients.
 
-        The result is infinite if the density never stops rising.
+        It is the density's peak that lies uphill from `start`, bracketed by doubling steps. The
+        result is infinite if the density never stops rising.
         """
 
         def slope(at: float) -> float:
@@ -125,9 +133,10 @@ def sigma_peaks(
 ) -> list[float]:
     """Return log sigma at every peak of a least-squares model's density, in rising order.
 
-    The peaks lie between the best sigma for the unpenalised fit (`closest`) and the best sigma with
-    every coefficient at its prior's centre. `update` is as for `_fixed_points`. A sigma under
-    `least_sigma` is only rounding error. The list is empty if the density has no peak.
+    There can be several if the prior and the data conflict. They lie between the best sigma for the
+    unpenalised fit (`closest`) and the best sigma with every coefficient at its prior's centre.
+    `update` fits the coefficients at one log sigma, and returns the best log sigma for that fit. A
+    sigma under `least_sigma` is only rounding error. The list is empty if there is no peak.
     """
     low, high = replace(closest, distances=0.0).peak(), at_centres.peak()
     if np.exp(low) <= least_sigma:
@@ -149,10 +158,13 @@ def _fixed_points(update: Callable[[float], float], low: float, high: float) -> 
     is non-decreasing, so a fixed point between two values also lies between their updates.
     Bisecting and narrowing in that way leaves intervals of at most 2% in sigma, each of which is
     taken to hold at most one.
+
+    Each such point is a peak of the joint posterior.
     """
     update = cache(update)
 
     def between(low: float, high: float) -> list[float]:
+        """Return the fixed points in one interval, by narrowing and bisecting it."""
         low, high = max(low, update(low)), min(high, update(high))
         if low > high + _LOG_TOLERANCE:
             return []

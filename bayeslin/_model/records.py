@@ -37,7 +37,7 @@ class Sampling:
     def checked(
         cls, sampler: str, draws: int, chains: int, seed: Any, learn_lam: bool | None = False
     ) -> Self:
-        """Validate the user's settings, and build the record.
+        """Validate the user's settings for a sampler, and return them as a `Sampling`.
 
         Without a seed, one is drawn here so that the run can be repeated.
         """
@@ -118,6 +118,7 @@ class Mode[P: Parameters]:
     parameters: P
     # The largest violation of the optimality conditions, over the gradient's natural size.
     kkt_residual: float
+    # How often `pm.find_MAP` ran, and how often it evaluated the density.
     passes: int
     evaluations: int
     # The relative error in the coefficients that rounding alone can cause.

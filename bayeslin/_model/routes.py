@@ -49,7 +49,11 @@ class Routes[P: Parameters](ABC):
         return self._on_same_rows(self.problem.at(lam).with_prior(**changes))
 
     def for_sampling(self, sampling: Sampling) -> Self:
-        """Return the routes with priors on whatever the posterior is to average over."""
+        """Return the model that the samplers draw from, as a `Routes` on the same data.
+
+        If the posterior is to average over the penalty, or over how far apart LDA's class means
+        are, those get priors. Otherwise it is this model itself.
+        """
         if not (sampling.learn_lam or sampling.learn_separation):
             return self
         learned = {"learn_lam": sampling.learn_lam, "learn_separation": sampling.learn_separation}
@@ -57,7 +61,11 @@ class Routes[P: Parameters](ABC):
         return self._on_same_rows(self.problem.with_prior(**learned, sigma_power=power))
 
     def with_noise_prior(self, mode: P) -> Self:
-        """Return the routes with the prior on the noise settled, given the coefficients' mode."""
+        """Return this model with its prior on the noise settled, given the coefficients' mode.
+
+        That prior is multiplied by a power of sigma, so that a weak penalty does not narrow the
+        intervals. The power depends on the fit, and is left alone if it is already set.
+        """
         if self.problem.sigma_power is not None:
             return self
         return self._on_same_rows(self.problem.with_prior(sigma_power=self._sigma_power(mode)))
@@ -67,7 +75,10 @@ class Routes[P: Parameters](ABC):
         """Return how many rows' worth of belief in small noise a weak penalty's prior adds."""
 
     def _on_same_rows(self, problem: Problem) -> Self:
-        """Return the routes for a problem with the same data, sharing the cached summaries."""
+        """Return a `Routes`, which fits and samples one model, for the same data and another prior.
+
+        It shares the cached summaries of the rows, so that they are not computed again.
+        """
         routes = self.on(problem)
         vars(routes).update({k: each for k, each in vars(self).items() if k in self._summaries})
         return routes
@@ -81,7 +92,8 @@ class Routes[P: Parameters](ABC):
     def prior_code(self) -> str | None:
         """The code for `GLM`'s `prior` argument that gives the stated priors.
 
-        It is empty if none were stated, and None if `GLM` cannot express them.
+        It is empty if none were stated, and None if `GLM` cannot express them. A report quotes it,
+        so that its script can rebuild the model.
         """
         stated = self.problem.stated
         return cast(str | None, stated.code(self.problem, self.family.scalar)) if stated else ""
@@ -113,13 +125,20 @@ class Routes[P: Parameters](ABC):
         """Return l1, l2 and the centre in the user's units, with shape (3, kept terms)."""
 
     def penalty_table(self, estimate: P) -> "pd.DataFrame":
-        """Return the penalty on every term, for a loss with the weights as the user gave them."""
+        """Return the penalty on every term, for a loss with the weights as the user gave them.
+
+        The columns are `l1`, `l2` and `centre`, for the penalty  l1 |d| + l2 d^2 / 2  on a
+        coefficient's distance d from that centre.
+        """
         l1, l2, centre = self.layout.widened(self.penalty_by_term(estimate))
         unit = self.problem.weight_unit
         return self.layout.term_labels().assign(l1=l1 * unit, l2=l2 * unit, centre=centre)
 
     def typical_scalar(self, draws: P) -> float | None:
-        """Return the family's scalar as given, or else its median; None if there is none."""
+        """Return the family's own parameter, such as sigma: as given, or else its posterior median.
+
+        Return None if the family has none.
+        """
         values = {**draws.scalars, **self.problem.known_scalars}.get(self.family.scalar)
         return None if values is None else float(np.median(values))
 
@@ -196,7 +215,7 @@ class Routes[P: Parameters](ABC):
 
         `density` is the PyMC model's `LogDensity`. There is one gap for each of `prior_weights`, by
         which the log prior is multiplied. A weight other than 1 tests whether a wrong prior would
-        be noticed.
+        be noticed. A gap is the largest scaled difference between two sets of coefficients.
         """
 
     @abstractmethod

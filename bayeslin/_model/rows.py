@@ -43,14 +43,16 @@ class Rows:
     # The number of rows that are left out. A QR factorisation of Normal rows leaves all but a few
     # of them zero throughout, and those need only be counted.
     omitted: float = 0
-    # The value that the intercept is measured from, and the size of the linear predictor's
-    # variation.
+    # The baseline that the intercept is measured from, which is the intercept of the fit with no
+    # other terms. For least squares it is the response's mean, and has been taken off `y`.
     level: float = 0.0
+    # The size of the linear predictor's variation: y's spread for least squares, and otherwise 1.
     unit: float = 1.0
-    # The fixed value of the family's scalar.
+    # The fixed value of the family's own parameter, such as sigma.
     scalar: Any = 1.0
 
     def __getitem__(self, rows: slice) -> Self:
+        """Return the same loss over a slice of the rows."""
         by_row = {name: getattr(self, name) for name in ("y", "weights", "offset", "trials")}
         kept = {name: each[rows] for name, each in by_row.items() if each is not None}
         return replace(self, design=np.ascontiguousarray(self.design[rows]), **kept)
@@ -62,7 +64,10 @@ class Rows:
 
     @cached_property
     def frequencies(self) -> Floats | None:
-        """The factor on each row's loss: its weight times its trials, or None without either."""
+        """The factor on each row's loss: its weight times its trials, or None without either.
+
+        This is the number of single observations that the row stands for.
+        """
         if self.trials is None:
             return self.weights
         return self.trials if self.weights is None else self.weights * self.trials
@@ -73,9 +78,10 @@ class Rows:
 
     @cached_property
     def mean_curvature(self) -> float:
-        """The mean over the rows of frequency times curvature, where every entry is 0.
+        """The rows' mean second derivative of the weighted loss, with every coefficient at 0.
 
-        A curvature below 1 counts as 1, so that this also bounds the logistic loss's curvature.
+        It gives the rough size of the Hessian, for step sizes and tolerances. A curvature below 1
+        counts as 1, so that this also bounds the logistic loss's curvature.
         """
         at_level = self.predictor(np.zeros(self.size))
         curvatures = self.family.curvature(at_level, self.response, self.scalar)
@@ -147,14 +153,21 @@ class Rows:
         return self._weighted(self.family.loss(linear_predictor, self.response, self.scalar))
 
     def loss_by_scalar(self, linear_predictor: Floats) -> Callable[[Floats], Any]:
-        """Return the summed loss as a function of the scalar, an array of shape (values, 1)."""
+        """Return the summed loss as a function of the family's own parameter, such as sigma.
+
+        The linear predictor is fixed, and the function takes an array of shape (values, 1). For a
+        family whose loss does not involve that parameter, it is a constant.
+        """
         if self.family.loss_uses_scalar:
             return lambda s: replace(self, scalar=s).losses(linear_predictor).sum(-1, keepdims=True)
         total = self.losses(linear_predictor).sum()
         return lambda s: total
 
     def total_loss(self, coef: Floats) -> Floats:
-        """Return the summed loss for each row of `coef`, which has shape (draws, entries)."""
+        """Return the loss summed over the data, for each of many sets of coefficients.
+
+        `coef` has shape (draws, coefficients).
+        """
         linear_predictors = self.shift(coef)
         if self.offset is not None:
             linear_predictors += self.offset
@@ -190,7 +203,10 @@ class Rows:
         return len(self.design)
 
     def root_blocks(self, curvatures: Floats, chosen: Any = slice(None)) -> Iterator[Floats]:
-        """Yield blocks of rows of a matrix A such that A'A is the Hessian."""
+        """Yield blocks of rows of a matrix A such that A'A is the Hessian.
+
+        `curvatures` are the rows' second derivatives, and `chosen` picks some coefficients.
+        """
         root = np.sqrt(curvatures)[:, None]
         return (self.design[b][:, chosen] * root[b] for b in tall_blocks(*self.design.shape))
 
@@ -199,18 +215,24 @@ class Rows:
         return -gradients / np.sqrt(curvatures)
 
     def root(self, curvatures: Floats, chosen: Any = slice(None)) -> Floats:
-        """Return a matrix A such that A'A is the Hessian in the chosen entries."""
+        """Return a matrix A such that A'A is the loss's Hessian in the `chosen` coefficients.
+
+        `curvatures` are the rows' second derivatives. Working with A loses half as many digits as
+        working with the Hessian itself.
+        """
         blocks = self.root_blocks(curvatures, chosen)
         return triangular_factor(blocks) if self.height > self.size + 1 else np.vstack([*blocks])
 
     def stable_least_squares(self, gradients: Floats, curvatures: Floats) -> tuple[Floats, Floats]:
         """Return A and r such that the loss is about |r - A step|^2 / 2, up to a constant.
 
-        Tall data are reduced by a QR factorisation, which keeps the length of r.
+        Tall data are reduced by a QR factorisation, which keeps the length of r. This is one step
+        of iteratively reweighted least squares, given each row's first and second derivatives.
         """
         residuals = self._residuals(gradients, curvatures)
 
         def pieces() -> Iterator[Floats]:
+            """Yield blocks of rows of [A r], the weighted design beside the working residuals."""
             start = 0
             for block in self.root_blocks(curvatures):
                 yield np.column_stack([block, residuals[start : start + len(block)]])
@@ -223,7 +245,8 @@ class Rows:
         """Return A and r such that the loss is about |r - A step|^2 / 2, up to a constant.
 
         It uses the Hessian's Cholesky factor where that is safe, which is quicker than
-        `stable_least_squares` but does not keep the length of r.
+        `stable_least_squares` but does not keep the length of r. This lets a least-squares solver
+        take Newton's step.
         """
         if self.height > self.size:
             factor = safe_cholesky(self.hessian(curvatures), worst=1e10)

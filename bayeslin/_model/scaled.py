@@ -67,12 +67,15 @@ class ScaledModel:
 
     @property
     def noise_sd(self) -> float:
-        """The square root of the dispersion, which for Normal rows is sigma."""
+        """The square root of the dispersion, which for Normal rows is sigma.
+
+        It is 1 for a family that has no dispersion.
+        """
         return float(self.rows.scalar ** (self.model.family.dispersion_power / 2))
 
     @cached_property
     def prior(self) -> JointPrior:
-        """The prior on the scaled terms' distances from their centres."""
+        """The prior on the scaled columns' coefficients, measured from the priors' centres."""
         scaling = self.scaling
         return self.model.prior.rescaled(scaling.column_scale / scaling.spread).about_zero()
 
@@ -88,16 +91,16 @@ class ScaledModel:
 
     @cached_property
     def _variable_places(self) -> dict[str, Any]:
-        """The indices of the entries that make each PyMC variable, by its name."""
+        """Where each PyMC variable lies in the flat vector of coefficients, by its name."""
         places = {block.variable: self.rows.places_of(block) for block in self.prior.blocks}
         return {name: at[..., 0] if name == "intercept" else at for name, at in places.items()}
 
     def split(self, coef: Any) -> Point:
-        """Return the PyMC model's variables as its `logp` takes them, given the entries."""
+        """Split the flat vector of coefficients into the variables that PyMC's `logp` takes."""
         return {name: coef[places] for name, places in self._variable_places.items()}
 
     def joined(self, variables: Point) -> Floats:
-        """Return the entries, given the PyMC model's variables by name."""
+        """Join the PyMC model's variables, given by name, into one flat vector of coefficients."""
         coef = np.zeros(self.size)
         for name, places in self._variable_places.items():
             coef[places] = variables[name]
@@ -109,7 +112,7 @@ class ScaledModel:
         return self.strengths_near(np.zeros(self.size))
 
     def strengths_near(self, coef: Floats) -> tuple[Floats, Floats]:
-        """Return each entry's l1 and l2 for the penalty near `coef`.
+        """Return each coefficient's l1 and l2, for the penalty  l1 |w| + l2 w^2 / 2  near `coef`.
 
         They depend on `coef` only under priors that are neither Normal nor Laplace.
         """
@@ -121,7 +124,7 @@ class ScaledModel:
         """For each term, the slope of the log of its prior's normaliser in the log of sigma.
 
         It is 0 for a flat prior, 1 for ridge's, 2 for the lasso's, and between for the elastic
-        net's.
+        net's. So it is how many more observations of sigma each coefficient's prior counts as.
         """
         name, step = self.model.family.scalar, 1e-4
         above, below = (
@@ -132,7 +135,11 @@ class ScaledModel:
 
     @cached_property
     def centres(self) -> Floats:
-        """The priors' centres in the user's units. A flat intercept's is the rows' level."""
+        """The priors' centres in the user's units, from which the coefficients are measured.
+
+        An intercept with a flat prior has no centre, so it takes `rows.level`, the intercept of the
+        fit with no other terms.
+        """
         prior = self.model.prior
         centres = prior.centres / prior.padded(self.scaling.column_scale)
         if not prior.on_intercept:
@@ -141,7 +148,11 @@ class ScaledModel:
 
     @cached_property
     def origin(self) -> Floats:
-        """The point at which every coefficient is zero in the user's units."""
+        """The point at which every coefficient is zero in the user's units.
+
+        The working coefficients are for scaled columns and are measured from their priors' centres,
+        so in general this point is not 0.
+        """
         origin = -self.centres * self.prior.padded(self.scaling.spread)
         origin[: self.prior.intercepts] += self.rows.level
         return np.asarray(self.rows.by_entry(origin))
@@ -155,12 +166,19 @@ class ScaledModel:
         return self.rows.losses(self.linear_predictor(coef)).sum(axis=-1)
 
     def objective(self, coef: Floats) -> float:
-        """Return the loss plus the penalty."""
+        """Return the loss plus the penalty.
+
+        The coefficients' mode minimises this. The penalty is minus the log prior, times the
+        dispersion.
+        """
         penalty = self.prior.penalties(self.rows.terms(coef), self.scalars).sum()
         return float(self.loss(coef) + self.noise_sd**2 * penalty)
 
     def conditional(self, coef: Floats) -> ScalarConditional:
-        """Return the density as a function of the family's scalar, with the entries fixed."""
+        """Return the log posterior as a function of a parameter such as sigma, with `coef` fixed.
+
+        Searches use it to find that parameter's best value for these coefficients.
+        """
         loss = self.rows.loss_by_scalar(self.linear_predictor(coef))
         return ScalarConditional(self.model, loss, self.prior, coef, self.tau)
 
@@ -173,15 +191,22 @@ class ScaledModel:
         return self.rows.gradient(self.row_gradients(coef)) + self.strengths_near(coef)[1] * coef
 
     def hessian_root(self, coef: Floats, chosen: Indices | slice = slice(None)) -> Floats:
-        """Return a matrix A such that A'A is the loss's Hessian in the chosen entries."""
+        """Return a matrix A such that A'A is the loss's Hessian in the `chosen` coefficients."""
         return self.rows.root(self.rows.curvatures(self.linear_predictor(coef)), chosen)
 
     def whitening(self, coef: Floats, chosen: Indices | slice = slice(None)) -> Whitening:
-        """Return coordinates in which the objective's Hessian in the chosen entries is about 1."""
+        """Return coordinates in which the Hessian at `coef` is about the identity.
+
+        It is the Hessian of the loss plus the L2 penalty, in the `chosen` coefficients.
+        """
         return Whitening.of(self.hessian_root(coef, chosen), self.strengths_near(coef)[1][chosen])
 
     def predictor_rounding(self, coef: Floats) -> float:
-        """Return the length of the rounding error in the rows' linear predictors or residuals."""
+        """Return the length of the rounding error in the rows' linear predictors or residuals.
+
+        It is machine precision times the sizes that were added up: `rows.level`, the baseline taken
+        off the linear predictor; `rows.unit`, its typical variation; and the coefficients.
+        """
         # The response's last bits were lost before its level was taken off.
         size = abs(self.rows.level) + self.rows.unit + np.abs([coef, self.origin]).sum()
         return float(EPS * np.sqrt(self.rows.information) * size)
@@ -199,14 +224,18 @@ class ScaledModel:
         return float(EPS * (sizes + self.objective(coef) - self.loss(coef)))
 
     def gradient_rounding(self, coef: Floats) -> float:
-        """Return a bound on the rounding error in any entry of the objective's gradient."""
+        """Return a bound on the rounding error in any entry of the objective's gradient.
+
+        A gradient smaller than this cannot be told from zero, so searches stop there.
+        """
         error = self.predictor_rounding(coef) + EPS * self.residual_length(coef)
         return float(16 * np.sqrt(self.rows.information) * error)
 
     def require_noise(self, coef: Floats, residual: float) -> None:
         """Raise an error if sigma is unknown and the fit is perfect, up to rounding.
 
-        `residual` is the length of the residual vector at `coef`.
+        `residual` is the length of the residual vector at `coef`. With no residual noise, the
+        posterior of sigma piles up at 0 and is improper.
         """
         is_unknown = self.model.family.is_least_squares and self.model.scalar_prior
         if not is_unknown or residual > 30 * self.predictor_rounding(coef):
@@ -226,7 +255,11 @@ class ScaledModel:
         )
 
     def to_user(self, coef: Floats, scalars: Scalars | None = None) -> Coefficients:
-        """Return the parameters in the user's units, over any leading axes."""
+        """Return the parameters in the user's units, over any leading axes.
+
+        `coef` is the flat vector that searches and samplers use: for centred and scaled columns,
+        and measured from the priors' centres. `scalars` gives values such as sigma by name.
+        """
         prior, family = self.model.prior, self.model.family
         terms = self.centres + self.rows.terms(coef) / prior.padded(self.scaling.spread)
         slopes, intercept = terms[..., prior.intercepts :], None
@@ -237,7 +270,11 @@ class ScaledModel:
         return cast(Coefficients, family.parameters(slopes, intercept, scalars))
 
     def from_user(self, values: Coefficients) -> Floats:
-        """Return the entries, given parameters in the user's units."""
+        """Convert parameters in the user's units to the flat vector that searches and samplers use.
+
+        That vector is for centred and scaled columns, and is measured from the priors' centres. A
+        value within rounding of an L1 penalty's kink is put exactly on it.
+        """
         terms, prior = np.array(values.terms), self.model.prior
         if prior.intercepts:
             terms[..., 0] += values.coef @ self.scaling.centre
@@ -246,7 +283,10 @@ class ScaledModel:
         return self.rows.entries(distances * prior.padded(self.scaling.spread))
 
     def gradient_from_user(self, by_variable: Point) -> Floats:
-        """Return a gradient in these coordinates, given one in the user's model's variables."""
+        """Convert a gradient in the PyMC model's variables to one for centred and scaled columns.
+
+        This is the chain rule for `to_user`. The result is one flat vector.
+        """
         terms, first = self.rows.terms(self.joined(by_variable)), self.prior.intercepts
         terms[..., first:] -= self.scaling.centre * terms[..., :first].sum(axis=-1, keepdims=True)
         return self.rows.entries(terms / self.prior.padded(self.scaling.spread))

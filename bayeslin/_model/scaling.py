@@ -25,9 +25,10 @@ class Scaling:
 
     @classmethod
     def of(cls, problem: Problem) -> Self:
-        """Measure the columns, weighting the rows by their frequencies.
+        """Measure each column's mean and sd for the Bayesian model, allowing for row weights.
 
-        Without an intercept nothing is centred, and the spread is the root mean square.
+        Without an intercept nothing is centred, and the spread is the root mean square. The solvers
+        measure their own, so that a mistake in either shows up as a disagreement.
         """
         X, frequencies = problem.X, problem.frequencies
         shares = (

@@ -28,6 +28,7 @@ class TermPrior:
     sigma_power: float = 0
 
     def __str__(self) -> str:
+        """Return the prior as text, with any power of sigma in its scale."""
         if self.prior == Flat():
             return "flat"
         factor = " * sigma" if self.sigma_power == 1 else f" * sigma^{self.sigma_power:g}"
@@ -35,7 +36,11 @@ class TermPrior:
 
 
 def _block(places: Sequence[int], priors: Sequence[TermPrior], kind: TermPrior) -> Block:
-    """Return the block of some terms whose priors differ only in their centres and scales."""
+    """Combine the priors of the terms at `places` into one vectorised distribution, a `Block`.
+
+    They must differ only in their centres and scales. `kind` is the standardised form that they
+    share.
+    """
     centres, scales = np.reshape([each.prior._centre_and_scale for each in priors], (-1, 2)).T
     scale = Scale(scales, {"sigma": kind.sigma_power})
     return Block(np.array(places, dtype=np.intp), kind.prior, (scale,), centres)
@@ -53,7 +58,11 @@ class Statement:
     scalar_prior: ScalarPrior
 
     def joint(self, problem: Problem) -> JointPrior:
-        """Return one block for each kind of prior on the columns that the problem kept."""
+        """Return the user's priors as one joint prior on the terms that are fitted.
+
+        Terms whose priors differ only in centre and scale share a block, which becomes one PyMC
+        variable. Constant columns are left out.
+        """
         kept = list(compress(self.terms, problem.kept))
         standardised = cache(lambda each: replace(each, prior=each.prior._standardised))
         # With no column there is still a variable, and an empty Flat could not be drawn from.
@@ -65,14 +74,14 @@ class Statement:
         return JointPrior.of(problem, blocks, intercept)
 
     def _terms_by_prior(self, problem: Problem) -> dict[TermPrior, list[str]]:
-        """Return the names of the kept columns, grouped by their prior."""
+        """Return the names of the columns that are not constant, grouped by their prior."""
         groups: dict[TermPrior, list[str]] = {}
         for place in np.flatnonzero(problem.kept):
             groups.setdefault(self.terms[place], []).append(problem.terms[place])
         return groups
 
     def phrase(self, problem: Problem, scalar: str) -> str:
-        """Describe the priors in words. `scalar` names the family's scalar, if it has one."""
+        """Describe the priors in words. `scalar` names any other parameter, such as sigma."""
         groups = self._terms_by_prior(problem)
         parts = [
             f"{prior} on {listing(names, 4) if len(groups) > 1 else 'each coefficient'}"
@@ -91,7 +100,11 @@ class Statement:
         return "; ".join(parts)
 
     def code(self, problem: Problem, scalar: str) -> str | None:
-        """Return `GLM`'s argument for these priors, or None if only a PyMC model can have them."""
+        """Return `GLM`'s argument for these priors, or None if only a PyMC model can have them.
+
+        The result is Python source for a dict, which a report quotes in its script. `scalar` names
+        any parameter of the family, such as sigma.
+        """
         scalar_prior = self.scalar_prior
         uses_sigma = any(each.sigma_power for each in (self.intercept, *self.terms))
         if uses_sigma or not (scalar_prior.is_public or scalar_prior == FLAT_IN_LOG):
@@ -108,6 +121,10 @@ class Statement:
         return "{" + ", ".join(f"{k!r}: bl.priors.{prior!r}" for k, prior in named.items()) + "}"
 
     def to_json(self) -> Any:
+        """Return the priors as plain lists and dicts, for a saved result.
+
+        Each term's is [name, arguments, the power of sigma in its scale].
+        """
         intercept, *terms = (
             [each.prior._name, list(each.prior._arguments.values()), each.sigma_power]
             for each in (self.intercept, *self.terms)
@@ -116,6 +133,7 @@ class Statement:
 
     @classmethod
     def from_json(cls, saved: Any) -> Self:
+        """Rebuild the priors from what `to_json` wrote into a saved result."""
         intercept, *terms = (
             TermPrior(cast(CoefficientPrior, KINDS[name](*arguments)), power)
             for name, arguments, power in (saved["intercept"], *saved["terms"])

@@ -17,7 +17,10 @@ from bayeslin._model.scaling import Scaling
 
 
 def rows_over(problem: Problem, family: Family, design: Floats) -> Rows:
-    """Return the problem's rows, with `design` in place of its columns."""
+    """Return the `Rows` that evaluates the problem's loss and derivatives on a design matrix.
+
+    The response, weights, offset and trials are the problem's, and `design` replaces its columns.
+    """
     by_row = (family, design, problem.y, problem.row_weights, problem.offset, problem.trials)
     if family.parameters is ClassCoefficients:
         return ClassRows(*by_row, classes=len(problem.classes))
@@ -27,7 +30,8 @@ def rows_over(problem: Problem, family: Family, design: Floats) -> Rows:
 def null_predictor(problem: Problem, family: Family) -> Any:
     """Return the intercept of the fit that has no other terms, allowing for any offset.
 
-    It is 0 if the model has no intercept, or if its estimate would be infinite.
+    It is 0 if the model has no intercept, or if its estimate would be infinite. With an offset
+    there is no formula, so Newton's method finds it.
     """
     level = family.null_link(problem)
     if not (problem.fit_intercept and np.isfinite(level).all()):
@@ -45,7 +49,11 @@ def null_predictor(problem: Problem, family: Family) -> Any:
 
 
 def scaled_rows(model: Model, scaling: Scaling) -> Rows:
-    """Return the rows over scaled columns, with any intercept measured from the null fit's."""
+    """Return the loss over centred and scaled columns, for the mode search and the samplers.
+
+    Any intercept is measured from `level`, that of the fit with no other terms, so that 0 is a good
+    start. For least squares, a few rows stand for all.
+    """
     problem, family, intercepts = model.problem, model.family, model.prior.intercepts
     if not (intercepts or problem.width):
         raise BayeslinError("There is nothing to fit: no intercept and no column that varies.")
@@ -64,7 +72,9 @@ def scaled_rows(model: Model, scaling: Scaling) -> Rows:
 def _rotated_rows(model: Model, scaling: Scaling) -> Rows:
     """Return about p + 1 rows that have the same residual sum of squares as all the rows.
 
-    They are the triangular factor of the weighted [X y]. Wide data keep their own rows.
+    They are the triangular factor of the weighted [X y]. Wide data keep their own rows. Each
+    evaluation of the likelihood then costs the same however many rows there are. The response's
+    mean is kept as `level`, and its root mean square about that as `unit`.
     """
     problem, intercepts = model.problem, model.prior.intercepts
     level = float(problem.mean(problem.y_less_offset)) if problem.fit_intercept else 0.0

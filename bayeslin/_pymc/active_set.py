@@ -37,7 +37,12 @@ class ActiveSet(ABC):
         """Return the direction of steepest ascent, in the units of the objective's gradient."""
 
     def settle(self, coef: Floats) -> Floats:
-        """Return the mode at the fixed scalar, by active-set passes that start from `coef`."""
+        """Return the coefficients' mode under L1 kinks, from `coef`, with any sigma held fixed.
+
+        This is an active-set method. Each pass maximises over the non-zero coefficients with their
+        signs fixed, where the density is smooth. A coefficient that would cross zero then stops
+        there, and a zero one whose gradient outweighs its penalty is freed.
+        """
         scaled, (l1, l2) = self.scaled, self.scaled.strengths
         signs = np.where(l1 > 0, np.sign(coef), 0)
         previous_step, stalled_passes = np.inf, 0
@@ -73,7 +78,8 @@ class ActiveSet(ABC):
         """Shorten a step from `coef` to `target` that would change some signs.
 
         The entries that reach zero stay there. Of up to eight stopping points, return the one with
-        the lowest objective, and the signs that remain.
+        the lowest objective, and the signs that remain. The step assumed fixed signs in the L1
+        penalty, so it is not valid past a zero.
         """
         crossing = target * signs < 0
         steps_to_zero = np.full(len(coef), np.inf)

@@ -47,6 +47,7 @@ class LogDensity:
     """
 
     def __init__(self, model: pm.Model) -> None:
+        """Take the model's log prior and log-likelihood as numerically stable expressions."""
         self.inputs = {_name(model, rv): model.rvs_to_values[rv] for rv in model.free_RVs}
         terms: Any = model.logp(jacobian=False, sum=False)
         sums, priors = [term.sum() for term in terms], len(model.free_RVs)
@@ -70,7 +71,8 @@ class LogDensity:
     def prior_slopes(self, point: Point, names: Collection[str]) -> tuple[Point, Point]:
         """Return the log prior's gradient just to the left and just to the right of a point.
 
-        Every entry of the named variables is moved. The two gradients differ at a kink.
+        Every entry of the named variables is moved. The two gradients differ at a kink. A Laplace
+        prior has no derivative at its centre, so the test for a mode needs both.
         """
         steps = {name: 2 * CENTRE_ROUNDING * np.abs(point[name]) + _BESIDE_ZERO for name in names}
         left, right = (
@@ -82,8 +84,10 @@ class LogDensity:
     def graph(self, values: Point, absolute_values: Point | None = None) -> Any:
         """Return the log density as a PyTensor expression of the symbolic `values`.
 
-        `absolute_values` gives, by variable, a smooth expression to replace its absolute value in
-        the prior.
+        This lets an optimiser work on the model's own density in other coordinates. A Laplace prior
+        contains |w|, whose kink would stall it. So `absolute_values` may give, by variable, a
+        smooth expression that equals |w| where the search runs, such as sign * w, to use in its
+        place.
         """
         replacements = {variable: values[name] for name, variable in self.inputs.items()}
         for part in ancestors([self.prior]):
@@ -95,7 +99,10 @@ class LogDensity:
         return graph_replace(self.prior + self.likelihood, replacements, strict=False)
 
     def _function(self, outputs: Any) -> Callable[[Point], Any]:
-        """Return a function that evaluates the symbolic outputs at a point."""
+        """Return a function that evaluates the symbolic outputs at a point.
+
+        It runs in NumPy, which avoids the cost of compiling.
+        """
         inputs = self.inputs
         function = pytensor.function(
             list(inputs.values()), outputs, mode=INTERPRETED, on_unused_input="ignore"

@@ -35,7 +35,11 @@ _MOST_ALTERNATIONS = 20
 
 
 def find_mode(scaled: ScaledModel) -> Mode[Coefficients]:
-    """Return the posterior mode, which is the highest peak if there are several."""
+    """Return the posterior mode, which is the highest peak if there are several.
+
+    `pm.find_MAP` finds it from zero coefficients, without the point estimate. If the coefficients'
+    mode depends on an unknown sigma, there is one search near each likely peak in sigma.
+    """
     search = _Search(scaled, LogDensity(summary_model(scaled)))
     if not scalar_moves_mode(scaled.model):
         return search.only_peak()
@@ -62,7 +66,10 @@ class _Search(ActiveSet):
         return replace(self, scaled=self.scaled.at(scalar))
 
     def only_peak(self) -> Mode[Coefficients]:
-        """Return the mode of a model whose coefficients' mode is the same at every scalar."""
+        """Return the mode of a model whose coefficients' mode does not depend on an unknown sigma.
+
+        It optimises everything roughly, then the coefficients exactly, and last any sigma.
+        """
         coef, scalar = self._first_pass(moves_scalar=True)
         search = self.at(self.scaled.model.known_scalar or scalar)
         coef = search.settle(coef)
@@ -72,9 +79,9 @@ class _Search(ActiveSet):
         return search.mode(coef)
 
     def nearest_peak(self) -> tuple[Self, Floats]:
-        """Maximise over the coefficients and the scalar in turn, until both have converged.
+        """Maximise over the coefficients and a parameter such as sigma in turn, to a joint mode.
 
-        Return the search at the final scalar, and the coefficients.
+        Return the search with that parameter fixed at its final value, and the coefficients.
         """
         search, coef = self, self.settle(self._first_pass(moves_scalar=False)[0])
         for _ in range(_MOST_ALTERNATIONS):
@@ -87,7 +94,11 @@ class _Search(ActiveSet):
         return search, coef
 
     def mode(self, coef: Floats) -> Mode[Coefficients]:
-        """Return the `Mode` record for these entries, with the search's diagnostics."""
+        """Return the search's result at `coef`: parameters in the user's units, and diagnostics.
+
+        Those are the relative violation of the optimality conditions, how often `pm.find_MAP` ran,
+        the error that rounding alone can cause, and any columns among which a lasso is not unique.
+        """
         scaled, rows = self.scaled, self.scaled.rows
         return Mode(
             scaled.to_user(coef, scaled.scalars),
@@ -99,7 +110,11 @@ class _Search(ActiveSet):
         )
 
     def point(self, coef: Any, log_scalar_change: Any = 0.0) -> Point:
-        """Return the density's variables, given the entries and any change in the scalar's log."""
+        """Return the PyMC density's variables by name, given the flat vector of coefficients.
+
+        The log of the family's own parameter, such as sigma, is its fixed value plus
+        `log_scalar_change`.
+        """
         log_scalar = np.log(self.scaled.rows.scalar) + log_scalar_change
         return {**self.scaled.split(coef), self._scalar_name: log_scalar}
 
@@ -108,6 +123,10 @@ class _Search(ActiveSet):
         return f"log_{self.scaled.model.family.scalar}"
 
     def _ascent(self, coef: Floats) -> Floats:
+        """Return the PyMC log posterior's direction of steepest ascent, allowing for L1 kinks.
+
+        It is 0 at the mode. Multiplying by the dispersion puts it on the scale of the loss.
+        """
         scaled, point = self.scaled, self.point(coef)
         slopes = self.density.prior_slopes(point, scaled.split(coef))
         gradients = map(scaled.joined, (self.density.likelihood_gradient(point), *slopes))
@@ -118,9 +137,11 @@ class _Search(ActiveSet):
         return scalar_gap(self.density, self.scaled, coef, self.point(coef))
 
     def _first_pass(self, moves_scalar: bool) -> tuple[Floats, float]:
-        """Return rough entries and a rough scalar, from a start at zero coefficients.
+        """Run `pm.find_MAP` once from zero, and return rough coefficients and a rough scalar.
 
-        Without `moves_scalar`, the scalar stays at its fixed value.
+        The scalar is the family's own parameter, such as sigma, and is fixed unless `moves_scalar`.
+        Under a Laplace prior each coefficient is split as u - v with u, v >= 0, so that its
+        absolute value is the smooth u + v. Otherwise the coordinates are whitened.
         """
         scaled, size, information = self.scaled, self.scaled.size, self.scaled.rows.information
         scalar_step, origin = (2 * (information + size)) ** -0.5, scaled.origin
@@ -130,11 +151,13 @@ class _Search(ActiveSet):
         scale = scaled.noise_sd / np.sqrt(information + scaled.strengths[1])
 
         def split(position: Any) -> tuple[Point, Any]:
+            """Return the variables at w = u - v, and the smooth u + v that stands for |w|."""
             positive, negative = scale * position[:size], scale * position[size:-1]
             point = self.point(positive - negative, scalar_step * position[-1])
             return point, scaled.split(positive + negative)
 
         def whitened(position: Any) -> tuple[Point, Any]:
+            """Return the variables at a position in coordinates where the Hessian is about 1."""
             coef = origin + scaled.noise_sd * scaled.whitening(origin)(position[:-1])
             return self.point(coef, scalar_step * position[-1]), None
 
@@ -152,7 +175,10 @@ class _Search(ActiveSet):
         return scaled.joined(optimum), float(np.exp(optimum.get(self._scalar_name, 0)))
 
     def _scalar_pass(self, coef: Floats) -> Self:
-        """Return the search with the scalar at its best value for these entries."""
+        """Return the search with a parameter such as sigma at its best value given `coef`.
+
+        NumPy locates it roughly, and `pm.find_MAP` then settles it on the PyMC model's own density.
+        """
         conditional = self.scaled.conditional(coef)
         if not np.isfinite(rough := conditional.peak(np.log(self.scaled.rows.scalar))):
             raise BayeslinError(no_peak(self.scaled.model))
@@ -165,6 +191,11 @@ class _Search(ActiveSet):
         return self.at(np.exp(optimum[self._scalar_name]))
 
     def _maximise_with_signs(self, coef: Floats, signs: Floats) -> Floats:
+        """Return the coefficients that maximise the density with each |w| replaced by sign * w.
+
+        That is smooth, so one run of `pm.find_MAP` in whitened coordinates can solve it. A
+        coefficient with an L1 penalty and a sign of 0 stays at zero.
+        """
         scaled = self.scaled
         free = np.flatnonzero((signs != 0) | (scaled.strengths[0] == 0))
         if not free.size:
@@ -174,6 +205,7 @@ class _Search(ActiveSet):
         whitening = scaled.whitening(coef, free)
 
         def coordinates(position: Any) -> tuple[Point, Any]:
+            """Return the variables after a whitened step, and sign * w to stand for |w|."""
             step = scaled.noise_sd * whitening(position)
             stepped = coef + step if len(free) == len(coef) else pt.as_tensor(coef)[free].inc(step)
             return self.point(stepped), scaled.split(signs * stepped)

@@ -69,7 +69,10 @@ def over_terms(
 
 
 def _unregistered(observe: Observation, *parameters: Any, **options: Any) -> Any:
-    """Return the unweighted distribution of the rows, without adding it to the open model."""
+    """Return the unweighted distribution of the rows, without adding it to the open model.
+
+    It serves as a template, from which the weighted version takes its log density and its draws.
+    """
     with pm.Model(model=None):
         return observe("row", *parameters, **options)
 
@@ -99,7 +102,11 @@ def observe_rows(
 
 
 def _weighted(observe: Observation, name: str, plain: Any, inputs: list[Any], options: Any) -> Any:
-    """Return the distribution `plain`, with its log density times the first of `inputs`."""
+    """Return the distribution `plain`, with its log density times the first of `inputs`.
+
+    The first input holds the rows' weights, and the rest are the distribution's parameters. PyMC
+    has no weighted likelihood of its own, so this builds a `CustomDist`.
+    """
 
     def dist(weights: Any, *parameters_and_size: Any) -> Any:
         return _unregistered(observe, *parameters_and_size[:-1], size=parameters_and_size[-1])
@@ -142,7 +149,11 @@ class _SumsToZero(ZeroSumTransform):
 
 
 def _scalar_variable(name: str, prior: ScalarPrior) -> Any:
-    """Add an unknown scalar to the PyMC model that is open. PyMC's samplers move in its log."""
+    """Add a positive parameter such as sigma, with its prior, to the PyMC model that is open.
+
+    Return the parameter itself, even if the prior is on its log or a power of it, such as the
+    variance. PyMC's samplers move in its log.
+    """
 
     class ToLogScalar(pm.distributions.transforms.Transform):
         name = "log"
@@ -186,7 +197,10 @@ class _Parameters:
 
     @classmethod
     def of(cls, model: Model, prior: JointPrior) -> Self:
-        """Add the scalars, on which the other variables' scales depend."""
+        """Add parameters such as sigma to the open PyMC model, and return a builder for the rest.
+
+        They come first because the scales of the coefficients' priors depend on them.
+        """
         if leading := model.family.parameters.dims["coef"][:-1]:
             pm.modelcontext(None).add_coord("class", list(map(str, model.problem.classes)))
         scalars = {name: _scalar_variable(name, each) for name, each in model.scalar_priors.items()}
@@ -195,9 +209,10 @@ class _Parameters:
         return cls(prior, {**model.problem.known_scalars, **scalars}, leading)
 
     def _add(self, block: Block, name: str, dims: Any) -> Any:
-        """Add the variable of one block.
+        """Add the PyMC variable for one block, which is a set of terms with one kind of prior.
 
-        A flat block with a row for each class sums to 0 over them.
+        In a multinomial model, coefficients with a flat prior are made to sum to 0 over the
+        classes, since they would otherwise not be identified.
         """
         if self.leading and not block.factors:
             return pm.Flat(name, dims=dims, default_transform=_SumsToZero([-len(dims)]))
@@ -212,7 +227,10 @@ class _Parameters:
         return self._add(self.prior.blocks[-1], "intercept", self.leading or None)
 
     def coefficients(self, name: str, dims: tuple[str, ...]) -> Any:
-        """Add one variable for each block, and return them joined in the columns' order."""
+        """Add the coefficients to the open PyMC model, and return them in the columns' order.
+
+        Each block, or set of terms with one kind of prior, is a variable of its own.
+        """
         blocks = self.prior.blocks[: len(self.prior.blocks) - self.prior.intercepts]
         if len(blocks) == 1:
             return self._add(blocks[0], name, dims)
@@ -224,7 +242,11 @@ class _Parameters:
 
 
 def linear_model(model: Model, column_scale: Floats, with_mean: bool) -> pm.Model:
-    """Return the PyMC model of all the rows, in the user's units."""
+    """Return the PyMC model of all the rows, in the user's units.
+
+    `column_scale` has the sds by which the priors are standardised, or ones. `with_mean` adds each
+    row's expected value as `mu`.
+    """
     problem, family = model.problem, model.family
     with new_model(problem) as built:
         X = data("X", problem.widen(problem.X), ("row", "term"))
@@ -249,7 +271,11 @@ def linear_model(model: Model, column_scale: Floats, with_mean: bool) -> pm.Mode
 
 
 def summary_model(scaled: ScaledModel) -> pm.Model:
-    """Return the same posterior over a summary of the rows, in the scaled model's coordinates."""
+    """Return a PyMC model of the same posterior on centred and scaled columns, for the mode search.
+
+    For least squares, a few rows with the same residual sum of squares stand for all the data, and
+    a repeated row of zeros makes up their number. That makes each evaluation cheap.
+    """
     rows, family, intercepts = scaled.rows, scaled.model.family, scaled.prior.intercepts
     with pm.Model(model=None, coords={"term": range(scaled.problem.width)}) as built:
         free = _Parameters.of(scaled.model, scaled.prior)

@@ -55,9 +55,12 @@ class Optimiser:
     def maximise(
         self, density: LogDensity, coordinates: Coordinates, start: Floats, **options: Any
     ) -> Point:
-        """Maximise the density over a position, and return the model's variables at the optimum.
+        """Run `pm.find_MAP` once on a density, and return the model's variables at the optimum.
 
-        `coordinates` maps the position to those variables. `options` go to `pm.find_MAP`.
+        The optimiser moves a vector, the position, from `start`. `coordinates` maps that to the
+        model's variables, and to any smooth expressions that replace their absolute values in a
+        Laplace prior. So the caller can choose coordinates in which the search is easy. `options`
+        go to `pm.find_MAP`.
         """
         with pm.Model(model=None) as model:
             position = pm.Flat("position", shape=len(start))
@@ -85,6 +88,9 @@ class Optimiser:
         The line search needs to see a gain above the density's `rounding`, which it cannot
         from next to the mode, so it starts a short way off. Inside a box, however large,
         L-BFGS-B's first step is the whole gradient, which here is Newton's step.
+
+        This refines a mode that is already roughly known. `coordinates` maps a position, a vector
+        of that `size`, to the model's variables, which are returned at the optimum.
         """
         offset = np.sqrt(1e3 * max(rounding, EPS**2) / size)
         optimum, gradient = (
@@ -102,7 +108,10 @@ class Optimiser:
     def _maximise_from_nearby(
         self, density: LogDensity, coordinates: Coordinates, size: int, offset: float
     ) -> Point:
-        """Maximise from a start that is `offset` away from 0 in every coordinate."""
+        """Maximise from a start that is `offset` away from 0 in every coordinate.
+
+        The mode is near 0, where rounding would hide any gain from the line search.
+        """
         start: Any = offset * np.random.default_rng(0).choice([-1.0, 1.0], size)
         # Near-separated classes make that step far too long; SciPy's 20 tries cannot shorten it.
         options = {"maxiter": 50, "maxls": 200, "gtol": 1e-5 * offset}

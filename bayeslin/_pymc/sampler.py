@@ -29,7 +29,8 @@ def sample(
 
     The draws are the free variables by name, with leading axes (chain, draw). The log density has
     no Jacobian, and is for the draws in `sampling.probes`. Each statistic has shape (chains,
-    draws).
+    draws). Those are a few evenly spaced draws, at which the density is later checked against the
+    model's.
     """
     announce("Sampling with pm.sample")
     tree: xr.DataTree = pm.sample(

@@ -17,6 +17,10 @@ class _NewtonPasses(ActiveSet):
     """An active-set search in NumPy for Normal rows, where one Newton step is a whole pass."""
 
     def _maximise_with_signs(self, coef: Floats, signs: Floats) -> Floats:
+        """Return the penalised least-squares optimum with the signs fixed, by one Newton step.
+
+        A coefficient with an L1 penalty and a sign of 0 stays at zero.
+        """
         scaled, l1, stepped = self.scaled, self.scaled.strengths_near(coef)[0], coef.copy()
         if (free := np.flatnonzero((signs != 0) | (l1 == 0))).size:
             whitening, gradient = scaled.whitening(coef, free), scaled.gradient(coef) + l1 * signs
@@ -24,13 +28,14 @@ class _NewtonPasses(ActiveSet):
         return stepped
 
     def _ascent(self, coef: Floats) -> Floats:
+        """Return the log posterior's direction of steepest ascent, allowing for L1 kinks."""
         l1 = self.scaled.strengths_near(coef)[0]
         left, right = np.where(coef > 0, -l1, l1), np.where(coef < 0, l1, -l1)
         return steepest_ascent(-self.scaled.gradient(coef), left, right)
 
 
 def suggested_scalars(scaled: ScaledModel) -> list[float]:
-    """Return starting values for the family's scalar.
+    """Return values of a parameter such as sigma from which to search for the joint mode.
 
     For least squares there is one near every peak of the density. Other families get a single one.
     """
@@ -40,6 +45,7 @@ def suggested_scalars(scaled: ScaledModel) -> list[float]:
     closest = scaled.origin + np.linalg.lstsq(rows.design, rows.response)[0]
 
     def update(log_sigma: float) -> float:
+        """Fit the coefficients at one log sigma, and return the best log sigma for that fit."""
         nonlocal latest
         latest = _NewtonPasses(scaled.at(np.exp(log_sigma))).settle(latest)
         return scaled.conditional(latest).peak(log_sigma)

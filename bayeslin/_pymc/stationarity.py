@@ -16,9 +16,10 @@ from bayeslin._pymc.log_density import LogDensity
 
 
 def scalar_gap(density: LogDensity, scaled: ScaledModel, coef: Floats, point: Point) -> float:
-    """Return the length of Newton's step in the log of the family's scalar; 0 if that is known.
+    """Return how far the log of a parameter such as sigma is from its mode, by Newton's step.
 
-    `point` is in the density's own variables, and `coef` is the same point as entries.
+    The gradient is the PyMC model's own, and the result is 0 if the parameter is known. `point` is
+    in that model's variables, and `coef` has the same coefficients for the scaled columns.
     """
     if not scaled.model.scalar_prior:
         return 0.0
@@ -35,10 +36,12 @@ def newton_targets(
     prior_weights: Sequence[int],
     tied: bool,
 ) -> Iterator[Floats]:
-    """Yield the entries after one Newton step from `coef`, for each weight on the log prior.
+    """Yield where one Newton step on the PyMC model's gradient takes the coefficients `coef`.
 
-    `point` is `coef` in the density's own variables. `tied` says that the lasso's solution is not
-    unique, so that the step needs damping.
+    If they are the mode, they stay where they are. There is one result for each weight on the log
+    prior: 1 tests the model itself, and 2 shows whether a doubled penalty would be noticed. `point`
+    is `coef` in the PyMC model's variables. `tied` says that the lasso's solution is not unique, so
+    that the step needs damping.
     """
     slopes = density.prior_slopes(point, [block.variable for block in scaled.prior.blocks])
     likelihood, left, right = (
@@ -53,9 +56,11 @@ def newton_targets(
 def _newton_target(
     scaled: ScaledModel, coef: Floats, ascent: Floats, l2: Floats, tied: bool
 ) -> Floats:
-    """Return the entries after a Newton step, given the direction of steepest `ascent`.
+    """Return the coefficients after a Newton step, given the direction of steepest `ascent`.
 
-    An entry with an L1 penalty that would cross zero stops there, and the rest are solved again.
+    The step's length estimates how far `coef` is from the mode. A coefficient with an L1 penalty
+    that would cross zero stops there, and the rest are solved again. `tied` says that the lasso's
+    solution is not unique.
     """
     l1, root = scaled.strengths[0], scaled.hessian_root(coef)
     curvature = np.einsum("ij,ij->j", root, root) + l2

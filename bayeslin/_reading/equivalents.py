@@ -38,7 +38,8 @@ def factored(l1: Floats, l2: Floats, centres: Floats) -> Factored | None:
     """Write each column's l1 and l2 as one penalty times factors, the largest of which is 1.
 
     Return None if the penalised columns differ in their mix of L1 and L2, or any is shrunk towards
-    a centre other than 0.
+    a centre other than 0. That is the form that glmnet and the penalised estimators take: one lam,
+    and penalty factors.
     """
     total = l1 + l2
     if not total.any():
@@ -57,7 +58,8 @@ def estimator_with(
     """Return an unfitted estimator that has this penalty on each term, any intercept first.
 
     It is a penalised class such as `Ridge` if one can express the penalty. Otherwise it is a `GLM`
-    with the matching priors at that sigma.
+    with the matching priors at that sigma. The penalty is  l1 |d| + l2 d^2 / 2  on each
+    coefficient's distance d from its centre.
     """
     problem, intercepts = routes.problem, int(routes.problem.fit_intercept)
     settings: dict[str, Any] = {"fit_intercept": problem.fit_intercept}
@@ -78,7 +80,7 @@ def estimator_with(
 
 
 def same_posterior(reading: "ReadModel") -> tuple[Estimator, Problem]:
-    """Return an estimator and a problem that have the same posterior as a model that was read.
+    """Return a bayeslin estimator and problem with the same posterior as a user's PyMC model.
 
     The estimator is a penalised class such as `Ridge` if the model is one, so that its report can
     vary the penalty. Otherwise it is a `GLM`, and the problem carries the model's priors.
@@ -117,7 +119,8 @@ def calls(routes: LinearRoutes, as_factored: Factored, standardize: bool) -> dic
     """Return the source code of the equivalent scikit-learn and glmnet calls, by library.
 
     A library is left out if it cannot express the model. For example, scikit-learn cannot leave
-    only some columns unpenalised.
+    only some columns unpenalised. `as_factored` is the model's penalty, as one lam times a factor
+    for each column. The calls let a user reproduce the mode in those libraries.
     """
     problem, by_library = routes.problem, {}
     y = problem.y_less_offset
@@ -147,7 +150,8 @@ def _scikit_learn(call: str, as_factored: Factored, problem: Problem, standardiz
     """Complete a scikit-learn call with its options and scaling steps; return "" if none will do.
 
     Any weights go to its `fit`, and so are not in the call. It takes no offset, and a pipeline's
-    scaler sees no weights. Penalty factors are imitated by dividing the columns.
+    scaler sees no weights. Penalty factors are imitated by dividing the columns. `call` is source
+    code that so far has only the penalty's strength.
     """
     share, fit_intercept, steps = as_factored.penalty.l1_ratio, problem.fit_intercept, []
     is_weighted = problem.row_weights is not None
@@ -174,7 +178,11 @@ def _scikit_learn(call: str, as_factored: Factored, problem: Problem, standardiz
 
 
 def _glmnet(call: str, as_factored: Factored, problem: Problem, standardize: bool) -> str:
-    """Complete a glmnet call with its options, or return "" if the model has class weights."""
+    """Complete a glmnet call with its options, or return "" if the model has class weights.
+
+    `call` is R source code that so far has only the family and the penalty. `as_factored` has each
+    column's penalty factor.
+    """
     if problem.class_weights is not None:
         return ""
     more = [] if problem.fit_intercept else ["intercept = FALSE"]

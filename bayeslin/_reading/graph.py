@@ -46,6 +46,7 @@ def function(inputs: Sequence[Any], outputs: Sequence[Any]) -> Callable[..., lis
     compiled = pytensor.function(placeholders, replaced, mode=INTERPRETED, on_unused_input="ignore")
 
     def evaluate(*values: Any) -> list[Floats]:
+        """Return the outputs as float arrays, given one value for each input."""
         typed = (
             np.asarray(value, node.dtype) for value, node in zip(values, placeholders, strict=True)
         )
@@ -75,7 +76,10 @@ def parameters(variable: Any) -> list[Any]:
 
 
 def power_of(at: Callable[[float], Floats]) -> float | None:
-    """Return the k for which at(x) = at(1) * x^k at a few test points, or None if there is none."""
+    """Return the k for which at(x) = at(1) * x^k at a few test points, or None if there is none.
+
+    This is how a PyMC model is probed, for example to learn how a prior's scale depends on sigma.
+    """
     one, two = at(1.0), at(2.0)
     with np.errstate(all="ignore"):
         power = round(float(np.log2(np.ravel(two / one)[0])), 9)

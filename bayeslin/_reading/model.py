@@ -49,7 +49,11 @@ class ReadModel:
 
     @classmethod
     def of(cls, given: Any) -> Self:
-        """Read a PyMC or Bambi model, or raise an error that says which part cannot be read."""
+        """Read a PyMC or Bambi model, or raise an error that says which part cannot be read.
+
+        Reading means recovering its family, design matrix, offset and priors from its graph, so
+        that bayeslin's solvers can find its exact mode.
+        """
         model, shifts = _unwrapped(given)
         observed, free = _the_observed(model), list(model.free_RVs)
         kind, (mean, *noise_sd), trials = predictor.family_and_parameters(observed, free)
@@ -110,7 +114,7 @@ class ReadModel:
 
     @property
     def extra_sigma_power(self) -> float:
-        """The power of sigma by which the model's density differs from the problem's.
+        """The power of sigma by which the user's PyMC density differs from bayeslin's form of it.
 
         It has two sources. In a non-centred model, a variable that is multiplied by sigma lacks the
         sigma that its coefficient's prior has in its normalising constant. Also, the problem drops
@@ -122,7 +126,7 @@ class ReadModel:
 
     @property
     def comparison_notes(self) -> tuple[str, ...]:
-        """Sentences on how the model that a comparison builds differs from this one."""
+        """Sentences on how the model that `compare` builds differs from the user's PyMC model."""
         notes = []
         if self.extra_sigma_power and self.noise.inputs:
             notes.append(
@@ -133,10 +137,11 @@ class ReadModel:
 
     @cached_property
     def solved(self) -> tuple[LinearRoutes, Solution[Coefficients]]:
-        """The routes and the solution for the mode in the model's own parameterisation.
+        """The user's PyMC model in solvable form (`LinearRoutes`), and its exact mode.
 
-        If sigma's mode lies beyond its prior's bounds, sigma is fixed at the nearer bound. The
-        reading is confirmed against the model's own log density before anything is returned.
+        The mode is in the model's own parameterisation. If sigma's lies beyond its prior's bounds,
+        sigma is fixed at the nearer bound. What was read from the model is confirmed against its
+        own log density before anything is returned.
         """
         routes, problem = self.routes, self.routes.problem
         if self.extra_sigma_power and self.noise.inputs:
@@ -161,17 +166,23 @@ class ReadModel:
         return routes, solution
 
     def terms(self, routes: LinearRoutes, estimate: Coefficients) -> Floats:
-        """Return every term's estimate, which is its prior's centre if its column is zero."""
+        """Return every term's estimate, which is its prior's centre if its column is zero.
+
+        No row depends on such a term, so it was left out of the fit and only its prior decides it.
+        """
         kept = np.append([True] * routes.problem.fit_intercept, routes.problem.kept)
         return np.where(kept, routes.layout.column(estimate), self._prior.centres)
 
     def parts(self, terms: Any) -> list[Floats]:
-        """Split an array over the terms into one flat array for each of `variables`."""
+        """Split an array over the terms into a flat array for each PyMC coefficient variable."""
         edges = np.cumsum([variable.size for variable in self.variables])
         return np.split(terms[np.argsort(self.order)], edges[:-1])
 
     def point(self, terms: Floats, sigma: float) -> dict[Any, Floats]:
-        """Return the value of each of the model's free variables, given the terms and sigma."""
+        """Return the value of each of the model's free variables, given the terms and sigma.
+
+        `terms` are the coefficients in bayeslin's order. Any non-centred rescaling is undone.
+        """
         pairs = zip(self.variables, self.parts(terms), strict=True)
         point = {variable.free: variable.values(part, sigma) for variable, part in pairs}
         return point | dict(zip(self.noise.inputs, self.noise.values(sigma), strict=True))
@@ -198,7 +209,11 @@ class ReadModel:
         return {name: value if value.ndim else float(value) for name, value in named_values.items()}
 
     def penalty(self, sigma: float) -> pd.DataFrame:
-        """Return every term's l1, l2 and centre at that sigma."""
+        """Return every term's l1, l2 and centre at that sigma.
+
+        They describe the penalty that the PyMC model's priors amount to:  l1 |d| + l2 d^2 / 2  on
+        each coefficient's distance d from its centre.
+        """
         strengths = penalty_strengths(
             self.routes.model, self._prior, {self.routes.family.scalar: sigma}
         )
@@ -213,8 +228,9 @@ class ReadModel:
         return cast(JointPrior, problem.stated.joint(whole))
 
     def _confirm(self, routes: LinearRoutes, estimate: Coefficients) -> None:
-        """Refuse the model unless its log density matches the reading's, at and around the mode.
+        """Refuse a PyMC model unless its log density matches that of the linear model read from it.
 
+        This catches anything that the reading missed. The two are compared at and around the mode.
         The log-likelihoods may differ only by a constant, and so may the log priors.
         """
         density, model, rng = LogDensity(self.model), self.model, np.random.default_rng(0)
@@ -250,7 +266,11 @@ class ReadModel:
             )
 
     def _log_density(self, terms: Floats, sigma: float) -> Floats:
-        """Return the log-likelihood and the log prior that the reading implies, with shape (2,)."""
+        """Return the log-likelihood and log prior of the linear model that was read, as a pair.
+
+        `terms` has any intercept and then the coefficients. The result is checked against the
+        user's own PyMC model.
+        """
         routes, problem = self.routes, self.routes.problem
         intercept, coef = np.split(terms, [int(problem.fit_intercept)])
         linear = intercept.sum() + problem.X @ coef[problem.kept]
@@ -304,10 +324,11 @@ def _problem(
     priors: list[TermPrior],
     extras: Extras,
 ) -> tuple[Problem, Any]:
-    """Return the problem with the model's priors, and each term's index among the entries.
+    """Return the `Problem` that a PyMC model amounts to, and where each of its terms came from.
 
-    `design` has shape (rows, entries), and `priors` has one prior for each entry. A column of ones
-    becomes the intercept if no other column is a non-zero constant.
+    `design` has a column, and `priors` a prior, for each entry of the model's variables, flattened
+    and joined. The second result is each term's index among those entries. A column of ones becomes
+    the intercept if no other column is a non-zero constant.
     """
     constant = np.flatnonzero((np.ptp(design, axis=0) == 0) & (design[0] != 0))
     has_intercept = len(constant) == 1 and design[0, constant[0]] == 1
@@ -331,7 +352,7 @@ def _problem(
 
 
 def _entry_names(model: Any, variables: list[ModelVariable]) -> list[str]:
-    """Return a name for each entry of the variables, such as "beta[age]".
+    """Return a name for each coefficient in a PyMC model's variables, such as "beta[age]".
 
     If one labelled variable holds all the columns, the names are its bare labels, such as "age".
     """

@@ -42,7 +42,10 @@ class Noise:
         return [] if self.variable is None else [self.variable]
 
     def values(self, sigma: float) -> list[Any]:
-        """Return the value of each of `inputs` that gives this sigma."""
+        """Return the value of the PyMC model's noise variable that gives this sigma, in a list.
+
+        The variable may be a variance, a precision or a log. The list is empty if sigma is known.
+        """
         own = (sigma / self.scale) ** (1 / self.power)
         return [np.full(v.type.shape, np.log(own) if self.is_log else own) for v in self.inputs]
 
@@ -79,7 +82,11 @@ class Noise:
         return noise._with_prior(free)
 
     def _with_prior(self, free: list[Any]) -> Self:
-        """Return a copy that has the variable's prior, and the bounds that this puts on sigma."""
+        """Return a copy that has the variable's prior, and the bounds that this puts on sigma.
+
+        The variable is the one in the user's PyMC model that sets the noise sd. A prior that is
+        hierarchical, or of an unsupported kind, is refused.
+        """
         name, family = self.variable.name, graph.family(self.variable)
         if family not in (
             ("Normal", "Uniform", "Flat", "PowerOfSigma") if self.is_log else _SIGMA_PRIORS

@@ -51,7 +51,8 @@ def inside_link(mean: Any, family: Family, free: list[Any], shapes: list[Any]) -
     """Return the expression for the linear predictor, or None if the link is not the family's.
 
     The candidates are the mean itself, and plus or minus the argument of each exp or sigmoid in it.
-    One is accepted if its inverse link equals the mean at some random points.
+    One is accepted if its inverse link equals the mean at some random points. `mean` is a PyMC
+    model's expression for the response's mean, and `free` are its free variables.
     """
     inner = [
         node.owner.inputs[0]
@@ -64,6 +65,7 @@ def inside_link(mean: Any, family: Family, free: list[Any], shapes: list[Any]) -
     probes = [evaluate(*(size * rng.random(s) for s in shapes)) for size in (1e-8, 1e-4, 1e-2, 1)]
 
     def gives_mean(place: int, offset: Any) -> bool:
+        """Say whether one candidate plus `offset`, through the inverse link, equals the mean."""
         pairs = [(family.inverse_link(probe[place] + offset), probe[0]) for probe in probes]
         return all(
             ours.shape == theirs.shape
@@ -89,16 +91,17 @@ def inside_link(mean: Any, family: Family, free: list[Any], shapes: list[Any]) -
 def design_and_offset(
     predictor: Any, variables: list[ModelVariable], noise: Noise, y: Floats, observed: str
 ) -> tuple[Floats, Floats]:
-    """Return the predictor's design matrix, with shape (rows, entries), and its offset.
+    """Recover the design matrix and the offset from a PyMC model's linear predictor, by probing it.
 
-    The offset is the predictor's value at zero, and each column is its slope in one entry of the
-    variables. It is refused if it depends on the noise sd, or random points show it is not affine.
+    The offset is the predictor's value at zero, and each column is its slope in one coefficient. It
+    is refused if it depends on the noise sd, or random points show that it is not affine.
     """
     evaluate = graph.function([*(v.node for v in variables), *noise.inputs], [predictor])
     edges = np.cumsum([0, *(variable.size for variable in variables)])
     limits.check_shape(y.size, int(edges[-1]))
 
     def at(coef: Floats, sigma: float = 1.0) -> Floats:
+        """Return each row's linear predictor at these coefficients and this sigma."""
         parts = zip(variables, np.split(coef, edges[1:]), strict=False)
         values = [(v.signs * part).reshape(v.node_shape) for v, part in parts]
         (linear,) = evaluate(*values, *noise.values(sigma))
@@ -130,7 +133,8 @@ def design_and_offset(
 def _is_affine(at: Callable[..., Floats], design: Floats, offset: Floats, is_varied: Any) -> bool:
     """Say whether at(coef) equals offset + design @ coef at random points of many sizes.
 
-    Only the entries that `is_varied` marks are non-zero at those points.
+    Only the entries that `is_varied` marks are non-zero at those points. `at` evaluates a PyMC
+    model's linear predictor, so this tests that the model really is linear.
     """
     rng = np.random.default_rng(0)
     for size in (1e-3, -1e-3, 1, -1, 1e3, -1e3, 1e8, -1e8):
@@ -148,7 +152,8 @@ def _nonlinear_variables(
     """Return the indices of the variables to blame for a predictor that is not affine.
 
     They are those in which it is non-linear on their own; failing that, those without which it is
-    affine; and failing that, all of them. `owners` gives each entry's variable.
+    affine; and failing that, all of them. `owners` gives each entry's variable. An entry is one
+    coefficient, and the error message names these variables.
     """
     places, finite = np.unique(owners).tolist(), np.nan_to_num(design, nan=0, posinf=0, neginf=0)
     alone = [place for place in places if not _is_affine(at, finite, offset, owners == place)]

@@ -43,10 +43,11 @@ class ModelVariable:
 
     @classmethod
     def of(cls, free: Any, shape: Any, predictor: Any, others: list[Any], noise: Noise) -> Self:
-        """Read a free variable, following it towards the predictor for as long as it is rescaled.
+        """Work out which regression coefficients a PyMC model's free variable stands for.
 
-        The last node that is an entrywise affine function of it is taken for the coefficients.
-        `others` are the other coefficients' free variables.
+        A non-centred model shifts and scales the variable before using it. So this follows it
+        towards the linear predictor, and takes for the coefficients the last node that is an
+        elementwise affine function of it. `others` are the other coefficients' free variables.
         """
         shape, size = tuple(map(int, shape)), int(np.prod(shape))
         ones = np.ones(size)
@@ -85,12 +86,18 @@ class ModelVariable:
         return np.asarray(self.shift + self.multiplier * sigma**self.power * values)
 
     def values(self, coefficients: Floats, sigma: float) -> Floats:
-        """Convert flat coefficients to the variable's values, in the variable's own shape."""
+        """Convert flat coefficients to the variable's values, in the variable's own shape.
+
+        This undoes any non-centred shift and scaling in the user's PyMC model.
+        """
         entries = (coefficients - self.shift) / (self.multiplier * sigma**self.power)
         return np.asarray(entries).reshape(self.shape)
 
     def labels(self, model: Any) -> list[str]:
-        """Return each entry's label: its coordinates, or else its index. A scalar's label is ""."""
+        """Return a label for each element of the PyMC variable: its coordinates, or else its index.
+
+        A scalar's label is "".
+        """
         dims = model.named_vars_to_dims.get(self.name) or model.named_vars_to_dims.get(
             self.free.name
         )
@@ -102,7 +109,7 @@ class ModelVariable:
         return [", ".join(map(str, entry)) for entry in itertools.product(*axes)]
 
     def priors(self, free: list[Any], noise: Noise) -> list[TermPrior]:
-        """Return the prior that the variable's own implies for each of its coefficients.
+        """Return each coefficient's prior, from that of the PyMC variable and any rescaling of it.
 
         A prior is refused if it correlates the entries, if its centre depends on sigma, or if its
         scale is not a supported power of sigma.
@@ -114,6 +121,7 @@ class ModelVariable:
         evaluate = graph.function(noise.inputs, parameters)
 
         def at(sigma: float, place: int) -> Floats:
+            """Return each element's prior centre or scale, as `place` says, at this sigma."""
             values = evaluate(*noise.values(sigma))[place]
             if family == "MvNormal" and place:
                 if np.any(values * (1 - np.eye(values.shape[-1]))):
@@ -160,7 +168,7 @@ def _entrywise_chain(free: Any, predictor: Any, others: list[Any]) -> list[Any]:
     """Return the successive nodes that transform a variable entry by entry, towards the predictor.
 
     The chain ends where the graph branches, an operation is not entrywise, or one of the `others`
-    enters.
+    enters. Such steps are how a non-centred PyMC model turns a raw variable into coefficients.
     """
     clients: dict[Any, set[Any]] = {}
     for node in ancestors([predictor], blockers=[free, *others]):

@@ -66,7 +66,11 @@ class Approximation:
 
     @classmethod
     def of(cls, scaled: ScaledModel, estimate: Coefficients) -> Self:
-        """Approximate the model's posterior. The estimate only says where to expand it."""
+        """Return a Normal approximation to the coefficients' posterior, for the samplers to use.
+
+        The estimate only says where to expand it. If the priors' strength is unknown, as under a
+        learned penalty, the approximation is a function of that strength.
+        """
         if scale_name := prior_scale_name(scaled.model):
             return cls._with_unknown_scale(scaled, scale_name)
         scalar = scalar_in(scaled.model, estimate) or scaled.rows.scalar
@@ -74,7 +78,10 @@ class Approximation:
 
     @classmethod
     def _at_mode(cls, scaled: ScaledModel, mode: Floats) -> Self:
-        """Return the Laplace approximation at the mode, for priors of a fixed strength."""
+        """Return the Laplace approximation at the mode, for priors of a fixed strength.
+
+        An unknown sigma is first set to a typical posterior value, since its joint mode is too low.
+        """
         model, size, freedom = scaled.model, scaled.size, degrees_of_freedom(scaled)
         if model.scalar_prior and model.family.is_least_squares:
             if model.prior.is_kinked.any():
@@ -104,9 +111,11 @@ class Approximation:
 
     @classmethod
     def _with_unknown_scale(cls, scaled: ScaledModel, scale_name: str) -> Self:
-        """Return the approximation for priors whose strength depends on an unknown scalar.
+        """Return the Normal approximation when an unknown parameter sets the priors' strength.
 
-        It is rebuilt around its own mean, and the scalars' typical values, until those converge.
+        `scale_name` names that parameter: tau, which multiplies a learned penalty's prior scale, or
+        sigma. The approximation is rebuilt around its own mean, and those parameters' typical
+        values, until they converge.
         """
         model, rows, coef = scaled.model, scaled.rows, scaled.origin
         if scale_name == TAU:
@@ -136,16 +145,19 @@ class Approximation:
         return replace(approximation, saturation=approximation._saturation())
 
     def _saturation(self) -> float:
-        """Return the slope of log `growth` in the log of the priors' scale, at the centre.
+        """Return how far the whole posterior grows in step with the priors' scale, from 0 to 1.
 
-        The fit grows with the scale, which lowers the rows' curvature, which lets it grow further.
-        The rows' squared gradients stand for that curvature.
+        With nearly separated classes, a wider prior gives a larger fit, which lowers the rows'
+        curvature, which lets the fit grow further. The rows' squared gradients stand for that
+        curvature. The result is the slope of log `growth` in the log of the priors' scale, and lets
+        NUTS's coordinates follow that growth.
         """
         scaled, step = self.scaled, 0.01
         if self.scale_name != TAU or scaled.model.family.is_least_squares:
             return 0.0
 
         def slope(before: Floats, after: Floats) -> float:
+            """Return the change in the log of a vector's length, per unit of `step`."""
             lengths = [np.linalg.norm(each) + 1e-300 for each in (before, after)]
             return float(np.log(lengths[1] / lengths[0]) / step)
 
@@ -161,9 +173,12 @@ class Approximation:
     def _around(
         cls, scaled: ScaledModel, coef: Floats, sd: Floats, scale_name: str
     ) -> tuple[Self, Floats]:
-        """Return the approximation near `coef`, and the Normal precision that it gives each prior.
+        """Return a Normal approximation to the posterior near `coef`, and its prior precisions.
 
-        `sd` is a rough posterior sd for each entry.
+        The loss is replaced by its quadratic expansion and each prior by a Normal, which makes a
+        ridge regression. One SVD then solves that at every value of the unknown parameter
+        `scale_name`, which sets the priors' strength. `sd` is a rough posterior sd for each
+        coefficient.
         """
         is_flat, rows, linear = scaled.is_flat, scaled.rows, scaled.linear_predictor(coef)
         curvatures = np.maximum(rows.curvatures(linear), 1e-6 * min(rows.mean_curvature, 1))
@@ -215,13 +230,17 @@ class Approximation:
         return approximation, precision
 
     def strength(self, log_scale_ratio: Any) -> Any:
-        """Return the factor by which the priors' precision exceeds its typical value."""
+        """Return the factor by which the priors' precision exceeds its typical value.
+
+        `log_scale_ratio` is the log of the parameter that sets that precision, over its typical
+        value.
+        """
         return (
             np.exp(self.exponent * np.asarray(log_scale_ratio)) * self.growth(log_scale_ratio) ** 2
         )
 
     def growth(self, log_scale_ratio: Any) -> Any:
-        """Return the factor by which all the entries grow as the rows lose their curvature.
+        """Return the factor by which all the coefficients grow as the rows lose their curvature.
 
         Where classes are nearly separated, a wider prior gives a larger fit, about which the rows
         say less. In the limit the whole posterior is proportional to the priors' scale.
@@ -234,7 +253,12 @@ class Approximation:
         return bool(self.scaled.model.scalar_prior) and self.scale_name in ("", TAU)
 
     def typical_log_noise_ratio(self, log_scale_ratio: Any) -> Any:
-        """Return the typical `log_noise_ratio` of the family's scalar, given the priors' scale."""
+        """Return the log of sigma's likely value at a given prior scale, over its typical value.
+
+        `log_scale_ratio` is the log of that scale over its own typical value. A tighter prior
+        leaves larger residuals, and so a larger sigma. If sigma is itself what sets the priors'
+        strength, the two ratios are equal. In other cases the result is 0.
+        """
         scaled = self.scaled
         if self.has_free_scalar and scaled.model.family.is_least_squares:
             variance = self.spectrum.penalised_rss(self.strength(log_scale_ratio)) / self.freedom
@@ -243,7 +267,11 @@ class Approximation:
 
     @property
     def sd_of_log_noise(self) -> float:
-        """The rough posterior sd of the log of the family's scalar, given the priors' scale."""
+        """The rough posterior sd of the log of a parameter such as sigma, given the priors' scale.
+
+        NUTS uses it to scale that coordinate. It is 0 if the parameter is known, or is itself what
+        sets the priors' strength.
+        """
         scaled = self.scaled
         if not self.has_free_scalar:
             return 0.0
@@ -252,13 +280,23 @@ class Approximation:
         return float(scaled.conditional(self.centre).curvature(np.log(scaled.rows.scalar)) ** -0.5)
 
     def scalars(self, log_scale_ratio: Any, log_noise_ratio: Any) -> dict[str, Any]:
-        """Return the family's scalar and tau by name, given their log ratios to typical values."""
+        """Return a parameter such as sigma, and tau, by name, from a sampler's coordinates.
+
+        Tau multiplies the prior's scale under a learned penalty. Each argument is the log of a
+        parameter over its typical value: `log_scale_ratio` for tau, and `log_noise_ratio` for
+        sigma.
+        """
         scaled = self.scaled
         scalar = scaled.rows.scalar * np.exp(log_noise_ratio)
         return {scaled.model.family.scalar: scalar, TAU: scaled.tau * np.exp(log_scale_ratio)}
 
     def log_marginal(self, log_scale_ratio: Floats) -> Floats:
-        """Return the log posterior of `log_scale_ratio`, with everything else integrated out."""
+        """Return the unnormalised log posterior of the parameter that sets the priors' strength.
+
+        That is tau, the scale of a learned penalty's prior, or else sigma. `log_scale_ratio` is its
+        log over its typical value. Everything else is integrated out under the Normal
+        approximation.
+        """
         log_noise_ratio = self.typical_log_noise_ratio(log_scale_ratio)
         sigma = self.scaled.noise_sd * np.exp(self.spread_power * log_noise_ratio)
         strength = np.exp(self.exponent * log_scale_ratio)
@@ -270,9 +308,11 @@ class Approximation:
 
     @cached_property
     def grid(self) -> tuple[Floats, Floats]:
-        """Evenly spaced values of `log_scale_ratio`, and the posterior probability around each.
+        """A grid over the parameter that sets the priors' strength, and its posterior masses.
 
-        Two coarse grids first narrow the range to where the posterior has its mass.
+        The points are evenly spaced in `log_scale_ratio`, the log of that parameter over its
+        typical value. Two coarse grids first narrow the range to where the posterior has its mass.
+        If the strength is fixed, there is one point.
         """
         if not self.scale_name:
             return np.zeros(1), np.ones(1)
@@ -294,13 +334,20 @@ class Approximation:
 
     @property
     def log_scale_moments(self) -> tuple[float, float]:
-        """The posterior mean and sd of `log_scale_ratio`."""
+        """The posterior mean and sd of `log_scale_ratio`.
+
+        That is the log of the parameter that sets the priors' strength, over its typical value.
+        """
         log_scale_ratios, probabilities = self.grid
         mean = float(probabilities @ log_scale_ratios)
         return mean, float(np.sqrt(probabilities @ (log_scale_ratios - mean) ** 2))
 
     def sd(self, log_scale_ratio: float) -> Floats:
-        """Return the posterior sd of each entry that has a prior, in units of the noise's sd."""
+        """Return the posterior sd of each coefficient that has a prior, in units of the noise's sd.
+
+        `log_scale_ratio` is the log of the parameter that sets the priors' strength, over its
+        typical value.
+        """
         if not self.scale_name:
             return self.whitening.sd
         strength, whitening = self.strength(log_scale_ratio), self.whitening
@@ -308,9 +355,11 @@ class Approximation:
         return np.sqrt(np.abs(whitening.left**2 @ weights + whitening.diagonal**2 / strength))
 
     def entries(self, normals: Floats, log_scale_ratio: Any, log_noise_ratio: Any) -> Floats:
-        """Map standard normals, with shape (..., entries), to draws from the approximation.
+        """Map standard normals to coefficients that follow the posterior's Normal approximation.
 
-        The two log ratios give the scalars of each draw, and have the shape of the leading axes.
+        `normals` and the result have shape (..., coefficients), for the scaled columns. The two log
+        ratios give each draw's prior scale and noise sd, as logs over their typical values, and
+        have the shape of the leading axes.
         """
         whitening, spectrum, strength = (
             self.whitening,
@@ -330,12 +379,18 @@ class Approximation:
         """The rate at which the mean moves along each direction as the priors' strength changes.
 
         Its distance from the centre is this times (1 - strength) times the direction's variance.
+        The directions are the design's singular vectors, and the strength is the factor on the
+        priors' precision.
         """
         spectrum = self.spectrum
         return spectrum.is_shrunk * spectrum.singular * spectrum.projection * spectrum.variances(1)
 
     def log_jacobian(self, log_scale_ratio: Any, log_noise_ratio: Any) -> Any:
-        """Return the log Jacobian from the normals and the scalars' logs to the PyMC variables."""
+        """Return the log Jacobian from the normals and the scalars' logs to the PyMC variables.
+
+        The samplers move in standard normals, and in the logs of the priors' scale and of the noise
+        sd over their typical values. This term converts between a density in those and the model's.
+        """
         scaled, priors = self.scaled, self.scaled.model.scalar_priors
         strength = self.strength(log_scale_ratio)
         total = (
@@ -358,7 +413,9 @@ class Approximation:
         """Turn a sampler's standard normals and log ratios into draws in the user's units.
 
         `normals` has shape (chains, draws, entries), and is overwritten. `log_density` is in the
-        sampler's coordinates, and is for the draws in `how.probes`.
+        sampler's coordinates, and is for the draws in `how.probes`. The log ratios are those of the
+        priors' scale and of the noise sd to their typical values. The probes are a few draws at
+        which the density is later checked against PyMC's.
         """
         for chain in range(how.chains):
             normals[chain] = self.entries(
@@ -370,9 +427,10 @@ class Approximation:
 
 
 def degrees_of_freedom(scaled: ScaledModel) -> float:
-    """Return the number of rows, less the entries with a flat prior and any power in sigma's.
+    """Return the residual degrees of freedom: n, less the coefficients with a flat prior.
 
-    Under Normal priors, those are the degrees of freedom of sigma's posterior.
+    Any power of sigma in its own prior is taken off too. Under Normal priors, these are the degrees
+    of freedom of sigma's posterior.
     """
     prior, is_free = scaled.model.scalar_prior, prior_scale_name(scaled.model) in ("", TAU)
     power = prior.extra_power if prior and is_free else 0
@@ -394,7 +452,11 @@ def _damped_step(scaled: ScaledModel, coef: Floats, target: Floats, precision: F
 
 
 def prior_scale_name(model: Model) -> str:
-    """Return the name of the scalar that sets the priors' strength; empty if that is fixed."""
+    """Return the name of any unknown parameter that sets the priors' strength against the data.
+
+    That is "tau" if the penalty is learned. It is "sigma" if that moves the coefficients' mode, or
+    has a prior that is not flat in its log. Otherwise the name is empty.
+    """
     if TAU in model.scalar_priors:
         return TAU
     prior = model.scalar_prior or FLAT_IN_LOG
@@ -403,7 +465,10 @@ def prior_scale_name(model: Model) -> str:
 
 
 def is_conjugate(model: Model) -> bool:
-    """Say whether the rows and the priors are Normal, with one strength for all of the priors."""
+    """Say whether the rows and the priors are Normal, with one strength for all of the priors.
+
+    The posterior can then be drawn from exactly, without a Markov chain.
+    """
     factors = model.prior.factors
     powers = {scale.powers.get(prior_scale_name(model), 0) for _, scale in factors}
     are_normal = all(prior._degree == 2 for prior, _ in factors)

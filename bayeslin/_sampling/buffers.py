@@ -16,7 +16,10 @@ KNOTS = _KNOT_UNIT * np.sinh(_KNOT_STEP * np.arange(-_KNOTS_EACH_SIDE, _KNOTS_EA
 
 
 def pack(*arrays: Any) -> Floats:
-    """Return one buffer: its length, where each array starts and ends, and then their values."""
+    """Return one buffer: its length, where each array starts and ends, and then their values.
+
+    Compiled code can be handed only one array of floats, and reads the parts back with `unpack`.
+    """
     edges = 2 + len(arrays) + np.cumsum([0, *map(np.size, arrays)])
     return np.concatenate([edges[-1], edges, *arrays], axis=None, dtype=float)
 
@@ -39,7 +42,10 @@ def spline(values: Floats) -> Floats:
 
 @inner
 def interpolate(table: Floats, x: float) -> tuple[float, float]:
-    """Return the value and the slope at x of a flattened table from `spline`."""
+    """Return the value and the slope at x of a flattened table from `spline`.
+
+    This is how compiled code evaluates a function, such as a log prior, that it is given as data.
+    """
     place = math.asinh(x / _KNOT_UNIT) / _KNOT_STEP + _KNOTS_EACH_SIDE
     row = table[5 * int(min(place, 2 * _KNOTS_EACH_SIDE - 1) if place > 0 else 0) :]
     d, cube, square, slope, value = x - row[0], row[1], row[2], row[3], row[4]

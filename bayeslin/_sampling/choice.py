@@ -9,7 +9,11 @@ _MANY_TERMS = 100
 
 
 def direct_sampler(model: Model) -> str:
-    """Return the name of the module here whose `sample` suits the model; empty if none does."""
+    """Return the name of the module here whose `sample` suits the model; empty if none does.
+
+    A direct sampler is an alternative to NUTS: exact draws for Normal rows and priors, Gibbs
+    sampling for the lasso, or independence Metropolis-Hastings for the other families.
+    """
     if is_conjugate(model):
         return "exact"
     if not model.family.is_least_squares:
@@ -20,7 +24,11 @@ def direct_sampler(model: Model) -> str:
 
 
 def why_nuts_is_slow(model: Model) -> str:
-    """Say why NUTS would be far slower than the direct sampler; empty if it would not."""
+    """Say why NUTS would be far slower than the direct sampler; empty if it would not.
+
+    The direct sampler is the model's own exact, Gibbs or Metropolis one. The "auto" setting tries
+    it first if there is such a reason.
+    """
     rows, width = model.problem.rows, model.problem.width
     if not model.family.is_least_squares:
         is_large = rows * width * model.predictors >= _MANY_CELLS

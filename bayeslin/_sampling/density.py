@@ -51,7 +51,12 @@ _DEGREE, _NOISE_POWER, _TAU_POWER = range(3)
 
 
 def sample(scaled: ScaledModel, estimate: Coefficients, sampling: Sampling) -> Draws[Coefficients]:
-    """Draw from a linear model's posterior by NUTS, in a Normal approximation's coordinates."""
+    """Draw from a linear model's posterior by NUTS, in a Normal approximation's coordinates.
+
+    In those the posterior is nearly a standard normal, so little tuning is needed. Two more
+    coordinates carry the logs of the priors' scale and of the noise sd. The whole model is packed
+    into one array, so that the same compiled density serves any data.
+    """
     normal = Approximation.of(scaled, estimate)
     scaled, whitening, spectrum = normal.scaled, normal.whitening, normal.spectrum
     family, (mean_of_log_scale, sd_of_log_scale) = scaled.model.family, normal.log_scale_moments
@@ -93,10 +98,12 @@ def sample(scaled: ScaledModel, estimate: Coefficients, sampling: Sampling) -> D
 
 
 def _scalar_splines(normal: Approximation) -> list[Floats]:
-    """Return three splines for the parts of the density that depend on one scalar alone.
+    """Return three splines for the parts of NUTS's log density that depend on one parameter alone.
 
-    They give the typical `log_noise_ratio` at each `log_scale_ratio`, the log density's terms in
-    `log_scale_ratio`, and its terms in `log_noise_ratio`. The terms include the Jacobian.
+    The parameters are the logs of the priors' scale and of the noise sd, each over its typical
+    value. The splines give the typical second at each value of the first, the density's terms in
+    the first, and its terms in the second. The terms include the Jacobian. Passing them as data
+    means that a new prior needs no compiling.
     """
     scaled = normal.scaled
     knots, places = np.unique(
@@ -104,6 +111,7 @@ def _scalar_splines(normal: Approximation) -> list[Floats]:
     )
 
     def terms(log_scale_ratio: Floats, log_noise_ratio: Floats) -> Any:
+        """Return the log density's terms that involve no coefficient, with the Jacobian."""
         scalars = normal.scalars(log_scale_ratio[:, None], log_noise_ratio[:, None])
         summands = scalar_terms(scaled.model, scaled.prior, scalars)
         return sum(each.sum(axis=-1) for each in summands) + normal.log_jacobian(
@@ -124,7 +132,12 @@ def _scalar_splines(normal: Approximation) -> list[Floats]:
 
 
 def _penalties(normal: Approximation) -> list[Floats]:
-    """Pack each factor of each block's prior into a buffer, in the form that `_penalty` reads."""
+    """Pack the coefficients' priors into flat arrays, for the compiled `_penalty` to read.
+
+    There is one for each kind of prior, or two for the elastic net's Laplace times Normal. Each has
+    its coefficients' indices and inverse scales, the widths over which kinks are smoothed, how its
+    scale depends on sigma and tau, and a spline if it is neither Normal nor Laplace.
+    """
     scaled, buffers = normal.scaled, []
     rates = scaled.strengths[0] / scaled.noise_sd**2
     widths = rates * _kink_widths(rates, scaled.noise_sd * normal.sd(0.0))
@@ -145,6 +158,8 @@ def _kink_widths(rate: Floats, sd: Floats) -> Floats:
     variance  p(0) rate^2 d^3 / 10  to a trajectory's energy error, so the kinks share a budget.
     Smaller steps do not reduce that error, and near a total of 0.5 the step size would tune itself
     to 0.
+
+    A Laplace prior's gradient jumps at 0, and NUTS's leapfrog steps gain an error at each crossing.
     """
     sharpness = rate * sd
     peak = sharpness / 2 + 0.4  # About the most that p(0) can be, in units of 1 / sd.
@@ -159,6 +174,9 @@ def _log_density(
 
     `data` is the buffer that `sample` packs. `rows_loss` sums the family's `loss` and `gradient`
     over the rows. A local named `d_x` is the log posterior's derivative in x.
+
+    This is the function that NUTS calls. A position has a whitened coordinate for each coefficient,
+    and then one each for the logs of the priors' scale and of the noise sd.
     """
     settings, size = unpack(data, _SETTINGS), len(position) - 2
     log_scale_ratio = settings[_MEAN_OF_LOG_SCALE] + settings[_SD_OF_LOG_SCALE] * position[size]
@@ -223,9 +241,11 @@ def _log_density(
 def _to_entries(
     data: Floats, position: Floats, strength: float, spread: float, step: Floats, rotated: Floats
 ) -> None:
-    """Map a position to the entries, as `Approximation.entries` does, in compiled code.
+    """Map NUTS's whitened position to the coefficients, in compiled code.
 
-    Fill `step` with the entries less the centre, and `rotated` with right @ position.
+    It does what `Approximation.entries` does. `strength` multiplies the priors' precision, and
+    `spread` is the noise sd. Fill `step` with the coefficients less their approximate posterior
+    mean, and `rotated` with the position along each singular direction, which the gradient reuses.
     """
     squares, is_shrunk = unpack(data, _SQUARED_SINGULAR), unpack(data, _IS_SHRUNK)
     is_in_null, mean_slopes = unpack(data, _IS_IN_NULL), unpack(data, _MEAN_SLOPES)
@@ -252,10 +272,11 @@ def _to_position(
     rotated: Floats,
     out: Floats,
 ) -> float:
-    """Apply the chain rule through `_to_entries`, and fill `out` with the position's gradient.
+    """Convert a gradient in the coefficients to one in NUTS's whitened position, written to `out`.
 
-    `entry_gradient` is the gradient of minus the log density in the entries. Return the log
-    density's derivative in the log of the priors' strength.
+    This is the chain rule through `_to_entries`. `entry_gradient` is that of minus the log density
+    in the coefficients. `strength` multiplies the priors' precision, and `spread` is the noise sd.
+    Return the log density's derivative in the log of that strength.
     """
     squares, is_shrunk = unpack(data, _SQUARED_SINGULAR), unpack(data, _IS_SHRUNK)
     is_in_null, mean_slopes = unpack(data, _IS_IN_NULL), unpack(data, _MEAN_SLOPES)
@@ -282,11 +303,13 @@ def _to_position(
 def _penalty(
     factor: Floats, scale_divisor: float, centre: Floats, step: Floats, entry_gradient: Floats
 ) -> tuple[float, float]:
-    """Return one prior factor's penalty, and minus its derivative in the log of its scale.
+    """Return one prior's penalty, and minus the penalty's derivative in the log of its scale.
 
-    Its gradient in the entries is added to `entry_gradient`. `scale_divisor` divides its typical
-    scale. Near a kink the gradient is that of a parabola. The density is untouched, so NUTS stays
-    exact, but its steps no longer gain an error at each crossing.
+    The penalty is minus the log density, without its constant. `factor` is the packed prior, and
+    `scale_divisor` divides its typical scale. The coefficients are `centre + step`, and the
+    gradient in them is added to `entry_gradient`. Near a kink the gradient is that of a parabola.
+    The density is untouched, so NUTS stays exact, but its steps no longer gain an error at each
+    crossing.
     """
     entries, inverse_scales = unpack(factor, _ENTRIES), unpack(factor, _INVERSE_SCALES)
     widths, table = unpack(factor, _KINK_WIDTHS), unpack(factor, _PENALTY_SPLINE)

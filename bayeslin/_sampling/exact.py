@@ -13,8 +13,9 @@ from bayeslin._sampling.approximation import Approximation, degrees_of_freedom
 def sample(scaled: ScaledModel, estimate: Coefficients, sampling: Sampling) -> Draws[Coefficients]:
     """Return independent draws from the posterior of Normal rows under Normal or flat priors.
 
-    Any unknown scale of the priors is drawn from its grid, then any sigma^2 that is still unknown
-    from its inverse gamma, and then the coefficients from their Normal.
+    Any unknown parameter that sets the priors' strength is drawn from its marginal posterior on a
+    grid, then any sigma^2 that is still unknown from its inverse gamma, and then the coefficients
+    from their Normal.
     """
     exact, rng = Approximation.of(scaled, estimate), np.random.default_rng(sampling.seed)
     (grid, probabilities), probes = exact.grid, sampling.probes
@@ -38,9 +39,9 @@ def sample(scaled: ScaledModel, estimate: Coefficients, sampling: Sampling) -> D
 def quantiles(scaled: ScaledModel, chains: Coefficients, estimate: Coefficients) -> Floats:
     """Return the exact distribution function at each draw, with shape (chains, draws, any).
 
-    The values are uniform if the draws are right. If the priors' strength is unknown they are for
-    the scalar that sets it, which is where a sampler would miss a second peak. Otherwise they are
-    for each entry given sigma, and for any unknown sigma.
+    The values are uniform if the draws are right, so they test another sampler. If the priors'
+    strength is unknown they are for the parameter that sets it, which is where a sampler would miss
+    a second peak. Otherwise they are for each coefficient given sigma, and for any unknown sigma.
     """
     exact = Approximation.of(scaled, estimate)
     typical = exact.scaled.scalars

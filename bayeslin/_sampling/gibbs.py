@@ -30,7 +30,9 @@ _LOG_TAU_STEP_SDS = (4.0, 2.0, 1.0, 0.3)
 def sample(scaled: ScaledModel, estimate: Coefficients, sampling: Sampling) -> Draws[Coefficients]:
     """Draw from the Bayesian lasso's posterior by Gibbs sampling.
 
-    Raise `Unsuited` if nearly dependent columns make the draws non-finite.
+    Raise `Unsuited` if nearly dependent columns make the draws non-finite. Each Laplace prior is
+    written as a scale mixture of Normals (Park and Casella, 2008), with the scale sigma * tau. Tau
+    is learned, or else under a fixed penalty it equals sigma.
     """
     model, rng = scaled.model, np.random.default_rng(sampling.seed)
     tau_median = model.unit_tau if TAU in model.scalar_priors else 0.0
@@ -110,6 +112,9 @@ def _sweeps(
     `state` holds the coefficients times their rates, then sigma and tau, and is updated in place.
     `known_sigma` is 0 if sigma is unknown, and `tau_median` is 0 if tau is not learned. `products`
     is design' design, or is empty if the coefficients are to be drawn in the space of the rows.
+
+    The model is the Bayesian lasso, with the prior Laplace(0, sigma * tau). A sweep updates sigma
+    and tau, each coefficient's variance in the Laplace's Normal mixture, and the coefficients.
     """
     height, width = design.shape
     coef, sigma, tau = state[:width], float(state[width]), float(state[width + 1])
@@ -175,7 +180,8 @@ def _sweeps(
 def _log_prior(tau: float, median: float) -> float:
     """Return the log density of log tau under a half-Cauchy prior with that median.
 
-    A median of 0 means that tau is not learned, and gives 0.
+    A median of 0 means that tau is not learned, and gives 0. Tau multiplies the Laplace prior's
+    scale, so a large one is a weak penalty.
     """
     return float(np.log(tau) - np.log1p((tau / median) ** 2)) if median else 0.0
 
@@ -207,7 +213,9 @@ def _draw_in_columns(
     """Overwrite `coef` with a draw from its Normal posterior, given the prior `variances`.
 
     The precision is (products + diag(1 / variances)) / sigma^2, and `work` receives the Cholesky
-    factor of the bracket. `with_response` is X'y, and `noise` holds standard normals.
+    factor of the bracket. `with_response` is X'y, and `noise` holds standard normals. This is the
+    Gibbs step for the coefficients when there are at least as many rows as columns. `products` is
+    X'X.
     """
     for j in range(len(coef)):
         for k in range(j + 1):
@@ -229,6 +237,9 @@ def _log_marginal(
 
     Also return the response's sum of squares after whitening by the bracket, whose Cholesky factor
     is left in `work`. A sigma of 0 means that it is unknown, and is integrated out.
+
+    This is the likelihood with the coefficients integrated out, by which a Metropolis step judges a
+    `rescaling` of their prior sds. `kernel` is X diag(prior variances) X'.
     """
     for i in range(len(response)):
         for k in range(i + 1):

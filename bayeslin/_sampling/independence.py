@@ -46,7 +46,8 @@ class Proposal:
     def at(cls, scaled: ScaledModel, mode: Floats) -> Self:
         """Return the Laplace approximation at the mode, with its mean corrected for skew.
 
-        Raise `Unsuited` if the Hessian is nearly singular.
+        Raise `Unsuited` if the Hessian is nearly singular. It is the proposal of the independence
+        sampler, so the closer it is, the more draws are accepted.
         """
         (l1, l2), rows = scaled.strengths, scaled.rows
         hessian = rows.hessian(rows.curvatures(scaled.linear_predictor(mode)))
@@ -63,15 +64,21 @@ class Proposal:
 
     @property
     def log_tau_ratios(self) -> Floats:
-        """A grid of logs of tau over its typical value, or only 0 if the penalty is fixed."""
+        """A grid of logs of tau over its typical value, or only 0 if the penalty is fixed.
+
+        Tau multiplies the prior's scale when the penalty is learned, and is integrated out on this
+        grid.
+        """
         if TAU not in self.scaled.model.scalar_priors:
             return np.zeros(1)
         return _TAU_SDS * np.linspace(-1, 1, _TAU_POINTS) / np.sqrt(np.sum(~self.scaled.is_flat))
 
     def log_priors(self, coef: Floats, log_ratios: Floats) -> Floats:
-        """Return the joint log prior of the entries and of any log tau, up to a constant.
+        """Return the joint log prior of the coefficients and of any log tau, up to a constant.
 
-        `coef` has shape (draws, entries). The result has a column for each of the `log_ratios`.
+        Tau multiplies the prior's scale when the penalty is learned, and `log_ratios` are logs of
+        it over its typical value. `coef` has shape (draws, coefficients), and the result (draws,
+        ratios).
         """
         scaled, (l1, l2), ratios = self.scaled, self.scaled.strengths, np.exp(log_ratios)
         total = -(np.abs(coef) @ l1)[:, None] / ratios - (coef**2 @ l2)[:, None] / (2 * ratios**2)
@@ -80,7 +87,12 @@ class Proposal:
         return np.asarray(total + (1 - np.sum(~scaled.is_flat)) * log_ratios)
 
     def draw_log_tau_ratios(self, coef: Floats, rng: np.random.Generator) -> Floats:
-        """Draw the log of tau over its typical value, given each row of `coef`."""
+        """Draw the log of tau over its typical value, given each row of `coef`.
+
+        Tau multiplies the prior's scale when the penalty is learned. The chain integrates it out,
+        so it is drawn afterwards, from a grid. Raise `Unsuited` if its mass reaches the grid's
+        ends.
+        """
         grid = self.log_tau_ratios
         if len(grid) == 1:
             return np.zeros(len(coef))
@@ -94,9 +106,10 @@ class Proposal:
         return np.concatenate(drawn)
 
     def log_weights(self, positions: Floats) -> Floats:
-        """Return the log importance weights of some proposals, up to a constant.
+        """Return the log of posterior over proposal density for some proposals, up to a constant.
 
-        `positions` holds their standard normals, with shape (proposals, entries).
+        These importance weights decide acceptance. `positions` holds the proposals' standard
+        normals, with shape (proposals, coefficients).
         """
         coef = self.mean + positions @ self.steps
         losses = _total_losses(self.scaled.rows, coef - self.scaled.origin)
@@ -109,7 +122,8 @@ class Proposal:
         """Raise `Unsuited` if the posterior's tails are much heavier than the proposal's.
 
         It probes along each principal axis and each coefficient. The long tail of a rare level's
-        coefficient shows only here.
+        coefficient shows only here. An independence sampler would seldom visit such a tail, and its
+        intervals would be too narrow.
         """
         margins = (self.steps / np.linalg.norm(self.steps, axis=0)).T
         ends = _TAIL_SDS * np.vstack([np.eye(len(self.mean)), margins])
@@ -166,10 +180,13 @@ def _skew(rows: Rows, at_mode: Floats, steps: Floats) -> Floats:
     """Return how far the loss's mean gradient under the proposal exceeds that at the mode.
 
     That is half the third derivatives times the covariance, found by second differences of the
-    gradient. `at_mode` is the rows' linear predictor at the mode.
+    gradient. `at_mode` is the rows' linear predictor at the mode. The proposal is a Gaussian with
+    covariance steps' steps. This correction moves its mean from the mode towards the posterior's
+    mean.
     """
 
     def of_block(block: slice) -> Floats:
+        """Return one block of rows' part of the correction, by second differences."""
         part, centre = rows[block], at_mode[block]
         shifts = part.shift(steps)
         above, below = (part.gradients(centre + side * shifts).sum(axis=0) for side in (1, -1))
@@ -180,7 +197,10 @@ def _skew(rows: Rows, at_mode: Floats, steps: Floats) -> Floats:
 
 
 def _total_losses(rows: Rows, coef: Floats) -> Floats:
-    """Return the summed loss for each row of `coef`, computed in blocks on several cores."""
+    """Return the loss summed over the data for each set of coefficients, on several cores.
+
+    `coef` has shape (proposals, coefficients).
+    """
     height = len(rows.design)
     parts = [rows[b] for b in blocks(height, _BATCH * rows.height // height, cells=_CELLS)]
 
@@ -193,7 +213,10 @@ def _total_losses(rows: Rows, coef: Floats) -> Floats:
 
 
 def _require_even_weights(log_weights: Floats) -> None:
-    """Raise `Unsuited` if the importance weights have too small an effective sample size."""
+    """Raise `Unsuited` if the importance weights have too small an effective sample size.
+
+    Uneven weights mean that the proposal is far from the posterior, and the chain would stick.
+    """
     weights = np.exp(log_weights - log_weights.max())
     if not weights.sum() ** 2 >= _LEAST_ESS_SHARE * len(weights) * (weights @ weights):
         raise Unsuited("the posterior is not close enough to a Gaussian")

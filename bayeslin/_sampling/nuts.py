@@ -76,6 +76,7 @@ def _run_once(
 
 
 def _show_progress(chains: list[Any]) -> None:
+    """Log the share of draws that nutpie's chains have finished."""
     done = sum(chain.finished_draws for chain in chains)
     announce_share("Sampling with NUTS", done, sum(chain.total_draws for chain in chains))
 
@@ -132,10 +133,15 @@ def compiled(
     loss: Any = None,
     gradient: Any = None,
 ) -> Any:
-    """Compile a density to a callback with the C signature that nutpie's threads call."""
+    """Compile a density to a callback with the C signature that nutpie's threads call.
+
+    The other three functions, if given, are compiled into it: a sum over the rows, and the family's
+    loss and gradient for one row. The result is cached on disk.
+    """
     functions = [inner(each) for each in (density, rows_loss, loss, gradient) if each]
 
     def call(size: int, position: Any, gradient_out: Any, logp_out: Any, pointer: Any) -> int:
+        """Write the log density and its gradient to nutpie's buffers, and return 0 if finite."""
         data = numba.carray(pointer, int(numba.carray(pointer, 1, np.float64)[0]), np.float64)
         out, place = numba.carray(gradient_out, size), numba.carray(position, size)
         total = logp_out[0] = density(place, data, out, rows_loss, loss, gradient)

@@ -19,10 +19,11 @@ _TARGETS, _SOURCES, _FACTORS = range(4, 7)
 
 
 def packed_rows(rows: Rows, at_centre: Floats) -> tuple[Floats, tuple[Any, ...]]:
-    """Return the rows packed into a buffer, and the three functions that evaluate it.
+    """Pack the data into one flat array for NUTS, and return it with three functions to compile.
 
-    Those are the pass over the rows, and the loss and gradient that it calls, which are None for
-    classes. `at_centre` is the rows' linear predictor at a step of 0.
+    Those are the sum of the loss over the rows, and the one-row loss and gradient that it calls,
+    which are None for a multinomial model. `at_centre` is the rows' linear predictor at the
+    coefficients from which NUTS measures its steps.
     """
     weights = np.ones(len(rows.y)) if rows.frequencies is None else rows.frequencies
     arrays = (rows.design, rows.response, at_centre, weights)
@@ -38,7 +39,11 @@ def packed_rows(rows: Rows, at_centre: Floats) -> tuple[Floats, tuple[Any, ...]]
 def _rows_loss(
     rows: Floats, step: Floats, scalar: float, out: Floats, loss: Any, gradient: Any
 ) -> float:
-    """Return the loss at a step from the centre, and set `out` to its gradient."""
+    """Return the loss summed over the packed `rows`, and set `out` to its gradient.
+
+    NUTS calls this, compiled, at every step. `step` is the coefficients' distance from a fixed
+    centre, whose linear predictor is stored. `scalar` is the family's own parameter, such as sigma.
+    """
     design, response = unpack(rows, _DESIGN), unpack(rows, _RESPONSE)
     at_centre, weights = unpack(rows, _AT_CENTRE), unpack(rows, _WEIGHTS)
     size, total, by_row = len(step), 0.0, np.empty(len(response))
@@ -61,7 +66,12 @@ def _rows_loss(
 def _class_rows_loss(
     rows: Floats, step: Floats, scalar: float, out: Floats, loss: None, gradient: None
 ) -> float:
-    """Return the multinomial loss at a step from the centre, and set `out` to its gradient."""
+    """Return the multinomial loss summed over the packed `rows`, and set `out` to its gradient.
+
+    NUTS calls this, compiled, at every step. `step` is the free parameters' distance from a fixed
+    centre, whose linear predictors are stored. A sparse matrix (`places`, `sources`, `factors`)
+    maps it to a coefficient for each class and term.
+    """
     design, labels = unpack(rows, _DESIGN), unpack(rows, _RESPONSE)
     at_centre, weights = unpack(rows, _AT_CENTRE), unpack(rows, _WEIGHTS)
     places = unpack(rows, _TARGETS)
