@@ -332,6 +332,15 @@ class Inputs:
         if learn_lam is None:
             is_tuned = isinstance(self.estimator._settings().lam, str) or bool(self.foreign.method)
             learn_lam = is_tuned and self.can_learn_lam
+        if learn_lam and (
+            obstacle := self.estimator._routes_for(self.problem).obstacle_to_learning
+        ):
+            if sampling.learn_lam:
+                raise BayeslinError(
+                    f"The penalty cannot be learned, as {obstacle}. Leave out learn_lam "
+                    "(--learn-lam)."
+                )
+            learn_lam = False
         return replace(sampling, learn_lam=learn_lam, learn_separation=separation)
 
 

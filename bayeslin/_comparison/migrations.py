@@ -35,7 +35,7 @@ def upgrade_facts(version: int, facts: Any, tree: xr.DataTree) -> None:
         facts.update(extras={}, class_weights=None)
     if version < 5:  # All weights were frequencies.
         facts["problem"].update(weights_are="frequencies", weight_unit=1.0)
-        facts["problem"].update(sigma_power=0.0, has_cauchy_tau=True)
+        facts["problem"].update(sigma_power=0.0, learns_as_format_4=True)
         caveats = [*facts["notes"], *facts["notices"]]
         facts.update(serious=list(filter(_SERIOUS_PHRASES.search, caveats)), reading={})
         facts["model_checks"], tree["conditional"] = None, xr.Dataset()

@@ -26,12 +26,12 @@ _DRAWS, _LEAST_ROWS = 40, 20
 # Past this many rows, the checks read evenly spaced runs of neighbouring rows.
 _MOST_ROWS, _RUNS = 20_000, 40
 _MOST_COLUMNS = 30
-# Where the fit is off by this many noise sds, predictions miss about twice as often as they should.
-_LARGE_BIAS = 0.6
+# A fit that is typically off by this many noise sds has predictions that miss a quarter more often.
+_LARGE_BIAS = 0.33
 _LEAST_CORRELATION_IN_GROUPS = 0.05
 
 _SUITS = {
-    "dispersion": "The counts vary about as much as the model allows.",
+    "dispersion": "The rows vary about as much as the model allows.",
     "equal variance": "The residuals' spread does not change much with the fitted value.",
     "tails": "The residuals' tails are not much heavier than a Normal's.",
     "independence": "Neighbouring rows, and those of any one group, are not much alike.",
@@ -65,6 +65,20 @@ class Residuals:
         return self.routes.problem
 
     @cached_property
+    def axes(self) -> dict[str, Floats]:
+        """By name in messages, what to look along: the largest terms, and the fitted values."""
+        problem, found = self.problem, {}
+        if (coef := self.draws[0].arrays().get("coef")) is not None:
+            sizes = np.abs(np.atleast_2d(coef)).max(axis=0) * problem.columns.spread
+            largest = np.argsort(-sizes)[:_MOST_COLUMNS]
+            pairs = zip(largest, problem.named(largest), strict=True)
+            found = {f"'{name}'": problem.X[self.rows, place] for place, name in pairs}
+        if len(found) != 1 or problem.offset is not None:
+            name = "the classes" if coef is None else "the fitted values"
+            found[name] = self.fitted.mean(axis=0)
+        return found
+
+    @cached_property
     def standardised(self) -> Floats:
         """The residuals with a mean of 0 and an sd of 1 in each draw."""
         centred = self.scaled - self.scaled.mean(axis=1, keepdims=True)
@@ -86,7 +100,9 @@ def table(routes: Routes[Any], chains: Any, categories: Mapping[str, Indices]) -
     draws = [thinned.map(itemgetter(k)) for k in range(len(routes.layout.column(thinned)))]
     fitted, scaled = np.swapaxes([routes.residuals(rows, draw) for draw in draws], 0, 1)
     residuals = Residuals(routes, draws, rows, fitted, scaled, groupings)
-    for name in routes.family.model_checks if len(rows) >= _LEAST_ROWS else ():
+    for name in routes.family.model_checks:
+        if len(rows) < _LEAST_ROWS and name != "dispersion":
+            continue
         with np.errstate(all="ignore"):
             findings = list(_CHECKS[name](residuals))
         # Bonferroni's correction allows for a check that looks in several places.
@@ -137,46 +153,39 @@ def _analysis_of_variance(values: Floats, codes: Indices) -> tuple[float, float,
 
 
 def _dispersion(residuals: Residuals) -> Iterator[Finding]:
-    """Test counts for over- or underdispersion, by Pearson's statistic against the number of rows.
-
-    `ratio` estimates their variance as a multiple of the model's.
-    """
-    routes, part = residuals.routes, residuals.problem.on_rows(residuals.rows)
-    by_draw = [
-        routes.family.pearson(part, mean, draw.scalars.get(routes.family.scalar, 1.0))
-        for mean, draw in zip(residuals.fitted, residuals.draws, strict=True)
-    ]
+    """Compare Pearson's statistic with the number of rows, unless the model learns that size."""
+    family, part = residuals.routes.family, residuals.problem.on_rows(residuals.rows)
+    if family.scalar and family.scalar not in part.known_scalars:
+        return
+    scalar = part.known_scalars.get(family.scalar, 1.0)
+    by_draw = [family.pearson(part, mean, scalar) for mean in residuals.fitted]
     statistic, variance = np.sum(by_draw, axis=2).T
     above = stats.norm.sf((statistic - part.rows) / np.sqrt(variance)).mean()
     freedom = max(part.rows - part.width - 1, part.rows / 2)
     ratio = max(1 + (np.median(statistic) - part.rows) / freedom, 0.01)
     is_large = max(ratio, 1 / ratio) >= _WIDTH_RATIO**2
-    yield Finding(2 * min(above, 1 - above), is_large, routes.family.dispersion_words(ratio))
+    yield Finding(2 * min(above, 1 - above), is_large, family.dispersion_words(ratio))
 
 
 def _equal_variance(residuals: Residuals) -> Iterator[Finding]:
-    """Run Levene's test across the classes, or across bins of the fitted value.
-
-    It asks whether the noise has one sd. `ratios` are each group's mean absolute residual over the
-    average.
-    """
-    classes = len(residuals.problem.classes)
-    bins = _bins(residuals.fitted.mean(axis=0), classes or (3 if len(residuals.rows) < 200 else 5))
-    p, _, spreads, sizes = _analysis_of_variance(np.abs(residuals.standardised), bins)
-    ratios = spreads / np.average(spreads, weights=sizes)
-    message = (
-        f"The noise is not of one size: its sd runs from {rounded(ratios.min(), 2)} to "
-        f"{rounded(ratios.max(), 2)} times the average, "
-        f"{'by class' if classes else 'along the fitted values'}. Intervals are too narrow where "
-        "it is large, and too wide where it is small. "
+    """Run Levene's test across the classes, or across bins of the fitted value and of each term."""
+    classes, sizes = len(residuals.problem.classes), np.abs(residuals.standardised)
+    way_out = (
+        "Model the log or the root of the response, as in 'sqrt(y) ~ x', or give relative weights."
     )
-    message += (
-        "Logistic regression (bl.Logistic) does not assume one spread."
-        if classes
-        else "Model the log of a positive response, as in 'log(y) ~ x', or give relative weights."
-    )
-    if len(sizes) > 1:
-        yield Finding(p, max(ratios.max(), 1 / ratios.min()) >= _WIDTH_RATIO, message)
+    if classes:
+        way_out = "Logistic regression (bl.Logistic) does not assume one spread."
+    for name, x in residuals.axes.items():
+        bins = _bins(x, classes or (3 if len(x) < 200 else 5))
+        p, _, spreads, counts = _analysis_of_variance(sizes, bins)
+        ratios = spreads / np.average(spreads, weights=counts)
+        message = (
+            f"The noise is not of one size: along {name}, its sd runs from "
+            f"{rounded(ratios.min(), 2)} to {rounded(ratios.max(), 2)} times the average. "
+            f"Intervals are too narrow where it is large, and too wide where it is small. {way_out}"
+        )
+        if len(counts) > 1:
+            yield Finding(p, max(ratios.max(), 1 / ratios.min()) >= _WIDTH_RATIO, message)
 
 
 def _tails(residuals: Residuals) -> Iterator[Finding]:
@@ -192,8 +201,8 @@ def _tails(residuals: Residuals) -> Iterator[Finding]:
     message = (
         f"The residuals have heavy tails: a few rows make their sd {rounded(ratio, 2)} times that "
         "of the rest. Those rows sway the estimate, and intervals are too wide for most rows and "
-        "too narrow for the extremes. Check the largest residuals for errors, and see whether the "
-        "fit changes without them."
+        "too narrow for the extremes. Check the largest residuals for errors. If the response or "
+        "a column spans orders of magnitude, take its log."
     )
     yield Finding(float(p), ratio >= _WIDTH_RATIO, message)
 
@@ -229,7 +238,8 @@ def _independence(residuals: Residuals) -> Iterator[Finding]:
             f"The rows are not independent: each residual has a correlation of "
             f"{rounded(correlation, 2)} with the next, so the intervals should be up to "
             f"{rounded(ratio, 2)} times as wide. For a time series, add the previous response as a "
-            "column. For repeated measures, fit group effects, as in Bambi."
+            "column. For repeated measures, fit group effects, as in Bambi. If the rows were only "
+            "sorted, add what they were sorted by."
         )
         p = stats.norm.sf(correlations * np.sqrt(len(rows))).mean()
         yield Finding(float(p), ratio >= _WIDTH_RATIO, message)
@@ -247,35 +257,25 @@ def _independence(residuals: Residuals) -> Iterator[Finding]:
 
 
 def _shape(residuals: Residuals) -> Iterator[Finding]:
-    """Look for a curve in the residuals, along the fitted values and along the largest terms.
-
-    This tests linearity: after any straight trend is removed, the mean residual should not differ
-    between bins.
-    """
-    problem, rows = residuals.problem, residuals.rows
-    sizes = np.abs(np.atleast_2d(residuals.draws[0].coef)).max(axis=0) * problem.columns.spread
-    largest = np.argsort(-sizes)[:_MOST_COLUMNS]
-    along = {
-        f"'{name}'": problem.X[rows, j]
-        for j, name in zip(largest, problem.named(largest), strict=True)
-    }
-    along.setdefault("the fitted values", residuals.fitted.mean(axis=0))
-    for name, x in along.items():
-        bins = _bins(x, int(np.clip(len(rows) // 12, 3, 8)))
-        if len(np.unique(bins)) < 3:
+    """Test for a polynomial in the residuals, along the fitted values and the largest terms."""
+    values, rows = residuals.standardised, len(residuals.rows)
+    for name, x in residuals.axes.items():
+        degree = min(2 if rows < 50 else 3 if rows < 200 else 4, len(np.unique(x)) - 1)
+        if degree < 2:
             continue
+        basis = np.linalg.qr(np.vander((x - x.mean()) / x.std(), degree + 1, increasing=True))[0]
+        squares = (values @ basis) ** 2
         # A straight trend is the shrinkage of a penalty, and no fault in the model's form.
-        unit = (x - x.mean()) / np.linalg.norm(x - x.mean())
-        curve = residuals.standardised - np.outer(residuals.standardised @ unit, unit)
-        p, _, means, _ = _analysis_of_variance(curve, bins)
-        bias = np.abs(means).max()
+        curved, rest = squares[:, 2:].sum(axis=1), np.maximum(rows - squares.sum(axis=1), 0)
+        freedom = degree - 1, rows - degree - 1
+        p = np.nan_to_num(stats.f.sf(curved * freedom[1] / (rest * freedom[0]), *freedom), nan=1)
+        bias = np.sqrt(curved.mean() / rows)
         message = (
-            f"The fit misses a curve along {name}, by up to {rounded(bias, 2)} times the "
-            "residuals' sd. There, predictions and their intervals are off-centre. Add a "
-            "transform, a spline or an interaction, as in 'y ~ log(x)', 'y ~ bs(x, df=4)' or 'y ~ "
-            "a * b'."
+            f"The fit misses a curve along {name}, typically by {rounded(bias, 2)} times the "
+            "residuals' sd, so predictions and their intervals are off-centre. Add a transform, a "
+            "curve or an interaction, as in 'y ~ log(x)', 'y ~ poly(x, 2)' or 'y ~ a * b'."
         )
-        yield Finding(p, bias >= _LARGE_BIAS, message)
+        yield Finding(float(p.mean()), bias >= _LARGE_BIAS, message)
 
 
 _CHECKS: dict[str, Callable[[Residuals], Iterator[Finding]]] = {

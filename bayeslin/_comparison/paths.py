@@ -14,6 +14,7 @@ from bayeslin._comparison.record import Record, Slider, Stops
 from bayeslin._core import limits
 from bayeslin._core.arrays import Floats, interval
 from bayeslin._core.errors import BayeslinError, Serious, by_severity, rounded, warn
+from bayeslin._core.problem import Penalty
 from bayeslin._core.progress import announce
 from bayeslin._data.extras import row_arguments
 from bayeslin._estimators import cautions, selection, weights
@@ -120,6 +121,8 @@ def path(
     roles = row_arguments(sample_weight, offset, trials, groups, weights_are)
     inputs = Inputs.of(est, X, y, roles=roles)
     problem, settings = inputs.problem, inputs.estimator._settings()
+    # The path is for the l1_ratio as stated, whether or not the estimator's own lam is tuned.
+    problem = problem.with_prior(penalty=Penalty(0.0, float(settings.l1_ratio)))
     routes = inputs.estimator._routes_for(problem)
     weights.require_meaning(problem)
     sampling = replace(sampling, learn_separation=routes.learns_separation)

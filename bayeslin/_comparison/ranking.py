@@ -129,8 +129,9 @@ def ranked(records: dict[str, Record], refits: int = MOST_REFITS) -> pd.DataFram
         Serious(
             f"The ranking is unreliable for '{name}': Pareto k is above {loos[name].good_k:.2g} "
             f"in row{'s' * (len(rows) > 1)} {listing(rows)}, where the posterior changes too much "
-            "when the row is left out. Look at those rows, score the models on a test set, or "
-            f"allow more exact refits with bl.rank(refits=...). {records[name].source.numbering}"
+            "when the row is left out. Look at those rows, or score the models on a test set. "
+            + "More exact refits, with bl.rank(refits=...), may help too. " * (len(rows) > refits)
+            + records[name].source.numbering
         )
         for name, rows in unreliable.items()
         if rows

@@ -285,8 +285,12 @@ class Record:
         """
         if not (self.is_tuned and self.routes.is_penalised):
             return []
-        message = Serious(
-            "The intervals take the chosen penalty as known, which can make them far too narrow. "
+        reason = (
             "By default, which is without learn_lam=False (--no-learn-lam), they average over it."
         )
-        return [message]
+        if obstacle := self.routes.obstacle_to_learning:
+            reason = f"It cannot be learned, as {obstacle}. Remove any column that is redundant."
+        message = (
+            "The intervals take the chosen penalty as known, which can make them far too narrow."
+        )
+        return [Serious(f"{message} {reason}")]

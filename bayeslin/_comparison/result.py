@@ -186,7 +186,7 @@ class Comparison:
         """Whether the model could have made these data, which `verdict` does not say.
 
         The rows are those of ``dispersion``, ``equal variance``, ``tails``, ``independence`` and
-        ``shape`` that apply, given 20 rows or more. The columns are ``ok``, the posterior
+        ``shape`` that apply; all but the first need 20 rows. The columns are ``ok``, the posterior
         predictive ``p`` and a ``message``. A check fails if p is under 0.01 and the misfit is large
         enough to matter. Its message is then a serious warning too.
         """

@@ -39,7 +39,7 @@ _PROBLEM_FIELDS = (
     "weights_are",
     "weight_unit",
     "sigma_power",
-    "has_cauchy_tau",
+    "learns_as_format_4",
 )
 _MODE_FIELDS = ("kkt_residual", "passes", "evaluations", "attainable", "tied")
 _RECORD_FIELDS = ("name", "prob", "exact", "foreign_name", "versions")

@@ -125,8 +125,13 @@ def scalar_sentence(record: Record) -> str:
     if (name := record.family.scalar) not in record.draws.scalars:
         return ""
     mean, mode = record.draws.scalars[name].mean(), record.mode.parameters.scalars[name]
-    opening, bias = ("Noise sd", ", which is biased low") if name == "sigma" else ("Parameter", "")
-    return f"{opening} {name}: posterior mean {rounded(mean)}; joint MAP {rounded(mode)}{bias}."
+    sentence = (
+        f"{'Noise sd' if name == 'sigma' else 'Parameter'} {name}: posterior mean {rounded(mean)}"
+    )
+    if record.sampling.learn_lam:  # The mode is at another penalty.
+        return f"{sentence}."
+    bias = ", which is biased low" if name == "sigma" and mode < mean else ""
+    return f"{sentence}; joint MAP {rounded(mode)}{bias}."
 
 
 def posterior_sentence(record: Record) -> str:

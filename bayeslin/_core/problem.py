@@ -113,9 +113,9 @@ class Problem:
     learn_lam: bool = False
     # For LDA, whether the posterior averages over how far apart the class means are.
     learn_separation: bool = False
-    # Whether a learned penalty's scale has a half-Cauchy prior in every family, as it does in
-    # results of format 4 and before.
-    has_cauchy_tau: bool = False
+    # Whether a learned penalty has the prior of results in format 4 and before: a half-Cauchy scale
+    # in every family, and one scale for all the columns whatever their units.
+    learns_as_format_4: bool = False
     # The prior on the noise is multiplied by sigma, or for LDA by det(P)^(-1/2), to this power, so
     # that a weak penalty does not narrow the intervals. None means that it is still to be set.
     sigma_power: float | None = None

@@ -1,6 +1,7 @@
 """Turn a table and a target or formula into numbers that an estimator can take."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -210,7 +211,9 @@ def _possible_groupings(table: Table, rows: Mask, others: set[str]) -> dict[str,
     Those have at least five values, which repeat. Numbers count only if equal ones lie together.
     """
     found = {}
-    for name in [name for name in table.names if name not in others][:_MOST_COLUMNS_SEARCHED]:
+    for name in [
+        name for name, times in Counter(table.names).items() if times == 1 and name not in others
+    ][:_MOST_COLUMNS_SEARCHED]:
         column = table.text(name) if table.column(name).dtype == object else table.column(name)
         codes, levels = pd.factorize(column[rows], use_na_sentinel=False)
         is_in_runs = np.count_nonzero(np.diff(codes)) < len(levels)

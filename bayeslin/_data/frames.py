@@ -18,7 +18,8 @@ def native(data: Any) -> Any:
     if hasattr(data, "toarray"):
         limits.check_shape(data.shape[0], data.shape[-1])
         return data.toarray()
-    if isinstance(data, np.ndarray) and not data.dtype.names:
+    is_pandas = type(data).__module__.partition(".")[0] == "pandas"
+    if is_pandas or (isinstance(data, np.ndarray) and not data.dtype.names):
         return data
     if isinstance(data, Mapping | np.ndarray):
         import pandas as pd

@@ -172,7 +172,7 @@ class Family(ResponseKind, ABC):
     @staticmethod
     @abstractmethod
     def curvature(linear_predictor: Any, y: Any, scalar: Any) -> Any:
-        """Return the loss's second derivative, or a stand-in for it that stays above 0."""
+        """Return the loss's second derivative in the linear predictor, kept above 0."""
 
     @abstractmethod
     def distribution(self, name: str, linear_predictor: Any, *others: Any, **options: Any) -> Any:

@@ -25,7 +25,7 @@ class Gaussian(Family):
     is_least_squares = True
     held_out_loss = "mean squared error"
     figures = ("fit", "residuals", "predictive_check", "contours")
-    model_checks = ("equal variance", "tails", "independence", "shape")
+    model_checks = ("dispersion", "equal variance", "tails", "independence", "shape")
     loss_latex = r"\frac{1}{2} \sum_i (y_i - m_i)^2"
     distribution_latex = r"y_i \sim \mathrm{Normal}(m_i, \sigma)"
     distribution_code = 'pm.Normal("y", m, sigma, observed=y)'
@@ -64,6 +64,19 @@ class Gaussian(Family):
         size, (sigma,) = expected.shape[1], others
         noise = ndtri((np.random.default_rng(seed).permutation(size) + 0.5) / size)
         return interval(expected + sigma * noise, prob, axis=1)
+
+    def pearson(self, problem: Problem, mean: Floats, sigma: float) -> tuple[Floats, Floats]:
+        """Return each row's squared residual over its variance, and the variance of that."""
+        squares = ((problem.y - mean) / sigma) ** 2
+        return problem.weighted(squares) if problem.has_relative_weights else squares, 2 + 0 * mean
+
+    def dispersion_words(self, ratio: float) -> str:
+        """Say what it means that the rows have this many times the variance of a given sigma."""
+        return (
+            "The given sigma does not suit the rows: their sd around the fit is "
+            f"{rounded(ratio**0.5, 2)} times that, and the intervals should be that many times as "
+            "wide. Leave sigma out."
+        )
 
     def partial_residuals(self, y: Floats, fitted: Floats, target: Floats) -> Floats:
         return y - fitted + target

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit, log_softmax, softmax
 
 from bayeslin._core import limits
-from bayeslin._core.arrays import Floats, Indices, tall_blocks, triangular_factor
+from bayeslin._core.arrays import Floats, Indices, row_space, tall_blocks, triangular_factor
 from bayeslin._core.design import Design
 from bayeslin._core.errors import Serious, rounded
 from bayeslin._core.problem import Problem
@@ -215,6 +215,15 @@ class DiscriminantRoutes(Routes[Discriminants]):
         return float(
             mode.attainable * condition
         ), mode.attainable * self.problem.count * self.problem.width
+
+    @property
+    def obstacle_to_learning(self) -> str:
+        """Where the rows lie in a subspace, each missing direction pulls lam towards 0."""
+        rows, width = self.problem.count, self.problem.width
+        missing = width - len(row_space(np.vstack(self._summary), self.scaling.noise)[1])
+        return "some columns are linearly dependent" * (
+            missing * (rows + width) >= width * (width + 1)
+        )
 
     def check_sampling(self, estimate: Discriminants, sampling: Sampling) -> None:
         sampling.check_size(self.problem.width**2 + 2 * self.posterior.means.size)

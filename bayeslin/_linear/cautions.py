@@ -18,6 +18,8 @@ _LEAST_COVERAGE = 0.88
 # A prior is weak if it gives under this share of the posterior's precision. Where the posterior
 # mean is then this many times the mode, 95% intervals cover under 90%.
 _MOST_WEAK_PRIOR_SHARE, _LEAST_INFLATION = 0.25, 1.15
+# A prior is weak too if it leaves this sd in the log odds, for one sd of a typical column.
+_VAST_SD = 5
 
 
 def about_intercept_prior(model: Model, estimate: Coefficients, unit: float) -> list[str]:
@@ -59,7 +61,13 @@ def about_learned_penalty(model: Model, draws: Coefficients) -> Iterator[str]:
     if (lams := draws.scalars.get("lam")) is None:
         return
     problem, (low, high) = model.problem, interval(lams, 0.99)
-    if not low / 3 <= problem.penalty.lam <= 3 * high:
+    if model.learns_on_standardised:
+        yield (
+            "The columns are in unlike units, so the intervals come from a penalty on standardised "
+            "columns, and the estimate from one on the raw columns. For both to describe one fit, "
+            "give standardize=True."
+        )
+    elif not low / 3 <= problem.penalty.lam <= 3 * high:
         yield (
             f"The learned penalty, about {rounded(np.median(lams), 2)}, is far from the "
             f"estimate's, {rounded(problem.penalty.lam)}, so the estimate and the intervals "
@@ -82,6 +90,7 @@ def about_inflation(model: Model, estimate: Coefficients, draws: Coefficients) -
     problem, spread = model.problem, model.problem.columns.spread
     (l1, l2), sds = problem.penalty_strengths(problem.columns.column_scale), draws.coef.std(axis=0)
     is_weak = np.mean((l2 + l1**2) * sds**2) < _MOST_WEAK_PRIOR_SHARE
+    is_weak |= np.median(sds * spread) > _VAST_SD
     mode, mean = estimate.coef * spread, draws.coef.mean(axis=0) * spread
     inflation = np.sum(mean * mode) / (np.sum(mode**2) or np.inf)
     if not (model.family.has_classes and is_weak and inflation >= _LEAST_INFLATION):

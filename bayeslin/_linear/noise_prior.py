@@ -41,4 +41,9 @@ def sigma_power(scaled: ScaledModel, mode: Floats) -> float:
         return 0.0
     at_sd = scaled.at(sd)
     penalty = at_sd.prior.penalties(mode, at_sd.scalars).sum()
-    return max(0.0, float(f"{at_sd.normaliser_slopes @ used - 2 * penalty:.6f}"))
+    counted = float(at_sd.normaliser_slopes @ used)
+    power = max(0.0, counted - 2 * float(penalty))
+    if len(scaled.prior.factors) > 1 and power:
+        # The elastic net's normaliser is no power of sigma, so the prior is a power of that itself.
+        power *= used[~scaled.is_flat].sum() / counted
+    return round(float(power), 6)

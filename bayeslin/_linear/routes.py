@@ -293,6 +293,15 @@ class LinearRoutes(Routes[Coefficients]):
         """
         return not self.model.scalar_prior or self.model.scalar_prior.is_on_log
 
+    @property
+    def obstacle_to_learning(self) -> str:
+        if not self._has_plain_sigma or self.problem.count <= self.scaled().size:
+            return ""
+        scaled = self.scaled()
+        closest = scaled.origin + np.linalg.lstsq(scaled.rows.design, scaled.rows.response)[0]
+        is_perfect = scaled.residual_length(closest) <= 30 * scaled.predictor_rounding(closest)
+        return "the columns fit the response perfectly" if is_perfect else ""
+
     def check_sampling(self, estimate: Coefficients, sampling: Sampling) -> None:
         """Raise an error if the draws would be too many to hold, or the posterior is improper."""
         sampling.check_size(estimate.terms.size)
@@ -454,8 +463,9 @@ class LinearRoutes(Routes[Coefficients]):
             sentences["The intercept b has a flat prior."] = problem.fit_intercept
             own = f"{symbol} is {value:g}." if value else f"log {symbol} has a flat prior."
             if problem.sigma_power:
+                base = "the prior's normaliser" if len(self.model.prior.factors) > 1 else symbol
                 own = (
-                    f"The prior on log {symbol} is proportional to {symbol} to the power "
+                    f"The prior on log {symbol} is proportional to {base} to the power "
                     f"{rounded(problem.sigma_power, 3)}, so that a weak penalty does not narrow "
                     "the intervals. That does not move the mode."
                 )

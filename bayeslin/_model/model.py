@@ -24,6 +24,8 @@ from bayeslin._priors.scalars import FLAT_IN_LOG, Exponential, HalfCauchy, Scala
 
 # The scalar that multiplies the scales of a learned penalty.
 TAU = "tau"
+# Columns are taken to be in unlike units if one has this many times the sd of another.
+_MIXED_UNITS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,8 @@ class Model:
     # noise does, and the L1 share of the penalty on coefficient / (noise sd * tau).
     unit_tau: float = 1.0
     learned_share: float = 0.0
+    # Whether the learned penalty is for standardised columns, although the estimate's is not.
+    learns_on_standardised: bool = False
 
     @property
     def scalar_prior(self) -> ScalarPrior | None:
@@ -68,32 +72,57 @@ def model_of(problem: Problem, family: Family) -> Model:
     ridge. If the penalty is to be learned, the prior's scale gets an unknown multiplier tau, which
     has a prior of its own.
     """
-    is_unknown = family.scalar and family.scalar not in problem.known_scalars
-    scalar_prior = replace(FLAT_IN_LOG, extra_power=problem.sigma_power or 0.0)
-    scalar_prior = problem.stated.scalar_prior if problem.stated else scalar_prior
-    scalar_priors = {family.scalar: scalar_prior} if is_unknown else {}
-    if problem.stated:
-        return Model(problem, family, problem.stated.joint(problem), scalar_priors)
+    stated, is_unknown = (
+        problem.stated,
+        family.scalar and family.scalar not in problem.known_scalars,
+    )
+    if stated:
+        scalar_priors = {family.scalar: stated.scalar_prior} if is_unknown else {}
+        return Model(problem, family, stated.joint(problem), scalar_priors)
     is_penalised = (problem.kept_factors > 0) & bool(problem.penalty.lam or problem.learn_lam)
     places, flat = np.flatnonzero(is_penalised), Block(np.flatnonzero(~is_penalised))
-    factors, penalty = problem.scaled_factors[places], problem.penalty
-    if not problem.learn_lam:
-        block = _matching_block(places, penalty.lam * factors, penalty, family)
-        return Model(problem, family, JointPrior.of(problem, [block, flat]), scalar_priors)
+    scalar_priors = {family.scalar: FLAT_IN_LOG} if is_unknown else {}
+    if problem.learn_lam:
+        return _with_learned_penalty(problem, family, places, flat, scalar_priors)
+    lams = problem.penalty.lam * problem.scaled_factors[places]
+    block = _matching_block(places, lams, problem.penalty, family)
+    if problem.sigma_power and is_unknown:
+        # The elastic net's normaliser is sigma * erfcx(sd / (b sqrt 2)), with the scales at sigma.
+        b, sd = block.scales[0].values, block.scales[-1].values
+        erfcx_scale = float(np.mean(sd / b) / np.sqrt(2)) if len(block.scales) > 1 else 0.0
+        prior = ScalarPrior(extra_power=problem.sigma_power, erfcx_scale=erfcx_scale)
+        scalar_priors[family.scalar] = prior
+    return Model(problem, family, JointPrior.of(problem, [block, flat]), scalar_priors)
 
-    share = l1_ratio_in_units(penalty.l1_ratio, 1 / response_unit(problem, family))
-    block = _matching_block(places, factors, Penalty(1.0, share), family)
-    powers = {family.scalar: family.dispersion_power / 2, TAU: 1}
-    block = replace(block, scales=tuple(replace(scale, powers=powers) for scale in block.scales))
-    scaling = Scaling.of(problem)
+
+def _with_learned_penalty(
+    problem: Problem,
+    family: Family,
+    places: Indices,
+    flat: Block,
+    scalar_priors: Mapping[str, ScalarPrior],
+) -> Model:
+    """Return the model in which the scalar tau multiplies the scale of each penalised term."""
+    scaling, factors = Scaling.of(problem), problem.kept_factors[places]
     sds = (scaling.spread / scaling.column_scale)[places]
+    share = l1_ratio_in_units(problem.penalty.l1_ratio, 1 / response_unit(problem, family))
+    block = _matching_block(places, factors, Penalty(1.0, share), family)
+    # One scale for columns in unlike units would be learned from those that vary most, and would
+    # squeeze the others' coefficients to 0. Factors of the user's may be there to prevent that.
+    is_mixed = sds.max() > _MIXED_UNITS * sds.min() and not np.ptp(factors)
+    standardizes = bool(is_mixed and not problem.learns_as_format_4)
+    units = sds / np.exp(np.log(sds).mean()) if standardizes else 1.0
+    powers = {family.scalar: family.dispersion_power / 2, TAU: 1}
+    block = replace(
+        block, scales=tuple(Scale(each.values / units, powers) for each in block.scales)
+    )
     unit_tau = float(1 / np.linalg.norm(sds / sum(1 / scale.values for scale in block.scales)))
     # Separated classes set tau no upper limit, and under a heavy tail it would have no mean.
-    is_cauchy = family.is_least_squares or problem.has_cauchy_tau
+    is_cauchy = family.is_least_squares or problem.learns_as_format_4
     tau_prior = HalfCauchy(unit_tau) if is_cauchy else Exponential(0.5 / unit_tau)
-    scalar_priors[TAU] = tau_prior._as_scalar_prior
+    scalar_priors = {**scalar_priors, TAU: tau_prior._as_scalar_prior}
     prior = JointPrior.of(problem, [block, flat])
-    return Model(problem, family, prior, scalar_priors, unit_tau, share)
+    return Model(problem, family, prior, scalar_priors, unit_tau, share, standardizes)
 
 
 def response_unit(problem: Problem, family: ResponseKind) -> float:
@@ -177,5 +206,6 @@ def with_lam(model: Model, scalars: Scalars) -> dict[str, Any]:
     if TAU in unknown:
         scalar, share = model.known_scalar or scalars[model.family.scalar], model.learned_share
         noise_sd = scalar ** (model.family.dispersion_power / 2)
-        unknown["lam"] = share * noise_sd / unknown[TAU] + (1 - share) / unknown[TAU] ** 2
+        lam = share * noise_sd / unknown[TAU] + (1 - share) / unknown[TAU] ** 2
+        unknown["lam"] = lam * model.problem.weight_unit
     return unknown

@@ -229,6 +229,11 @@ class Routes[P: Parameters](ABC):
         """Whether the posterior exists only if the joint mode does."""
         return True
 
+    @property
+    @abstractmethod
+    def obstacle_to_learning(self) -> str:
+        """Why a learned penalty would run to 0, and have no posterior; empty if it would not."""
+
     @abstractmethod
     def check_sampling(self, estimate: P, sampling: Sampling) -> None:
         """Raise an error if the posterior does not exist, or its draws would be past a limit."""

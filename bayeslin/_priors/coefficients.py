@@ -183,17 +183,22 @@ class LaplaceTimesNormal(CoefficientPrior, public=False):
         return pm.CustomDist(name, 1 / b, 1 / sd**2, logp=_logp, random=_random, dims=dims)
 
 
-def _logp(value: Any, rate: Any, precision: Any) -> Any:
-    """Return the elastic net's log density as a PyTensor expression."""
+def symbolic_log_erfcx(x: Any) -> Any:
+    """Return log(erfcx(x)) as a PyTensor expression whose gradient keeps its digits."""
     import pytensor.tensor as pt
 
     # For large x the gradient of erfcx cancels to noise, so its asymptotic series stands in.
-    x = rate / pt.sqrt(2 * precision)
     near, far = pt.switch(x < 20, x, 20.0), pt.switch(x < 20, 20.0, x)
     step = 0.5 / far**2
     series = 1 - step * (1 - 3 * step * (1 - 5 * step * (1 - 7 * step)))
-    log_erfcx = pt.log(pt.switch(x < 20, pt.erfcx(near), series / (far * np.sqrt(np.pi))))
-    log_normaliser = pt.log(2 * np.pi / precision) / 2 + log_erfcx
+    return pt.log(pt.switch(x < 20, pt.erfcx(near), series / (far * np.sqrt(np.pi))))
+
+
+def _logp(value: Any, rate: Any, precision: Any) -> Any:
+    """Return the elastic net's log density as a PyTensor expression."""
+    log_normaliser = np.log(2 * np.pi / precision) / 2 + symbolic_log_erfcx(
+        rate / np.sqrt(2 * precision)
+    )
     return -rate * abs(value) - precision * value**2 / 2 - log_normaliser
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import stats
+from scipy.special import erfcx
 
 from bayeslin._core.errors import rounded
 from bayeslin._priors.base import KINDS, StatedPrior
@@ -48,6 +49,8 @@ class ScalarPrior:
     exponent: float = 1.0
     # A power of s that multiplies the density, as where a model's coefficients are not centred.
     extra_power: float = 0.0
+    # If this is not 0, that power is of  s * erfcx(erfcx_scale / s),  the elastic net's normaliser.
+    erfcx_scale: float = 0.0
 
     @property
     def keywords(self) -> dict[str, float]:
@@ -86,7 +89,7 @@ class ScalarPrior:
     def log_density(self, scalar: Any) -> Any:
         """Return the log density of the PyMC variable, with no Jacobian, at the scalar's value."""
         of_variable = LOG_DENSITIES[self.distribution](self.to_variable(scalar), *self.arguments)
-        return of_variable + self.extra_power * np.log(scalar)
+        return of_variable + self.extra_power * np.log(scalar * erfcx(self.erfcx_scale / scalar))
 
     def phrase(self, scalar: str) -> str:
         """Describe the prior in words, given the scalar's name."""

@@ -18,6 +18,7 @@ from bayeslin._core.problem import Problem
 from bayeslin._model.blocks import Block, JointPrior, Scalars
 from bayeslin._model.model import Model, with_lam
 from bayeslin._model.scaled import ScaledModel
+from bayeslin._priors.coefficients import symbolic_log_erfcx
 from bayeslin._priors.scalars import ScalarPrior
 
 # A function that adds an observed variable, given its name and then its parameters.
@@ -167,6 +168,11 @@ def _scalar_variable(name: str, prior: ScalarPrior) -> Any:
         def log_jac_det(self, value: Any, *_: Any) -> Any:
             return prior.exponent * (value - np.log(prior.scale)) + np.log(abs(prior.exponent))
 
+    def power_logp(value: Any, power: Any) -> Any:
+        if prior.erfcx_scale:
+            value = value + symbolic_log_erfcx(prior.erfcx_scale * pt.exp(-value))
+        return power * value
+
     distribution = partial(getattr(pm, prior.distribution), prior.variable_name(name))
     if prior.extra_power:
         # PyMC has no such improper density, and a Potential would not count as a prior.
@@ -174,7 +180,7 @@ def _scalar_variable(name: str, prior: ScalarPrior) -> Any:
             pm.CustomDist,
             prior.variable_name(name),
             np.float64(prior.extra_power),
-            logp=lambda value, power: power * value,
+            logp=power_logp,
             support_point=lambda variable, size, power: pt.zeros_like(power),
             class_name="PowerOfSigma",
         )

@@ -37,6 +37,9 @@ def failed(result):
         ("data.frame(level = c(LakeHuron), year = 1875:1972)", "level ~ year", "independence"),
         ("MASS::hills", "time ~ dist + climb", "tails"),
         ("MASS::mcycle", "accel ~ times", "shape"),
+        ("MASS::mcycle", "accel ~ bs(times, df=12)", "equal variance"),
+        ("trees", "Volume ~ Girth", "shape"),
+        ("mtcars", "mpg ~ hp", "shape"),
     ],
 )
 def test_published_misfits_are_caught(data, formula, check):
@@ -77,7 +80,8 @@ def test_rows_that_are_sorted_by_the_response_or_repeated_are_not_called_depende
     X, y = regression(300, noise=3)
     assert not failed(bl.compare(bl.OLS(), X[np.argsort(y)], np.sort(y), **QUICK))
     assert not failed(bl.compare(bl.Logistic(), X[np.argsort(y)], np.sort(y) > 3, **QUICK))
-    assert not failed(bl.compare(bl.OLS(), X, y, sample_weight=np.full(300, 2), **QUICK))
+    repeated = bl.compare(bl.OLS(), X, y, sample_weight=np.full(300, 2), **QUICK)
+    assert "independence" not in failed(repeated)
 
 
 def test_a_small_misfit_passes_however_significant():
@@ -110,3 +114,17 @@ def test_data_from_the_right_model_seldom_fail():
         routes, _, draws = posterior_of(inputs, Sampling("auto", 100, 1, seed, None))
         failures.append(not model_checks.table(routes, draws.chains, {})["ok"].all())
     assert np.mean(failures) <= 0.05
+
+
+def test_dispersion_is_checked_on_few_rows_and_under_a_given_sigma():
+    counts = [1, 60, 3, 90, 0, 45, 2, 120, 5, 70]
+    assert failed(bl.compare(bl.Poisson(0), np.arange(10.0)[:, None], counts, **QUICK)) == {
+        "dispersion"
+    }
+    wrong, right = (bl.compare(bl.OLS(sigma=each), *regression(), **QUICK) for each in (0.1, 1))
+    assert (failed(wrong), failed(right)) == ({"dispersion"}, set())
+
+
+def test_unused_columns_may_share_a_name(cli):
+    frame = pd.DataFrame(np.column_stack(regression(40, 3)), columns=["x", "note", "note", "y"])
+    cli("fit", "-", "--formula", "y ~ x", "--model", "ols", input=frame.to_csv(index=False))

@@ -170,7 +170,7 @@ def test_models_that_cannot_learn_a_penalty(estimator):
 
 
 def test_a_perfect_fit_has_no_learned_penalty():
-    with pytest.raises(bl.BayeslinError, match="fit is perfect"):
+    with pytest.raises(bl.BayeslinError, match="fit the response perfectly"):
         bl.sample(bl.Ridge(), *regression(noise=0), learn_lam=True, sampler="direct")
 
 

@@ -174,3 +174,45 @@ def test_intervals_cover(cell):
     found = measure(cell)
     assert min(found["coefficients"], found["predictions"]) >= 0.9
     assert found.get("width", 1) < 1.05
+
+
+def test_a_learned_penalty_does_not_erase_a_column_in_small_units():
+    X, y = regression(200, 4)
+    result = bl.compare(bl.Ridge("cv"), X * [1e-3, 1, 1, 100], y, seed=0)
+    assert result.table.loc["x0", "lower"] < 1500 < result.table.loc["x0", "upper"]
+    assert result.agrees
+    assert any("unlike units" in warning for warning in result.warnings)
+
+
+@pytest.mark.parametrize(("unit", "share"), [(0.01, 0.5), (1, 0.9999)])
+def test_a_weak_elastic_net_that_is_all_but_the_lasso_has_those_intervals_too(unit, share):
+    X, y = regression(25, 15)
+    net, plain = (
+        bl.compare(each, X, y * unit, seed=0) for each in (bl.ElasticNet(1e-4, share), bl.OLS())
+    )
+    assert (net.agrees, net.diagnostics.ok) == (True, True)
+    assert np.mean(net.table["sd"] / plain.table["sd"]) == pytest.approx(1, abs=0.06)
+
+
+def test_a_learned_elastic_net_ignores_the_scale_of_relative_weights():
+    X, y = regression(40, 20)
+    weights = np.random.default_rng(0).uniform(0.5, 2, 40)
+    one, other = (
+        bl.sample(bl.ElasticNet("cv"), X, y, sample_weight=weights * scale, seed=0).posterior
+        for scale in (1, 1000)
+    )
+    assert_same_posterior(one["coef"].values, other["coef"].values)
+    assert other["lam"].median() / one["lam"].median() == pytest.approx(1000, rel=0.1)
+
+
+def test_a_penalty_that_cannot_be_learned_is_taken_as_known_with_a_warning():
+    X, y = classification(200, 3)
+    for estimator, data, words in (
+        (bl.LDA("cv"), (np.column_stack([X, X[:, 0]]), y), "linearly dependent"),
+        (bl.Ridge("cv"), regression(50, 4, noise=0), "fit the response perfectly"),
+    ):
+        result = bl.compare(estimator, *data, sampler="direct", seed=0)
+        assert "lam" not in result.scales.index
+        assert any(words in warning for warning in result.serious_warnings)
+        with pytest.raises(bl.BayeslinError, match=words):
+            bl.compare(estimator, *data, learn_lam=True)
