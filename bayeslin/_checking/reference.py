@@ -174,14 +174,17 @@ class ReferenceFit:
         return values
 
     def fit(self, strengths: Strengths) -> Floats:
-        """Return the optimum of the model's loss under another penalty.
+        """Return the coefficients that minimise the model's loss under another penalty.
 
-        This shows what coefficients a mistaken penalty would give. Solvers are cached, since a
-        diagnosis tries many.
+        When a user's coefficients miss the posterior mode, `check` explains why by refitting with
+        each penalty that the user may have taken by mistake, until one reproduces them. Solvers are
+        cached, since it tries many. An unknown parameter such as sigma stays at its mode.
         """
         on_intercept = bool(strengths.total[: self.intercepts].any())
         if (key := (strengths.centres.tobytes(), on_intercept)) not in self._refits:
-            self._refits[key] = refit_for(self.routes.model, strengths.centres, on_intercept, False)
+            self._refits[key] = refit_for(
+                self.routes.model, strengths.centres, on_intercept, is_warm=False
+            )
         return self._refits[key](strengths.l1, strengths.l2, self.scalar).estimate.terms
 
     def gap(self, answer: Answer, other: Floats, size: float | None = None) -> float:

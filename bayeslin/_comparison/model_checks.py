@@ -30,12 +30,13 @@ _MOST_COLUMNS = 30
 _LARGE_BIAS = 0.33
 _LEAST_CORRELATION_IN_GROUPS = 0.05
 
+# A check that passes may only lack the rows to see a fault, so these claim no more than that.
 _SUITS = {
-    "dispersion": "The rows vary about as much as the model allows.",
-    "equal variance": "The residuals' spread does not change much with the fitted value.",
-    "tails": "The residuals' tails are not much heavier than a Normal's.",
-    "independence": "Neighbouring rows, and those of any one group, are not much alike.",
-    "shape": "No large curve is left in the residuals.",
+    "dispersion": "There is no clear sign that the rows vary more or less than the model allows.",
+    "equal variance": "There is no clear sign that the noise is much larger in some rows.",
+    "tails": "There is no clear sign of tails much heavier than a Normal's.",
+    "independence": "There is no clear sign that neighbouring or grouped rows are alike.",
+    "shape": "There is no clear sign of a large curve in the residuals.",
 }
 
 

@@ -150,6 +150,7 @@ def refit_for(
     """Return the solver that suits the model's family.
 
     `centres` are the penalty's centres by term. `on_intercept` lets the intercept have a penalty.
+    With `is_warm`, each fit starts from the one before.
     """
     if model.family.is_least_squares:
         return LeastSquaresRefit(model.problem, centres, on_intercept)

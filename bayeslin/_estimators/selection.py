@@ -38,6 +38,7 @@ class Curve:
     @property
     def one_se(self) -> float:
         """The largest penalty whose error is within one standard error of the least."""
+        # The penalties run from the largest down, so the first that qualifies is the largest.
         best = np.argmin(self.error)
         return float(self.lams[np.argmax(self.error <= self.error[best] + self.se[best])])
 

@@ -301,19 +301,22 @@ def _to_position(
 
 @inner
 def _penalty(
-    factor: Floats, scale_divisor: float, centre: Floats, step: Floats, entry_gradient: Floats
+    prior: Floats, scale_divisor: float, centre: Floats, step: Floats, entry_gradient: Floats
 ) -> tuple[float, float]:
-    """Return one prior's penalty, and minus the penalty's derivative in the log of its scale.
+    """Return a prior's penalty at NUTS's position, and minus its derivative in the log prior scale.
 
-    The penalty is minus the log density, without its constant. `factor` is the packed prior, and
-    `scale_divisor` divides its typical scale. The coefficients are `centre + step`, and the
-    gradient in them is added to `entry_gradient`. Near a kink the gradient is that of a parabola.
-    The density is untouched, so NUTS stays exact, but its steps no longer gain an error at each
-    crossing.
+    The penalty is minus the log density, without its constant. Its degree is 2 for a Normal and 1
+    for a Laplace, and any other is a spline. `prior` holds the prior's arrays in one flat buffer.
+    Its scale follows sigma or a learned penalty, which the sampler moves, so the stored scale is
+    divided by `scale_divisor`. The coefficients are the posterior's approximate mean `centre` plus
+    the sampler's `step` from it, and the gradient in them is added to `entry_gradient`.
+
+    Near a Laplace's kink the gradient is that of a parabola. The density is untouched, so NUTS
+    stays exact, but its steps no longer gain an error at each crossing.
     """
-    entries, inverse_scales = unpack(factor, _ENTRIES), unpack(factor, _INVERSE_SCALES)
-    widths, table = unpack(factor, _KINK_WIDTHS), unpack(factor, _PENALTY_SPLINE)
-    degree, total, d_log_prior_scale = unpack(factor, _DEGREE_AND_POWERS)[_DEGREE], 0.0, 0.0
+    entries, inverse_scales = unpack(prior, _ENTRIES), unpack(prior, _INVERSE_SCALES)
+    widths, table = unpack(prior, _KINK_WIDTHS), unpack(prior, _PENALTY_SPLINE)
+    degree, total, d_log_prior_scale = unpack(prior, _DEGREE_AND_POWERS)[_DEGREE], 0.0, 0.0
     for i in range(len(entries)):
         j, inverse_scale = int(entries[i]), inverse_scales[i] * scale_divisor
         z = (centre[j] + step[j]) * inverse_scale

@@ -15,7 +15,10 @@ def sample(scaled: ScaledModel, estimate: Coefficients, sampling: Sampling) -> D
 
     Any unknown parameter that sets the priors' strength is drawn from its marginal posterior on a
     grid, then any sigma^2 that is still unknown from its inverse gamma, and then the coefficients
-    from their Normal.
+    from their Normal. For such a model, the Normal `Approximation` is the exact posterior.
+
+    The first two are drawn as logs of ratios to their typical values. The log density of a few
+    draws (the probes) is returned too, so that it can later be checked against the PyMC model's.
     """
     exact, rng = Approximation.of(scaled, estimate), np.random.default_rng(sampling.seed)
     (grid, probabilities), probes = exact.grid, sampling.probes
@@ -23,8 +26,8 @@ def sample(scaled: ScaledModel, estimate: Coefficients, sampling: Sampling) -> D
         rng.random(sampling.shape), np.cumsum(probabilities) - probabilities / 2, grid
     )
     log_noise_ratio = np.array([exact.typical_log_noise_ratio(chain) for chain in log_scale_ratio])
-    # This is the density of the random numbers themselves, so that the certificate also tests how
-    # they are turned into draws.
+    # This is the density of the random numbers themselves, so that comparing it with PyMC's also
+    # tests how they are turned into draws.
     log_density = exact.log_marginal(log_scale_ratio[probes])
     if exact.has_free_scalar:
         shape = degrees_of_freedom(scaled) / 2

@@ -139,6 +139,25 @@ def test_weights_counts_and_many_classes_open_from_format_4(tmp_path, name):
     assert "On rows left out" in page
 
 
+@pytest.mark.parametrize("name", ["learned", "weak", "lda"])
+def test_scales_and_model_checks_open_from_format_5(tmp_path, name):
+    path = ROOT / f"tests/fixtures/format-5-{name}.nc"
+    expected = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
+    result = bl.load(path)
+    assert (result.agrees, result.lam) == (True, expected["lam"])
+    assert {v.name for v in result.model.free_RVs} <= set(result.posterior.posterior)
+    frames = {"table": result.table, "scales": result.scales}
+    frames["predictions"] = result.predict(pd.DataFrame(expected["rows"]))
+    for key, frame in frames.items():
+        assert frame.index.tolist() == expected[key]["index"]
+        values = np.array(expected[key]["data"], float)
+        assert_allclose(frame[expected[key]["columns"]], values, rtol=1e-6)
+    saved_checks = pd.DataFrame(**expected["model_checks"])
+    assert result.model_checks["ok"].to_dict() == saved_checks["ok"].to_dict()
+    page = bl.report(result, tmp_path / "r.html", short=True).read_text(encoding="utf-8")
+    assert "On rows left out" in page
+
+
 def test_an_offset_from_format_4_moves_with_its_column(tmp_path):
     bl.load(ROOT / "tests/fixtures/format-4-offset.nc").save(tmp_path / "r.nc")
     assert bl.load(tmp_path / "r.nc").effect("years", [1, 5, 10])["mean"].is_monotonic_increasing
