@@ -169,10 +169,14 @@ class Section:
 
     @property
     def given(self) -> str:
-        """Sentences that say what the variables in `call` must hold, for a comment above it."""
+        """The comment above the code that a reader can copy from a report to repeat the fit.
+
+        It says what that code's variables must hold. Weights, offsets and groups that the user gave
+        as arrays, and not by a column's name, are among them.
+        """
         if self._needs_pymc_model:
             return "model is the PyMC or Bambi model."
-        arrays = [role for role, each in self.record.source.extras.items() if not each]
+        arrays = [role for role, column in self.record.source.extras.items() if not column]
         return " ".join(
             [self._given_data, *(f"{role} has a value for each row." for role in arrays)]
         )

@@ -9,7 +9,7 @@ functions: a pass over the rows, and a family's loss and gradient for that pass 
 import hashlib
 import inspect
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numba
@@ -29,6 +29,8 @@ _STATISTICS = ("logp", "diverging", "energy", "depth", "n_steps", "step_size", "
 # The coordinates are already whitened, which leaves little to tune.
 _TUNE = 200
 _RETRY_TARGET_ACCEPTS = (0.95, 0.99)
+# How far a start's log density may be below the origin's. A standard normal's falls by 1/2 at most.
+_MOST_FALL_PER_COORDINATE = 5
 
 
 class NoFastPath(Exception):
@@ -81,6 +83,25 @@ def _show_progress(chains: list[Any]) -> None:
     announce_share("Sampling with NUTS", done, sum(chain.total_draws for chain in chains))
 
 
+def _start(code: Any, data: Floats, size: int, seed: int) -> Floats:
+    """Return a random starting position, pulled toward the origin until its density is not tiny.
+
+    Under a weak prior, a random point can put a Poisson mean at e^40, where a chain never moves.
+    """
+
+    def log_density(position: Floats) -> float:
+        value = np.zeros(1)
+        pointers = map(np.ctypeslib.as_ctypes, (position, np.zeros(size), value))
+        code.ctypes(size, *pointers, data.ctypes.data)
+        return float(value[0])
+
+    position = np.random.default_rng(seed).uniform(-1, 1, size)
+    least = log_density(np.zeros(size)) - _MOST_FALL_PER_COORDINATE * size
+    while position.any() and not log_density(position) >= least:
+        position /= 2
+    return position
+
+
 def _arrow_trace(code: Any, data: Floats, size: int, sampling: Sampling, accept: float) -> Any:
     """Call nutpie, and return its draws and its statistics without the tuning steps.
 
@@ -93,7 +114,7 @@ def _arrow_trace(code: Any, data: Floats, size: int, sampling: Sampling, accept:
         dims={},
         compiled_logp_func=code,
         compiled_expand_func=_keep_position(),
-        initial_point_func=lambda seed: np.random.default_rng(seed).uniform(-1, 1, size),
+        initial_point_func=partial(_start, code, data, size),
         shared_data={},
         shared_var_keys={},
         user_data=data,

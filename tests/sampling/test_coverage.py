@@ -216,3 +216,12 @@ def test_a_penalty_that_cannot_be_learned_is_taken_as_known_with_a_warning():
         assert any(words in warning for warning in result.serious_warnings)
         with pytest.raises(bl.BayeslinError, match=words):
             bl.compare(estimator, *data, learn_lam=True)
+
+
+def test_chains_for_wide_counts_under_a_weak_prior_start_where_they_can_move():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(20, 40)), rng.poisson(1, 20)
+    draws = bl.sample(bl.Poisson(0.001), X, y, draws=100, seed=0).posterior
+    log_means = draws["intercept"].values[..., None] + draws["coef"].values @ X.T
+    # With a free mean for each row, a count's mean is about Gamma(count), so it stays under 30.
+    assert log_means.max() < np.log(30)
