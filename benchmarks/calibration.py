@@ -145,7 +145,7 @@ def p_value(name: str, sampler: str, simulations: int, error: float = 1.0) -> fl
 
 if __name__ == "__main__":
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 1_000
-    print("| Model | Sampler | p, right prior | p, penalty doubled |\n| --- | --- | --: | --: |")
+    print("| Model | Sampler | p, right model | p, wrong model |\n| --- | --- | --: | --: |")
     for model, how in (case for case in CASES if case[0].startswith(tuple(sys.argv[2:] or [""]))):
         right, wrong = p_value(model, how, count), p_value(model, how, count // 4, error=2)
         print(f"| {model} | {how} | {right:.2f} | {wrong:.0e} |", flush=True)
