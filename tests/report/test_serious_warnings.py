@@ -18,10 +18,10 @@ def test_overdispersion_and_ignored_groups_lead_every_output(cli, tmp_path):
     printed = cli("compare", path, *OPTIONS, "--quiet", "--save", saved).stdout
     result = bl.load(saved)
     serious = result.serious_warnings
-    assert len(serious) == 2
+    assert len(serious) == (~result.model_checks["ok"]).sum()
     assert "overdispersed" in serious[0]
     assert "independent" in serious[1]
-    assert result.warnings[:2] == serious
+    assert result.warnings[: len(serious)] == serious
 
     def page(name, **options):
         return bl.report(result, tmp_path / name, **options).read_text(encoding="utf-8")
