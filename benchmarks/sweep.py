@@ -72,7 +72,9 @@ def with_extras(seed: int, kind: str | None = None) -> tuple[Any, Any, Any, dict
     rows, extras = len(y), {}
     if kind == "weighted" or rng.random() < 0.5:
         weights = rng.lognormal(rng.choice([0.5, 5]), rng.choice([0.3, 1.5]), rows)
-        extras["sample_weight"] = np.round(weights) if rng.random() < 0.5 else weights
+        are_whole = rng.random() < 0.5
+        extras["sample_weight"] = np.round(weights) if are_whole else weights
+        extras["weights_are"] = "frequencies" if are_whole else "relative"
     if kind != "multinomial" and not isinstance(estimator, bl.LDA) and rng.random() < 0.5:
         extras["offset"] = rng.normal(rng.normal(0, 2), 1, rows) * y.std()
     if kind == "weighted":
